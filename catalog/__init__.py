@@ -1,0 +1,1 @@
+"""Postgres: the private cluster, the queue, metadata and axis slots."""

@@ -1,0 +1,1 @@
+"""Rainshed: real-time weather data, from arriving file to xarray."""

@@ -1,0 +1,37 @@
+"""Every error that Rainshed raises on purpose. A message gives the cause and the remedy."""
+
+
+class RainshedError(Exception):
+    """The root: commands print these without a traceback."""
+
+
+class SettingsError(RainshedError):
+    """A setting or an argument cannot be used."""
+
+
+class RuleError(RainshedError):
+    """A rule file cannot be read, or has no rule for the case at hand."""
+
+
+class ServiceError(RainshedError):
+    """Postgres, Prefect or a worker cannot be started or reached."""
+
+
+class BadInputError(RainshedError):
+    """A file will never be stored as it is. The caller adds the file's name to the message."""
+
+
+class PassingError(RainshedError):
+    """A file could not be handled this time, and another try may succeed."""
+
+
+class RequestError(RainshedError):
+    """A question to the catalogue is malformed, or has more than one answer."""
+
+
+class NotFoundError(RequestError):
+    """The catalogue holds nothing that answers the question."""
+
+
+class DataLostError(RainshedError):
+    """The catalogue lists data that the store does not hold, or holds damaged."""

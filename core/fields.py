@@ -1,0 +1,48 @@
+"""A GRIB field and its grid, as a decoder hands them to the store."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from rainshed.geography import Box
+
+if TYPE_CHECKING:
+    import numpy as np
+    import xarray as xr
+    from numpy.typing import NDArray
+
+Key = dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where a field's values lie.
+
+    Two grids have the same `name` only if they are the same; it is safe in a path.
+    `coordinates` holds numeric coordinates over `dims`, and a scalar `crs` with CF
+    grid-mapping attributes, as far as the file defines them. Attributes are plain JSON values.
+    """
+
+    name: str
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    coordinates: "xr.Dataset"
+    box: Box | None
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """One field. Its `key` is unique in its file, and `position` counts from 0.
+
+    `values` are float32 in the grid's shape, NaN where missing. `attributes` describe the
+    variable (CF names and units) and hold nothing that varies with step, level or member.
+    The field is valid from `start` to `end`, in UTC; they are equal for an instant.
+    """
+
+    position: int
+    key: Key
+    values: "NDArray[np.float32]"
+    grid: Grid
+    attributes: dict[str, Any]
+    start: datetime
+    end: datetime

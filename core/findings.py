@@ -1,0 +1,21 @@
+"""What decoding and validation have to say about a file."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["warn", "quarantine"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One fault. It is kept with the file, and `rainshed why` shows it.
+
+    `message` gives the cause and, where there is one, the remedy; it leaves out the file's name.
+    `check` is a short, stable name for the kind of fault. `position` is the item at fault
+    (a field or a variable, from 0), or None if no one item that was decoded is to blame.
+    """
+
+    severity: Severity
+    check: str
+    message: str
+    position: int | None = None

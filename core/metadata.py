@@ -1,0 +1,40 @@
+"""What is known of a file without its arrays: small values that may pass between tasks."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rainshed.geography import Box
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """A variable as the catalogue lists it. Inside a group, its name is `group/name`."""
+
+    name: str
+    standard_name: str | None = None
+    long_name: str | None = None
+    units: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics:
+    """One field or variable, unpacked and without its missing values, as validation sees it."""
+
+    position: int
+    quantity: Quantity
+    count: int
+    missing: int
+    minimum: float | None = None
+    maximum: float | None = None
+    mean: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    """Level 2: one file. Times are UTC; `attributes` are the ACDD ones that it has."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+    box: Box | None = None
+    variables: tuple[Quantity, ...] = ()
+    attributes: dict[str, str] = field(default_factory=dict)

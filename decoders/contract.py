@@ -1,0 +1,49 @@
+"""What a decoder is given, and what it gives back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from rainshed.fields import Field
+from rainshed.findings import Finding
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+HEAD_BYTES = 16384
+
+Item: TypeAlias = "xr.Dataset | xr.DataTree | Field | Finding"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A local, unpacked copy of a file, with the name and the time (UTC) of its arrival."""
+
+    path: Path
+    name: str
+    received: datetime
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+class Decoder(Protocol):
+    """Turns one format into xarray. Its `name` becomes the file's `kind`."""
+
+    name: str
+
+    def recognises(self, head: bytes) -> bool:
+        """Whether a file that starts with these bytes (16 KiB at most) is in this format."""
+        ...
+
+    def decode(self, source: Source) -> Iterator[Item]:
+        """Yield one Dataset or DataTree for the whole file, or its fields one by one.
+
+        Each is stored before the next is asked for, so it may be lazy over an open file.
+        `encoding["dataset"]` of a Dataset or DataTree may suggest the dataset's name.
+        Yield a Finding for a fault that leaves the rest usable, and raise BadInputError for one
+        that does not.
+        """
+        ...

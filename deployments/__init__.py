@@ -1,0 +1,1 @@
+"""Prefect deployments, and the processes that run them."""

@@ -1,0 +1,1 @@
+"""The ways in: folders, paths and URLs."""

@@ -1,0 +1,1 @@
+"""What the operator's rule files say, as pure functions."""

@@ -1,0 +1,1 @@
+"""Raw files and Zarr stores. Told positions; knows no Postgres."""

@@ -1,0 +1,1 @@
+"""The steps of a flow as plain functions, and the thin Prefect tasks over them."""
