@@ -1,0 +1,50 @@
+"""Forecast steps, in the form that FDB's Step type gives them."""
+
+import re
+from decimal import Decimal
+from functools import lru_cache
+
+from rainshed.errors import RuleError
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,20})?"
+_WITH_UNITS = "".join(f"(?:{_NUMBER}{unit})?" for unit in _SECONDS)
+_END = rf"-?(?=[0-9])(?:{_NUMBER}|{_WITH_UNITS})"
+_STEP = re.compile(rf"({_END})(?:-({_END}))?")
+_TERM = re.compile(rf"({_NUMBER})([dhms]?)")
+
+
+@lru_cache(maxsize=4096)
+def parse_step(text: str) -> tuple[int, int]:
+    """A step's start and end, to the nearest second. They are equal for an instant."""
+    match = _STEP.fullmatch(text.strip().lower())
+    if match is None:
+        raise RuleError(
+            f"{text!r} is not a step. Write hours (6, 1.5), a length with units "
+            "(30m, 1h30m, 2d) or a range (0-6)."
+        )
+    start, end = _seconds(match[1]), _seconds(match[2] or match[1])
+    if end < start:
+        raise RuleError(f"The step {text!r} ends before it starts. Write the earlier end first.")
+    return start, end
+
+
+def format_step(start: int, end: int) -> str:
+    """The canonical form of a step whose ends are given in seconds."""
+    return _length(start) if start == end else f"{_length(start)}-{_length(end)}"
+
+
+def _seconds(end: str) -> int:
+    length = round(
+        sum(Decimal(count) * _SECONDS[unit or "h"] for count, unit in _TERM.findall(end))
+    )
+    return -length if end.startswith("-") else length
+
+
+def _length(seconds: int) -> str:
+    sign = "-" if seconds < 0 else ""
+    hours, rest = divmod(abs(seconds), 3600)
+    if not rest:
+        return f"{sign}{hours}"
+    terms = zip((hours, *divmod(rest, 60)), "hms", strict=True)
+    return sign + "".join(f"{count}{unit}" for count, unit in terms if count)
