@@ -1,0 +1,1 @@
+"""The private Postgres that Rainshed runs when it is given no other."""
