@@ -1,0 +1,112 @@
+"""The schema, which splits a field's key in three: its store, its group, and its place there."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from rainshed.errors import RuleError
+from rainshed.fields import Key
+from rainshed.rules.files import read_packaged, read_rule_file
+from rainshed.rules.schema_syntax import Predicate, Rule, parse_rules
+
+
+class Schema:
+    """`keywords` are all those that any of its rules names."""
+
+    def __init__(self, rules: Sequence[Rule], source: str) -> None:
+        self.rules = tuple(rules)
+        self.source = source
+        self.keywords = frozenset(predicate.keyword for predicate in _predicates(rules))
+
+    def split(self, key: Mapping[str, str]) -> tuple[Key, Key, Key]:
+        """The key's three levels, in canonical form and in the order of the first rule that fits.
+
+        An empty value counts as absent. Absent and removed keywords are left out.
+        """
+        given = {keyword: value for keyword, value in key.items() if value}
+        levels = self._choose(given)
+        # A year or a month alone would give many fields the same key.
+        used = {
+            predicate.keyword
+            for rule in levels
+            for predicate in rule.predicates
+            if predicate.stored_as == predicate.keyword
+        }
+        if unused := [keyword for keyword in given if keyword not in used]:
+            raise self._error(
+                levels[-1],
+                f"the rule has no place for {', '.join(unused)} of the key {_spelt(given)}. "
+                f"Add '{unused[0]}?' to keep it, or '{unused[0]}-' to drop it.",
+            )
+        first, second, third = (self._values(rule, given) for rule in levels)
+        return first, second, third
+
+    def _choose(self, key: Key) -> tuple[Rule, Rule, Rule]:
+        first = next(self._fitting(self.rules, key), None)
+        if first is None:
+            raise RuleError(f"{self.source}: no rule matches the key {_spelt(key)}. Add one.")
+        for second in self._fitting(first.branches, key):
+            for third in self._fitting(second.branches, key):
+                return first, second, third
+        raise self._error(first, f"no branch of the rule matches the key {_spelt(key)}. Add one.")
+
+    def _fitting(self, rules: Sequence[Rule], key: Key) -> Iterator[Rule]:
+        """Only listed values lead on to the next rule; a missing keyword ends the search."""
+        for rule in rules:
+            if not all(_admits(predicate, key) for predicate in rule.predicates):
+                continue
+            for predicate in rule.predicates:
+                if not predicate.optional and predicate.keyword not in key:
+                    raise self._error(
+                        rule,
+                        f"the rule needs {predicate.keyword}, which the key {_spelt(key)} lacks. "
+                        f"Write '{predicate.keyword}?' if it may be absent.",
+                    )
+            yield rule
+
+    def _values(self, rule: Rule, key: Key) -> Key:
+        level = {}
+        for predicate in rule.predicates:
+            if predicate.keyword not in key:
+                continue
+            try:
+                value = predicate.type.canonical(key[predicate.keyword])
+            except RuleError as error:
+                cause = f"{predicate.keyword} is of type {predicate.type.name}. {error}"
+                raise self._error(rule, cause) from None
+            if value:
+                level[predicate.stored_as] = value
+        return level
+
+    def _error(self, rule: Rule, cause: str) -> RuleError:
+        return RuleError(f"{self.source}, line {rule.line}: {cause}")
+
+
+def parse_schema(text: str, source: str) -> Schema:
+    """`source` names the text in errors."""
+    return Schema(parse_rules(text, source), source)
+
+
+def load_schema(rules_folder: Path) -> Schema:
+    """The operator's `schema`, or else the default."""
+    path = rules_folder / "schema"
+    text = read_rule_file(path)
+    if text is None:
+        return parse_schema(read_packaged("default.schema"), "the default schema")
+    return parse_schema(text, str(path))
+
+
+def _admits(predicate: Predicate, key: Key) -> bool:
+    if predicate.values is None:
+        return True
+    value = key.get(predicate.keyword)
+    return value is not None and (value in predicate.values) != predicate.excludes
+
+
+def _predicates(rules: Sequence[Rule]) -> Iterator[Predicate]:
+    for rule in rules:
+        yield from rule.predicates
+        yield from _predicates(rule.branches)
+
+
+def _spelt(key: Key) -> str:
+    return ",".join(f"{keyword}={value}" for keyword, value in key.items())
