@@ -11,11 +11,15 @@ def message(step=0, level=500, param="t", value=280.0, date=20240101, time=0, nu
     """One field of `value + PATTERN` on a pressure level. `keys` go to ecCodes, last.
 
     With `level=None` the field lies at the surface, or wherever its `param` implies (2t, 10u).
+    A `step` such as "0-6" makes an accumulation, unless `stepType` says otherwise.
     """
     labels = {"centre": 7, "generatingProcessIdentifier": 96, "dataDate": date, "dataTime": time}
     if number is not None:
         labels |= {"productDefinitionTemplateNumber": 1, "perturbationNumber": number}
     if level is not None:
         labels |= {"typeOfLevel": "isobaricInhPa", "level": level}
-    labels |= {"shortName": param, "stepRange": str(step)}
+    labels["shortName"] = param
+    if "-" in str(step)[1:]:
+        labels["stepType"] = keys.pop("stepType", "accum")
+    labels["stepRange"] = str(step)
     return grib_message(value + PATTERN, **{"packingType": "grid_ieee", **labels, **keys})

@@ -1,0 +1,79 @@
+"""One message becomes one field."""
+
+from hashlib import blake2b
+from typing import Any
+
+import eccodes
+import numpy as np
+
+from rainshed.decoders.grib.grids import layout_of
+from rainshed.decoders.grib.handle import EccodesError, Handle
+from rainshed.decoders.grib.levels import level_of
+from rainshed.decoders.grib.messages import Message
+from rainshed.decoders.grib.models import model_key
+from rainshed.decoders.grib.parameters import describe_parameter
+from rainshed.decoders.grib.products import member_key, product_key
+from rainshed.decoders.grib.recent import Recent
+from rainshed.decoders.grib.times import period_of
+from rainshed.decoders.grib.values import check_sizes, read_values
+from rainshed.errors import BadInputError
+from rainshed.fields import Field, Key
+
+# Where the reference time, the step and the member lie in GRIB2, and how many bytes each takes.
+_VARYING = {
+    "year": 7,
+    "forecastTime": 4,
+    "yearOfEndOfOverallTimeInterval": 7,
+    "perturbationNumber": 1,
+}
+
+# ecCodes can take longer to name a parameter than to unpack it, and a run names the same ones
+# at every step and for every member.
+_descriptions: Recent[tuple[Key, dict[str, Any]]] = Recent(8192)
+
+
+def read_field(message: Message, position: int) -> tuple[Field, str | None]:
+    """The field, and a caution if its grid cannot be located.
+
+    The text of a BadInputError continues a sentence that starts with the message's label.
+    """
+    try:
+        with Handle(message) as handle:
+            check_sizes(handle)
+            period = period_of(handle)
+            key, attributes = _descriptions.get(_signature(handle), lambda: _describe(handle))
+            values = read_values(handle)
+            layout = layout_of(handle)
+            key = key | period.key() | member_key(handle) | {"grid": layout.grid.name}
+    except (EccodesError, UnicodeError) as error:
+        raise BadInputError(f"cannot be decoded (ecCodes: {error}); send the file again") from error
+    attributes = dict(attributes)
+    if methods := " ".join(filter(None, [period.cell_methods(), attributes.get("cell_methods")])):
+        attributes["cell_methods"] = methods
+    values = np.ascontiguousarray(layout.arrange(values))
+    field = Field(position, key, values, layout.grid, attributes, period.start, period.end)
+    return field, layout.caution
+
+
+def _describe(handle: Handle) -> tuple[Key, dict[str, Any]]:
+    level, level_attributes = level_of(handle)
+    product = product_key(handle)
+    parameter, attributes = describe_parameter(handle, product)
+    return model_key(handle) | level | product | parameter, attributes | level_attributes
+
+
+def _signature(handle: Handle) -> bytes:
+    """A digest of all that the message says of its field, save when it is and which member."""
+    data, sections = handle.message.data, handle.message.sections
+    if handle.edition == 1:
+        return blake2b(b"".join([sections[1], sections.get(2, b"")])).digest()
+    end = 16 + sum(len(section) for number, section in sections.items() if number <= 4)
+    headers = bytearray(data[:end])
+    headers[8:16] = bytes(8)
+    for key, width in _VARYING.items():
+        if handle.has(key):
+            offset = eccodes.codes_get_offset(handle.id, key)
+            headers[offset : offset + width] = bytes(width)
+    # A statistic from the start of the forecast can have a name of its own.
+    headers.append(handle.has("lengthOfTimeRange") and handle.integer("forecastTime") == 0)
+    return blake2b(headers).digest()

@@ -1,0 +1,250 @@
+"""Finds the messages in a file, and accounts for every byte between them.
+
+Octet numbers are those of the WMO Manual on Codes (No. 306), FM 92, less one.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+
+MAX_MESSAGE_BYTES = 2**31
+MAX_FAULTS = 1000
+
+# The marker and edition, then the start of a first section that has a credible length.
+_START = re.compile(rb"GRIB(?:...\x01\x00..|...\x02\x00\x00.{6}\x00\x00..\x01)", re.DOTALL)
+_START_BYTES = 21
+_EDITIONS = (b"\x01", b"\x02")
+_END = b"7777"
+_SCAN_BYTES = 4096
+# netCDF, HDF5, zip and tar files can hold GRIB messages without being GRIB.
+_CONTAINER = re.compile(rb"CDF[\x01\x02\x05]|\x89HDF|PK\x03\x04|.{257}ustar", re.DOTALL)
+
+_PADDING = b"\x00\x03\r\n "
+# Fortran's record lengths, and the odd byte left by a transfer, are too few to have been data.
+_NEGLIGIBLE_BYTES = 16
+_ENVELOPE_BYTES = 256
+_TEXT = re.compile(rb"[\x01\t\x1e -~]*")
+_HEADING = re.compile(rb"[A-Z]{4}[0-9]{0,2}[A-Z0-9]{4}[0-9]{6}")
+_OPENING = re.compile(rb"GRIB|(?:G|GR|GRI)\Z|\A(?:\x01|\*|[A-Z0-9]+\Z)")
+_TRAILER = re.compile(rb"NNNN|\*{4}0{10}\*{4}")
+
+_MAY_FOLLOW = {0: (1,), 1: (2, 3), 2: (3,), 3: (4,), 4: (5,), 5: (6,), 6: (7,), 7: (2, 3, 4)}
+_SHORTEST_SECTION = {1: 21, 2: 5, 3: 14, 4: 11, 5: 11, 6: 6, 7: 5}
+_BITMAP_FOLLOWS, _EARLIER_BITMAP = 0, 254
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """A whole message that holds one field. `label` says where in the file it came from."""
+
+    label: str
+    data: bytes
+    sections: dict[int, memoryview]
+
+    @property
+    def edition(self) -> int:
+        return self.data[7]
+
+
+def holds_grib(head: bytes) -> bool:
+    """Whether a message starts in these first bytes of a file."""
+    if head.startswith(b"GRIB") and head[7:8] in _EDITIONS:
+        return True
+    return _START.search(head) is not None and not _CONTAINER.match(head)
+
+
+def read_messages(file: BinaryIO) -> Iterator[Message | Finding]:
+    """Each field as a message of its own, and a finding for each stretch that is damaged."""
+    faults = 0
+    for item in _read(file):
+        faults += isinstance(item, Finding)
+        if faults > MAX_FAULTS:
+            yield _fault(f"the file is damaged in over {MAX_FAULTS:,} places and was read no more")
+            return
+        yield item
+
+
+def _read(file: BinaryIO) -> Iterator[Message | Finding]:
+    size = file.seek(0, os.SEEK_END)
+    if not size:
+        raise BadInputError("the file is empty; send it again")
+    offset = number = 0
+    while offset < size:
+        start = _next_start(file, offset, size)
+        if stray := _judge_gap(file, offset, start, number, is_tail=start == size):
+            yield stray
+        if start == size:
+            return
+        number += 1
+        length = _stated_length(file, start)
+        if length > MAX_MESSAGE_BYTES and start + length <= size:
+            offset = start + length
+            yield _fault(
+                f"message {number} is over the limit of {MAX_MESSAGE_BYTES:,} bytes",
+                "split it into smaller messages",
+            )
+        elif data := _whole_message(file, start, length, size):
+            offset = start + length
+            try:
+                yield from _fields(data, f"message {number}")
+            except BadInputError as error:
+                yield _fault(f"message {number} is corrupt: {error}")
+        else:
+            offset = _next_start(file, start + len(b"GRIB"), size)
+            if (lacking := start + length - offset) > 0:
+                unit = "byte" if lacking == 1 else "bytes"
+                yield _fault(f"message {number} ends {lacking:,} {unit} early")
+            else:
+                yield _fault(f"message {number} is corrupt: it does not end where it says it does")
+
+
+def _fault(cause: str, remedy: str = "send the file again") -> Finding:
+    return Finding("quarantine", "message", f"{cause}; {remedy}")
+
+
+def _at(file: BinaryIO, offset: int, count: int) -> bytes:
+    file.seek(offset)
+    return file.read(count)
+
+
+def _next_start(file: BinaryIO, offset: int, size: int) -> int:
+    """Where the next message starts, or the file's size if none does."""
+    for block in range(offset, size, _SCAN_BYTES):
+        match = _START.search(_at(file, block, _SCAN_BYTES + _START_BYTES))
+        if match and match.start() < _SCAN_BYTES:
+            return block + match.start()
+    return size
+
+
+def _judge_gap(file: BinaryIO, start: int, end: int, after: int, is_tail: bool) -> Finding | None:
+    """What to say of bytes outside any message. Padding and WMO envelopes are ordinary."""
+    residue = b""
+    for block in range(start, end, _SCAN_BYTES):
+        residue += _at(file, block, min(_SCAN_BYTES, end - block)).translate(None, _PADDING)
+        if len(residue) > _SCAN_BYTES:
+            break
+    if not residue or _TRAILER.fullmatch(residue):
+        return None
+    is_text = _TEXT.fullmatch(residue) is not None
+    is_short = len(residue) <= _ENVELOPE_BYTES
+    is_envelope = is_text and is_short and _HEADING.search(residue) is not None
+    if is_tail and residue == b"G":
+        # A byte range that is asked for with its end included brings one byte too many.
+        return Finding("warn", "stray", "the file ends with the first byte of a further message")
+    if is_tail and is_short and (is_envelope or _OPENING.search(residue)):
+        return _fault(f"the file ends in the first bytes of message {after + 1}")
+    if is_envelope or (len(residue) <= _NEGLIGIBLE_BYTES and b"GRIB" not in residue):
+        return None
+    where = f"after message {after}" if after else "at the start of the file"
+    stray = f"{end - start:,} bytes {where} are not GRIB"
+    # A file that was written over a longer one ends with the remains of that one.
+    if is_text or (is_tail and b"GRIB" not in residue and not _lacks_marker(file, start, end)):
+        return Finding("warn", "stray", f"{stray}, and were passed over")
+    return _fault(f"{stray}, and may be a damaged message")
+
+
+def _lacks_marker(file: BinaryIO, start: int, end: int) -> bool:
+    """Whether these bytes are a message in all but its first four."""
+    for offset in range(start, min(start + _ENVELOPE_BYTES, end - _START_BYTES)):
+        if _at(file, offset + 7, 1) in _EDITIONS and _ends_as_stated(file, offset, end):
+            return True
+    return False
+
+
+def _ends_as_stated(file: BinaryIO, start: int, limit: int) -> bool:
+    length = _stated_length(file, start)
+    return _START_BYTES < length <= limit - start and _at(file, start + length - 4, 4) == _END
+
+
+def _stated_length(file: BinaryIO, start: int) -> int:
+    head = _at(file, start, 16)
+    if head[7] == 2:
+        return int.from_bytes(head[8:16])
+    length = int.from_bytes(head[4:7])
+    if length < 0x800000 or len(head) < 16:
+        return length
+    # ECMWF's coding for long GRIB1: the length counts blocks of 120 bytes, and the data
+    # section's own length, too small to be true, says by how much that overshoots.
+    offset = start + 8
+    for _ in _sections_before_data(head[15]):
+        offset += int.from_bytes(_at(file, offset, 3))
+    overshoot = int.from_bytes(_at(file, offset, 3))
+    return (length & 0x7FFFFF) * 120 - overshoot + 4 if overshoot < 120 else length
+
+
+def _sections_before_data(flags: int) -> list[int]:
+    return [1, *(number for number, bit in ((2, 0x80), (3, 0x40)) if flags & bit)]
+
+
+def _whole_message(file: BinaryIO, start: int, length: int, size: int) -> bytes | None:
+    if not _ends_as_stated(file, start, size):
+        return None
+    # A message that was cut short can seem whole, if a later one ends just where it should have.
+    inner = start
+    while (inner := _next_start(file, inner + 4, start + length)) < start + length:
+        if _ends_as_stated(file, inner, start + length):
+            return None
+    return _at(file, start, length)
+
+
+def _fields(data: bytes, label: str) -> Iterator[Message]:
+    if data[7] == 1:
+        yield Message(label, data, _edition_1_sections(data))
+        return
+    fields = _edition_2_fields(data)
+    if len(fields) == 1:
+        yield Message(label, data, fields[0])
+        return
+    for count, sections in enumerate(fields, 1):
+        parts = [sections[number] for number in sorted(sections)]
+        length = 16 + sum(map(len, parts)) + len(_END)
+        single = b"".join([data[:8], length.to_bytes(8), *parts, _END])
+        yield Message(f"field {count} of {label}", single, sections)
+
+
+def _edition_1_sections(data: bytes) -> dict[int, memoryview]:
+    view, offset, end = memoryview(data), 8, len(data) - len(_END)
+    sections = {}
+    for number in _sections_before_data(data[15]):
+        length = int.from_bytes(view[offset : offset + 3])
+        if not {1: 28, 2: 32, 3: 6}[number] <= length <= end - offset - 11:
+            raise BadInputError(f"section {number} has an impossible length")
+        sections[number] = view[offset : offset + length]
+        offset += length
+    if len(data) < 0x800000 and not 11 <= int.from_bytes(view[offset : offset + 3]) <= end - offset:
+        raise BadInputError("section 4 has an impossible length")
+    return sections | {4: view[offset:end]}
+
+
+def _edition_2_fields(data: bytes) -> list[dict[int, memoryview]]:
+    """The sections of each field. One that is not repeated stays in force for the next field."""
+    view, offset, end = memoryview(data), 16, len(data) - len(_END)
+    fields = []
+    sections: dict[int, memoryview] = {}
+    bitmap = None
+    previous = 0
+    while offset < end:
+        length, number = int.from_bytes(view[offset : offset + 4]), data[offset + 4]
+        if number not in _MAY_FOLLOW[previous]:
+            raise BadInputError(f"section {previous} is not followed by one that can follow it")
+        if not _SHORTEST_SECTION[number] <= length <= end - offset:
+            raise BadInputError(f"section {number} has an impossible length")
+        section = view[offset : offset + length]
+        if number == 6 and section[5] == _BITMAP_FOLLOWS:
+            bitmap = section
+        elif number == 6 and section[5] == _EARLIER_BITMAP:
+            if bitmap is None:
+                raise BadInputError("it refers to an earlier bitmap, and has none")
+            section = bitmap
+        sections[number] = section
+        if number == 7:
+            fields.append(dict(sections))
+        offset, previous = offset + length, number
+    if previous != 7:
+        raise BadInputError("its last field has no data section")
+    return fields

@@ -1,0 +1,142 @@
+"""A parameter's name, and its description in CF terms."""
+
+import re
+from typing import Any, NamedTuple
+
+from rainshed.decoders.grib.handle import Handle
+from rainshed.decoders.grib.models import MISSING_CODES
+from rainshed.decoders.grib.recent import Recent
+from rainshed.fields import Key
+
+_CODES = {
+    1: ("table2Version", "indicatorOfParameter"),
+    2: ("discipline", "parameterCategory", "parameterNumber"),
+}
+
+# GRIB's spellings, in lower case, that UDUNITS does not know or would misread.
+_UNITS = {
+    **dict.fromkeys(("proportion", "fraction", "(0 - 1)", "numeric", "dimensionless"), "1"),
+    **dict.fromkeys(("non-dim", "index", "integer", "sigma value"), "1"),
+    **dict.fromkeys(("degree true", "degrees true", "degrees", "deg"), "degree"),
+    **dict.fromkeys(("gpm", "m of water equivalent"), "m"),
+    **dict.fromkeys(("c", "deg c"), "degC"),
+    "m of water equivalent s-1": "m s-1",
+    "degree n": "degrees_north",
+    "degree e": "degrees_east",
+    "db": "0.1 lg(re 1)",
+    "psu": "1e-3",
+}
+
+# Where ecCodes gives none. The units guard against a short name that a centre uses otherwise.
+_STANDARD_NAMES = {
+    (name, units): standard_name
+    for standard_name, units, names in [
+        ("air_temperature", "K", "t 2t tmax tmin mx2t mn2t"),
+        ("dew_point_temperature", "K", "dpt 2d"),
+        ("air_potential_temperature", "K", "pt"),
+        ("sea_surface_temperature", "K", "sst"),
+        ("soil_temperature", "K", "st sot stl1 stl2 stl3 stl4"),
+        ("relative_humidity", "%", "r 2r"),
+        ("specific_humidity", "kg kg-1", "q 2sh"),
+        ("eastward_wind", "m s-1", "u 10u 100u"),
+        ("northward_wind", "m s-1", "v 10v 100v"),
+        ("wind_speed", "m s-1", "ws 10si"),
+        ("wind_speed_of_gust", "m s-1", "gust"),
+        ("wind_from_direction", "degree", "wdir 10wdir"),
+        ("air_pressure", "Pa", "pres"),
+        ("air_pressure_at_mean_sea_level", "Pa", "msl prmsl mslet"),
+        ("geopotential_height", "m", "gh"),
+        ("surface_altitude", "m", "orog"),
+        ("atmosphere_upward_absolute_vorticity", "s-1", "absv"),
+        ("precipitation_amount", "kg m-2", "tp"),
+        ("lwe_thickness_of_precipitation_amount", "m", "tp"),
+        ("precipitation_flux", "kg m-2 s-1", "prate"),
+        ("atmosphere_mass_content_of_water_vapor", "kg m-2", "pwat"),
+        ("visibility_in_air", "m", "vis"),
+    ]
+    for name in names.split()
+}
+_ALONG_GRID = {"eastward_wind": "x_wind", "northward_wind": "y_wind"}
+_EARTH_ALIGNED_GRIDS = ("regular_ll", "regular_gg", "reduced_ll", "reduced_gg", "mercator")
+
+_OVER_MEMBERS = {
+    "mean": "mean",
+    "sd": "standard_deviation",
+    "spread": "standard_deviation",
+    "min": "minimum",
+    "max": "maximum",
+    "variance": "variance",
+}
+_SAME_QUANTITY = (None, "mean", "weighted-mean", "cluster-mean", "min", "max")
+
+# A variable cannot share a name with a coordinate beside it.
+_COORDINATES = {"x", "y", "rlat", "rlon", "latitude", "longitude", "crs", "values", "time", "step"}
+_COORDINATES |= {"valid_time", "levelist", "number", "direction", "frequency"}
+
+
+class _Names(NamedTuple):
+    short: str | None
+    long: str | None
+    units: str | None
+
+
+_names: Recent[_Names] = Recent(4096)
+
+
+def describe_parameter(handle: Handle, product: Key) -> tuple[Key, dict[str, Any]]:
+    """`param` and `paramid`, and the variable's attributes, as `product` qualifies them."""
+    codes = {name: handle.code(name) for name in _CODES[handle.edition]}
+    identifier = handle.integer("paramId")
+    tables = (handle.code("centre"), handle.integer("tablesVersion"), *codes.values())
+    names = _names.get((identifier, tables), lambda: _look_up(handle))
+
+    param = re.sub(r"\W", "_", names.short or "p" + "_".join(map(str, codes.values())), flags=re.A)
+    key = {"param": f"{param}_" if param in _COORDINATES else param}
+    if identifier:
+        key["paramid"] = str(identifier)
+
+    units = _cf_units(names.units)
+    standard_name = handle.text("cfName") or _STANDARD_NAMES.get((param, units or ""))
+    along_grid = bool(handle.integer("uvRelativeToGrid"))
+    along_grid &= handle.text("gridType") not in _EARTH_ALIGNED_GRIDS
+    if along_grid:
+        standard_name = _ALONG_GRID.get(standard_name or "", standard_name)
+    long_name = names.long or f"Parameter {'.'.join(map(str, codes.values()))}"
+    qualifiers = product.get("product", "")
+    if qualifiers.startswith("probability"):
+        long_name, units, standard_name = f"Probability: {long_name}", "%", None
+    if "-error" in qualifiers or product.get("ensemble") not in _SAME_QUANTITY:
+        standard_name = None
+    method = _OVER_MEMBERS.get(product.get("ensemble", ""))
+
+    has_centre = handle.code("centre") not in MISSING_CODES
+    attributes = {
+        "long_name": long_name,
+        "units": units,
+        "standard_name": standard_name,
+        "cell_methods": method and f"realization: {method}",
+        "institution": handle.text("centreDescription") if has_centre else None,
+        "GRIB_paramId": identifier or None,
+        "GRIB_shortName": names.short,
+        "GRIB_units": names.units,
+        "GRIB_uvRelativeToGrid": 1 if along_grid else None,
+        **{f"GRIB_{name}": code for name, code in codes.items()},
+    }
+    return key, {name: value for name, value in attributes.items() if value is not None}
+
+
+def _look_up(handle: Handle) -> _Names:
+    if short := handle.text("shortName"):
+        return _Names(short, handle.text("name"), handle.text("units"))
+    # WMO's table may know what ecCodes has no short name for. If not, it echoes the number.
+    name = handle.text("parameterName")
+    if name is None or name.isdigit() or name.startswith(("Reserved", "Missing")):
+        return _Names(None, None, None)
+    return _Names(None, name, handle.text("parameterUnits"))
+
+
+def _cf_units(units: str | None) -> str | None:
+    if units is None or "table" in units.lower():
+        return None
+    units = units.replace("**", "")
+    return _UNITS.get(units.lower(), units)

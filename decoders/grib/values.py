@@ -1,0 +1,62 @@
+"""Unpacks a field's values."""
+
+import eccodes
+import numpy as np
+from numpy.typing import NDArray
+
+from rainshed.decoders.grib.handle import Handle
+from rainshed.errors import BadInputError
+
+MAX_POINTS = 200_000_000
+
+# ecCodes unpacks these straight to float32, which is quicker and takes a third of the memory.
+_SINGLE_PRECISION = {
+    "grid_simple",
+    "grid_ccsds",
+    "grid_complex",
+    "grid_complex_spatial_differencing",
+}
+_BITMAP_FOLLOWS, _NO_BITMAP = 0, 255
+
+
+def check_sizes(handle: Handle) -> None:
+    """Refuse counts that are too large or disagree, before ecCodes allocates or reads by them."""
+    points = handle.code("numberOfDataPoints")
+    if points > MAX_POINTS:
+        raise BadInputError(
+            f"has {points:,} points, over the limit of {MAX_POINTS:,}; split the field into tiles"
+        )
+    if points < 1:
+        raise _corrupt("its grid has no points")
+    sections = handle.message.sections
+    if handle.edition == 1:
+        if 3 in sections and len(sections[3]) - 6 < points / 8:
+            raise _corrupt("its bitmap does not cover its grid")
+        return
+    present = points
+    if sections[6][5] == _BITMAP_FOLLOWS:
+        bitmap = np.frombuffer(sections[6], np.uint8, offset=6)
+        if bitmap.size < points / 8:
+            raise _corrupt("its bitmap does not cover its grid")
+        present = int(np.count_nonzero(np.unpackbits(bitmap, count=points)))
+    elif sections[6][5] != _NO_BITMAP:
+        raise BadInputError("uses a bitmap that only its centre knows; ask for it to be included")
+    if not present <= (packed := int.from_bytes(sections[5][5:9])) <= points:
+        raise _corrupt(f"it has {packed:,} values for {present:,} points")
+
+
+def read_values(handle: Handle) -> NDArray[np.float32]:
+    """The values in the order of the message, NaN where missing."""
+    # The default, 9999, is a value that real fields hold.
+    eccodes.codes_set_double(handle.id, "missingValue", np.nan)
+    count, points = eccodes.codes_get_size(handle.id, "values"), handle.code("numberOfDataPoints")
+    if count != points:
+        raise _corrupt(f"it has {count:,} values for {points:,} points")
+    if handle.text("packingType") in _SINGLE_PRECISION:
+        return np.asarray(eccodes.codes_get_float_array(handle.id, "values"))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return handle.reals("values").astype(np.float32)
+
+
+def _corrupt(cause: str) -> BadInputError:
+    return BadInputError(f"is corrupt: {cause}; send the file again")
