@@ -186,7 +186,8 @@ def _rotated_about_centre(handle: Handle, rows: int, columns: int) -> Axes:
     if not np.allclose([x[0], y[0]], [-x[1], -y[1]], atol=0.01):
         raise UnlocatedError("its corners do not lie evenly about its centre")
     # Rounded to the corners' own precision, so that the grid's name does not hang on PROJ's.
-    y_axis, x_axis = np.linspace(*np.round(y, 5), rows), np.linspace(*np.round(x, 5), columns)
+    y_axis = np.linspace(round(y[0], 5), round(y[1], 5), rows)
+    x_axis = np.linspace(round(x[0], 5), round(x[1], 5), columns)
     return Axes("rotated", projection, y_axis, x_axis)
 
 
@@ -241,8 +242,9 @@ def _projected(
     handle: Handle, projection: Projection, spacing: tuple[float, float], rows: int, columns: int
 ) -> Axes:
     projection = projection | earth_of(handle)
-    first = (_degrees(handle, f"{name}OfFirstGridPoint") for name in ("longitude", "latitude"))
-    x, y = pyproj.Proj(projection)(*first, errcheck=True)
+    longitude = _degrees(handle, "longitudeOfFirstGridPoint")
+    latitude = _degrees(handle, "latitudeOfFirstGridPoint")
+    x, y = pyproj.Proj(projection)(longitude, latitude, errcheck=True)
     if not all(0 < metres < 4e6 for metres in spacing):
         raise UnlocatedError("its spacing is missing or impossible")
     scanning = handle.code("scanningMode")

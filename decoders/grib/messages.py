@@ -82,7 +82,7 @@ def _read(file: BinaryIO) -> Iterator[Message | Finding]:
             return
         number += 1
         length = _stated_length(file, start)
-        if length > MAX_MESSAGE_BYTES and start + length <= size:
+        if length > MAX_MESSAGE_BYTES and _ends_as_stated(file, start, size):
             offset = start + length
             yield _fault(
                 f"message {number} is over the limit of {MAX_MESSAGE_BYTES:,} bytes",
@@ -90,6 +90,9 @@ def _read(file: BinaryIO) -> Iterator[Message | Finding]:
             )
         elif data := _whole_message(file, start, length, size):
             offset = start + length
+            # Fortran ends a record with its length, which can look like the start of a heading.
+            if _at(file, offset, 4) in (length.to_bytes(4, "big"), length.to_bytes(4, "little")):
+                offset += 4
             try:
                 yield from _fields(data, f"message {number}")
             except BadInputError as error:
@@ -138,7 +141,7 @@ def _judge_gap(file: BinaryIO, start: int, end: int, after: int, is_tail: bool) 
         return Finding("warn", "stray", "the file ends with the first byte of a further message")
     if is_tail and is_short and (is_envelope or _OPENING.search(residue)):
         return _fault(f"the file ends in the first bytes of message {after + 1}")
-    if is_envelope or (len(residue) <= _NEGLIGIBLE_BYTES and b"GRIB" not in residue):
+    if is_envelope or (len(residue) <= _NEGLIGIBLE_BYTES and b"GR" not in residue):
         return None
     where = f"after message {after}" if after else "at the start of the file"
     stray = f"{end - start:,} bytes {where} are not GRIB"

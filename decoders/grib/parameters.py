@@ -27,7 +27,7 @@ _UNITS = {
     "psu": "1e-3",
 }
 
-# Where ecCodes gives none. The units guard against a short name that a centre uses otherwise.
+# Where ecCodes gives none, or a wrong one. The units guard against a short name's other uses.
 _STANDARD_NAMES = {
     (name, units): standard_name
     for standard_name, units, names in [
@@ -50,6 +50,7 @@ _STANDARD_NAMES = {
         ("atmosphere_upward_absolute_vorticity", "s-1", "absv"),
         ("precipitation_amount", "kg m-2", "tp"),
         ("lwe_thickness_of_precipitation_amount", "m", "tp"),
+        ("convective_precipitation_amount", "kg m-2", "acpcp cp"),
         ("precipitation_flux", "kg m-2 s-1", "prate"),
         ("atmosphere_mass_content_of_water_vapor", "kg m-2", "pwat"),
         ("visibility_in_air", "m", "vis"),
@@ -96,7 +97,7 @@ def describe_parameter(handle: Handle, product: Key) -> tuple[Key, dict[str, Any
         key["paramid"] = str(identifier)
 
     units = _cf_units(names.units)
-    standard_name = handle.text("cfName") or _STANDARD_NAMES.get((param, units or ""))
+    standard_name = _STANDARD_NAMES.get((param, units or "")) or handle.text("cfName")
     along_grid = bool(handle.integer("uvRelativeToGrid"))
     along_grid &= handle.text("gridType") not in _EARTH_ALIGNED_GRIDS
     if along_grid:

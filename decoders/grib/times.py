@@ -1,9 +1,8 @@
 """When a field is valid, and what statistic over time it holds."""
 
+from calendar import monthrange
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-
-from dateutil.relativedelta import relativedelta
 
 from rainshed.decoders.grib.handle import Handle
 from rainshed.errors import BadInputError
@@ -11,7 +10,8 @@ from rainshed.fields import Key
 from rainshed.rules.steps import format_step
 
 # Code table 4.4 of GRIB2, and table 4 of GRIB1.
-_MONTHS = {3: 1, 4: 12, 5: 120, 6: 360, 7: 1200}
+_MONTH = 3
+_MONTHS = {_MONTH: 1, 4: 12, 5: 120, 6: 360, 7: 1200}
 _COMMON_SECONDS = {0: 60, 1: 3600, 2: 86400, 10: 10800, 11: 21600, 12: 43200, 254: 1}
 _SECONDS = {1: _COMMON_SECONDS | {13: 900, 14: 1800}, 2: _COMMON_SECONDS | {13: 1}}
 
@@ -106,24 +106,27 @@ def _moment(handle: Handle, suffix: str = "") -> datetime:
     return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
 
 
-def _span(handle: Handle, count: int, unit: int) -> timedelta | relativedelta:
+def _later(moment: datetime, count: int, unit: int, edition: int) -> datetime:
+    if not count:
+        return moment
     if unit in _MONTHS:
-        return relativedelta(months=count * _MONTHS[unit])
-    if count and unit not in _SECONDS[handle.edition]:
+        year, month = divmod(12 * moment.year + moment.month - 1 + count * _MONTHS[unit], 12)
+        return moment.replace(year, month + 1, min(moment.day, monthrange(year, month + 1)[1]))
+    if unit not in _SECONDS[edition]:
         raise ValueError(f"no unit of time has the code {unit}")
-    return timedelta(seconds=count and count * _SECONDS[handle.edition][unit])
+    return moment + timedelta(seconds=count * _SECONDS[edition][unit])
 
 
 def _edition_1(handle: Handle, reference: datetime) -> Period:
     # Seasonal forecasts code a monthly mean as an instant, and name the month in a local section.
     if month := handle.integer("verifyingMonth"):
         start = datetime(*divmod(month, 100), 1, tzinfo=UTC)
-        return Period(reference, start, start + relativedelta(months=1), "avg", in_months=True)
+        return Period(reference, start, _later(start, 1, _MONTH, edition=1), "avg", in_months=True)
 
     unit, first, second, indicator = handle.message.sections[1][17:21]
 
     def after(count: int) -> datetime:
-        return reference + _span(handle, count, unit)
+        return _later(reference, count, unit, edition=1)
 
     if indicator in _INSTANTS:
         return Period(reference, after(first), after(first))
@@ -141,7 +144,7 @@ def _edition_1(handle: Handle, reference: datetime) -> Period:
 def _edition_2(handle: Handle, reference: datetime) -> Period:
     start = reference
     if lead := handle.integer("forecastTime"):
-        start += _span(handle, lead, handle.code("indicatorOfUnitOfTimeRange"))
+        start = _later(start, lead, handle.code("indicatorOfUnitOfTimeRange"), edition=2)
     processes = handle.integers("typeOfStatisticalProcessing")
     if not processes or not handle.has("lengthOfTimeRange"):
         return Period(reference, start, start)
@@ -149,10 +152,10 @@ def _edition_2(handle: Handle, reference: datetime) -> Period:
     # Of nested ranges, as in a monthly mean of daily maxima, the outermost comes first.
     statistic = "-of-".join(_STATISTICS.get(code, f"statistic{code}") for code in processes[:3])
     unit = handle.integers("indicatorOfUnitForTimeRange")[0]
-    length = _span(handle, handle.integers("lengthOfTimeRange")[0], unit)
-    end = start + length
+    length = handle.integers("lengthOfTimeRange")[0]
+    end = _later(start, length, unit, edition=2)
     if handle.code("centre") == _NDFD:
         # Its forecast time may mark either end of the range; the stated end is the one to trust.
         end = _moment(handle, "OfEndOfOverallTimeInterval")
-        start = end - length
+        start = _later(end, -length, unit, edition=2)
     return Period(reference, start, end, statistic, unit in _MONTHS)

@@ -10,12 +10,8 @@ from rainshed.errors import BadInputError
 MAX_POINTS = 200_000_000
 
 # ecCodes unpacks these straight to float32, which is quicker and takes a third of the memory.
-_SINGLE_PRECISION = {
-    "grid_simple",
-    "grid_ccsds",
-    "grid_complex",
-    "grid_complex_spatial_differencing",
-}
+# It can for complex packing too, but there the result differs in its last bits.
+_SINGLE_PRECISION = ("grid_simple", "grid_ccsds")
 _BITMAP_FOLLOWS, _NO_BITMAP = 0, 255
 
 

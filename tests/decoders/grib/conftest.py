@@ -1,0 +1,55 @@
+import gzip
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import pytest
+
+from rainshed.decoders.contract import Source
+from rainshed.decoders.grib.decoder import GribDecoder
+from rainshed.fields import Field
+from rainshed.findings import Finding
+from tests.corpus import shared
+
+
+class Decoded(NamedTuple):
+    fields: list[Field]
+    findings: list[Finding]
+
+
+@pytest.fixture(scope="session")
+def decode(tmp_path_factory):
+    """Decodes bytes as a file that holds them."""
+    path = tmp_path_factory.mktemp("grib") / "sample"
+
+    def run(data):
+        path.write_bytes(data)
+        items = list(GribDecoder().decode(Source(path, path.name, datetime.now(UTC))))
+        return Decoded(
+            [item for item in items if isinstance(item, Field)],
+            [item for item in items if isinstance(item, Finding)],
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def field_of(decode):
+    """Decodes one faultless message."""
+
+    def run(data):
+        [field], findings = decode(data)
+        assert findings == []
+        return field
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The unpacked bytes of the corpus file whose name starts so."""
+
+    def read(start):
+        [path] = shared("corpus/grib").glob(f"{start}*")
+        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+    return read

@@ -1,0 +1,131 @@
+"""Coordinates, against ecCodes' own and against the CRS that comes with them."""
+
+import json
+
+import eccodes
+import numpy as np
+import pyproj
+import pytest
+import xarray as xr
+
+from rainshed.cli.samples import grib_message
+from tests.grib_samples import PATTERN, message
+
+LOCATED = ["CMC", "Z__C", "aifs", "aqm", "eta", "flux", "hrrr.t06z", "reduced_gg", "regular_gg"]
+FIRST_POINT = {"latitudeOfFirstGridPoint": 40_000_000, "longitudeOfFirstGridPoint": 350_000_000}
+PLANE = {"Nx": 8, "Ny": 4, "scanningMode": 64, "Dx": 50_000_000, "Dy": 40_000_000} | FIRST_POINT
+CONE = {"Latin1": 30_000_000, "Latin2": 60_000_000, "LaD": 30_000_000, "LoV": 10_000_000}
+MADE = {
+    "laea": {"gridDefinitionTemplateNumber": 140, "shapeOfTheEarth": 5, **PLANE}
+    | {"standardParallel": 52_000_000, "centralLongitude": 10_000_000},
+    "lambert on an ellipsoid": {"gridDefinitionTemplateNumber": 30, "shapeOfTheEarth": 5}
+    | PLANE
+    | CONE,
+    "south polar": {"gridDefinitionTemplateNumber": 20, **PLANE, "projectionCentreFlag": 128}
+    | {"latitudeOfFirstGridPoint": -60_000_000, "LaD": -60_000_000, "orientationOfTheGrid": 0},
+    "westward": {"iScansNegatively": 1, "longitudeOfFirstGridPoint": 135_000_000}
+    | {"longitudeOfLastGridPoint": 180_000_000},
+    "over Greenwich": {"longitudeOfFirstGridPoint": 270_000_000}
+    | {"longitudeOfLastGridPoint": 225_000_000},
+}
+
+
+def by_eccodes(data, *keys):
+    handle = eccodes.codes_new_from_message(data[data.index(b"GRIB") :])
+    try:
+        return [eccodes.codes_get_double_array(handle, key) for key in keys]
+    finally:
+        eccodes.codes_release(handle)
+
+
+def positions(grid):
+    coordinates = grid.coordinates
+    both = xr.broadcast(coordinates["latitude"], coordinates["longitude"])
+    return [array.transpose(*grid.dims).to_numpy() for array in both]
+
+
+def assert_same_places(found, expected, degrees=1e-4):
+    assert np.abs(np.ravel(found[0]) - np.ravel(expected[0])).max() < degrees
+    assert np.abs((np.ravel(found[1]) - np.ravel(expected[1]) + 180) % 360 - 180).max() < degrees
+
+
+@pytest.mark.parametrize("start", [*LOCATED, "rotated"])
+def test_real_grids_lie_where_eccodes_puts_them(start, decode, real):
+    grid = decode(real(start)).fields[0].grid
+    # JMA's increment is rounded, and ecCodes adds it up.
+    degrees = 2e-4 if start == "Z__C" else 1e-4
+    assert_same_places(positions(grid), by_eccodes(real(start), "latitudes", "longitudes"), degrees)
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_rarer_grids_lie_where_eccodes_puts_them(name, field_of):
+    data = grib_message(PATTERN, **MADE[name])
+    grid = field_of(data).grid
+    assert_same_places(positions(grid), by_eccodes(data, "latitudes", "longitudes"))
+    assert all(len(set(np.sign(np.diff(grid.coordinates[dim])))) == 1 for dim in grid.dims)
+
+
+@pytest.mark.parametrize("start", ["CMC", "aqm", "eta", "rotated", "rap"])
+def test_the_crs_leads_from_the_axes_to_the_positions(start, decode, real):
+    grid = decode(real(start)).fields[0].grid
+    attributes = json.loads(json.dumps(grid.coordinates["crs"].attrs))
+    y, x = (grid.coordinates[dim].to_numpy()[::7] for dim in grid.dims)
+    expected = [array[::7, ::7] for array in positions(grid)]
+    only_cf = {name: value for name, value in attributes.items() if name != "crs_wkt"}
+    for crs in (pyproj.CRS(attributes["crs_wkt"]), pyproj.CRS.from_cf(only_cf)):
+        inverse = pyproj.Transformer.from_crs(crs, crs.source_crs, always_xy=True)
+        assert_same_places(inverse.transform(*np.meshgrid(x, y))[::-1], expected)
+
+
+def test_ncep_rotated_grid_has_the_corners_and_spacing_that_its_message_states(field_of, real):
+    grid = field_of(real("rap")).grid
+    corners = [array[[0, -1], [0, -1]] for array in positions(grid)]
+    assert_same_places(corners, [[-10.590603, 46.591976], [220.914154, 22.661009]])
+    for dim in grid.dims:
+        assert np.diff(grid.coordinates[dim]) == pytest.approx(0.121813, abs=3e-5)
+    assert grid.box.north == 90
+
+
+@pytest.mark.parametrize("start", ["alternate", "ds.maxt"])
+def test_real_alternate_rows_are_turned_round(start, decode, real):
+    values = decode(real(start)).fields[0].values
+    above, below = values[:-1:2], values[1::2]
+    assert np.nanmean(np.abs(above - below)) < np.nanmean(np.abs(above - below[:, ::-1])) / 4
+
+
+@pytest.mark.parametrize(
+    ("mode", "first_row"),
+    [(0x10, range(8)), (0x20, range(0, 32, 4)), (0x30, [0, 7, 8, 15, 16, 23, 24, 31])],
+)
+def test_scanning_order_is_put_right(mode, first_row, field_of):
+    field = field_of(message(value=0, scanningMode=mode))
+    assert (field.values[0] * 8).tolist() == list(first_row)
+    assert field.values[1, 0] * 8 == (15 if mode == 0x10 else 1)
+    assert field.grid.name == field_of(message()).grid.name
+
+
+def test_a_name_follows_the_geometry_alone(field_of):
+    def name(**keys):
+        return field_of(message(**keys)).grid.name
+
+    # Stores are laid out by this name: a change here strands the runs that sites already hold.
+    assert name() == name(param="u", uvRelativeToGrid=1) == name(edition=1) == "ll-8x4-c21d77"
+    assert len({name(), name(shapeOfTheEarth=6), name(**MADE["over Greenwich"])}) == 3
+
+
+@pytest.mark.parametrize("start", ["spherical", "icon"])
+def test_spectral_and_unstructured_fields_have_no_coordinates(start, field_of, real):
+    grid = field_of(real(start)).grid
+    assert (grid.dims, grid.box, list(grid.coordinates.coords)) == (("values",), None, [])
+
+
+def test_a_grid_that_cannot_be_located_is_kept_with_one_warning(decode):
+    data = b"".join(message(step, latitudeOfFirstGridPoint=120_000_000) for step in (0, 6))
+    fields, [finding] = decode(data)
+    assert (finding.severity, finding.check, fields[1].grid.box) == ("warn", "grid", None)
+    np.testing.assert_array_equal(fields[1].values, 280 + PATTERN)
+
+
+def test_winds_along_a_projected_grid_are_not_called_eastward(decode, real):
+    winds = [field for field in decode(real("eta")).fields if field.key["param"] == "u"]
+    assert {field.attributes["standard_name"] for field in winds} == {"x_wind"}
