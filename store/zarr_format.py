@@ -45,7 +45,7 @@ def array_metadata(
     attributes: Mapping[str, Any],
     generation: int = 0,
 ) -> Document:
-    """An array of numbers or, if `dtype` is object, of text."""
+    """An array of numbers, of fixed-length bytes or, if `dtype` is object, of text."""
     dtype = np.dtype(dtype)
     encoding, separator = _KEY_ENCODINGS[generation % GENERATIONS]
     is_text = dtype.kind == "O"
@@ -65,14 +65,28 @@ def array_metadata(
         "zarr_format": 3,
         "node_type": "array",
         "shape": list(shape),
-        "data_type": "string" if is_text else dtype.name,
+        "data_type": _data_type(dtype),
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(chunks)}},
         "chunk_key_encoding": {"name": encoding, "configuration": {"separator": separator}},
-        "fill_value": {"f": "NaN", "O": "", "b": False}.get(dtype.kind, 0),
+        "fill_value": {"f": "NaN", "c": [0, 0], "O": "", "S": "", "b": False}.get(dtype.kind, 0),
         "codecs": [serializer, {"name": "blosc", "configuration": compression}],
         "dimension_names": list(dims),
         "attributes": dict(attributes),
     }
+
+
+def _data_type(dtype: np.dtype[Any]) -> str | Document:
+    if dtype.kind == "S":
+        return {"name": "null_terminated_bytes", "configuration": {"length_bytes": dtype.itemsize}}
+    return "string" if dtype.kind == "O" else dtype.name
+
+
+def array_dtype(array: Document) -> np.dtype[Any]:
+    """The type that `array_metadata` was given."""
+    data_type = array["data_type"]
+    if isinstance(data_type, dict):
+        return np.dtype(f"S{data_type['configuration']['length_bytes']}")
+    return np.dtype(object if data_type == "string" else data_type)
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> Document:
@@ -108,14 +122,18 @@ def encode_chunk(values: NDArray[Any], chunks: Sequence[int]) -> bytes:
 
 
 def decode_chunk(encoded: bytes, chunks: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
-    """One chunk of numbers. Raises ValueError if it is damaged."""
+    """One chunk. Raises ValueError if it is damaged."""
     values = np.empty(chunks, np.dtype(dtype).newbyteorder("<"))
+    is_text = values.dtype.kind == "O"
     # Blosc trusts its header, and would read past the end of a chunk that was cut short.
     plain_size, _, stored_size = np.frombuffer(encoded, "<u4", count=3, offset=4)
-    if (plain_size, stored_size) != (values.nbytes, len(encoded)):
+    if stored_size != len(encoded) or not (is_text or plain_size == values.nbytes):
         raise ValueError("its size is not what its header says")
     try:
-        blosc.decompress(encoded, values)
+        if is_text:
+            values.flat = VLenUTF8().decode(blosc.decompress(encoded))
+        else:
+            blosc.decompress(encoded, values)
     except RuntimeError as error:
         raise ValueError(str(error)) from error
     return values

@@ -1,0 +1,69 @@
+"""A variable of any size, as blocks that fit in memory."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+BLOCK_BYTES = 4 * 2**20
+# The key of a variable's encoding under which xarray, too, gives the chunks of its source.
+SOURCE_CHUNKS = "chunksizes"
+
+_TEXT_BYTES = 64
+# HDF5 needs kilobytes for each chunk that a read touches.
+_MAX_SOURCE_CHUNKS = 16384
+
+Block = tuple[slice, ...]
+
+
+def item_bytes(dtype: np.dtype[Any]) -> int:
+    return _TEXT_BYTES if dtype.kind in "OT" else max(dtype.itemsize, 1)
+
+
+def block_shape(variable: xr.Variable) -> tuple[int, ...]:
+    """At most BLOCK_BYTES: whole chunks of the source if they fit, the last dimensions first."""
+    room = max(BLOCK_BYTES // item_bytes(variable.dtype), 1)
+    whole = [max(size, 1) for size in variable.shape]
+    source = _source_chunks(variable)
+    if source is None:
+        return _filled(whole, room)
+    if math.prod(source) > room:
+        return _filled(source, room)
+    grid = [math.ceil(size / chunk) for size, chunk in zip(whole, source, strict=True)]
+    counts = _filled(grid, min(room // math.prod(source), _MAX_SOURCE_CHUNKS))
+    return tuple(min(n * chunk, size) for n, chunk, size in zip(counts, source, whole, strict=True))
+
+
+def blocks(variable: xr.Variable) -> list[Block]:
+    """Its blocks, with those that start in one chunk of the source side by side."""
+    found = tiles(variable.shape, block_shape(variable))
+    if source := _source_chunks(variable):
+        found.sort(key=lambda block: [s.start // n for s, n in zip(block, source, strict=True)])
+    return found
+
+
+def tiles(shape: Sequence[int], tile: Sequence[int]) -> list[Block]:
+    edges = (
+        [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        for size, step in zip(shape, tile, strict=True)
+    )
+    return list(itertools.product(*edges)) if all(shape) else []
+
+
+def _source_chunks(variable: xr.Variable) -> list[int] | None:
+    chunks = variable.encoding.get(SOURCE_CHUNKS)
+    if not chunks or len(chunks) != variable.ndim:
+        return None
+    return [max(min(chunk, size), 1) for chunk, size in zip(chunks, variable.shape, strict=True)]
+
+
+def _filled(shape: Sequence[int], room: int) -> tuple[int, ...]:
+    """The part of `shape` that holds at most `room` items and divides it most evenly."""
+    part = []
+    for size in reversed(shape):
+        part.append(math.ceil(size / math.ceil(size / room)))
+        room = room // size if part[-1] == size else 1
+    return tuple(reversed(part))

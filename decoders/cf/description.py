@@ -1,0 +1,56 @@
+"""Level-2 metadata: what the catalogue says of one file."""
+
+from collections.abc import Iterator
+
+import xarray as xr
+
+from rainshed.decoders.cf.discovery import (
+    HIGHLY_RECOMMENDED,
+    claimed_box,
+    claimed_period,
+    discovery_attributes,
+)
+from rainshed.decoders.cf.extent import box_of
+from rainshed.decoders.cf.period import period_of
+from rainshed.decoders.cf.variables import named_by, own_variables, quantity
+from rainshed.findings import Finding
+from rainshed.metadata import Metadata, Quantity
+
+
+def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
+    """The coordinates give the time span and the box; failing them, the attributes do.
+
+    Missing or malformed metadata is a finding. Only values that cannot be read raise an error.
+    """
+    attributes = discovery_attributes(tree.attrs)
+    faults: list[str] = []
+    # Read even where they are not needed, so that their faults are reported.
+    period, box = claimed_period(attributes, faults), claimed_box(attributes, faults)
+    period, box = period_of(tree, faults) or period, box_of(tree, faults) or box
+
+    if period is None:
+        faults.append(
+            "It has no time span, so a search by time will miss it. "
+            "Give it a time coordinate, or time_coverage_start and time_coverage_end."
+        )
+    if box is None:
+        faults.append(
+            "It has no bounding box, so a search by place will miss it. Give it latitudes and "
+            "longitudes, a grid mapping, or geospatial_lat_min and the like."
+        )
+    if lacking := [name for name in HIGHLY_RECOMMENDED if name not in attributes]:
+        faults.append(f"It lacks attributes that ACDD highly recommends: {', '.join(lacking)}.")
+
+    start, end = period or (None, None)
+    metadata = Metadata(start, end, box, tuple(_data_variables(tree)), attributes)
+    return metadata, [Finding("warn", "metadata", fault) for fault in dict.fromkeys(faults)]
+
+
+def _data_variables(tree: xr.DataTree) -> Iterator[Quantity]:
+    for node in tree.subtree:
+        variables = own_variables(node)
+        supporting = named_by(variables, "coordinates", "bounds", "climatology", "grid_mapping")
+        supporting |= {*map(str, node.coords), *str(node.attrs.get("coordinates", "")).split()}
+        for name, variable in variables.items():
+            if name not in supporting and "grid_mapping_name" not in variable.attrs:
+                yield quantity(node, name, variable)

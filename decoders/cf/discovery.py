@@ -1,0 +1,101 @@
+"""The global attributes of ACDD 1.3 and of METAMOD, and the time span and box that they claim."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from rainshed.decoders.cf.variables import as_text
+from rainshed.geography import Box, box_between
+
+HIGHLY_RECOMMENDED = ("title", "summary", "keywords", "Conventions")
+
+_ACDD = """
+    id naming_authority history source processing_level comment acknowledgement license
+    standard_name_vocabulary date_created date_modified date_issued date_metadata_modified
+    creator_name creator_email creator_url creator_type creator_institution institution project
+    publisher_name publisher_email publisher_url publisher_type publisher_institution program
+    contributor_name contributor_role product_version keywords_vocabulary platform
+    platform_vocabulary instrument instrument_vocabulary cdm_data_type featureType metadata_link
+    references geospatial_bounds geospatial_bounds_crs geospatial_bounds_vertical_crs
+    geospatial_lat_min geospatial_lat_max geospatial_lat_units geospatial_lat_resolution
+    geospatial_lon_min geospatial_lon_max geospatial_lon_units geospatial_lon_resolution
+    geospatial_vertical_min geospatial_vertical_max geospatial_vertical_positive
+    geospatial_vertical_units geospatial_vertical_resolution time_coverage_start
+    time_coverage_end time_coverage_duration time_coverage_resolution
+"""
+_METAMOD = """
+    abstract PI_name product_name project_name distribution_statement contact topiccategory
+    activity_type area gcmd_keywords southernmost_latitude northernmost_latitude
+    westernmost_longitude easternmost_longitude minimum_altitude maximum_altitude start_date
+    stop_date software_version grid_projection latitude_resolution longitude_resolution
+    field_type Platform_name operational_status quality_index
+"""
+_SPELLINGS = {
+    name.lower(): name for name in (*HIGHLY_RECOMMENDED, *_ACDD.split(), *_METAMOD.split())
+} | {"acknowledgment": "acknowledgement"}
+
+_PERIODS = (("time_coverage_start", "time_coverage_end"), ("start_date", "stop_date"))
+_BOXES = (
+    ("geospatial_lon_min", "geospatial_lat_min", "geospatial_lon_max", "geospatial_lat_max"),
+    (
+        "westernmost_longitude",
+        "southernmost_latitude",
+        "easternmost_longitude",
+        "northernmost_latitude",
+    ),
+)
+_DATE_ALONE = re.compile(r"\d{4}-?\d\d-?\d\d")
+
+
+def discovery_attributes(attributes: Mapping[Any, Any]) -> dict[str, str]:
+    """Those that are set, under the spelling of their convention."""
+    return {
+        spelling: value
+        for name, attribute in attributes.items()
+        if (spelling := _SPELLINGS.get(str(name).lower())) and (value := as_text(attribute))
+    }
+
+
+def claimed_period(
+    attributes: Mapping[str, str], faults: list[str]
+) -> tuple[datetime, datetime] | None:
+    for first, last in _PERIODS:
+        start, end = (_moment(attributes, name, name == last, faults) for name in (first, last))
+        if start and end and start > end:
+            faults.append(f"{first} is later than {last}.")
+        if moments := [moment for moment in (start, end) if moment]:
+            return min(moments), max(moments)
+    return None
+
+
+def claimed_box(attributes: Mapping[str, str], faults: list[str]) -> Box | None:
+    for names in _BOXES:
+        if not any(name in attributes for name in names):
+            continue
+        try:
+            west, south, east, north = (float(attributes.get(name, "")) for name in names)
+        except ValueError:
+            pass
+        else:
+            if -90 <= south <= north <= 90 and abs(west) <= 360 and abs(east) <= 360:
+                return box_between(west, south, east, north)
+        given = ", ".join(f"{name}={attributes.get(name, '')[:30]!r}" for name in names)
+        faults.append(f"These are not a box in degrees: {given}.")
+    return None
+
+
+def _moment(
+    attributes: Mapping[str, str], name: str, is_end: bool, faults: list[str]
+) -> datetime | None:
+    if name not in attributes:
+        return None
+    written = attributes[name].upper().removesuffix("UTC").removesuffix("Z").strip()
+    try:
+        moment = datetime.fromisoformat(written)
+        if is_end and _DATE_ALONE.fullmatch(written):
+            moment += timedelta(days=1, seconds=-1)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        faults.append(f"{name} is {attributes[name][:60]!r}, which is not an ISO 8601 time.")
+        return None

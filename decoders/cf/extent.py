@@ -1,0 +1,118 @@
+"""The bounding box of a tree, from its coordinates."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from rainshed.decoders.cf.blocks import Block, blocks, tiles
+from rainshed.decoders.cf.packing import Packing, is_real
+from rainshed.decoders.cf.projection import box_of_projected
+from rainshed.decoders.cf.variables import Variables, own_variables, text, without_bounds
+from rainshed.decoders.footprint import box_of_axes, box_of_points
+from rainshed.geography import Box, enclosing
+
+_POINTS_AT_ONCE = 2**20
+_UNITS = {
+    "latitude": re.compile(r"degrees?[_ ]?(north|n)", re.IGNORECASE),
+    "longitude": re.compile(r"degrees?[_ ]?(east|e)", re.IGNORECASE),
+}
+_NAMES = {"latitude": ("lat", "latitude"), "longitude": ("lon", "long", "longitude")}
+
+Pair = tuple[xr.Variable, xr.Variable]
+
+
+def box_of(tree: xr.DataTree, faults: list[str]) -> Box | None:
+    """The box around every group's positions. Adds to `faults`."""
+    # The rows of a table of trajectories or stations are not neighbours, as those of a grid are.
+    is_gridded = str(tree.attrs.get("featureType", "grid")).lower() in ("grid", "swath", "image")
+    boxes: list[Box | None] = []
+    lone_points = []
+    has_arrays = False
+    for node in tree.subtree:
+        variables = own_variables(node)
+        pair = max(_pairs(variables), key=_points, default=None)
+        box = None
+        if pair and (pair[0].ndim or pair[1].ndim):
+            has_arrays = True
+            box = enclosing(filter(None, _boxes(*pair, is_gridded)))
+        elif pair:
+            lone_points.append(pair)
+        try:
+            boxes.append(box or box_of_projected(node))
+        except ValueError as error:
+            has_arrays = True
+            faults.append(f"The bounding box cannot be taken from the grid mapping: {error}.")
+    # Beside arrays of positions, a lone one is the platform's, such as a satellite's nadir.
+    if not has_arrays and not any(boxes):
+        boxes = [box for pair in lone_points for box in _boxes(*pair, is_gridded)]
+    return enclosing(filter(None, boxes))
+
+
+def _candidates(variables: Variables, kind: str) -> dict[str, xr.Variable]:
+    def is_one(name: str, variable: xr.Variable) -> bool:
+        standard_name, units = text(variable, "standard_name"), text(variable, "units")
+        if standard_name:
+            return standard_name.lower() == kind and not units.startswith("rad")
+        is_named = name.lower() in _NAMES[kind] and units.lower()[:3] in ("", "deg")
+        return is_named or bool(_UNITS[kind].fullmatch(units))
+
+    return {
+        name: variable
+        for name, variable in without_bounds(variables).items()
+        if is_real(variable) and is_one(name, variable) and not re.search("b(ou)?nds", name)
+    }
+
+
+def _pairs(variables: Variables) -> Iterator[Pair]:
+    """Each latitude with its longitude: the one of like name, or else of like shape."""
+    longitudes = _candidates(variables, "longitude")
+    for name, latitude in _candidates(variables, "latitude").items():
+        twin = name.lower().replace("latitude", "longitude").replace("lat", "lon")
+        partners = [
+            (other.lower() == twin, longitude.dims == latitude.dims, longitude.ndim, other)
+            for other, longitude in longitudes.items()
+            if set(longitude.dims) == set(latitude.dims) or max(latitude.ndim, longitude.ndim) <= 1
+        ]
+        if partners:
+            yield latitude, longitudes[max(partners)[-1]]
+
+
+def _points(pair: Pair) -> tuple[bool, int]:
+    sizes = {**pair[0].sizes, **pair[1].sizes}
+    return bool(sizes), math.prod(sizes.values())
+
+
+def _boxes(latitude: xr.Variable, longitude: xr.Variable, is_gridded: bool) -> Iterator[Box | None]:
+    if set(latitude.dims) != set(longitude.dims):
+        for rows in blocks(latitude):
+            for columns in blocks(longitude):
+                yield box_of_axes(_degrees(latitude, rows), _degrees(longitude, columns))
+        return
+    order = [longitude.dims.index(dimension) for dimension in latitude.dims]
+    for band in _bands(latitude.shape):
+        key = dict(zip(latitude.dims, band, strict=True))
+        latitudes = _degrees(latitude, band)
+        longitudes = _degrees(longitude, tuple(key[d] for d in longitude.dims)).transpose(order)
+        shape = (-1, latitudes.shape[-1]) if is_gridded and latitudes.ndim > 1 else (-1,)
+        yield box_of_points(latitudes.reshape(shape), longitudes.reshape(shape))
+
+
+def _bands(shape: tuple[int, ...]) -> Iterator[Block]:
+    """Runs of whole rows. They overlap by one, so that a pole cannot fall between two."""
+    band, room = [], _POINTS_AT_ONCE
+    for size in reversed(shape):
+        band.append(max(min(size, room), 1))
+        room //= band[-1]
+    for tile in tiles(shape, band[::-1]):
+        if len(tile) > 1:
+            tile = (*tile[:-2], slice(tile[-2].start, tile[-2].stop + 1), tile[-1])
+        yield tile
+
+
+def _degrees(variable: xr.Variable, block: Block) -> NDArray[Any]:
+    return np.asarray(Packing.of(variable).unpack(variable[block].values))

@@ -1,0 +1,78 @@
+"""The part that each variable of a group plays."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import xarray as xr
+
+from rainshed.decoders.cf.clock import counts_time, holds_dates
+from rainshed.decoders.cf.packing import is_real
+from rainshed.metadata import Quantity
+from rainshed.names import storable
+
+Variables = Mapping[str, xr.Variable]
+
+
+def own_variables(node: xr.DataTree) -> dict[str, xr.Variable]:
+    return {str(name): each for name, each in node.to_dataset(inherit=False).variables.items()}
+
+
+def as_text(value: Any) -> str:
+    """An attribute's value as text that a database will take."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        value = ", ".join(map(as_text, value))
+    return storable(str(value).strip())
+
+
+def text(variable: xr.Variable, attribute: str) -> str:
+    """An attribute, or "". Decoding moves some of them to the encoding."""
+    value = variable.attrs.get(attribute, variable.encoding.get(attribute))
+    return "" if value is None else as_text(value)
+
+
+def quantity(node: xr.DataTree, name: str, variable: xr.Variable) -> Quantity:
+    return Quantity(
+        f"{node.path}/{name}".lstrip("/"),
+        *(text(variable, key) or None for key in ("standard_name", "long_name", "units")),
+    )
+
+
+def named_by(variables: Variables, *attributes: str) -> set[str]:
+    """The variables that others refer to in these attributes."""
+    return {
+        name.rstrip(":")
+        for variable in variables.values()
+        for attribute in attributes
+        for name in text(variable, attribute).split()
+    }
+
+
+def without_bounds(variables: Variables) -> dict[str, xr.Variable]:
+    bounds = named_by(variables, "bounds", "climatology")
+    return {name: variable for name, variable in variables.items() if name not in bounds}
+
+
+def time_coordinates(variables: Variables) -> Iterator[tuple[str, xr.Variable]]:
+    """The variables that hold times, the likeliest to be the time of the data first."""
+
+    def likelihood(item: tuple[str, xr.Variable]) -> tuple[bool, ...]:
+        name, variable = item
+        standard_name = text(variable, "standard_name")
+        return (
+            standard_name != "forecast_reference_time",
+            variable.dims == (name,),
+            name.lower() == "time",
+            bool(text(variable, "bounds")),
+            text(variable, "axis") == "T",
+            standard_name == "time",
+            variable.ndim > 0,
+        )
+
+    times = (
+        (name, variable)
+        for name, variable in without_bounds(variables).items()
+        if (is_real(variable) and counts_time(variable.attrs.get("units"))) or holds_dates(variable)
+    )
+    return iter(sorted(times, key=likelihood, reverse=True))

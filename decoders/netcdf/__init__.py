@@ -1,0 +1,34 @@
+"""netCDF 3 and 4, as one lazy tree that keeps the file's own packing."""
+
+from collections.abc import Iterator
+
+from rainshed.decoders.contract import HEAD_BYTES, Item, Source
+from rainshed.decoders.netcdf.classic import SIGNATURES, require_whole
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+# HDF5 may follow a user block of 512 bytes, or of twice that, and so on.
+_HDF5_OFFSETS = (0, *(2**power for power in range(9, HEAD_BYTES.bit_length() - 1)))
+
+
+class NetcdfDecoder:
+    name = "netcdf"
+
+    def recognises(self, head: bytes) -> bool:
+        return head.startswith(SIGNATURES) or any(
+            head.startswith(_HDF5_SIGNATURE, offset) for offset in _HDF5_OFFSETS
+        )
+
+    def decode(self, source: Source) -> Iterator[Item]:
+        """Yield the findings and then the tree, which can be read until the iteration ends."""
+        from rainshed.decoders.netcdf.conventions import dataset_name
+        from rainshed.decoders.netcdf.file import NetcdfFile
+        from rainshed.decoders.netcdf.groups import as_tree
+
+        require_whole(source.path)
+        with NetcdfFile(source.path) as file:
+            tree, findings = as_tree(file.groups())
+            if dataset := dataset_name(tree, source.name):
+                tree.encoding["dataset"] = dataset
+            yield from file.findings
+            yield from findings
+            yield tree

@@ -1,0 +1,129 @@
+"""The size that a netCDF-3 header promises. The C library reads what is missing as zeros.
+
+The grammar is that of the netCDF User's Guide, "File Format Specifications", and of CDF-5.
+"""
+
+import math
+import os
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from rainshed.errors import BadInputError
+
+SIGNATURES = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+
+_DIMENSIONS, _VARIABLES, _ATTRIBUTES = 10, 11, 12
+_TYPE_BYTES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 4, 6: 8, 7: 1, 8: 2, 9: 4, 10: 8, 11: 8}
+_MAX_NAME_BYTES = 256
+_MAX_DIMENSIONS = 1024
+
+
+class _Extent(NamedTuple):
+    """Where a variable lies; for a record variable, its first record."""
+
+    begin: int
+    size: int
+    is_record: bool
+
+
+def require_whole(path: Path) -> None:
+    """Raise BadInputError if this is a netCDF-3 file that is cut short or has a broken header."""
+    with path.open("rb") as stream:
+        signature = stream.read(4)
+        if signature not in SIGNATURES:
+            return
+        header = _Header(stream, version=signature[3])
+        promised = header.promised_size()
+    if promised > header.file_size:
+        raise BadInputError(
+            f"the netCDF file is truncated: it ends {promised - header.file_size:,} bytes short "
+            f"of the {promised:,} that its header declares. Send it again."
+        )
+
+
+def _padded(size: int) -> int:
+    return size + -size % 4
+
+
+class _Header:
+    def __init__(self, stream: BinaryIO, version: int) -> None:
+        self.file_size = os.fstat(stream.fileno()).st_size
+        self._stream = stream
+        self._count_bytes = 8 if version == 5 else 4
+        self._offset_bytes = 4 if version == 1 else 8
+
+    def promised_size(self) -> int:
+        records = self._count()
+        lengths = [self._dimension() for _ in self._list(_DIMENSIONS)]
+        self._skip_attributes()
+        extents = [self._variable(lengths) for _ in self._list(_VARIABLES)]
+        sizes = [extent.size for extent in extents if extent.is_record]
+        stride = sizes[0] if len(sizes) == 1 else sum(map(_padded, sizes))
+        ends = (
+            begin + size + (stride * (records - 1) if is_record else 0)
+            for begin, size, is_record in extents
+            if records or not is_record
+        )
+        return max(ends, default=0)
+
+    def _dimension(self) -> int:
+        self._skip_name()
+        return self._count()
+
+    def _variable(self, lengths: list[int]) -> _Extent:
+        self._skip_name()
+        rank = self._count()
+        self._require(rank <= _MAX_DIMENSIONS, "a variable has too many dimensions")
+        dimensions = [self._count() for _ in range(rank)]
+        self._require(all(index < len(lengths) for index in dimensions), "unknown dimension")
+        shape = [lengths[index] for index in dimensions]
+        self._skip_attributes()
+        item_bytes = self._type_bytes()
+        self._count()  # The recorded size, which overflows for large variables.
+        is_record = shape[:1] == [0]
+        size = item_bytes * math.prod(shape[is_record:])
+        return _Extent(self._integer(self._offset_bytes), size, is_record)
+
+    def _skip_attributes(self) -> None:
+        for _ in self._list(_ATTRIBUTES):
+            self._skip_name()
+            self._skip(self._type_bytes() * self._count())
+
+    def _skip_name(self) -> None:
+        length = self._count()
+        self._require(0 < length <= _MAX_NAME_BYTES, "a name has an impossible length")
+        self._skip(length)
+
+    def _list(self, expected_tag: int) -> range:
+        tag, length = self._integer(4), self._count()
+        self._require(tag == expected_tag or length == 0, "a list has the wrong tag")
+        return range(length)
+
+    def _type_bytes(self) -> int:
+        code = self._integer(4)
+        self._require(code in _TYPE_BYTES, f"unknown type {code}")
+        return _TYPE_BYTES[code]
+
+    def _count(self) -> int:
+        return self._integer(self._count_bytes)
+
+    def _integer(self, size: int) -> int:
+        self._require_bytes(size)
+        return int.from_bytes(self._stream.read(size), "big")
+
+    def _skip(self, size: int) -> None:
+        self._require_bytes(size)
+        self._stream.seek(_padded(size), os.SEEK_CUR)
+
+    def _require_bytes(self, size: int) -> None:
+        if self._stream.tell() + size > self.file_size:
+            raise BadInputError(
+                "the netCDF file is truncated or corrupt: it ends inside its header. Send it again."
+            )
+
+    def _require(self, holds: bool, fault: str) -> None:
+        if not holds:
+            raise BadInputError(
+                f"the netCDF header is corrupt near byte {self._stream.tell():,}: {fault}. "
+                "Send the file again."
+            )

@@ -1,0 +1,60 @@
+"""The name of the dataset that a file belongs to, where a convention gives one."""
+
+import re
+
+import xarray as xr
+
+from rainshed.names import slug
+
+# The scan mode is left out, as it changes from day to day within one product.
+_GOES_NAME = re.compile(
+    r"[A-Z]{2}_(?P<product>(?:ABI|GLM|SUVI|EXIS|SEIS|MAG)-[\w-]+?)(?:-M\d(?P<channel>C\d\d)?)?"
+    r"_(?P<satellite>G\d\d)_s\d{13}"
+)
+_ARM_DATASTREAM = re.compile(r"[a-z]{3}\w+[A-Z]\d+\.[a-z0]\d")
+
+
+def dataset_name(tree: xr.DataTree, file_name: str) -> str | None:
+    attributes = {str(name): str(value).strip() for name, value in tree.attrs.items()}
+    name = _goes(attributes, file_name) or _cmip(attributes, tree) or _arm(attributes, file_name)
+    return slug(name) if name else None
+
+
+def _goes(attributes: dict[str, str], file_name: str) -> str | None:
+    """Such as `ABI-L2-LSTM2-G16`. The product's name ends in its scene."""
+    match = _GOES_NAME.match(attributes.get("dataset_name", "")) or _GOES_NAME.match(file_name)
+    return "-".join(filter(None, match.groups())) if match else None
+
+
+def _cmip(attributes: dict[str, str], tree: xr.DataTree) -> str | None:
+    """Such as `tas.Amon.CanESM2.rcp85.r1i1p1`; since CMIP6, the grid's label follows."""
+    facets = ("variable_id", "table_id", "source_id", "experiment_id", "variant_label")
+    if all(map(attributes.get, facets)):
+        *leading, member = (attributes[facet] for facet in facets)
+        if (start := attributes.get("sub_experiment_id", "none")) != "none":
+            member = f"{start}-{member}"
+        return ".".join(filter(None, [*leading, member, attributes.get("grid_label")]))
+
+    table = re.match(r"Table (\w+)", attributes.get("table_id", ""))
+    if not (table and tree.data_vars and {"model_id", "experiment_id"} <= attributes.keys()):
+        return None
+    # CMIP5 does not name its one variable, but only that one has these attributes.
+    marks = {"cell_methods", "cell_measures", "associated_files"}
+    variable = max(
+        tree.data_vars, key=lambda name: (len(marks & tree[name].attrs.keys()), tree[name].size)
+    )
+    member = "r{}i{}p{}".format(
+        *(
+            attributes.get(name, "0")
+            for name in ("realization", "initialization_method", "physics_version")
+        )
+    )
+    model, experiment = attributes["model_id"], attributes["experiment_id"]
+    return ".".join([str(variable), table[1], model, experiment, member])
+
+
+def _arm(attributes: dict[str, str], file_name: str) -> str | None:
+    """Such as `sgpmetE13.b1`: site, instrument, facility and level."""
+    claims = [attributes.get("datastream", ""), attributes.get("zeb_platform", "")]
+    claims += re.findall(r"^(.+)\.\d{8}\.\d{6}\.", file_name)
+    return next(filter(_ARM_DATASTREAM.fullmatch, claims), None)

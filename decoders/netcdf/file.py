@@ -1,0 +1,239 @@
+"""An open netCDF file as lazy variables. Every call to the C library is made here."""
+
+import errno
+import math
+import threading
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import netCDF4
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from rainshed.decoders.cf.blocks import BLOCK_BYTES, SOURCE_CHUNKS, item_bytes
+from rainshed.decoders.cf.packing import DEFAULT_FILL
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+from rainshed.names import unused
+
+# A file is refused if its arrays exceed both. Deflate compresses 1,032 times at best, so such
+# arrays were declared and never written.
+MAX_EXPANSION = 2000
+ALWAYS_ALLOWED_BYTES = 2 * 2**30
+
+# The library crashes if two threads enter it, even for different files.
+_LIBRARY_LOCK = threading.RLock()
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    attributes: dict[str, Any]
+    variables: dict[str, xr.Variable]
+    children: list["Group"]
+
+    def declared_bytes(self) -> int:
+        own = (math.prod(each.shape) * item_bytes(each.dtype) for each in self.variables.values())
+        return sum(own) + sum(child.declared_bytes() for child in self.children)
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        with _LIBRARY_LOCK:
+            yield
+    # netCDF4 reports the C library's errors as any of these.
+    except (OSError, RuntimeError, AttributeError, LookupError, ValueError) as error:
+        # The library's own codes are negative. The system's say nothing about the content.
+        if isinstance(error, OSError) and (error.errno or 0) > 0 and error.errno != errno.EINVAL:
+            raise
+        cause = getattr(error, "strerror", None) or error
+        raise BadInputError(
+            f"{what} cannot be read ({cause}): the file is truncated or corrupt. Send it again."
+        ) from error
+
+
+class NetcdfFile:
+    def __init__(self, path: Path) -> None:
+        self._size = path.stat().st_size
+        self._cached: deque[Any] = deque()
+        # netCDF4 only warns of the variables that it skips.
+        with _reading("the netCDF header"), warnings.catch_warnings(record=True) as skipped:
+            warnings.simplefilter("always", UserWarning)
+            self._root = netCDF4.Dataset(path.absolute())
+            self._root.set_auto_maskandscale(False)
+            self._root.set_auto_chartostring(False)
+        self.findings: list[Finding] = []
+        for warning in skipped:
+            if warning.category is UserWarning:
+                self._left_out(str(warning.message).removeprefix("WARNING: ").split(", skip")[0])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with _LIBRARY_LOCK:
+            self._root.close()
+
+    def groups(self) -> Group:
+        with _reading("the netCDF header"):
+            root = self._group(self._root)
+        declared = root.declared_bytes()
+        if declared > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * self._size):
+            raise BadInputError(
+                f"it declares {declared / 2**30:,.1f} GiB of arrays in {self._size:,} bytes. "
+                f"Past {ALWAYS_ALLOWED_BYTES // 2**30} GiB, the limit is {MAX_EXPANSION:,} times "
+                "the file's size. Check its dimensions, and that it was written to the end."
+            )
+        return root
+
+    def read(self, variable: Any, key: tuple[Any, ...], chunk_bytes: int) -> Any:
+        if not self._root.isopen():
+            raise RuntimeError("a netCDF tree can be read only while its decoding is under way")
+        with _reading(f"variable {variable.name!r}"):
+            if chunk_bytes > BLOCK_BYTES and variable not in self._cached:
+                self._cache_chunks(variable, chunk_bytes)
+            return variable[key or ...]
+
+    def _cache_chunks(self, variable: Any, chunk_bytes: int) -> None:
+        """Spare a chunk that holds many blocks from being inflated anew for each."""
+        variable.set_var_chunk_cache(size=2 * chunk_bytes)
+        self._cached.append(variable)
+        if len(self._cached) > 2:  # Latitudes and longitudes are read side by side.
+            self._cached.popleft().set_var_chunk_cache(size=1)
+
+    def _group(self, group: Any) -> Group:
+        variables: dict[str, xr.Variable] = {}
+        for name, variable in group.variables.items():
+            if isinstance(variable.datatype, netCDF4.VLType) and variable.dtype is not str:
+                self._left_out(f"variable {name!r} in {group.path} has rows of varying length")
+            elif isinstance(variable.datatype, netCDF4.CompoundType):
+                taken = {*variables, *group.variables, *group.groups}
+                variables |= self._members(variable, taken)
+            else:
+                variables[name] = self._variable(variable)
+        children = [self._group(child) for child in group.groups.values()]
+        return Group(group.name, self._attributes(group), variables, children)
+
+    def _variable(self, variable: Any) -> xr.Variable:
+        dtype = np.dtype(object if variable.dtype is str else variable.dtype).newbyteorder("=")
+        attributes = self._attributes(variable)
+        if isinstance(variable.datatype, netCDF4.EnumType):
+            labels = variable.datatype.enum_dict
+            attributes.setdefault("flag_values", np.array(list(labels.values()), dtype))
+            attributes.setdefault("flag_meanings", " ".join(x.replace(" ", "_") for x in labels))
+        lazy = self._lazy(variable, dtype, self._dimensions(variable), attributes)
+        # Any byte may be data, unless the writer asked for unwritten ones to be filled.
+        if dtype.kind in "iuf" and (dtype.itemsize > 1 or variable.get_fill_value() is not None):
+            lazy.encoding[DEFAULT_FILL] = netCDF4.default_fillvals[dtype.str[1:]]
+        return lazy
+
+    def _members(self, variable: Any, taken: set[str]) -> dict[str, xr.Variable]:
+        """A variable of a compound type, as one variable for each member."""
+        members: dict[str, xr.Variable] = {}
+        dimensions, attributes = self._dimensions(variable), self._attributes(variable)
+        attributes.pop("_FillValue", None)
+        for member, dtype, inner_shape in _leaves(variable.dtype):
+            name = unused("_".join([variable.name, *member]), taken | set(members))
+            inner = [f"{name}_{axis}" for axis in range(len(inner_shape))]
+            members[name] = self._lazy(
+                variable, dtype, dimensions + inner, attributes, member, inner_shape
+            )
+        message = f"Compound variable {variable.name!r} is stored as {', '.join(members)}."
+        self.findings.append(Finding("warn", "renamed", message))
+        return members
+
+    def _lazy(
+        self,
+        variable: Any,
+        dtype: np.dtype[Any],
+        dimensions: list[str],
+        attributes: dict[str, Any],
+        member: tuple[str, ...] = (),
+        inner_shape: tuple[int, ...] = (),
+    ) -> xr.Variable:
+        encoding, chunk_bytes = {}, 0
+        if isinstance(chunks := variable.chunking(), list):
+            encoding[SOURCE_CHUNKS] = (*chunks, *inner_shape)
+            chunk_bytes = math.prod(chunks) * np.dtype(variable.dtype).itemsize
+            # Blocks are made of whole chunks, so the cache of each variable would only pile up.
+            if math.prod(variable.shape) * dtype.itemsize > BLOCK_BYTES // 16:
+                variable.set_var_chunk_cache(size=1)
+        values = _Values(
+            self, variable, (*variable.shape, *inner_shape), dtype, member, chunk_bytes
+        )
+        return xr.Variable(dimensions, indexing.LazilyIndexedArray(values), attributes, encoding)
+
+    def _dimensions(self, variable: Any) -> list[str]:
+        names: list[str] = []
+        for name in variable.dimensions:
+            if name in names:
+                taken = {*names, *variable.group().dimensions, *variable.group().variables}
+                repeat = unused(name, taken)
+                message = (
+                    f"Variable {variable.name!r} repeats dimension {name!r}, which xarray does "
+                    f"not allow. The repeat is stored as {repeat!r}."
+                )
+                self.findings.append(Finding("warn", "renamed", message))
+                name = repeat
+            names.append(name)
+        return names
+
+    def _attributes(self, owner: Any) -> dict[str, Any]:
+        attributes = {}
+        for name in owner.ncattrs():
+            try:
+                attributes[name] = owner.getncattr(name)
+            except KeyError:
+                self._left_out(f"attribute {name!r} of {owner.name!r} has a user-defined type")
+        return attributes
+
+    def _left_out(self, reason: str) -> None:
+        message = f"Not stored: {reason}. Read it from the original file."
+        self.findings.append(Finding("warn", "left-out", message))
+
+
+def _leaves(
+    dtype: np.dtype[Any], member: tuple[str, ...] = (), shape: tuple[int, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], np.dtype[Any], tuple[int, ...]]]:
+    """The path, type and shape of each plain member of a compound type."""
+    if dtype.base.names is None:
+        yield member, dtype.base.newbyteorder("="), shape + dtype.shape
+    for name in dtype.base.names or ():
+        yield from _leaves(dtype.base[name], (*member, name), shape + dtype.shape)
+
+
+@dataclass(eq=False)
+class _Values(BackendArray):
+    file: NetcdfFile
+    variable: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    member: tuple[str, ...]
+    chunk_bytes: int
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.BASIC, self._read
+        )
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def _read(self, key: tuple[Any, ...]) -> NDArray[Any]:
+        shape = np.broadcast_to(0, self.shape)[key].shape
+        if 0 in shape:
+            return np.empty(shape, self.dtype)
+        rank = self.variable.ndim
+        values = self.file.read(self.variable, key[:rank], self.chunk_bytes)
+        for name in self.member:
+            values = values[name]
+        return np.asarray(values, self.dtype)[(..., *key[rank:])].reshape(shape)

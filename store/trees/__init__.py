@@ -1,0 +1,7 @@
+"""One faithful Zarr store for each file that decodes to a tree."""
+
+from rainshed.store.trees.joining import join_trees
+from rainshed.store.trees.reading import open_tree
+from rainshed.store.trees.writing import write_tree
+
+__all__ = ["join_trees", "open_tree", "write_tree"]

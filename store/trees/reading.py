@@ -1,0 +1,152 @@
+"""A stored tree, opened lazily.
+
+Chunks are fetched here and not by zarr-python, which reads one that has gone as fill values.
+"""
+
+import json
+import posixpath
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array
+import fsspec
+import numpy as np
+import xarray as xr
+from dask.array.core import normalize_chunks
+from numpy.typing import NDArray
+
+from rainshed.decoders.cf.clock import Clock
+from rainshed.decoders.cf.packing import FILLS, RANGES, TRANSFORMS, Packing, is_real
+from rainshed.errors import DataLostError
+from rainshed.store import zarr_format
+from rainshed.store.trees.attributes import CLOCK, decode_attributes
+from rainshed.store.zarr_format import LAYOUT_ATTRIBUTE, METADATA, Document
+
+Conversion = Callable[[NDArray[Any]], NDArray[Any]]
+
+
+def open_tree(url: str, *, raw: bool = False) -> xr.DataTree:
+    """Open the store at a local path or an fsspec URL, as dask arrays.
+
+    Values are masked and unpacked, characters are joined, and times are datetime64 where they
+    fit and cftime where they do not. With `raw`, the values are the stored ones.
+    Raises DataLostError, now or on reading, if a part of the store is gone or damaged.
+    """
+    store = _Store(url, *fsspec.url_to_fs(url))
+    root = store.read(METADATA, json.loads)
+    nodes: dict[str, Document] = {"": root, **root["consolidated_metadata"]["metadata"]}
+    root["attributes"].pop(LAYOUT_ATTRIBUTE)
+
+    groups: dict[str, dict[str, xr.Variable]] = {}
+    for path, node in nodes.items():
+        if node["node_type"] == "group":
+            groups[path] = {}
+        else:
+            group, name = posixpath.split(path)
+            groups[group][name] = _variable(store, path, node, raw)
+    datasets = {
+        f"/{path}": xr.Dataset(variables, attrs=decode_attributes(nodes[path]["attributes"]))
+        for path, variables in groups.items()
+    }
+    if not raw:
+        datasets = {path: _assembled(dataset) for path, dataset in datasets.items()}
+    return xr.DataTree.from_dict(datasets)
+
+
+@dataclass(frozen=True, slots=True)
+class _Store:
+    url: str
+    files: Any
+    folder: str
+
+    def read(self, key: str, decode: Callable[[bytes], Any]) -> Any:
+        remedy = "If the file was replaced or purged, open it anew; if not, ingest it again."
+        try:
+            content = self.files.cat_file(posixpath.join(self.folder, key))
+        except FileNotFoundError as error:
+            raise DataLostError(f"{self.url}: {key} has gone. {remedy}") from error
+        try:
+            return decode(content)
+        except ValueError as error:
+            raise DataLostError(f"{self.url}: {key} is damaged ({error}). {remedy}") from error
+
+
+@dataclass(frozen=True, slots=True)
+class _Array:
+    store: _Store
+    path: str
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def lazy(self, convert: Conversion) -> Any:
+        name = f"stored-{uuid.uuid4().hex}"
+        sizes = normalize_chunks(self.chunks, self.shape)
+        tasks = {
+            (name, *index): (partial(self.chunk, index, convert),)
+            for index in np.ndindex(*map(len, sizes))
+        }
+        empty = convert(np.empty(0, self.dtype))
+        return dask.array.Array(tasks, name, sizes, meta=empty)
+
+    def whole(self, convert: Conversion) -> NDArray[Any]:
+        """Of one dimension."""
+        count = len(range(0, self.shape[0], self.chunks[0])) or 1
+        return np.concatenate([self.chunk((index,), convert) for index in range(count)])
+
+    def chunk(self, index: tuple[int, ...], convert: Conversion) -> NDArray[Any]:
+        shape = [min(c, n - i * c) for i, c, n in zip(index, self.chunks, self.shape, strict=True)]
+        if 0 in shape:
+            return convert(np.empty(shape, self.dtype))
+        decode = partial(zarr_format.decode_chunk, chunks=self.chunks, dtype=self.dtype)
+        padded = self.store.read(f"{self.path}/{zarr_format.chunk_name(index)}", decode)
+        return convert(padded[(*map(slice, shape), ...)])
+
+
+def _variable(store: _Store, path: str, node: Document, raw: bool) -> xr.Variable:
+    chunks = tuple(node["chunk_grid"]["configuration"]["chunk_shape"])
+    array = _Array(store, path, tuple(node["shape"]), chunks, zarr_format.array_dtype(node))
+    attributes = decode_attributes(node["attributes"])
+    timing = attributes.pop(CLOCK, None)
+    header = xr.Variable("none", np.empty(0, array.dtype), attributes)
+
+    convert: Conversion = np.asarray
+    encoding = {}
+    if is_real(header) and not raw:
+        packing = Packing.of(header)
+        convert = packing.unpack
+        spent = [*FILLS, *TRANSFORMS]
+        if timing or packing.is_scaled or packing.dtype != array.dtype:
+            spent += RANGES
+        if timing:
+            clock = Clock(timing["units"], timing["calendar"])
+            convert = partial(_times, packing, clock, timing["fits"])
+            encoding = {"units": clock.units, "calendar": clock.calendar}
+            spent += encoding
+        attributes = {name: value for name, value in attributes.items() if name not in spent}
+
+    dimensions = node["dimension_names"]
+    is_index = dimensions == [posixpath.basename(path)]
+    values = array.whole(convert) if is_index else array.lazy(convert)
+    return xr.Variable(dimensions, values, attributes, encoding)
+
+
+def _times(packing: Packing, clock: Clock, fits: bool, stored: NDArray[Any]) -> NDArray[Any]:
+    times = np.full(stored.shape, "NaT", "M8[ns]") if fits else np.full(stored.shape, np.nan, "O")
+    if (known := ~packing.missing(stored) & np.isfinite(stored)).any():
+        numbers = packing.exact(stored[known])
+        times[known] = clock.datetimes(numbers) if fits else clock.cftimes(numbers)
+    return times
+
+
+def _assembled(dataset: xr.Dataset) -> xr.Dataset:
+    """With its coordinates marked, its characters joined, and its durations as timedelta64."""
+    return xr.decode_cf(
+        dataset,
+        mask_and_scale=False,
+        decode_times=False,
+        decode_timedelta=xr.coders.CFTimedeltaCoder(decode_via_units=False),
+    )

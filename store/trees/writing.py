@@ -1,0 +1,194 @@
+"""A tree to a Zarr store, block by block, with its statistics from the same pass."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from rainshed.decoders.cf.blocks import block_shape, blocks
+from rainshed.decoders.cf.clock import counts_time, holds_dates
+from rainshed.decoders.cf.packing import DEFAULT_FILL, Packing, is_real
+from rainshed.decoders.cf.variables import as_text, named_by, own_variables, quantity, text
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+from rainshed.metadata import Quantity, Statistics
+from rainshed.names import slug
+from rainshed.store import zarr_format
+from rainshed.store.trees.attributes import encode_attributes
+from rainshed.store.trees.repairs import Repairs
+from rainshed.store.trees.tally import Tally
+from rainshed.store.zarr_format import METADATA, Document
+
+_MAX_NAME_BYTES = 255
+_UNFIT_FOR_A_KEY = re.compile(rf"[/\\\x00-\x1f\ud800-\udfff]|^\.*$|^{re.escape(METADATA)}$")
+_NOT_A_TIME = np.iinfo(np.int64).min
+# Decoding moves these from the attributes to the encoding.
+_REFERENCES = ("coordinates", "bounds", "climatology", "grid_mapping")
+
+
+def write_tree(
+    tree: xr.DataTree, folder: Path, progress: Callable[[], None]
+) -> tuple[list[Statistics], list[Finding]]:
+    """Write a raw or decoded tree into an empty local folder, calling `progress` per block.
+
+    There are statistics for every variable, coordinates too.
+    """
+    writer = _Writer(folder, progress)
+    for node in tree.subtree:
+        writer.write_group(node)
+    root = writer.nodes.pop("")
+    document = zarr_format.consolidated(root["attributes"], writer.nodes)
+    (folder / METADATA).write_bytes(zarr_format.encode_metadata(document))
+    return writer.statistics, writer.findings
+
+
+@dataclass(slots=True)
+class _Writer:
+    folder: Path
+    progress: Callable[[], None]
+    nodes: dict[str, Document] = field(default_factory=dict)
+    statistics: list[Statistics] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def write_group(self, node: xr.DataTree) -> None:
+        parts = [_key(part) for part in node.path.split("/") if part]
+        path = "/".join(parts)
+        variables = own_variables(node)
+        for name in filter(None, [node.name if parts else None, *variables]):
+            if _key(name) != name:
+                message = f"{name!r} cannot be a Zarr key, and is stored as {_key(name)!r}."
+                self.findings.append(Finding("warn", "renamed", message))
+
+        (self.folder / path).mkdir(parents=True, exist_ok=not parts)
+        attributes = encode_attributes(_group_attributes(node, variables))
+        self._describe(path, zarr_format.group_metadata(attributes))
+        bounded = {text(variable, "bounds"): variable for variable in variables.values()}
+        for name, variable in variables.items():
+            key = "/".join([*parts, _key(name)])
+            encoded = _encoded(name, variable)
+            self._write_array(key, encoded, quantity(node, name, encoded), bounded.get(name))
+
+    def _write_array(
+        self, path: str, variable: xr.Variable, what: Quantity, bounded: xr.Variable | None
+    ) -> None:
+        (self.folder / path).mkdir()
+        chunks = block_shape(variable)
+        dtype = np.dtype(object) if variable.dtype.kind in "OUT" else variable.dtype
+        tally = Tally(Packing.of(variable) if is_real(variable) else None)
+        first = last = np.empty(0, dtype)
+        for block in blocks(variable):
+            values = variable[block].values
+            if dtype.kind == "O":
+                values = _as_texts(values)
+            index = [edge.start // size for edge, size in zip(block, chunks, strict=True)]
+            chunk = zarr_format.encode_chunk(values, chunks)
+            (self.folder / path / zarr_format.chunk_name(index)).write_bytes(chunk)
+            tally.add(values)
+            first, last = first if first.size else values.flat[:1], values.flat[-1:]
+            self.progress()
+
+        repairs = Repairs(variable, tally)
+        # Bounds take their time units from the coordinate that they bound.
+        timing = {**(bounded.attrs if bounded is not None else {}), **variable.attrs}
+        if counts_time(timing.get("units")):
+            repairs.repair_times(timing["units"], timing.get("calendar"), np.append(first, last))
+        if tally.infinite:
+            fault = f"has {tally.infinite:,} infinite values, which its statistics count as missing"
+            repairs.faults.append(("infinite", fault))
+
+        position = len(self.statistics)
+        self.statistics.append(tally.statistics(position, what))
+        self.findings += [
+            Finding("warn", check, f"Variable {what.name!r} {fault}.", position)
+            for check, fault in repairs.faults
+        ]
+        dimensions = [_key(str(dimension)) for dimension in variable.dims]
+        attributes = encode_attributes(repairs.attributes)
+        self._describe(
+            path, zarr_format.array_metadata(variable.shape, chunks, dtype, dimensions, attributes)
+        )
+
+    def _describe(self, path: str, document: Document) -> None:
+        self.nodes[path] = document
+        if path:
+            (self.folder / path / METADATA).write_bytes(zarr_format.encode_metadata(document))
+
+
+def _key(name: str) -> str:
+    """The name, or one like it that is a single path component."""
+    encoded = name.encode(errors="surrogatepass")
+    if len(encoded) <= _MAX_NAME_BYTES and not _UNFIT_FOR_A_KEY.search(name):
+        return name
+    return f"{slug(name)}_{zlib.crc32(encoded):08x}"
+
+
+def _group_attributes(node: xr.DataTree, variables: dict[str, xr.Variable]) -> dict[Any, Any]:
+    """With the coordinates that no variable names listed where xarray looks for them."""
+    named = named_by(variables, "coordinates")
+    unnamed = [
+        _key(name)
+        for name, variable in variables.items()
+        if name in node.coords and name not in named and variable.dims != (name,)
+    ]
+    if not unnamed:
+        return dict(node.attrs)
+    listed = as_text(node.attrs.get("coordinates", "")).split()
+    return {**node.attrs, "coordinates": " ".join([*listed, *unnamed])}
+
+
+def _encoded(name: str, variable: xr.Variable) -> xr.Variable:
+    """The variable in a type that Zarr holds: decoded times become numbers again."""
+    if variable.dtype.kind not in "iufcbSUTOmM":
+        raise BadInputError(
+            f"variable {name!r} has the type {variable.dtype}, which cannot be stored. "
+            "Its decoder must give numbers, times or text."
+        )
+    references = {key: variable.encoding[key] for key in _REFERENCES if variable.encoding.get(key)}
+    if variable.dtype.kind == "m" or holds_dates(variable):
+        variable = _counted(variable)
+    elif variable.dtype.kind == "O" and _holds_numbers(variable):
+        variable = variable.to_base_variable().astype(np.float64)
+    variable = variable.copy(deep=False)
+    variable.attrs = references | variable.attrs
+    return variable
+
+
+def _counted(times: xr.Variable) -> xr.Variable:
+    values = times.values
+    known = pd.notna(values)
+    is_duration = values.dtype.kind == "m"
+    coder = xr.coders.CFTimedeltaCoder() if is_duration else xr.coders.CFDatetimeCoder()
+    # With nothing but gaps, there would be no date to count from.
+    sample = values[known] if known.any() else np.zeros(1, "m8[s]" if is_duration else "M8[s]")
+    counted = coder.encode(xr.Variable("known", sample))
+    numbers = np.full(values.shape, _NOT_A_TIME, counted.dtype)
+    numbers[known] = counted.values
+    return xr.Variable(
+        times.dims, numbers, times.attrs | counted.attrs, {DEFAULT_FILL: _NOT_A_TIME}
+    )
+
+
+def _holds_numbers(variable: xr.Variable) -> bool:
+    """Whether an array of objects is numbers and None, as pandas makes, rather than text."""
+    kinds: Iterator[str] = (
+        pd.api.types.infer_dtype(variable[block].values.ravel()) for block in blocks(variable)
+    )
+    kind = next((kind for kind in kinds if kind != "empty"), None)
+    return kind in ("integer", "floating", "mixed-integer-float")
+
+
+def _as_texts(values: NDArray[Any]) -> NDArray[np.object_]:
+    def as_str(item: Any) -> str:
+        return item if isinstance(item, str) else as_text(item)
+
+    texts = np.full(values.shape, "", object)
+    known = np.asarray(pd.notna(values.astype(object, copy=False)))
+    texts[known] = [as_str(item) for item in values[known].tolist()]
+    return texts
