@@ -10,7 +10,7 @@ from rainshed.errors import BadInputError
 MAX_POINTS = 200_000_000
 
 # ecCodes unpacks these straight to float32, which is quicker and takes a third of the memory.
-# It can for complex packing too, but there the result differs in its last bits.
+# With complex packing or a decimal scale, the result would differ in its last bits.
 _SINGLE_PRECISION = ("grid_simple", "grid_ccsds")
 _BITMAP_FOLLOWS, _NO_BITMAP = 0, 255
 
@@ -48,7 +48,7 @@ def read_values(handle: Handle) -> NDArray[np.float32]:
     count, points = eccodes.codes_get_size(handle.id, "values"), handle.code("numberOfDataPoints")
     if count != points:
         raise _corrupt(f"it has {count:,} values for {points:,} points")
-    if handle.text("packingType") in _SINGLE_PRECISION:
+    if handle.text("packingType") in _SINGLE_PRECISION and not handle.integer("decimalScaleFactor"):
         return np.asarray(eccodes.codes_get_float_array(handle.id, "values"))
     with np.errstate(over="ignore", invalid="ignore"):
         return handle.reals("values").astype(np.float32)
