@@ -1,0 +1,318 @@
+"""Validation with Great Expectations: a whole batch of files as one frame.
+
+A validation costs much the same whatever the frame's size, and more with each expectation.
+So every limit is a row, beside the values that it bounds, and two expectations judge them all.
+Each of the operator's own expectations gets further rows, told apart by the `scope` column.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations.core import ExpectationValidationResult
+from great_expectations.core.batch_definition import BatchDefinition
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
+from great_expectations.exceptions.exceptions import (
+    ExpectationNotFoundError,
+    GreatExpectationsError,
+)
+from great_expectations.expectations.core.expect_column_pair_values_a_to_be_greater_than_b import (
+    ExpectColumnPairValuesAToBeGreaterThanB,
+)
+from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.registry import get_expectation_impl
+from great_expectations.expectations.row_conditions import Column
+
+from rainshed.errors import RuleError
+from rainshed.findings import Finding
+from rainshed.metadata import Metadata, Quantity, Statistics
+from rainshed.rules.bounds import Bound, bounds_of, missing_share
+from rainshed.rules.suites import Entry, Suites, severity_of
+
+TEXT_COLUMNS = ("name", "standard_name", "long_name", "units")
+NUMBER_COLUMNS = ("count", "missing", "missing_share", "minimum", "maximum", "mean")
+COLUMNS = TEXT_COLUMNS + NUMBER_COLUMNS
+
+# These judge each row alone, so one of them serves all files. Any other is set up per file,
+# or a file's verdict would depend on what else was in its batch.
+_ROW_BY_ROW = {
+    "expect_column_pair_values_a_to_be_greater_than_b",
+    "expect_column_pair_values_to_be_equal",
+    "expect_column_values_to_be_between",
+    "expect_column_values_to_be_in_set",
+    "expect_column_values_to_be_null",
+    "expect_column_values_to_match_regex",
+    "expect_column_values_to_not_be_in_set",
+    "expect_column_values_to_not_be_null",
+    "expect_column_values_to_not_match_regex",
+}
+_RESERVED_ARGUMENTS = {
+    "row_condition",
+    "condition_parser",
+    "result_format",
+    "meta",
+    "severity",
+    "catch_exceptions",
+    "batch_id",
+    "id",
+}
+_COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
+_BOUNDS_SCOPE = 0
+_SAMPLE = Statistics(0, Quantity("t", "air_temperature", "Temperature", "K"), 4, 1, 1.0, 3.0, 2.0)
+
+# A batch definition gives wrong answers when threads share it.
+_one_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One file, as validation sees it."""
+
+    kind: str
+    dataset: str
+    metadata: Metadata
+    statistics: Sequence[Statistics]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The names of the expectations that were applied to a file, and those that it failed."""
+
+    expectations: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+def validate(subjects: Sequence[Subject], suites: Suites) -> list[Verdict]:
+    """A verdict for each subject. An expectation that cannot be evaluated counts as failed."""
+    with _one_at_a_time:
+        sheet = _Sheet()
+        for index, subject in enumerate(subjects):
+            sheet.add_subject(index, subject, suites)
+        findings: list[dict[Finding, None]] = [{} for _ in subjects]
+        for index, finding in sheet.findings():
+            findings[index][finding] = None
+    return [
+        Verdict(tuple(sorted(sheet.applied.get(index, ()))), tuple(found))
+        for index, found in enumerate(findings)
+    ]
+
+
+def check_suites(suites: Suites) -> None:
+    """Try each of the operator's expectations on a sample, and raise RuleError if one errs."""
+    sheet = _Sheet()
+    for label, entry in suites.entries.items():
+        if entry.expectation:
+            sheet.add_items(0, label, entry, [_SAMPLE])
+    with _one_at_a_time:
+        results = sheet.run()
+    for scope, result in results:
+        if error := _error_of(result):
+            label = sheet.scopes[scope].label
+            raise RuleError(f"{label}: the expectation cannot be evaluated: {error}")
+
+
+def warm_up() -> None:
+    """Pay now for what the first validation would."""
+    sheet = _Sheet()
+    sheet.add_bound(0, Bound("range", "warn", None, (0, 0), (0, 0), str))
+    with _one_at_a_time:
+        sheet.run()
+
+
+@dataclass
+class _Scope:
+    """One of the operator's expectations, and the subjects whose items it judges."""
+
+    label: str
+    entry: Entry
+    subjects: set[int] = field(default_factory=set)
+
+    def finding(self, fault: str, position: int | None = None) -> Finding:
+        name = _name_of(self.entry)
+        arguments = ", ".join(f"{key}={value!r}" for key, value in self.entry.arguments.items())
+        message = f"{fault} Correct the file, or change {self.label}: {name}({arguments})."
+        return Finding(severity_of(self.entry.action), name, message, position)
+
+
+class _Sheet:
+    """The rows and the expectations of one validation."""
+
+    def __init__(self) -> None:
+        self.applied: dict[int, set[str]] = {}
+        self.scopes: dict[int, _Scope] = {}
+        self._scope_numbers: dict[tuple[str, int | None], int] = {}
+        self._bounds: list[tuple[int, Bound]] = []
+        self._items: list[tuple[int, int, Statistics]] = []
+
+    def add_subject(self, index: int, subject: Subject, suites: Suites) -> None:
+        kind, dataset, statistics = subject.kind, subject.dataset, subject.statistics
+        for bound in bounds_of(kind, dataset, subject.metadata, statistics, suites):
+            self.add_bound(index, bound)
+        for label, entry in suites.entries_of(dataset).items():
+            if not entry.expectation:
+                continue
+            items = [item for item in statistics if entry.picks(item.quantity)]
+            # A count of rows is how one asks that a variable be there at all.
+            if items or _name_of(entry).startswith("expect_table_row_count"):
+                self.add_items(index, label, entry, items)
+
+    def add_bound(self, index: int, bound: Bound) -> None:
+        self._bounds.append((index, bound))
+        self.applied.setdefault(index, set()).add(bound.check)
+
+    def add_items(self, index: int, label: str, entry: Entry, items: list[Statistics]) -> None:
+        is_shared = _name_of(entry) in _ROW_BY_ROW and "mostly" not in entry.arguments
+        key = (label, None if is_shared else index)
+        scope = self._scope_numbers.setdefault(key, len(self.scopes) + 1)
+        self.scopes.setdefault(scope, _Scope(label, entry)).subjects.add(index)
+        self._items += [(index, scope, item) for item in items]
+        self.applied.setdefault(index, set()).add(_name_of(entry))
+
+    def run(self) -> list[tuple[int, ExpectationValidationResult]]:
+        expectations = [_expectation(scope, number) for number, scope in self.scopes.items()]
+        if self._bounds:
+            expectations += [_at_least("least", "lower"), _at_least("upper", "greatest")]
+        if not expectations:
+            return []
+        batch = _batch_definition().get_batch({"dataframe": self._frame()})
+        suite = gx.ExpectationSuite("batch", expectations)
+        results = batch.validate(suite, result_format="COMPLETE").results
+        return [(_scope_of(result), result) for result in results]
+
+    def findings(self) -> Iterator[tuple[int, Finding]]:
+        for scope, result in self.run():
+            if scope == _BOUNDS_SCOPE:
+                yield from self._broken_bounds(result)
+            else:
+                yield from self._unmet(self.scopes[scope], result)
+
+    def _frame(self) -> pd.DataFrame:
+        """The bounds come first, so that a row's index leads back to its bound or item."""
+        bounds = pd.DataFrame(
+            [(*bound.observed, *bound.limits) for _, bound in self._bounds],
+            columns=["least", "greatest", "lower", "upper"],
+            dtype=float,
+        ).assign(scope=_BOUNDS_SCOPE)
+        if not self.scopes:
+            return bounds
+        items = pd.DataFrame(
+            [(scope, *_row(item).values()) for _, scope, item in self._items],
+            columns=["scope", *COLUMNS],
+            dtype=object,
+        ).astype({"scope": int, **dict.fromkeys(NUMBER_COLUMNS, float)})
+        return pd.concat([bounds, items], ignore_index=True)
+
+    def _broken_bounds(self, result: ExpectationValidationResult) -> Iterator[tuple[int, Finding]]:
+        if error := _error_of(result):
+            for index, bound in self._bounds:
+                message = f"Great Expectations failed to check it ({error}). Retry the file."
+                yield index, Finding(severity_of(bound.action), bound.check, message)
+            return
+        for row in result.result["unexpected_index_list"]:
+            index, bound = self._bounds[row]
+            yield index, bound.finding()
+
+    def _unmet(
+        self, scope: _Scope, result: ExpectationValidationResult
+    ) -> Iterator[tuple[int, Finding]]:
+        if result.success:
+            return
+        if error := _error_of(result):
+            fault = f"An expectation could not be evaluated: {error}."
+        elif rows := result.result.get("unexpected_index_list"):
+            columns = _columns_of(scope.entry)
+            for row in rows:
+                index, _, item = self._items[row - len(self._bounds)]
+                values = " and ".join(f"{column} {_row(item)[column]!r}" for column in columns)
+                fault = f"{item.quantity.name} has {values}, which is not expected."
+                yield index, scope.finding(fault, item.position)
+            return
+        else:
+            fault = f"It gives {result.result.get('observed_value')}, which is not expected."
+        for index in scope.subjects:
+            yield index, scope.finding(fault)
+
+
+@cache
+def _batch_definition() -> BatchDefinition[None]:
+    config = DataContextConfig(
+        analytics_enabled=False,
+        progress_bars=ProgressBarsConfig(globally=False),
+        store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+    )
+    context = gx.get_context(project_config=config, mode="ephemeral")
+    asset = context.data_sources.add_pandas("rainshed").add_dataframe_asset("statistics")
+    return asset.add_batch_definition_whole_dataframe("batch")
+
+
+def _at_least(greater: str, lesser: str) -> Expectation:
+    return ExpectColumnPairValuesAToBeGreaterThanB(
+        column_A=greater, column_B=lesser, or_equal=True, meta={"scope": _BOUNDS_SCOPE}
+    )
+
+
+def _expectation(scope: _Scope, number: int) -> Expectation:
+    name, arguments = _name_of(scope.entry), scope.entry.arguments
+    try:
+        kind = get_expectation_impl(name)
+    except ExpectationNotFoundError:
+        raise RuleError(
+            f"{scope.label}: Great Expectations has no {name!r}. "
+            "Give a name like expect_column_values_to_be_between."
+        ) from None
+    if reserved := sorted(_RESERVED_ARGUMENTS & arguments.keys()):
+        raise RuleError(
+            f"{scope.label}: remove the argument {reserved[0]}. "
+            "The entry's variables choose the rows, and its action the outcome."
+        )
+    if "$PARAMETER" in str(arguments):
+        raise RuleError(f"{scope.label}: there are no suite parameters. Write the value itself.")
+    if unknown := [column for column in _columns_of(scope.entry) if column not in COLUMNS]:
+        raise RuleError(
+            f"{scope.label}: there is no column {unknown[0]!r}. Use one of {', '.join(COLUMNS)}."
+        )
+    own: dict[str, Any] = {"row_condition": Column("scope") == number, "meta": {"scope": number}}
+    try:
+        return kind(**arguments, **own)
+    except (ValueError, TypeError, GreatExpectationsError) as error:
+        cause = " ".join(str(error).split())
+        raise RuleError(f"{scope.label}: bad arguments for {name}: {cause}") from None
+
+
+def _name_of(entry: Entry) -> str:
+    return (entry.expectation or "").lower()
+
+
+def _columns_of(entry: Entry) -> list[str]:
+    named = [entry.arguments[key] for key in _COLUMN_ARGUMENTS if key in entry.arguments]
+    listed = entry.arguments.get("column_list")
+    return named + (listed if isinstance(listed, list) else [])
+
+
+def _row(item: Statistics) -> dict[str, Any]:
+    quantity = item.quantity
+    texts = (quantity.name, quantity.standard_name, quantity.long_name, quantity.units)
+    numbers = (item.count, item.missing, missing_share(item), item.minimum, item.maximum, item.mean)
+    return dict(zip(COLUMNS, texts + numbers, strict=True))
+
+
+def _scope_of(result: ExpectationValidationResult) -> int:
+    assert result.expectation_config is not None
+    return int(result.expectation_config.meta["scope"])
+
+
+def _error_of(result: ExpectationValidationResult) -> str | None:
+    """Great Expectations reports one error as it is, and those of metrics each under its id."""
+    info = result.exception_info or {}
+    for report in [info] if "raised_exception" in info else info.values():
+        if report["raised_exception"]:
+            return " ".join(str(report["exception_message"]).split())
+    return None
