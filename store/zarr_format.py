@@ -131,7 +131,7 @@ def decode_chunk(encoded: bytes, chunks: Sequence[int], dtype: DTypeLike) -> NDA
         raise ValueError("its size is not what its header says")
     try:
         if is_text:
-            values.flat = VLenUTF8().decode(blosc.decompress(encoded))
+            values[...] = VLenUTF8().decode(blosc.decompress(encoded)).reshape(chunks)
         else:
             blosc.decompress(encoded, values)
     except RuntimeError as error:

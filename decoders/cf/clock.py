@@ -101,7 +101,7 @@ def counts_time(units: object) -> bool:
 def holds_dates(variable: xr.Variable) -> bool:
     """Whether it is decoded already, to datetime64 or cftime."""
     if variable.dtype.kind != "O":
-        return variable.dtype.kind == "M"
+        return bool(variable.dtype.kind == "M")
     if "calendar" in variable.encoding:
         return True
     return bool(variable.size) and isinstance(

@@ -1,7 +1,7 @@
 """The time span of a tree, from its time coordinates."""
 
 import calendar
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Any
 
 import cftime
@@ -52,7 +52,7 @@ def _extremes(variable: xr.Variable) -> list[Any]:
 def _real_date(date: np.datetime64 | cftime.datetime) -> datetime:
     """The same date, or the end of the month for one such as 30 February."""
     moment: Any = date.astype("datetime64[us]").item() if isinstance(date, np.datetime64) else date
-    if isinstance(moment, int) or not datetime.min.year <= moment.year <= datetime.max.year:
+    if isinstance(moment, int) or not MINYEAR <= moment.year <= MAXYEAR:
         raise ValueError("the catalogue holds only the years 1 to 9999")
     last_day = calendar.monthrange(moment.year, moment.month)[1]
     if moment.day > last_day:

@@ -20,7 +20,7 @@ from rainshed.geography import Box, enclosing
 # last two, so that the work does not grow with the grid.
 _MESH_POINTS = 128
 _EDGE_POINTS = 8192
-_LIMB_BISECTIONS = 8
+_LIMB_BISECTIONS = 14
 
 _STANDARD_NAMES = {
     "x": ("projection_x_coordinate", "projection_x_angular_coordinate", "grid_longitude"),
@@ -91,8 +91,8 @@ def _to_degrees(parameters: str) -> tuple[pyproj.Transformer, float]:
 def _sampled(axis: xr.Variable) -> Floats:
     stride = axis.size // _EDGE_POINTS + 1
     stored = np.concatenate([axis[:-1:stride].values, axis[-1:].values])
-    values = Packing.of(axis).unpack(stored).astype(np.float64)
-    return values[np.isfinite(values)]
+    values = Packing.of(axis).unpack(stored)
+    return np.asarray(values[np.isfinite(values)], np.float64)
 
 
 def _box(locate: Locator, x: Floats, y: Floats) -> Box | None:

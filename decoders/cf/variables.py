@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from rainshed.decoders.cf.clock import counts_time, holds_dates
@@ -21,7 +22,7 @@ def as_text(value: Any) -> str:
     """An attribute's value as text that a database will take."""
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
-    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    elif isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
         value = ", ".join(map(as_text, value))
     return storable(str(value).strip())
 

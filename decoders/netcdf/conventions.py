@@ -41,7 +41,8 @@ def _cmip(attributes: dict[str, str], tree: xr.DataTree) -> str | None:
     # CMIP5 does not name its one variable, but only that one has these attributes.
     marks = {"cell_methods", "cell_measures", "associated_files"}
     variable = max(
-        tree.data_vars, key=lambda name: (len(marks & tree[name].attrs.keys()), tree[name].size)
+        map(str, tree.data_vars),
+        key=lambda name: (len(marks & tree[name].attrs.keys()), tree[name].size),
     )
     member = "r{}i{}p{}".format(
         *(
@@ -50,7 +51,7 @@ def _cmip(attributes: dict[str, str], tree: xr.DataTree) -> str | None:
         )
     )
     model, experiment = attributes["model_id"], attributes["experiment_id"]
-    return ".".join([str(variable), table[1], model, experiment, member])
+    return ".".join([variable, table[1], model, experiment, member])
 
 
 def _arm(attributes: dict[str, str], file_name: str) -> str | None:

@@ -131,8 +131,7 @@ class NetcdfFile:
             attributes.setdefault("flag_values", np.array(list(labels.values()), dtype))
             attributes.setdefault("flag_meanings", " ".join(x.replace(" ", "_") for x in labels))
         lazy = self._lazy(variable, dtype, self._dimensions(variable), attributes)
-        # Any byte may be data, unless the writer asked for unwritten ones to be filled.
-        if dtype.kind in "iuf" and (dtype.itemsize > 1 or variable.get_fill_value() is not None):
+        if dtype.kind in "iuf" and dtype.itemsize > 1:  # Any byte may be data.
             lazy.encoding[DEFAULT_FILL] = netCDF4.default_fillvals[dtype.str[1:]]
         return lazy
 

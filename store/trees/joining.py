@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+import dask.base
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from rainshed.decoders.cf.blocks import BLOCK_BYTES
 from rainshed.decoders.cf.clock import REAL_CALENDARS, Clock, holds_dates
 from rainshed.decoders.cf.variables import named_by, own_variables, text, time_coordinates
 from rainshed.errors import RequestError
 
 _FILES_NAMED = 5
+_BYTES_AT_ONCE = 64 * 2**20
 
 # The same variable, or the same group's variables, in each file by the file's name.
 Versions = dict[str, xr.Variable]
@@ -218,7 +219,7 @@ def _joined(
             part.set_dims({axis.dimension: length, **part.sizes})
             for part, length in zip(parts, axis.lengths, strict=True)
         ]
-    joined = xr.Variable.concat(parts, axis.dimension)
+    joined: xr.Variable = xr.Variable.concat(parts, axis.dimension)
     joined.attrs = _agreed([each.attrs for each in versions.values()])
     # One file's time units need not suit the others' times.
     joined.encoding = {key: value for key, value in first.encoding.items() if key != "units"}
@@ -227,16 +228,18 @@ def _joined(
 
 def _differing(versions: Versions) -> list[str]:
     """The files in which the values are not those of the first."""
-    first, *_ = versions.values()
-    if first.nbytes <= BLOCK_BYTES:
-        first = first.compute()
-    return [file for file, each in list(versions.items())[1:] if not first.equals(each)]
+    variables = list(versions.values())
+    if sum(each.nbytes for each in variables) <= _BYTES_AT_ONCE:
+        variables = list(dask.base.compute(*variables))
+    first, *others = variables
+    pairs = zip(list(versions)[1:], others, strict=True)
+    return [file for file, each in pairs if not first.equals(each)]
 
 
 def _agreed(attributes: list[dict[Any, Any]]) -> dict[Any, Any]:
     """The attributes that no file contradicts."""
     holders = [xr.Variable("file", [0], own) for own in attributes]
-    return xr.Variable.concat(holders, "file", combine_attrs="drop_conflicts").attrs
+    return dict(xr.Variable.concat(holders, "file", combine_attrs="drop_conflicts").attrs)
 
 
 def _require_same_names(kind: str, names: dict[str, set[str]]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from rainshed.decoders.cf.clock import Clock, counts_time
+from rainshed.decoders.cf.clock import Clock
 from rainshed.decoders.cf.packing import (
     DEFAULT_FILL,
     FILLS,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cftime
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -28,6 +29,8 @@ from rainshed.store.zarr_format import METADATA, Document
 
 _MAX_NAME_BYTES = 255
 _UNFIT_FOR_A_KEY = re.compile(rf"[/\\\x00-\x1f\ud800-\udfff]|^\.*$|^{re.escape(METADATA)}$")
+_SINCE_EPOCH = "since 1970-01-01"
+_STEPS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _NOT_A_TIME = np.iinfo(np.int64).min
 # Decoding moves these from the attributes to the encoding.
 _REFERENCES = ("coordinates", "bounds", "climatology", "grid_mapping")
@@ -162,17 +165,21 @@ def _encoded(name: str, variable: xr.Variable) -> xr.Variable:
 
 def _counted(times: xr.Variable) -> xr.Variable:
     values = times.values
-    known = pd.notna(values)
-    is_duration = values.dtype.kind == "m"
-    coder = xr.coders.CFTimedeltaCoder() if is_duration else xr.coders.CFDatetimeCoder()
-    # With nothing but gaps, there would be no date to count from.
-    sample = values[known] if known.any() else np.zeros(1, "m8[s]" if is_duration else "M8[s]")
-    counted = coder.encode(xr.Variable("known", sample))
-    numbers = np.full(values.shape, _NOT_A_TIME, counted.dtype)
-    numbers[known] = counted.values
-    return xr.Variable(
-        times.dims, numbers, times.attrs | counted.attrs, {DEFAULT_FILL: _NOT_A_TIME}
-    )
+    if values.dtype.kind == "O":
+        known = pd.notna(values)
+        attributes = {"units": f"microseconds {_SINCE_EPOCH}", "calendar": text(times, "calendar")}
+        numbers = np.full(values.shape, _NOT_A_TIME)
+        if known.any():
+            attributes["calendar"] = values[known][0].calendar
+            numbers[known] = cftime.date2num(values[known], attributes["units"])
+    else:
+        step, numbers = _STEPS[np.datetime_data(values.dtype)[0]], values.view(np.int64)
+        attributes = (
+            {"units": step, "dtype": str(values.dtype)}
+            if values.dtype.kind == "m"
+            else {"units": f"{step} {_SINCE_EPOCH}", "calendar": "proleptic_gregorian"}
+        )
+    return xr.Variable(times.dims, numbers, times.attrs | attributes, {DEFAULT_FILL: _NOT_A_TIME})
 
 
 def _holds_numbers(variable: xr.Variable) -> bool:
