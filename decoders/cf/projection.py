@@ -92,7 +92,8 @@ def _sampled(axis: xr.Variable) -> Floats:
     stride = axis.size // _EDGE_POINTS + 1
     stored = np.concatenate([axis[:-1:stride].values, axis[-1:].values])
     values = Packing.of(axis).unpack(stored)
-    return np.asarray(values[np.isfinite(values)], np.float64)
+    known: Floats = values[np.isfinite(values)].astype(np.float64)
+    return known
 
 
 def _box(locate: Locator, x: Floats, y: Floats) -> Box | None:
