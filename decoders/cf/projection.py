@@ -92,13 +92,12 @@ def _sampled(axis: xr.Variable) -> Floats:
     stride = axis.size // _EDGE_POINTS + 1
     stored = np.concatenate([axis[:-1:stride].values, axis[-1:].values])
     values = Packing.of(axis).unpack(stored)
-    known: Floats = values[np.isfinite(values)].astype(np.float64)
-    return known
+    return np.asarray(values[np.isfinite(values)], np.float64)
 
 
 def _box(locate: Locator, x: Floats, y: Floats) -> Box | None:
     def thinned(axis: Floats) -> Floats:
-        return axis[np.linspace(0, axis.size - 1, min(axis.size, _MESH_POINTS)).astype(int)]
+        return axis[np.linspace(0, axis.size - 1, min(axis.size, _MESH_POINTS), dtype=np.intp)]
 
     mesh = np.array(np.meshgrid(thinned(x), thinned(y)))
     longitudes, latitudes = locate(*mesh)
