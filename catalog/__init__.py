@@ -1,1 +1,17 @@
-"""Postgres: the private cluster, the queue, metadata and axis slots."""
+"""Postgres: the private cluster, the queue, metadata and axis slots. `Catalog` reads them."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rainshed.catalog.client import Arrival, Catalog
+
+__all__ = ["Arrival", "Catalog"]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that the commands that need only the queue do not wait for xarray.
+    if name in __all__:
+        from rainshed.catalog import client
+
+        return getattr(client, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

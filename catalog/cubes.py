@@ -1,0 +1,225 @@
+"""Rows of fields, arranged as lazy xarray objects with sorted axes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.core.indexing import LazilyIndexedArray
+
+from rainshed.catalog.index import Index, Row
+from rainshed.catalog.lazy import FieldAddress, FieldArray, FieldReader
+from rainshed.catalog.requests import KEYWORDS
+from rainshed.errors import RequestError
+from rainshed.names import slug, unused
+from rainshed.rules.steps import format_step, parse_step
+from rainshed.store.runs import axes
+from rainshed.store.runs.layout import VariableLayout
+
+# Keywords whose values lie along a dimension, in the order of the dimensions.
+_ALONG_AXES = ("step", "levelist", "number", "direction", "frequency")
+# Keywords that may change along one variable, as from an analysis to its forecast steps.
+_MAY_VARY = {"date", "time", "type", "stream", "process", "interval", *_ALONG_AXES}
+# Level types on which one level is a sample of the atmosphere, not part of a quantity's name.
+_VERTICAL_GRIDS = {"pl", "ml", "pt"}
+
+
+def as_dataset(index: Index, rows: Sequence[Row]) -> xr.Dataset:
+    """A variable per parameter. Raises RequestError if that would mix unlike fields."""
+    _require_same(rows, ["grid"], "These fields")
+    reader = FieldReader(index, {row["group_id"] for row in rows})
+    return _dataset(reader, _grouped(rows, (row["key"]["param"] for row in rows)), tidy_levels=True)
+
+
+def as_tree(index: Index, rows: Sequence[Row]) -> xr.DataTree:
+    """A node per group, as in the stores, with runs joined along `time`."""
+    reader = FieldReader(index, {row["group_id"] for row in rows})
+    of_the_series = [k for k in KEYWORDS[: KEYWORDS.index("date")] if len(_values(rows, k)) > 1]
+    paths = (
+        slug("_".join([*filter(None, map(row["key"].get, of_the_series)), row["group"]]))
+        for row in rows
+    )
+    nodes = {
+        path: _dataset(reader, _grouped(members, (row["variable"] for row in members)))
+        for path, members in sorted(_grouped(rows, paths).items())
+    }
+    return xr.DataTree.from_dict(nodes)
+
+
+def _dataset(
+    reader: FieldReader, variables: Mapping[str, Sequence[Row]], tidy_levels: bool = False
+) -> xr.Dataset:
+    rows = [row for members in variables.values() for row in members]
+    for name, members in variables.items():
+        _require_same(members, [k for k in KEYWORDS if k not in _MAY_VARY], f"The fields of {name}")
+    level_dims = _level_dims(variables) if tidy_levels else dict.fromkeys(variables, "")
+    several_runs = len({_run_label(row) for row in rows}) > 1
+    cells = {
+        row["id"]: _cell(row, several_runs, level_dims[name])
+        for name, members in variables.items()
+        for row in members
+    }
+    labels = defaultdict(set)
+    for cell in cells.values():
+        for dim, label in cell.items():
+            labels[dim].add(label)
+    slots = {
+        dim: {label: slot for slot, label in enumerate(axes.in_order(dim, found))}
+        for dim, found in labels.items()
+    }
+
+    grid = reader.groups[rows[0]["group_id"]].layout.grid
+    coordinates: dict[str, Any] = {
+        name: (
+            grid.coordinates[name]["dimension_names"],
+            values,
+            grid.coordinates[name]["attributes"],
+        )
+        for name, values in reader.grid_coordinates(rows[0]["group_id"]).items()
+    }
+    coordinates |= _time_coordinates(rows[0], slots)
+    arrays = {}
+    for name, members in variables.items():
+        dims = list(cells[members[0]["id"]])
+        placed = _positions(name, members, cells, slots)
+        attributes = _layout(reader, members[0]).attributes | _shared_key(members, dims)
+        for dim in set(dims) - coordinates.keys():
+            coordinates[dim] = _axis(dim, list(slots[dim]), attributes)
+        if (starts := _interval_starts(members, cells, slots)) is not None:
+            coordinates[f"{name}_step_start"] = axes.coordinate("step_start", ("step",), starts)
+        addresses = {
+            position: FieldAddress(row["group_id"], row["variable"], tuple(row["cell"]))
+            for position, row in placed.items()
+        }
+        lazy = FieldArray(reader, addresses, [len(slots[dim]) for dim in dims], grid.shape)
+        arrays[unused(name, coordinates)] = xr.Variable(
+            (*dims, *grid.dims),
+            LazilyIndexedArray(lazy),
+            attributes | ({"grid_mapping": "crs"} if "crs" in coordinates else {}),
+        )
+    return xr.Dataset(arrays, coordinates, {"Conventions": "CF-1.11"} | _shared_key(rows, slots))
+
+
+def _level_dims(variables: Mapping[str, Sequence[Row]]) -> dict[str, str | None]:
+    """For each variable, the suffix of its level dimension, or None if it is to have none.
+
+    2 m temperature beside 10 m wind needs no level dimension, and hPa cannot share one with m.
+    """
+    levels = {
+        name: (members[0]["key"].get("levtype"), _values(members, "levelist"))
+        for name, members in variables.items()
+    }
+    kinds = {(kind, frozenset(found)) for kind, found in levels.values() if found != {""}}
+    kept = {
+        name: kind
+        for name, (kind, found) in levels.items()
+        if found != {""} and (len(kinds) == 1 or len(found) > 1 or kind in _VERTICAL_GRIDS)
+    }
+    mixed = len(set(kept.values())) > 1
+    return {name: (f"_{kept[name]}" if mixed else "") if name in kept else None for name in levels}
+
+
+def _cell(row: Row, several_runs: bool, level_suffix: str | None) -> dict[str, str]:
+    """A field's label on each of its dimensions. An interval lies at the step where it ends."""
+    key = row["key"]
+    cell = {"time": _run_label(row)} if several_runs else {}
+    for keyword in _ALONG_AXES:
+        if keyword == "step" and keyword in key:
+            end = parse_step(key["step"])[1]
+            cell["step"] = format_step(end, end)
+        elif keyword == "levelist" and keyword in key and level_suffix is not None:
+            cell[axes.axis_of(keyword, key[keyword]) + level_suffix] = key[keyword]
+        elif keyword != "levelist" and keyword in key:
+            cell[axes.axis_of(keyword, key[keyword])] = key[keyword]
+    return cell
+
+
+def _positions(
+    name: str,
+    rows: Sequence[Row],
+    cells: Mapping[int, Mapping[str, str]],
+    slots: Mapping[str, Mapping[str, int]],
+) -> dict[tuple[int, ...], Row]:
+    placed: dict[tuple[int, ...], Row] = {}
+    for row in rows:
+        cell = cells[row["id"]]
+        position = tuple(slots[dim][label] for dim, label in cell.items())
+        if cell.keys() != cells[rows[0]["id"]].keys():
+            _require_same([rows[0], row], _ALONG_AXES[1:], f"The fields of {name}")
+        if position in placed:
+            _require_same([placed[position], row], KEYWORDS, f"Some fields of {name}")
+        placed[position] = row
+    return placed
+
+
+def _axis(dim: str, labels: Sequence[str], attributes: Mapping[str, Any]) -> axes.Coordinate:
+    axis = "levelist" if dim.startswith("levelist") else dim
+    along = axes.axis_coordinates(axis, labels, axes.level_attributes(attributes))[axis]
+    return along._replace(dims=(dim,))
+
+
+def _time_coordinates(first: Row, slots: Mapping[str, Mapping[str, int]]) -> dict[str, Any]:
+    runs = slots.get("time", [_run_label(first)])
+    references = [axes.reference_time({"date": label}) for label in runs]
+    times = np.array([axes.as_datetime64(time) for time in references if time])
+    time = axes.coordinate("time", *((("time",), times) if "time" in slots else ((), times[0])))
+    if "step" not in slots:
+        return {"time": time}
+    step = _axis("step", list(slots["step"]), {})
+    valid = np.add.outer(time.values, step.values)
+    return {
+        "time": time,
+        "step": step,
+        "valid_time": axes.coordinate("valid_time", (*time.dims, "step"), valid),
+    }
+
+
+def _interval_starts(
+    rows: Sequence[Row],
+    cells: Mapping[int, Mapping[str, str]],
+    slots: Mapping[str, Mapping[str, int]],
+) -> Any:
+    """Where each of a variable's intervals starts, or None if it is a series of instants."""
+    if not any("statistic" in row["key"] for row in rows):
+        return None
+    starts = np.full(len(slots["step"]), np.timedelta64("NaT", "s"))
+    for row in rows:
+        starts[slots["step"][cells[row["id"]]["step"]]] = parse_step(row["key"]["step"])[0]
+    return starts
+
+
+def _layout(reader: FieldReader, row: Row) -> VariableLayout:
+    variables = reader.groups[row["group_id"]].layout.variables
+    return next(variable for variable in variables if variable.name == row["variable"])
+
+
+def _shared_key(rows: Sequence[Row], dims: Collection[str]) -> dict[str, str]:
+    """The keywords that all these fields agree on, and that no coordinate shows."""
+    shown = {"date", "time", *("levelist" if d.startswith(("lev", "lay")) else d for d in dims)}
+    key = rows[0]["key"]
+    return {
+        k: key[k] for k in KEYWORDS if k in key and k not in shown and len(_values(rows, k)) == 1
+    }
+
+
+def _require_same(rows: Sequence[Row], keywords: Iterable[str], subject: str) -> None:
+    for keyword in keywords:
+        if len(found := _values(rows, keyword)) > 1:
+            choices = ", ".join(repr(value) for value in sorted(found))
+            raise RequestError(f"{subject} differ in {keyword}. Ask for one of {choices}.")
+
+
+def _run_label(row: Row) -> str:
+    return f"{row['key']['date']}{row['key']['time']:0<6}"
+
+
+def _values(rows: Iterable[Row], keyword: str) -> set[str]:
+    return {row["key"].get(keyword, "") for row in rows}
+
+
+def _grouped(rows: Iterable[Row], names: Iterable[str]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for name, row in zip(names, rows, strict=True):
+        groups[name].append(row)
+    return groups

@@ -1,0 +1,73 @@
+"""The one interface that `Catalog` asks. Questions and answers are plain values."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Protocol
+
+from rainshed.geography import Box
+from rainshed.store.runs.layout import GroupLayout
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Search:
+    """Conditions on datasets or files. None means any. `name` and `dataset` may hold `*`."""
+
+    ids: Sequence[int] | None = None
+    name: str | None = None
+    dataset: str | None = None
+    status: Sequence[str] | None = None
+    text: str | None = None
+    variable: str | None = None
+    box: Box | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    current: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    """Conditions on fields: the values allowed for each keyword, in canonical form."""
+
+    values: dict[str, list[str]]
+    latest: bool = False
+    file_ids: Sequence[int] | None = None
+    field_id: int | None = None
+
+
+@dataclass(frozen=True)
+class StoredGroup:
+    url: str
+    layout: GroupLayout
+
+
+class Index(Protocol):
+    def datasets(self, search: Search) -> list[Row]: ...
+
+    def files(self, search: Search, limit: int | None = None) -> list[Row]:
+        """In order of arrival. With a limit, the latest."""
+        ...
+
+    def holder_of(self, file: int | str) -> int | None:
+        """The id of the latest file that holds current data and has, or repeats, this one."""
+        ...
+
+    def fields(self, request: Request) -> list[Row]: ...
+
+    def values_of(self, keyword: str, request: Request) -> list[str]:
+        """The values that a keyword has among the fields that a request finds."""
+        ...
+
+    def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]: ...
+
+    def generations(self, ids: Collection[int]) -> dict[int, int]: ...
+
+    def last_event(self) -> int: ...
+
+    def events(self, after: int, wait: float) -> list[Row]:
+        """The next events; if there are none yet, those that come within `wait` seconds."""
+        ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,66 @@
+"""Every advisory lock that Rainshed takes. Postgres frees them when their session dies."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from enum import IntEnum
+from typing import Any
+
+import psycopg
+
+# Stores share this many locks, so that a file of ten thousand runs cannot exhaust Postgres's.
+_STORE_LOCKS = 256
+
+
+class Lock(IntEnum):
+    """The first half of a lock's key: "RS" and a number, clear of other users of the database."""
+
+    MIGRATION = 0x5253_0001
+    PRODUCT_LOG = 0x5253_0002
+    EVENT_LOG = 0x5253_0003
+    HOLDER = 0x5253_0004
+    STORE = 0x5253_0005
+    FLOW_RUN = 0x5253_0006
+    HOUSEKEEPING = 0x5253_0007
+
+    def take(self, connection: psycopg.Connection[Any], number: int = 0) -> None:
+        connection.execute("SELECT pg_advisory_lock(%s, %s::integer)", [self.value, number])
+
+    def take_until_commit(self, connection: psycopg.Connection[Any]) -> None:
+        connection.execute("SELECT pg_advisory_xact_lock(%s, 0)", [self.value])
+
+    @contextmanager
+    def held(self, connection: psycopg.Connection[Any], number: int = 0) -> Iterator[None]:
+        self.take(connection, number)
+        try:
+            yield
+        finally:
+            self._release(connection, number)
+
+    @contextmanager
+    def tried(self, connection: psycopg.Connection[Any], number: int = 0) -> Iterator[bool]:
+        """Hold the lock if no other session does, and say whether that was so."""
+        query = "SELECT WHERE pg_try_advisory_lock(%s, %s::integer)"
+        taken = connection.execute(query, [self.value, number]).rowcount == 1
+        try:
+            yield taken
+        finally:
+            if taken:
+                self._release(connection, number)
+
+    def _release(self, connection: psycopg.Connection[Any], number: int) -> None:
+        if not connection.closed:
+            connection.execute("SELECT pg_advisory_unlock(%s, %s::integer)", [self.value, number])
+
+
+def lock_number(text: str) -> int:
+    return zlib.crc32(text.encode()) >> 1
+
+
+@contextmanager
+def stores_locked(connection: psycopg.Connection[Any], names: Iterable[str]) -> Iterator[None]:
+    """Be the only one to publish to, sort or delete these stores. Never nest two of these."""
+    with ExitStack() as stack:
+        for number in sorted({lock_number(name) % _STORE_LOCKS for name in names}):
+            stack.enter_context(Lock.STORE.held(connection, number))
+        yield

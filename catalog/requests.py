@@ -1,0 +1,195 @@
+"""Questions as people type them, put into the canonical form that the catalogue holds."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rainshed.catalog.index import Request, Search
+from rainshed.errors import RequestError, RuleError
+from rainshed.geography import Box, box_between
+from rainshed.product import Status
+from rainshed.rules.steps import format_step, parse_step
+
+# In the order of the default schema, which is that of the columns of `Catalog.fields`.
+KEYWORDS = (
+    *("dataset", "centre", "subcentre", "process", "class", "stream", "expver", "domain"),
+    *("origin", "system", "method", "model", "date", "time"),
+    *("levtype", "grid", "type", "ensemble", "statistic", "interval", "product", "repeat"),
+    *("step", "levelist", "number", "direction", "frequency", "param", "paramid"),
+)
+MOST_VALUES = 100_000
+
+_LEVEL_TYPES = {
+    "isobaricinhpa": "pl",
+    "isobaricinpa": "pl",
+    "hybrid": "ml",
+    "surface": "sfc",
+    "theta": "pt",
+    "potentialvorticity": "pv",
+}
+
+
+def parse_request(given: Mapping[str, Any]) -> Request:
+    """Keywords whose values are single, lists, or MARS text such as `0/to/48/by/6`."""
+    values, latest = {}, False
+    for typed, value in given.items():
+        keyword = typed.lower().rstrip("_")
+        if keyword not in KEYWORDS:
+            raise RequestError(f"{typed} is not a keyword. They are: {', '.join(KEYWORDS)}.")
+        if keyword == "date" and isinstance(value, str) and value.strip().lower() == "latest":
+            latest = True
+        elif value is not None:
+            try:
+                values[keyword] = _labels(keyword, value)
+            except (ValueError, ArithmeticError, RuleError) as error:
+                raise RequestError(f"Cannot read {typed}={value!r}: {error}") from None
+    return Request(values, latest)
+
+
+def parse_search(
+    *,
+    bbox: Iterable[float | str] | None = None,
+    time: Any = None,
+    status: str | Iterable[str] | None = None,
+    **as_given: Any,
+) -> Search:
+    start, end = _span(time)
+    statuses = None
+    if status is not None:
+        statuses = [each.lower() for each in ([status] if isinstance(status, str) else status)]
+        if unknown := set(statuses) - set(Status):
+            raise RequestError(f"{unknown.pop()} is not a status. They are: {', '.join(Status)}.")
+    return Search(box=_box(bbox), start=start, end=end, status=statuses, **as_given)
+
+
+def _box(bbox: Iterable[float | str] | None) -> Box | None:
+    if bbox is None:
+        return None
+    try:
+        west, south, east, north = map(float, bbox)
+        if -90 <= south <= north <= 90 and math.isfinite(west + east):
+            return box_between(west, south, east, north)
+    except (TypeError, ValueError):
+        pass
+    raise RequestError(f"{bbox!r} is not a box. Give west, south, east, north in degrees.")
+
+
+def _span(span: Any) -> tuple[datetime | None, datetime | None]:
+    """A time, or a pair or slice of them. Text covers all that it names: "2024-03" is March."""
+    if isinstance(span, slice):
+        span = (span.start, span.stop)
+    ends = tuple(span) if isinstance(span, tuple | list) else (span, span)
+    if len(ends) != 2:
+        raise RequestError(f"{span!r} is not a time span. Give one time, or a start and an end.")
+    start = None if ends[0] is None else _period(ends[0])[0]
+    end = None if ends[1] is None else _period(ends[1])[1]
+    if start and end and start > end:
+        raise RequestError(f"The time span {span!r} ends before it starts.")
+    return start, end
+
+
+def _period(moment: Any) -> tuple[datetime, datetime]:
+    text = str(moment).strip()
+    try:
+        if re.fullmatch(r"\d{4}(-\d\d?){0,2}|\d{8}", text):
+            period = pd.Period(text)
+            first = datetime(period.year, period.month, period.day, tzinfo=UTC)
+            last_day = period.asfreq("D", "end")
+            return first, datetime.combine(
+                date(period.year, last_day.month, last_day.day), time.max, UTC
+            )
+        instant = datetime.fromisoformat(text.upper().removesuffix("UTC").strip())
+    except ValueError:
+        raise RequestError(
+            f"{moment!r} is not a time. Write it year first, as in 2024-03-15T12:00."
+        ) from None
+    instant = instant.replace(tzinfo=instant.tzinfo or UTC)
+    return instant, instant
+
+
+def _labels(keyword: str, value: Any) -> list[str]:
+    if isinstance(value, str):
+        items: list[Any] = [item.strip() for item in value.split("/")]
+    else:
+        many = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+        items = list(value) if many else [value]
+    canonical = _CANONICAL.get(keyword, str)
+    words = [item.lower() if isinstance(item, str) else None for item in items]
+    if words[1:2] == ["to"] and (len(items) == 3 or (len(items) == 5 and words[3] == "by")):
+        items = _expand(keyword, canonical(items[0]), canonical(items[2]), *items[4:])
+    elif "to" in words[1:-1] and keyword in _SCALES:
+        raise ValueError("write a range alone, as first/to/last or first/to/last/by/increment.")
+    return [canonical(item) for item in items]
+
+
+def _expand(keyword: str, first: str, last: str, by: str = "1") -> list[Any]:
+    if keyword not in _SCALES:
+        raise ValueError("it takes a list, not a range.")
+    measure, measure_increment, label = _SCALES[keyword]
+    start, end, increment = measure(first), measure(last), abs(measure_increment(by))
+    if not increment or abs(end - start) // increment >= MOST_VALUES:
+        raise ValueError(f"a range may have at most {MOST_VALUES:,} values.")
+    direction = 1 if end >= start else -1
+    count = int(abs(end - start) // increment) + 1
+    return [label(start + direction * increment * index) for index in range(count)]
+
+
+def _step(value: Any) -> str:
+    if isinstance(value, timedelta | np.timedelta64):
+        value = f"{round(pd.Timedelta(value).total_seconds())}s"
+    return format_step(*parse_step(str(value)))
+
+
+def _date(value: Any) -> str:
+    if re.fullmatch(r"0|-\d+", str(value)):
+        return f"{datetime.now(UTC) + timedelta(days=int(value)):%Y%m%d}"
+    day = _period(value)[0].astimezone(UTC)
+    if day.time() != time.min:
+        raise ValueError("give the day as date and the hour as time.")
+    return day.date().isoformat().replace("-", "")
+
+
+def _time(value: Any) -> str:
+    digits = str(value).lower().rstrip("z").replace(":", "")
+    digits = digits.zfill(2) + "00" if len(digits) <= 2 else digits.zfill(4)
+    parsed = time.fromisoformat(digits)
+    return f"{parsed:%H%M%S}" if parsed.second else f"{parsed:%H%M}"
+
+
+def _number(value: Any) -> str:
+    try:
+        return f"{Decimal(str(float(value))).normalize():f}"
+    except (ValueError, InvalidOperation):
+        return str(value)  # A layer.
+
+
+def _level_type(value: str) -> str:
+    return _LEVEL_TYPES.get(value.lower(), value.lower() if len(value) <= 3 else value)
+
+
+def _step_seconds(label: str) -> int:
+    return parse_step(label)[1]
+
+
+_CANONICAL: dict[str, Callable[[Any], str]] = {
+    "step": _step,
+    "date": _date,
+    "time": _time,
+    "levtype": _level_type,
+    "expver": lambda value: str(value).zfill(4),
+    **dict.fromkeys(("levelist", "number", "direction", "frequency"), _number),
+}
+
+# For each keyword that takes a range: a label as a number, the same of an increment, and back.
+_SCALES: dict[str, tuple[Callable[[str], Any], Callable[[str], Any], Callable[[Any], Any]]] = {
+    "step": (_step_seconds, _step_seconds, lambda seconds: f"{seconds}s"),
+    "date": (lambda label: date.fromisoformat(label).toordinal(), int, date.fromordinal),
+    "time": (lambda label: int(label[:2]), int, int),
+    **dict.fromkeys(("levelist", "number", "direction", "frequency"), (Decimal, Decimal, str)),
+}

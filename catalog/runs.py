@@ -1,0 +1,206 @@
+"""A run's layout as rows: its groups, variables and axis slots. Change it only under its lock."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import NamedTuple, Self
+
+from psycopg.types.json import Json, Jsonb
+
+from rainshed.catalog.database import Connection, Row, one
+from rainshed.catalog.placement import Address, Level, PlacedField
+from rainshed.fields import Key
+from rainshed.names import slug, unused
+from rainshed.store.roots import Root
+from rainshed.store.runs import axes
+from rainshed.store.runs.layout import GridLayout, GroupLayout, RunLayout, VariableLayout
+from rainshed.store.runs.writing import write_metadata
+
+# Each group with its variables. Add a WHERE clause.
+GROUPS_QUERY = """
+    SELECT groups.*, (
+        SELECT coalesce(json_agg(variables ORDER BY id), '[]') FROM variables
+        WHERE group_id = groups.id
+    ) AS variables
+    FROM groups
+"""
+
+
+def group_layout(row: Row) -> GroupLayout:
+    return GroupLayout(
+        row["path"],
+        row["key"],
+        GridLayout(**row["grid"]),
+        row["axes"],
+        row["generation"],
+        [VariableLayout(v["name"], v["axes"], v["attributes"]) for v in row["variables"]],
+    )
+
+
+class Variable(NamedTuple):
+    id: int
+    layout: VariableLayout
+
+
+@dataclass
+class Group:
+    id: int
+    layout: GroupLayout
+    variables: dict[tuple[Level, tuple[str, ...]], Variable]
+    oldest_generation: int
+    unwritten: bool
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        layout = group_layout(row)
+        variables = {
+            (_sorted(v["key"].items()), tuple(v["axes"])): Variable(v["id"], variable)
+            for v, variable in zip(row["variables"], layout.variables, strict=True)
+        }
+        return cls(row["id"], layout, variables, row["oldest_generation"], row["unwritten"])
+
+
+class Run:
+    """One run's rows. After an error it no longer matches them: load it again."""
+
+    def __init__(self, connection: Connection, row: Row) -> None:
+        self._connection = connection
+        self.id: int = row["id"]
+        rows = connection.execute(f"{GROUPS_QUERY} WHERE run_id = %s ORDER BY id", [self.id])
+        self.groups = {_sorted(group["key"].items()): Group.of(group) for group in rows}
+        layouts = [group.layout for group in self.groups.values()]
+        self.layout = RunLayout(row["path"], row["key"], layouts)
+
+    @classmethod
+    def with_slots_for(cls, connection: Connection, fields: Sequence[PlacedField]) -> Self:
+        """The run of these fields, with a committed slot for each."""
+        by_group = defaultdict(list)
+        for field in fields:
+            by_group[field.address.group].append(field)
+        with connection.transaction():
+            run = cls(connection, _run_row(connection, dict(fields[0].address.run)))
+            for key, members in by_group.items():
+                run._allot(run.groups.get(_sorted(key)) or run._add_group(members[0]), members)
+        return run
+
+    def locate(self, address: Address) -> tuple[GroupLayout, Variable]:
+        group = self.groups[_sorted(address.group)]
+        return group.layout, group.variables[address.variable, address.axes]
+
+    def write_metadata(self, store: Root) -> None:
+        """Bring the store's metadata up to the rows, if it is behind."""
+        behind = [group for group in self.groups.values() if group.unwritten]
+        if not behind:
+            return
+        write_metadata(store, self.layout, {group.layout.path for group in behind})
+        self._connection.execute(
+            "UPDATE groups SET unwritten = false, switched = coalesce(switched, now())"
+            " WHERE id = ANY(%s)",
+            [[group.id for group in behind]],
+        )
+        for group in behind:
+            group.unwritten = False
+
+    def _add_group(self, field: PlacedField) -> Group:
+        key = dict(field.address.group)
+        name = slug("_".join(value for value in key.values() if value))
+        path = unused(name, [group.path for group in self.layout.groups])
+        layout = GroupLayout(path, key, field.staged.grid, self._previous_axes(key))
+        row = self._connection.execute(
+            "INSERT INTO groups (run_id, key, path, grid, axes) VALUES (%s, %s, %s, %s, '{}')"
+            " RETURNING id",
+            [self.id, Jsonb(key), path, Json(asdict(layout.grid))],
+        )
+        self.layout.groups.append(layout)
+        group = self.groups[_sorted(key.items())] = Group(one(row)["id"], layout, {}, 0, True)
+        return group
+
+    def _previous_axes(self, group_key: Key) -> dict[str, list[str]]:
+        """The axes of the run before, which this one will most likely fill too."""
+        previous = self._connection.execute(
+            """
+            SELECT axes FROM runs AS this
+            JOIN runs ON runs.dataset = this.dataset AND runs.reference_time < this.reference_time
+                     AND runs.key - 'date' - 'time' = this.key - 'date' - 'time'
+            JOIN groups ON run_id = runs.id AND groups.key = %s
+            WHERE this.id = %s ORDER BY runs.reference_time DESC LIMIT 1
+            """,
+            [Jsonb(group_key), self.id],
+        ).fetchone()
+        return previous["axes"] if previous else {}
+
+    def _allot(self, group: Group, fields: Sequence[PlacedField]) -> None:
+        wanted: dict[str, set[str]] = defaultdict(set)
+        for field in fields:
+            for axis, label in zip(field.address.axes, field.address.cell, strict=True):
+                wanted[axis].add(label)
+        slots = group.layout.axes
+        if not group.variables:
+            # No chunk has been written, so the seeds can still be put in order with the rest.
+            seeds = dict(slots)
+            slots.clear()
+            wanted = {axis: labels | set(seeds.get(axis, ())) for axis, labels in wanted.items()}
+        changed = False
+        for axis, labels in wanted.items():
+            if new := labels - set(slots.setdefault(axis, [])):
+                slots[axis] += axes.in_order(axis, new)
+                changed = True
+        for field in fields:
+            if (field.address.variable, field.address.axes) not in group.variables:
+                self._add_variable(group, field)
+                changed = True
+        if changed:
+            group.unwritten = True
+            self._connection.execute(
+                "WITH run AS (UPDATE runs SET settled = false WHERE id = %s)"
+                " UPDATE groups SET axes = %s, unwritten = true WHERE id = %s",
+                [self.id, Jsonb(slots), group.id],
+            )
+
+    def _add_variable(self, group: Group, field: PlacedField) -> None:
+        address, layout = field.address, group.layout
+        taken = {
+            *axes.COORDINATE_NAMES,
+            *layout.axes,
+            *layout.grid.dims,
+            *layout.grid.coordinates,
+            *(variable.name for variable in layout.variables),
+        }
+        name = unused(slug(field.key["param"]), taken)
+        variable = VariableLayout(name, list(address.axes), field.staged.attributes)
+        row = self._connection.execute(
+            "INSERT INTO variables (group_id, name, key, axes, attributes)"
+            " VALUES (%s, %s, %s, %s, %s) RETURNING id",
+            [
+                group.id,
+                name,
+                Jsonb(dict(address.variable)),
+                variable.axes,
+                Json(variable.attributes),
+            ],
+        )
+        layout.variables.append(variable)
+        group.variables[address.variable, address.axes] = Variable(one(row)["id"], variable)
+
+
+def _run_row(connection: Connection, key: Key) -> Row:
+    found = connection.execute(
+        "SELECT * FROM runs WHERE dataset = %s AND key = %s", [key["dataset"], Jsonb(key)]
+    ).fetchone()
+    # Dates lead, so that a listing of the folder is in order of time.
+    keywords = sorted(key.keys() - {"dataset"}, key=lambda k: (k != "date", k != "time", k))
+    stem = f"{slug(key['dataset'])}/{slug('_'.join(key[keyword] for keyword in keywords))}"
+    taken: set[str] = set()
+    while not found:
+        path = unused(stem, taken)
+        taken.add(path)
+        found = connection.execute(
+            "INSERT INTO runs (dataset, key, reference_time, root, path)"
+            " VALUES (%s, %s, %s, 'store', %s) ON CONFLICT (path) DO NOTHING RETURNING *",
+            [key["dataset"], Jsonb(key), axes.reference_time(key), f"{path}.zarr"],
+        ).fetchone()
+    return found
+
+
+def _sorted(level: Iterable[tuple[str, str]]) -> Level:
+    return tuple(sorted(level))

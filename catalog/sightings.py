@@ -1,0 +1,37 @@
+"""What a watcher remembers of its folder, so that no file is taken twice."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from rainshed.catalog.database import Connection
+from rainshed.names import storable
+
+
+def recall(connection: Connection, folder: str) -> dict[str, str | None]:
+    """Each known path's signature when it was taken, or None if it could not be."""
+    query = "SELECT path, signature FROM sightings WHERE folder = %s"
+    return {
+        os.fsdecode(row["path"]): row["signature"] for row in connection.execute(query, [folder])
+    }
+
+
+def remember(connection: Connection, folder: str, signatures: Mapping[str, str]) -> None:
+    _write(connection, [(folder, os.fsencode(p), s, None) for p, s in signatures.items()])
+
+
+def remember_fault(connection: Connection, folder: str, path: str, fault: str) -> None:
+    _write(connection, [(folder, os.fsencode(path), None, storable(fault))])
+
+
+def forget(connection: Connection, folder: str, paths: Iterable[str]) -> None:
+    if encoded := [os.fsencode(path) for path in paths]:
+        query = "DELETE FROM sightings WHERE folder = %s AND path = ANY(%s)"
+        connection.execute(query, [folder, encoded])
+
+
+def _write(connection: Connection, rows: list[tuple[str, bytes, str | None, str | None]]) -> None:
+    connection.cursor().executemany(
+        "INSERT INTO sightings VALUES (%s, %s, %s, %s) ON CONFLICT (folder, path)"
+        " DO UPDATE SET signature = excluded.signature, fault = excluded.fault",
+        rows,
+    )

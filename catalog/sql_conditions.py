@@ -1,0 +1,108 @@
+"""Searches and requests as WHERE clauses. Every value goes as a parameter."""
+
+from typing import Any
+
+from rainshed.catalog.datasets import in_dataset
+from rainshed.catalog.index import Request, Search
+from rainshed.names import storable
+from rainshed.rules.steps import parse_step
+
+
+class Conditions:
+    def __init__(self) -> None:
+        self._clauses: list[str] = []
+        self.parameters: dict[str, Any] = {}
+
+    def value(self, value: Any) -> str:
+        """A placeholder for a value."""
+        name = f"p{len(self.parameters)}"
+        self.parameters[name] = storable(value) if isinstance(value, str) else value
+        return f"%({name})s"
+
+    def add(self, clause: str) -> None:
+        self._clauses.append(f"({clause})")
+
+    def __str__(self) -> str:
+        return " AND ".join(self._clauses) or "true"
+
+
+def file_conditions(search: Search) -> Conditions:
+    where = Conditions()
+    value = where.value
+    if search.ids is not None:
+        where.add(f"files.id = ANY({value(list(search.ids))}::bigint[])")
+    if search.name is not None:
+        where.add(_matches("files.name", search.name, where))
+    if search.dataset is not None and "*" in search.dataset:
+        where.add(_matches("files.dataset", search.dataset, where))
+    elif search.dataset is not None:
+        where.add(in_dataset(f"{value(search.dataset)}::text"))
+    if search.status is not None:
+        where.add(f"files.status = ANY({value(list(search.status))})")
+    if search.current:
+        where.add("files.held > 0 AND files.finished IS NOT NULL")
+    if search.start:
+        where.add(f"files.end_time >= {value(search.start)}")
+    if search.end:
+        where.add(f"files.start_time <= {value(search.end)}")
+    if box := search.box:
+        where.add(f"files.north >= {value(box.south)} AND files.south <= {value(box.north)}")
+        # A box that crosses the date line has two ends, and either may meet the span.
+        overlaps = [
+            f"CASE WHEN files.west <= files.east THEN {begins} AND {ends}"
+            f" ELSE {begins} OR {ends} END"
+            for west, east in box.spans()
+            for begins, ends in [(f"files.west <= {value(east)}", f"files.east >= {value(west)}")]
+        ]
+        where.add(" OR ".join(overlaps))
+    if search.variable is not None:
+        where.add(
+            f"""EXISTS (
+                SELECT FROM jsonb_to_recordset(files.variables)
+                    AS variable (name text, standard_name text, long_name text)
+                WHERE lower({value(search.variable)}) IN (
+                    lower(variable.name), lower(regexp_replace(variable.name, '.*/', '')),
+                    lower(standard_name), lower(long_name))
+            )"""
+        )
+    for word in (search.text or "").split():
+        words = """concat_ws(' ', files.dataset, files.name, files.kind,
+            jsonb_path_query_array(files.attributes, '$.* ? (@ != null)'),
+            jsonb_path_query_array(files.variables, '$[*].* ? (@ != null)'))"""
+        where.add(f"strpos(lower({words}), lower({value(word)})) > 0")
+    return where
+
+
+def field_conditions(request: Request) -> Conditions:
+    where = Conditions()
+    value = where.value
+    if request.field_id is not None:
+        where.add(f"fields.id = {value(request.field_id)}")
+    if request.file_ids is not None:
+        where.add(f"fields.file_id = ANY({value(list(request.file_ids))}::bigint[])")
+    for keyword, labels in request.values.items():
+        name, allowed = f"{value(keyword)}::text", f"{value(list(map(storable, labels)))}::text[]"
+        if keyword == "dataset":
+            where.add(f"runs.dataset = ANY({allowed})")
+        elif keyword == "param":
+            where.add(
+                f"lower(variables.key ->> 'param') = ANY({value([p.lower() for p in labels])})"
+                f" OR variables.key ->> 'paramid' = ANY({allowed})"
+            )
+        elif keyword == "step":
+            # A lone step also finds the intervals that end there.
+            ends = [label for label in labels if len(set(parse_step(label))) == 1]
+            end = "substring(fields.key ->> 'step' FROM '^-?[^-]+-(.+)$')"
+            where.add(f"fields.key ->> 'step' = ANY({allowed}) OR {end} = ANY({value(ends)})")
+        else:
+            where.add(f"coalesce(fields.key ->> {name}, '') = ANY({allowed})")
+            if keyword in ("date", "time"):  # Lets the planner pass over whole runs.
+                where.add(f"coalesce(runs.key ->> {name} = ANY({allowed}), true)")
+    return where
+
+
+def _matches(column: str, pattern: str, where: Conditions) -> str:
+    if "*" not in pattern:
+        return f"{column} = {where.value(pattern)}"
+    escaped = pattern.replace("\\", "\\\\").replace("%", r"\%").replace("_", r"\_")
+    return f"{column} LIKE {where.value(escaped.replace('*', '%'))}"

@@ -1,0 +1,150 @@
+"""Commands that ask the catalogue."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.filesize import decimal
+
+from rainshed.cli.common import (
+    AsJson,
+    Home,
+    box_of,
+    err,
+    out,
+    outcome_line,
+    print_json,
+    print_pairs,
+    print_table,
+    shown,
+    site_at,
+)
+
+if TYPE_CHECKING:
+    from rainshed.catalog.index import Index, Row
+
+_MOST_ARRIVALS = 20
+
+
+def search(
+    words: Annotated[
+        list[str] | None, typer.Argument(help="Words to find in names, attributes and variables.")
+    ] = None,
+    variable: Annotated[str | None, typer.Option(help="A name or a CF standard name.")] = None,
+    bbox: Annotated[str | None, typer.Option(help="west,south,east,north in degrees.")] = None,
+    time: Annotated[str | None, typer.Option(help="A time, or start/end, in UTC.")] = None,
+    dataset: Annotated[
+        str | None, typer.Option(help="A dataset's name; * matches anything.")
+    ] = None,
+    files: Annotated[bool, typer.Option("--files", help="List files, not datasets.")] = False,
+    status: Annotated[
+        str | None, typer.Option(help="List the files that have this status.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most files to list: the latest.")] = 1000,
+    json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Find datasets, or files."""
+    from rainshed.catalog.requests import parse_search
+    from rainshed.catalog.sql_index import SqlIndex
+
+    wanted = parse_search(
+        text=" ".join(words or ()),
+        variable=variable,
+        bbox=bbox.replace(",", " ").split() if bbox else None,
+        time=[end or None for end in time.split("/")] if time and "/" in time else time,
+        dataset=dataset,
+        status=status,
+    )
+    of_files = files or status is not None
+    with site_at(home) as (settings, database):
+        index = SqlIndex(database, settings.roots)
+        rows = index.files(wanted, limit + 1) if of_files else index.datasets(wanted)
+    if of_files and len(rows) > limit:
+        del rows[0]
+        err.print(f"These are the latest {limit:,}. Raise --limit for more.")
+    if json:
+        for row in rows:
+            print_json(row)
+    elif not rows:
+        err.print("Nothing matches.")
+    elif of_files:
+        columns = ("id", "name", "dataset", "status", "items", "start", "end")
+        print_table(columns, ([row[column] for column in columns] for row in rows))
+    else:
+        print_table(
+            ("dataset", "files", "start", "end", "box", "variables"),
+            ((r["name"], r["files"], r["start"], r["end"], box_of(r), _names(r, 5)) for r in rows),
+        )
+
+
+def why(
+    name: Annotated[str, typer.Argument(help="A file's name or id; * matches anything.")],
+    json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Tell what became of a file, and why. Exits 1 if it never arrived."""
+    from rainshed.catalog.sql_index import SqlIndex
+    from rainshed.deployments.presence import running
+    from rainshed.feeds.folder import why_not_taken
+
+    with site_at(home) as (settings, database):
+        rows = files_called(SqlIndex(database, settings.roots), name, _MOST_ARRIVALS)
+        lingering = why_not_taken(name, settings.watched, database.connection())
+    services = running(settings.home)
+    for row in rows:
+        print_json(row) if json else _print_story(row, services.prefect_api if services else None)
+    if len(rows) == _MOST_ARRIVALS:
+        err.print(f"These are the latest {_MOST_ARRIVALS}. `rainshed search --files` lists more.")
+    for line in lingering:
+        err.print(shown(line))
+    if not rows and not lingering:
+        err.print(
+            shown(f"No file {name} has arrived. `rainshed search --files` lists those that have.")
+        )
+    raise typer.Exit(0 if rows else 1)
+
+
+def files_called(index: "Index", name: str, limit: int | None = None) -> list["Row"]:
+    """The files with this name, or with the last part of this path, or else with this id."""
+    from rainshed.catalog.index import Search
+
+    rows = index.files(Search(name=name.rpartition("/")[2]), limit)
+    if not rows and name.isdecimal() and len(name) < 19:
+        return index.files(Search(ids=[int(name)]))
+    return rows
+
+
+def _print_story(row: "Row", prefect_api: str | None) -> None:
+    run = row["flow_run"]
+    if run and prefect_api:
+        run = f"{prefect_api.removesuffix('/api')}/runs/flow-run/{run}"
+    replaced = row["items"] - row["current_items"] if row["current_items"] else 0
+    out.print(outcome_line(row))
+    print_pairs(
+        [
+            ("id", row["id"]),
+            ("arrived", f"{shown(row['received'])} UTC from {row['origin']}"),
+            ("finished", row["finished"] and f"{shown(row['finished'])} UTC"),
+            ("size", f"{decimal(row['size'])}, SHA-256 {row['checksum']}"),
+            ("kind", row["kind"]),
+            ("covers", row["start"] and f"{shown(row['start'])} to {shown(row['end'])} UTC"),
+            ("box", box_of(row)),
+            ("variables", _names(row, 12)),
+            ("replaced", f"{replaced} of its items, by later files" if replaced > 0 else None),
+            ("store", row["url"]),
+            ("raw copy", row["raw"]),
+            ("kept at", row["quarantined"]),
+            ("flow run", run),
+            ("checked", ", ".join(row["expectations"])),
+            *(
+                ("warning" if finding["severity"] == "warn" else "fault", finding["message"])
+                for finding in row["findings"]
+            ),
+        ]
+    )
+    out.print()
+
+
+def _names(row: dict[str, Any], most: int) -> str:
+    names = list(dict.fromkeys(variable["name"] for variable in row["variables"]))
+    return " ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,173 @@
+"""Commands that send files through the flow and wait for them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.filesize import decimal
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from rainshed.cli.common import (
+    AsJson,
+    Home,
+    counted,
+    err,
+    out,
+    outcome_line,
+    print_json,
+    shown,
+    site_at,
+)
+from rainshed.errors import NotFoundError
+from rainshed.product import Status
+
+if TYPE_CHECKING:
+    from rainshed.catalog.database import Database
+    from rainshed.deployments.services import Errand
+    from rainshed.feeds.sources import Problem
+    from rainshed.settings import Settings
+
+
+def ingest(
+    sources: Annotated[list[str], typer.Argument(help="Files, folders, http(s):// or s3:// URLs.")],
+    dataset: Annotated[str | None, typer.Option(help="The dataset to put them in.")] = None,
+    json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Store files, leaving the originals alone. Exits 1 if any was not stored."""
+    raise typer.Exit(0 if ingest_sources(home, sources, dataset, json) else 1)
+
+
+def retry(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Names or ids. Default: all in quarantine.")
+    ] = None,
+    json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Send quarantined files through again, or any that you name."""
+    from rainshed.catalog.index import Search
+    from rainshed.catalog.queue import requeue
+    from rainshed.catalog.sql_index import SqlIndex
+    from rainshed.cli.asking import files_called
+
+    with site_at(home) as (settings, database):
+        index = SqlIndex(database, settings.roots)
+        rows = [] if names else index.files(Search(status=[Status.QUARANTINED]))
+        for name in names or ():
+            if not (found := files_called(index, name)):
+                raise NotFoundError(
+                    f"No file {name!r} has arrived. `rainshed search --files` lists them."
+                )
+            refused = [row for row in found if row["status"] == Status.QUARANTINED]
+            rows += refused or [row for row in found if row["current_items"]] or found[-1:]
+        if not (file_ids := sorted({row["id"] for row in rows})):
+            err.print("Nothing is in quarantine.")
+            return
+        requeue(database.connection(), file_ids)
+        with _errand(settings, database, len(file_ids)) as (errand, progress):
+            statuses = _follow(errand, progress, file_ids, json)
+    raise typer.Exit(0 if _summarise(statuses, 0) else 1)
+
+
+def ingest_sources(
+    home: Path | None, sources: Sequence[str], dataset: str | None, json: bool
+) -> bool:
+    """Whether all were stored, now or before."""
+    from rainshed.feeds.sources import Intake, find_offers
+    from rainshed.names import checked_dataset
+    from rainshed.store.roots import Root
+
+    dataset = dataset and checked_dataset(dataset)
+    failures = copied_bytes = 0
+
+    def report(problem: "Problem") -> None:
+        nonlocal failures
+        failures += problem.is_failure
+        err.print(shown(problem), style="red" if problem.is_failure else "dim")
+
+    with site_at(home) as (settings, database):
+        if not (offers := find_offers(sources, settings.home, report)):
+            return _summarise(Counter(), failures)
+        with _errand(settings, database, len(offers)) as (errand, progress):
+            copying = progress.add_task("Copying", total=len(offers))
+
+            def on_bytes(count: int) -> None:
+                nonlocal copied_bytes
+                copied_bytes += count
+                progress.update(copying, description=f"Copying {decimal(copied_bytes)}")
+
+            raw = Root(settings.roots["raw"])
+            intake = Intake(database.connection(), raw, dataset, report, on_bytes=on_bytes)
+            file_ids: list[int] = []
+            for group in intake.take(offers):
+                file_ids += group
+                progress.advance(copying, len(group))
+                if group:
+                    errand.tend()
+            statuses = _follow(errand, progress, file_ids, json)
+    return _summarise(statuses, failures)
+
+
+@contextmanager
+def _errand(
+    settings: "Settings", database: "Database", files: int
+) -> Iterator[tuple["Errand", Progress]]:
+    from rainshed.deployments.services import Errand
+
+    errand = Errand(settings, database, files)
+    label = TextColumn("{task.description:<18}")
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    progress = Progress(
+        *columns,
+        console=err,
+        transient=True,
+        redirect_stdout=out.is_terminal,
+        disable=not err.is_terminal,
+    )
+    try:
+        with progress:
+            yield errand, progress
+    except KeyboardInterrupt:
+        err.print("Stopping. Files that were copied are in the queue, for the next start.")
+        raise
+    finally:
+        errand.finish()
+
+
+def _follow(errand: "Errand", progress: Progress, file_ids: list[int], json: bool) -> Counter[str]:
+    bar = progress.add_task("Ingesting", total=len(file_ids))
+
+    def on_wait(at_work: bool) -> None:
+        progress.update(bar, description="Ingesting" if at_work else "Starting Prefect")
+
+    statuses = Counter[str]()
+    for row in errand.outcomes(file_ids, on_wait):
+        statuses[row["status"]] += 1
+        progress.advance(bar)
+        if json:
+            print_json(row)
+            continue
+        line = outcome_line(row)
+        if warnings := sum(finding["severity"] == "warn" for finding in row["findings"]):
+            line.append(f" ({counted(warnings, 'warning')})", "yellow")
+        (err if out.is_terminal and err.is_terminal else out).print(line)
+    return statuses
+
+
+def _summarise(statuses: Counter[str], failures: int) -> bool:
+    parts = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
+    parts += [f"{failures:,} not taken in"] if failures else []
+    err.print(
+        f"{counted(statuses.total() + failures, 'file')}: {', '.join(parts) or 'nothing to do'}."
+    )
+    if statuses[Status.QUARANTINED]:
+        err.print("`rainshed why NAME` tells more, and `rainshed retry` sends them through again.")
+    if statuses[Status.WAITING]:
+        err.print(
+            "Those waiting are safe in the queue, and are tried again whenever Rainshed runs."
+        )
+    return not (failures or statuses[Status.QUARANTINED] or statuses[Status.WAITING])

@@ -1,0 +1,56 @@
+"""The `rainshed` command. Commands import what they need when called, so that help is quick."""
+
+import logging
+import signal
+import sys
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+import typer
+
+from rainshed.cli import asking, demo, ingesting, serving
+from rainshed.cli.common import Home, err, shown
+from rainshed.errors import RainshedError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (
+    *(demo.demo, ingesting.ingest, serving.up, serving.status),
+    *(asking.search, asking.why, ingesting.retry),
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(installed_version("rainshed"))
+        raise typer.Exit
+
+
+@app.callback()
+def rainshed(
+    context: typer.Context,
+    home: Home = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Weather data, from arriving file to xarray."""
+    if home and context.invoked_subcommand:
+        context.default_map = {context.invoked_subcommand: {"home": home}}
+
+
+class _ToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        err.print(shown(record.getMessage()), style="yellow")
+
+
+def main() -> None:
+    logging.getLogger("rainshed").addHandler(_ToTerminal(logging.WARNING))
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        app()
+    except (RainshedError, OSError) as error:
+        for line in str(error).splitlines():
+            err.print(shown(line), style="red")
+        sys.exit(1 if isinstance(error, OSError) else 2)

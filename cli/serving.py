@@ -1,0 +1,79 @@
+"""Commands that run the site and report on it."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from rainshed.cli.common import (
+    AsJson,
+    Home,
+    err,
+    out,
+    outcome_line,
+    print_json,
+    print_pairs,
+    shown,
+    site_at,
+)
+
+if TYPE_CHECKING:
+    from rainshed.settings import Settings
+
+
+def up(home: Home = None) -> None:
+    """Run Postgres, Prefect, the workers and the watcher, until Ctrl-C or SIGTERM."""
+    from rainshed.catalog.sql_index import SqlIndex
+    from rainshed.deployments.services import lasting_services, liveness
+
+    with (
+        suppress(KeyboardInterrupt),
+        site_at(home) as (settings, database),
+        lasting_services(settings, database) as supervisor,
+    ):
+        err.print(f"Starting in {settings.home}. The log is {supervisor.log_file}.")
+        index = SqlIndex(database, settings.roots)
+        cursor = index.last_event()
+        while True:
+            supervisor.tend()
+            if not supervisor.has_been_ready and liveness(settings, database)["ready"]:
+                supervisor.has_been_ready = True
+                _print_ready(settings, supervisor.prefect_api)
+            for event in index.events(cursor, wait=0.25):
+                cursor = event["id"]
+                stamp = time.strftime("%H:%M:%S ", event["occurred"].utctimetuple())
+                out.print(Text.assemble((stamp, "dim"), outcome_line(event["payload"])))
+
+
+def status(json: AsJson = False, home: Home = None) -> None:
+    """Show whether the site is running, and what is waiting or wrong."""
+    from rainshed.deployments.services import site_status
+
+    with site_at(home) as (settings, database):
+        state = site_status(settings, database)
+    if json:
+        print_json(state)
+        return
+    idle = "running, but not all of it is ready" if state["pids"] else "not running (`rainshed up`)"
+    prefect, oldest = state["urls"]["prefect"], state["oldest_waiting_seconds"]
+    print_pairs(
+        [
+            ("site", "ready" if state["ready"] else idle),
+            ("home", state["home"]),
+            ("prefect", prefect and prefect + ("" if state["prefect"] else " (no answer)")),
+            ("workers", state["workers"]),
+            (
+                "backlog",
+                f"{state['backlog']:,}" + (f", the oldest {oldest:.0f} s" if oldest else ""),
+            ),
+            *((name, f"{count:,}") for name, count in state["files"].items() if name != "waiting"),
+            *(("problem", problem) for problem in state["problems"]),
+        ]
+    )
+
+
+def _print_ready(settings: "Settings", prefect_api: str) -> None:
+    out.print(f"Ready. The Prefect UI is at {prefect_api.removesuffix('/api')}", style="green")
+    for folder in settings.watched:
+        out.print(f"Watching {shown(folder.path)}")

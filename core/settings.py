@@ -1,0 +1,216 @@
+"""One site's home folder and its settings: `rainshed.toml`, overridden from the environment."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+)
+
+from rainshed.errors import SettingsError
+from rainshed.names import checked_dataset
+
+HOME_VARIABLE = "RAINSHED_HOME"
+SETTINGS_FILE = "rainshed.toml"
+
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _dataset_name(name: str) -> str:
+    try:
+        return checked_dataset(name)
+    except SettingsError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+
+
+def _postgres_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+        raise ValueError("it must start with postgresql://")
+    return url
+
+
+def _api_url(url: str) -> str:
+    if not url.startswith(("http://", "https://")) or "@" in url:
+        raise ValueError(
+            "it must look like http://host:4200/api, with any password in PREFECT_API_AUTH_STRING"
+        )
+    return url.rstrip("/") if "/api" in url.partition("//")[2] else url.rstrip("/") + "/api"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class DatabaseSettings(Section):
+    url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
+
+
+class PrefectSettings(Section):
+    url: Annotated[str, AfterValidator(_api_url)] | None = None
+    port: int = Field(4200, ge=0, le=65535)
+    deployment: str = Field("ingest", pattern=r"^[\w.-]+$")
+
+
+class StorageSettings(Section):
+    raw: Path = Path("raw")
+    store: Path = Path("store")
+    quarantine: Path = Path("quarantine")
+    sort_after_seconds: Seconds = 30
+    grace_seconds: Seconds = 900
+
+
+class WorkerSettings(Section):
+    count: Count = Field(default_factory=_cores)
+    batch_files: Count = 200
+    batch_size: ByteSize = ByteSize(64 * 2**20)
+    attempts: Count = 5
+    stall_seconds: Count = 120
+
+
+class FolderSettings(Section):
+    dataset: Annotated[str, AfterValidator(_dataset_name)] | None = None
+    quiet_seconds: Seconds = 5
+    poll_seconds: float = Field(10, ge=0.1)
+    events: bool = True
+
+
+class WatchSettings(FolderSettings):
+    path: Path
+    remove: bool = False
+
+
+class Settings(Section):
+    """Every key is explained in `template.toml`, which a new home starts from."""
+
+    home: Path
+    database: DatabaseSettings = DatabaseSettings()
+    prefect: PrefectSettings = PrefectSettings()
+    storage: StorageSettings = StorageSettings()
+    workers: WorkerSettings = WorkerSettings()
+    incoming: FolderSettings = FolderSettings()
+    watch: tuple[WatchSettings, ...] = ()
+
+    @classmethod
+    def load(cls, home: str | os.PathLike[str] | None = None) -> Self:
+        """The settings of a home, which is made on first use."""
+        chosen = home or os.environ.get(HOME_VARIABLE) or platformdirs.user_data_dir("rainshed")
+        folder = Path(chosen).expanduser().resolve()
+        file = folder / SETTINGS_FILE
+        try:
+            _furnish(folder)
+            given = _lower_case_keys(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise SettingsError(
+                f"{error.filename}: {error.strerror}. Choose another home with --home."
+            ) from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise SettingsError(f"{file} is not TOML in UTF-8: {error}.") from None
+        if "home" in given:
+            raise SettingsError(f"{file}: give the home with --home or {HOME_VARIABLE} instead.")
+        variables = _override(given, os.environ)
+        try:
+            settings = cls.model_validate({**given, "home": folder})
+        except ValidationError as error:
+            raise SettingsError(_explain(error, file, variables)) from None
+        settings._check_folders(file)
+        return settings
+
+    def path(self, given: str | Path) -> Path:
+        """A configured path. A relative one is taken from the home, so that the home can move."""
+        return (self.home / Path(given).expanduser()).resolve()
+
+    @property
+    def rules(self) -> Path:
+        return self.home / "rules"
+
+    @property
+    def roots(self) -> dict[str, Path]:
+        """The places that the catalogue's keys are relative to, by name."""
+        names = ("raw", "store", "quarantine")
+        return {name: self.path(getattr(self.storage, name)) for name in names}
+
+    @property
+    def watched(self) -> list[WatchSettings]:
+        """`incoming/`, then the other watched folders, with absolute paths."""
+        incoming = WatchSettings(path=Path("incoming"), remove=True, **self.incoming.model_dump())
+        return [
+            folder.model_copy(update={"path": self.path(folder.path)})
+            for folder in (incoming, *self.watch)
+        ]
+
+    def _check_folders(self, file: Path) -> None:
+        watched = [folder.path for folder in self.watched]
+        for index, path in enumerate(watched):
+            for other in (*self.roots.values(), self.home / "postgres", *watched[:index]):
+                if other.is_relative_to(path) or path.is_relative_to(other):
+                    raise SettingsError(
+                        f"{file}: the watched folder {path} overlaps {other}, so files would be "
+                        "taken in again and again. Watch a folder of its own."
+                    )
+
+
+def _furnish(home: Path) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in ("rules", "incoming"):
+        (home / name).mkdir(exist_ok=True)
+    if not (home / SETTINGS_FILE).exists():
+        template = resources.files("rainshed").joinpath("template.toml")
+        (home / SETTINGS_FILE).write_bytes(template.read_bytes())
+
+
+def _lower_case_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key.lower(): _lower_case_keys(inner) for key, inner in value.items()}
+    return [_lower_case_keys(inner) for inner in value] if isinstance(value, list) else value
+
+
+def _override(given: dict[str, Any], environment: Mapping[str, str]) -> dict[tuple[str, ...], str]:
+    """Apply each RAINSHED_SECTION__KEY, and return which variable set what."""
+    variables: dict[tuple[str, ...], str] = {}
+    for variable, value in environment.items():
+        section, nested, key = variable.removeprefix("RAINSHED_").lower().partition("__")
+        if variable.startswith("RAINSHED_") and nested:
+            if section not in given:
+                variables[(section,)] = variable
+            if not isinstance(given.setdefault(section, {}), dict):
+                raise SettingsError(f"{variable}: {section} can be set only in {SETTINGS_FILE}.")
+            given[section][key] = value
+            variables[section, key] = variable
+    return variables
+
+
+def _explain(error: ValidationError, file: Path, variables: Mapping[tuple[str, ...], str]) -> str:
+    """One line per fault, without the values, which may be secrets."""
+    sections = {**Settings.model_json_schema()["$defs"], "Settings": Settings.model_json_schema()}
+    known = {key for section in sections.values() for key in section["properties"]} - {"home"}
+    lines = []
+    for fault in error.errors():
+        location = tuple(str(p + 1) if isinstance(p, int) else p for p in fault["loc"])
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(location[-1], known - {location[-1]}, n=1)
+            cause = "unknown key" + (f"; did you mean {close[0]}" if close else " in this place")
+        elif fault["type"] == "tuple_type":
+            cause = f"start each entry with [[{location[0]}]]"
+        end = "?" if "did you mean" in cause else "."
+        lines.append(f"{variables.get(location, file)}: {'.'.join(location)}: {cause}{end}")
+    return "\n".join(lines)

@@ -1,0 +1,56 @@
+"""Choosing a decoder by a file's content."""
+
+import logging
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from rainshed.decoders.contract import HEAD_BYTES, Decoder
+from rainshed.decoders.grib.decoder import GribDecoder
+from rainshed.decoders.netcdf import NetcdfDecoder
+from rainshed.errors import BadInputError
+
+ENTRY_POINT_GROUP = "rainshed.decoders"
+
+_log = logging.getLogger(__name__)
+
+
+@cache
+def installed() -> tuple[list[Decoder], list[str]]:
+    """The decoders in the order in which they are asked, and why any could not be loaded.
+
+    Other packages' come first, so that one can take over a special case of a built-in format.
+    """
+    decoders: list[Decoder] = []
+    faults = []
+    for point in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name):
+        try:
+            decoder = point.load()()
+            decoder.name, decoder.recognises(b"")
+            decoders.append(decoder)
+        except Exception as error:
+            faults.append(f"the decoder {point.name} did not load ({error!r})")
+            _log.warning("%s", faults[-1])
+    # netCDF has its signature at a fixed place, whereas GRIB's is searched for.
+    return [*decoders, NetcdfDecoder(), GribDecoder()], faults
+
+
+def decoder_for(path: Path) -> Decoder:
+    with path.open("rb") as stream:
+        head = stream.read(HEAD_BYTES)
+    if not head:
+        raise BadInputError("it is empty; send it again")
+    decoders, load_faults = installed()
+    faults = list(load_faults)
+    for decoder in decoders:
+        try:
+            if decoder.recognises(head):
+                return decoder
+        except Exception as error:
+            faults.append(f"the decoder {decoder.name} failed to look at it ({error!r})")
+            _log.warning("%s", faults[-1])
+    known = ", ".join(decoder.name for decoder in decoders)
+    raise BadInputError(
+        "; ".join([f"its format is unknown: it starts with {head[:24]!r}", *faults])
+        + f"; send one of {known}, or install a decoder for it"
+    )

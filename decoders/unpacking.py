@@ -1,0 +1,60 @@
+"""Taking off gzip and bzip2, within limits that stop an archive bomb."""
+
+import bz2
+import gzip
+import re
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from rainshed.errors import BadInputError
+from rainshed.product import LARGEST_PRODUCT_BYTES
+
+# Mostly empty grids really do shrink a thousandfold, so the ratio applies only past this size.
+ALWAYS_ALLOWED_BYTES = 512 * 2**20
+LARGEST_RATIO = 200
+DEEPEST_NESTING = 3
+
+_BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
+
+
+def unpacked(path: Path, folder: Path, progress: Callable[[], None]) -> Path:
+    """The file itself or, if it is compressed, an unpacked copy in `folder`."""
+    limit = max(ALWAYS_ALLOWED_BYTES, LARGEST_RATIO * path.stat().st_size)
+    for depth in range(DEEPEST_NESTING + 1):
+        with path.open("rb") as stream:
+            head = stream.read(10)
+        if not (head.startswith(b"\x1f\x8b\x08") or _BZIP2.match(head)):
+            return path
+        if depth < DEEPEST_NESTING:
+            target = folder / f"unpacked-{depth}"
+            _unpack(
+                path, head.startswith(b"BZh"), target, min(limit, LARGEST_PRODUCT_BYTES), progress
+            )
+            path = target
+    raise BadInputError(
+        f"it is compressed more than {DEEPEST_NESTING} times over, like an archive bomb; "
+        "send it compressed once"
+    )
+
+
+def _unpack(
+    path: Path, is_bzip2: bool, target: Path, limit: int, progress: Callable[[], None]
+) -> None:
+    with bz2.open(path) if is_bzip2 else gzip.open(path) as packed, target.open("wb") as plain:
+        while plain.tell() <= limit:
+            try:
+                block = packed.read(2**20)
+            except (EOFError, OSError, zlib.error) as error:
+                fault = "ends early" if isinstance(error, EOFError) else f"is corrupt ({error})"
+                raise BadInputError(
+                    f"its {'bzip2' if is_bzip2 else 'gzip'} stream {fault}; send the file again"
+                ) from None
+            if not block:
+                return
+            plain.write(block)
+            progress()
+    raise BadInputError(
+        f"it unpacks to more than the limit of {limit >> 20:,} MiB for its size, like an archive "
+        "bomb; if it is real, send it uncompressed"
+    )

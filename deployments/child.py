@@ -1,0 +1,53 @@
+"""What every process under the supervisor shares."""
+
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from rainshed.catalog.database import OUTAGES
+from rainshed.errors import RainshedError
+
+# Lines that start so are for the operator's eyes, and not only for the log.
+NOTICE = "rainshed: "
+# The exit status that tells the supervisor that a restart would not help.
+MISCONFIGURED = 78
+STOP_SECONDS = 10
+
+_log = logging.getLogger(__name__)
+
+
+def run_child(work: Callable[[threading.Event], None]) -> None:
+    """Call `work` with an event that is set once the supervisor closes our input, or dies."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(f"{NOTICE}%(message)s"))
+    logger = logging.getLogger("rainshed")
+    logger.addHandler(handler)
+    logger.propagate = False
+    stopping = threading.Event()
+    threading.Thread(target=_await_the_end, args=[stopping], daemon=True).start()
+    try:
+        work(stopping)
+    except RainshedError as error:
+        for line in str(error).splitlines():
+            logger.error("%s", line)
+        sys.exit(MISCONFIGURED)
+
+
+def through_outages(work: Callable[[], None], stopping: threading.Event) -> None:
+    """Call `work` again whenever it loses the database."""
+    while not stopping.is_set():
+        try:
+            work()
+        except OUTAGES as error:
+            _log.warning("Lost the database (%s). Trying again.", str(error).splitlines()[0])
+            stopping.wait(1)
+
+
+def _await_the_end(stopping: threading.Event) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    stopping.set()
+    time.sleep(STOP_SECONDS)
+    os._exit(1)  # Whatever is unfinished is still in the queue.

@@ -1,0 +1,153 @@
+"""Running a deployment's flow runs inside a warm process.
+
+This is the only module that drives Prefect's engine, and the reason that its version is bounded.
+"""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+import httpx
+from prefect import Flow
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas import FlowRun, filters
+from prefect.client.schemas.objects import StateType
+from prefect.client.schemas.responses import SetStateStatus
+from prefect.exceptions import Abort, ObjectNotFound, Pause, PrefectException
+from prefect.flow_engine import run_flow
+from prefect.states import Cancelled, Crashed, Pending
+
+from rainshed.catalog.database import Connection
+from rainshed.catalog.locks import Lock, lock_number
+
+_SECONDS_BETWEEN_TRIES = 3
+_UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+
+_log = logging.getLogger(__name__)
+
+
+class WarmDeployment:
+    """A flow's deployment, served from this process. No method raises if Prefect is down."""
+
+    def __init__(self, client: SyncPrefectClient, flow: Flow[..., Any], name: str) -> None:
+        self._client = client
+        self._flow = flow
+        self._name = name
+        self._id: UUID | None = None
+        self._next_try = 0.0
+        self._was_lost = False
+
+    def is_reachable(self) -> bool:
+        """Whether Prefect answers. After a failure it is asked only every few seconds."""
+        if not self._id and time.monotonic() >= self._next_try:
+            with self.tolerating_outage():
+                self._client.request("GET", "/health", timeout=2)
+                self._id = self._register()
+                if self._was_lost:
+                    _log.warning("Prefect is back.")
+        return self._id is not None
+
+    @contextmanager
+    def tolerating_outage(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.HTTPError, PrefectException, RuntimeError) as error:
+            if self._id:
+                self._was_lost = True
+                _log.warning("Lost Prefect (%r). Ingest goes on without it.", error)
+            self._id = None
+            self._next_try = time.monotonic() + (_SECONDS_BETWEEN_TRIES if self._was_lost else 0.2)
+
+    def run(self, connection: Connection, name: str, parameters: dict[str, Any]) -> bool:
+        """Create a run and carry it out. False if Prefect could not see it through."""
+        if not self.is_reachable() or not self._id:
+            return False
+        token = secrets.token_hex(16)
+        with self.tolerating_outage(), Lock.FLOW_RUN.held(connection, lock_number(token)):
+            self._carry_out(
+                self._client.create_flow_run_from_deployment(
+                    self._id,
+                    name=name,
+                    parameters=parameters,
+                    state=Pending(),
+                    idempotency_key=token,
+                )
+            )
+            return True
+        return False
+
+    def run_scheduled(self, connection: Connection) -> bool:
+        """Carry out one run that the UI, the API, a schedule or an automation has asked for."""
+        if not self.is_reachable() or not self._id:
+            return False
+        with self.tolerating_outage():
+            for scheduled in self._client.get_scheduled_flow_runs_for_deployments(
+                [self._id], scheduled_before=datetime.now(UTC), limit=10
+            ):
+                run = self._client.read_flow_run(scheduled.id)
+                with Lock.FLOW_RUN.tried(connection, _lock_of(run)) as ours:
+                    if ours and not run.work_pool_id and self._claim(run):
+                        self._carry_out(self._client.read_flow_run(run.id))
+                        return True
+        return False
+
+    def close_abandoned(self, connection: Connection) -> None:
+        """End the runs that nobody is carrying out any more, which Prefect cannot know."""
+        if not self.is_reachable() or not self._id:
+            return
+        with self.tolerating_outage():
+            for run in self._client.read_flow_runs(
+                deployment_filter=filters.DeploymentFilter(
+                    id=filters.DeploymentFilterId(any_=[self._id])
+                ),
+                flow_run_filter=filters.FlowRunFilter(
+                    state=filters.FlowRunFilterState(
+                        type=filters.FlowRunFilterStateType(any_=_UNFINISHED)
+                    )
+                ),
+            ):
+                with Lock.FLOW_RUN.tried(connection, _lock_of(run)) as abandoned:
+                    if abandoned and not run.work_pool_id and not run.infrastructure_pid:
+                        self._close(self._client.read_flow_run(run.id))
+
+    def _register(self) -> UUID:
+        try:
+            known = self._client.read_deployment_by_name(f"{self._flow.name}/{self._name}")
+            if known.version == self._flow.version:
+                return known.id
+        except ObjectNotFound:
+            pass
+        return self._client.create_deployment(
+            self._client.create_flow(self._flow),
+            self._name,
+            version=self._flow.version,
+            description=(self._flow.description or "").partition("\n")[0],
+            entrypoint=f"{self._flow.fn.__module__}.{self._flow.fn.__name__}",
+            parameter_openapi_schema=self._flow.parameters.model_dump_for_openapi(),
+            enforce_parameter_schema=True,
+        )
+
+    def _claim(self, run: FlowRun) -> bool:
+        return self._client.set_flow_run_state(run.id, Pending()).status == SetStateStatus.ACCEPT
+
+    def _carry_out(self, run: FlowRun) -> None:
+        try:
+            run_flow(self._flow, flow_run=run, return_type="state")
+        except (Abort, Pause) as signal:
+            _log.warning("Prefect stopped the run %s: %s", run.name, signal)
+
+    def _close(self, run: FlowRun) -> None:
+        if run.state_type in _UNFINISHED:
+            message = "Its worker or its connection died. Its unfinished files are in the queue."
+            state = Cancelled if run.state_type == StateType.CANCELLING else Crashed
+            self._client.set_flow_run_state(run.id, state(message=message), force=True)
+
+
+def _lock_of(run: FlowRun) -> int:
+    """A run's worker holds this lock from before the run is Pending until it has ended."""
+    return lock_number(run.idempotency_key or str(run.id))

@@ -1,0 +1,106 @@
+"""The two ways to have a home's services: for good, or until some files are done."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rainshed.catalog import health
+from rainshed.catalog.database import Database, Row
+from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.deployments.presence import prefect_answers, running
+from rainshed.deployments.supervisor import Supervisor
+from rainshed.errors import ServiceError
+from rainshed.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+def site_status(settings: Settings, database: Database) -> dict[str, Any]:
+    return liveness(settings, database) | health.counts(database)
+
+
+def liveness(settings: Settings, database: Database) -> dict[str, Any]:
+    services = running(settings.home)
+    api = services.prefect_api if services else settings.prefect.url
+    workers = health.at_work(database, health.WORKER)
+    watcher = health.at_work(database, health.WATCHER) > 0
+    prefect = bool(api and prefect_answers(api))
+    return {
+        "ready": bool(services and watcher and prefect and workers >= services.workers),
+        "home": str(settings.home),
+        "urls": {"prefect": api and api.removesuffix("/api"), "prefect_api": api, "server": None},
+        "prefect": prefect,
+        "watcher": watcher,
+        "workers": workers,
+        "pids": {"supervisor": services.pid, **services.processes} if services else {},
+    }
+
+
+@contextmanager
+def lasting_services(settings: Settings, database: Database) -> Iterator[Supervisor]:
+    """Prefect, the workers and the watcher. Waits for a command that is running its own."""
+    count, told = settings.workers.count, False
+    while not (supervisor := Supervisor.take(settings, database, count, watching=True)):
+        if (other := running(settings.home)) and other.watching:
+            raise ServiceError(
+                f"Rainshed is already up in {settings.home}, as process {other.pid}."
+            )
+        if other and not told:
+            _log.warning("Waiting for process %d to finish its files.", other.pid)
+            told = True
+        time.sleep(0.2)
+    try:
+        yield supervisor
+    finally:
+        supervisor.stop()
+
+
+class Errand:
+    """Sees files through for one command: by `up` if it is running, else by services of its own."""
+
+    def __init__(self, settings: Settings, database: Database, files: int) -> None:
+        self._settings = settings
+        self._database = database
+        self._workers = min(settings.workers.count, files)
+        self._supervisor: Supervisor | None = None
+
+    def tend(self) -> None:
+        """See that somebody is working. The services that were may have stopped since."""
+        self._supervisor = self._supervisor or Supervisor.take(
+            self._settings, self._database, self._workers, watching=False
+        )
+        if self._supervisor:
+            self._supervisor.tend()
+
+    def outcomes(self, file_ids: Sequence[int], on_wait: Callable[[bool], None]) -> Iterator[Row]:
+        """Each file's row once it is done, or once a fault of the site has outlasted our patience.
+
+        `on_wait` is told, now and then, whether any worker is at work yet.
+        """
+        remaining = set(file_ids)
+        while remaining:
+            self.tend()
+            on_wait(health.at_work(self._database, health.WORKER) > 0)
+            # Workers take the oldest first, so the rest cannot be far along.
+            oldest = sorted(remaining)[:2000]
+            stuck = health.stuck(self._database, oldest, self._settings.workers.attempts)
+            for row in self._database.rows(
+                f"{FILES_QUERY} WHERE files.id = ANY(%s)"
+                " AND (files.status <> 'waiting' OR files.id = ANY(%s)) ORDER BY files.id",
+                [oldest, stuck],
+            ):
+                remaining.remove(row["id"])
+                yield located(row, self._settings.roots)
+            time.sleep(0.1 if remaining else 0)
+
+    def finish(self) -> None:
+        """Stop our own services, and leave the runs sorted, since nobody else is there to."""
+        if not self._supervisor:
+            return
+        from rainshed.catalog.sorting import settle_runs
+        from rainshed.store.roots import Root
+
+        self._supervisor.stop()
+        settle_runs(self._database.connection(), Root(self._settings.roots["store"]), 0, 0)

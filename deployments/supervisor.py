@@ -1,0 +1,178 @@
+"""Starting a home's processes, restarting those that die, and stopping them."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from logging.handlers import RotatingFileHandler
+from typing import IO, Self, TextIO
+
+from rainshed.catalog.database import Database
+from rainshed.catalog.health import record_roots
+from rainshed.deployments.child import MISCONFIGURED, NOTICE, STOP_SECONDS
+from rainshed.deployments.environment import service_environment
+from rainshed.deployments.presence import Running, publish_running, take_home
+from rainshed.errors import ServiceError
+from rainshed.settings import Settings
+
+_PREFECT = "prefect_server"
+# A process that dies sooner than this, several times in a row, is started ever more slowly.
+_STEADY_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 30
+_QUICK_DEATHS_TO_GIVE_UP = 5
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Service:
+    name: str
+    module: str
+    process: "subprocess.Popen[str] | None" = None
+    reader: threading.Thread | None = None
+    started: float = 0
+    start_at: float = 0
+    quick_deaths: int = 0
+    last_line: str = ""
+
+
+class Supervisor:
+    """Use `take`, call `tend` often, and `stop` at the end."""
+
+    def __init__(self, settings: Settings, lock: TextIO, workers: int, watching: bool) -> None:
+        self._settings = settings
+        self._lock = lock
+        self._workers = workers
+        self._watching = watching
+        self._listener = None if settings.prefect.url else _listen(settings.prefect.port)
+        self._port = self._listener.getsockname()[1] if self._listener else 0
+        self.prefect_api = settings.prefect.url or f"http://127.0.0.1:{self._port}/api"
+        self._services = [_Service(f"worker-{n + 1}", "worker") for n in range(workers)]
+        self._services += [_Service("watcher", "watcher")] if watching else []
+        self._services += [_Service("prefect", _PREFECT)] if self._listener else []
+        self.log_file = settings.home / "logs" / "rainshed.log"
+        self.log_file.parent.mkdir(exist_ok=True)
+        self._log_handler = RotatingFileHandler(self.log_file, maxBytes=2**24, backupCount=3)
+        # Until it is set, a process that cannot start is an error. Afterwards it is retried.
+        self.has_been_ready = False
+
+    @classmethod
+    def take(
+        cls, settings: Settings, database: Database, workers: int, *, watching: bool
+    ) -> Self | None:
+        """Become the home's supervisor, unless it has one."""
+        if not (lock := take_home(settings.home)):
+            return None
+        record_roots(database.connection(), settings.roots)
+        return cls(settings, lock, workers, watching)
+
+    def tend(self) -> None:
+        """Start whatever is not running."""
+        for service in self._services:
+            if service.process and (status := service.process.poll()) is not None:
+                self._mourn(service, status)
+            if not service.process and time.monotonic() >= service.start_at:
+                self._start(service)
+
+    def stop(self) -> None:
+        """Let the workers finish their runs first, since those report to Prefect."""
+        _stop([service for service in self._services if service.module != _PREFECT])
+        _stop([service for service in self._services if service.module == _PREFECT])
+        self._log_handler.close()
+        self._lock.close()
+
+    def _start(self, service: _Service) -> None:
+        descriptors = []
+        if service.module == _PREFECT:
+            try:
+                self._listener = self._listener or socket.create_server(("127.0.0.1", self._port))
+            except OSError as error:
+                _log.warning("Prefect's port %d is taken (%s).", self._port, error.strerror)
+                service.start_at = time.monotonic() + _LONGEST_PAUSE_SECONDS
+                return
+            descriptors = [self._listener.fileno()]
+        service.process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                f"rainshed.deployments.{service.module}",
+                *map(str, descriptors),
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="backslashreplace",
+            cwd=self._settings.home,
+            env=service_environment(self._settings, self.prefect_api),
+            pass_fds=descriptors,
+            start_new_session=True,  # Ctrl-C is for the supervisor alone.
+        )
+        if descriptors and self._listener:
+            # Held open here, it would leave callers waiting on a server that has died.
+            self._listener.close()
+            self._listener = None
+        service.started = time.monotonic()
+        service.reader = threading.Thread(
+            target=self._relay, args=[service, service.process.stdout], daemon=True
+        )
+        service.reader.start()
+        pids = {each.name: each.process.pid for each in self._services if each.process}
+        running = Running(os.getpid(), self.prefect_api, self._workers, self._watching, pids)
+        publish_running(self._settings.home, running)
+
+    def _mourn(self, service: _Service, status: int) -> None:
+        _stop([service])
+        lived = time.monotonic() - service.started
+        service.quick_deaths = service.quick_deaths + 1 if lived < _STEADY_SECONDS else 1
+        hopeless = status == MISCONFIGURED or service.quick_deaths >= _QUICK_DEATHS_TO_GIVE_UP
+        if hopeless and not self.has_been_ready:
+            if service.reader:
+                service.reader.join(2)
+            cause = "" if status == MISCONFIGURED else f": {service.last_line}"
+            raise ServiceError(f"{service.name} cannot start{cause}. See {self.log_file}.")
+        pause = min(2 ** (service.quick_deaths - 1) - 1, _LONGEST_PAUSE_SECONDS)
+        service.start_at = time.monotonic() + pause
+        _log.warning("%s ended with status %d. Starting it again.", service.name, status)
+
+    def _relay(self, service: _Service, output: IO[str]) -> None:
+        with output:
+            for line in map(str.rstrip, output):
+                stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+                record = logging.makeLogRecord({"msg": f"{stamp} {service.name}: {line}"})
+                self._log_handler.handle(record)
+                service.last_line = line or service.last_line
+                if line.startswith(NOTICE):
+                    _log.warning("%s: %s", service.name, line.removeprefix(NOTICE))
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError:
+        return socket.create_server(("127.0.0.1", 0))
+
+
+def _stop(services: Sequence[_Service]) -> None:
+    processes = [service.process for service in services if service.process]
+    for process in processes:
+        if process.stdin:
+            process.stdin.close()
+    deadline = time.monotonic() + STOP_SECONDS + 2
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(0, deadline - time.monotonic()))
+        # Its group holds whatever it started, such as a decoder in the middle of a file.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    for service in services:
+        service.process = None

@@ -1,0 +1,32 @@
+"""The watcher's process."""
+
+import threading
+
+from rainshed.catalog.database import Database
+from rainshed.catalog.health import WATCHER, announce
+from rainshed.deployments.child import run_child, through_outages
+from rainshed.feeds.watcher import watch
+from rainshed.settings import Settings
+from rainshed.store.roots import Root
+
+
+def main(stopping: threading.Event) -> None:
+    settings = Settings.load()
+    with Database.of(settings) as database:
+
+        def work() -> None:
+            connection = database.connection()
+            raw = Root(settings.roots["raw"])
+            watch(
+                settings.watched,
+                connection,
+                raw,
+                lambda: announce(connection, WATCHER),
+                stopping.is_set,
+            )
+
+        through_outages(work, stopping)
+
+
+if __name__ == "__main__":
+    run_child(main)

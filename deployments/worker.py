@@ -1,0 +1,117 @@
+"""A warm worker's process: it sleeps until notified, and makes a flow run of each claim."""
+
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from prefect.context import SyncClientContext
+
+from rainshed.catalog.database import OUTAGES, Connection
+from rainshed.catalog.datasets import refresh_datasets
+from rainshed.catalog.health import WORKER, announce
+from rainshed.catalog.queue import JOBS_CHANNEL, Job
+from rainshed.deployments.child import run_child, through_outages
+from rainshed.deployments.flow_runs import WarmDeployment
+from rainshed.flows.ingest import ingest
+from rainshed.tasks.announcing import send_events
+from rainshed.tasks.batch import claim
+from rainshed.tasks.expectations import warm_up
+from rainshed.tasks.housekeeping import keep_house
+from rainshed.tasks.site import Site, this_site
+
+# How long a new worker gives Prefect to start before it takes files without it.
+_PREFECT_START_SECONDS = 60
+_LONGEST_SLEEP_SECONDS = 0.25
+
+_log = logging.getLogger("rainshed.worker")
+
+
+@dataclass
+class _Chore:
+    every_seconds: float
+    do: Callable[[Connection], object]
+    due: float = 0
+
+
+class Worker:
+    def __init__(self, site: Site, deployment: WarmDeployment, stopping: threading.Event) -> None:
+        self._site = site
+        self._deployment = deployment
+        self._stopping = stopping
+        # Workers share the chores, so each does them less often the more there are.
+        share = max(1, site.settings.workers.count / 2)
+        self._chores = [
+            _Chore(2 * share, lambda connection: keep_house(site)),
+            _Chore(2 * share, self._run_scheduled),
+            _Chore(5 * share, self._catch_prefect_up),
+            _Chore(60 * share, refresh_datasets),
+        ]
+
+    def work(self) -> None:
+        """Until told to stop, or until the database is lost."""
+        connection = self._site.lease().connection
+        connection.execute(f"LISTEN {JOBS_CHANNEL}")
+        announce(connection, WORKER)
+        while not self._stopping.is_set() and not connection.closed:
+            for chore in self._chores:
+                if time.monotonic() >= chore.due:
+                    self._surviving(lambda: chore.do(connection))  # noqa: B023
+                    chore.due = time.monotonic() + chore.every_seconds
+            list(connection.notifies(timeout=0))
+            if jobs := claim(self._site):
+                self._ingest(connection, jobs)
+            else:
+                list(connection.notifies(timeout=_LONGEST_SLEEP_SECONDS, stop_after=1))
+
+    def _ingest(self, connection: Connection, jobs: Sequence[Job]) -> None:
+        files = [job.file_id for job in jobs]
+        name = jobs[0].name + (f" and {len(jobs) - 1} more" if len(jobs) > 1 else "")
+        if not self._deployment.run(connection, name, {"files": files}):
+            self._surviving(lambda: ingest.fn(files=files))
+
+    def _run_scheduled(self, connection: Connection) -> None:
+        # A few at a time, so that a flood of them cannot keep the queue waiting.
+        for _ in range(10):
+            if self._stopping.is_set() or not self._deployment.run_scheduled(connection):
+                return
+
+    def _catch_prefect_up(self, connection: Connection) -> None:
+        self._deployment.close_abandoned(connection)
+        if self._deployment.is_reachable():
+            with self._deployment.tolerating_outage():
+                send_events(connection)
+
+    def _surviving(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except OUTAGES:
+            raise
+        except Exception as error:
+            _log.warning("%r. The work will be tried again.", error, exc_info=True)
+
+
+def main(stopping: threading.Event) -> None:
+    site = this_site()
+    try:
+        site.sandbox.start()
+        warm_up()
+        site.sandbox.warm_up()
+        # What is imported by now stays for good, so the collector need not look at it again.
+        gc.freeze()
+        with SyncClientContext.get_or_create() as context:
+            deployment = WarmDeployment(context.client, ingest, site.settings.prefect.deployment)
+            deadline = time.monotonic() + _PREFECT_START_SECONDS
+            while not deployment.is_reachable() and not stopping.wait(0.1):
+                if time.monotonic() > deadline:
+                    _log.warning("Prefect does not answer. Ingest starts without it.")
+                    break
+            through_outages(Worker(site, deployment, stopping).work, stopping)
+    finally:
+        site.close()
+
+
+if __name__ == "__main__":
+    run_child(main)

@@ -1,0 +1,221 @@
+"""One watched folder: which of its files are ready, and taking them in exactly once."""
+
+import fcntl
+import glob
+import logging
+import os
+import secrets
+import signal
+import stat
+import sys
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from rainshed.catalog import sightings
+from rainshed.catalog.database import Connection
+from rainshed.catalog.queue import enqueue
+from rainshed.errors import BadInputError
+from rainshed.feeds.offers import is_unfinished
+from rainshed.product import Product
+from rainshed.settings import WatchSettings
+from rainshed.store.raw import blocks_of, keep
+from rainshed.store.roots import Root
+
+_GROUP_SECONDS = 0.25
+_FOLDER_ITSELF = "."
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Pending:
+    signature: str
+    ready_at: float
+    modified: int
+
+
+class Folder:
+    """Listing the folder finds everything. Events only make it happen sooner."""
+
+    def __init__(self, settings: WatchSettings, connection: Connection, raw: Root) -> None:
+        self.settings = settings
+        self._connection = connection
+        self._raw = raw
+        self._name = str(settings.path)
+        self._known = sightings.recall(connection, self._name)
+        self._pending: dict[str, _Pending] = {}
+        self._next_listing = 0.0
+
+    def notice(self, path: str, *, renamed: bool = False) -> None:
+        """Look at one path in the folder. One renamed into place is whole, and need not wait."""
+        if _is_ignored(Path(path)):
+            return
+        try:
+            status = (self.settings.path / path).lstat()
+        except OSError:
+            self._pending.pop(path, None)
+            return
+        signature = _signature(status)
+        if stat.S_ISDIR(status.st_mode):
+            self._next_listing = 0
+        elif signature == self._known.get(path):
+            if self.settings.remove:  # It was queued, and a crash or a fault left it here.
+                self._remove(path, status)
+        elif renamed or path not in self._pending or self._pending[path].signature != signature:
+            ready_at = time.monotonic() + (0 if renamed else self.settings.quiet_seconds)
+            self._pending[path] = _Pending(signature, ready_at, status.st_mtime_ns)
+
+    def seconds_to_wait(self) -> float:
+        times = [self._next_listing, *(pending.ready_at for pending in self._pending.values())]
+        return max(0, min(times) - time.monotonic())
+
+    def take_ready(self) -> None:
+        """List the folder if that is due, then queue a group of the files that are ready."""
+        if time.monotonic() >= self._next_listing:
+            self._list()
+        started = time.monotonic()
+        ready = [(p.modified, path) for path, p in self._pending.items() if p.ready_at <= started]
+        taken: dict[str, tuple[Product, os.stat_result]] = {}
+        for _, path in sorted(ready):
+            if copy := self._copy(path):
+                taken[path] = copy
+            if time.monotonic() - started > _GROUP_SECONDS:
+                break
+        if not taken:
+            return
+        signatures = {path: _signature(status) for path, (_, status) in taken.items()}
+        self._raw.sync()
+        with self._connection.transaction():
+            sightings.remember(self._connection, self._name, signatures)
+            enqueue(self._connection, [copy[0] for copy in taken.values()], self.settings.dataset)
+        self._known |= signatures
+        if self.settings.remove:
+            self._forget([path for path, copy in taken.items() if self._remove(path, copy[1])])
+
+    def _list(self) -> None:
+        faults: list[OSError] = []
+        present = set(self._paths(faults))
+        for path in present:
+            self.notice(path)
+        self._next_listing = time.monotonic() + self.settings.poll_seconds
+        if faults:
+            self._report(
+                _FOLDER_ITSELF, f"{faults[0].filename} cannot be listed: {faults[0].strerror}"
+            )
+        elif present or self.settings.remove:
+            self._forget(self._known.keys() - present)
+        else:
+            # An empty listing may be a share that is not mounted: its files will be back.
+            self._forget([path for path, signature in self._known.items() if not signature])
+
+    def _paths(self, faults: list[OSError]) -> Iterator[str]:
+        for parent, subfolders, names in os.walk(self.settings.path, onerror=faults.append):
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            links = [name for name in subfolders if Path(parent, name).is_symlink()]
+            below = Path(parent).relative_to(self.settings.path)
+            yield from (str(below / name) for name in (*names, *links))
+
+    def _copy(self, path: str) -> tuple[Product, os.stat_result] | None:
+        """Copy a file to the raw store, unless it turns out not to be ready."""
+        pending = self._pending.pop(path)
+        file = self.settings.path / path
+        try:
+            if not stat.S_ISREG(file.lstat().st_mode):
+                raise BadInputError("it is a link or a special file; put the file itself here")
+            with open(file, "rb", opener=_open_without_following) as stream:
+                before = os.fstat(stream.fileno())
+                # NFS refuses every lease unless it holds a delegation, so it cannot be asked.
+                is_open = self.settings.events and _is_being_written(stream)
+                if is_open or _signature(before) != pending.signature:
+                    self.notice(path)
+                    return None
+                product = keep(self._raw, blocks_of(stream), file.name, str(file))
+                if _content_version(os.fstat(stream.fileno())) == _content_version(before):
+                    return product, before
+            self._raw.delete(product.raw_key)
+            self.notice(path)
+        except (OSError, BadInputError) as error:
+            if os.path.lexists(file):
+                self._report(path, f"{file} cannot be taken in yet: {error}")
+        return None
+
+    def _remove(self, path: str, copied: os.stat_result) -> bool:
+        """Delete the file that was copied, and never a newer one that has just taken its name."""
+        file = self.settings.path / path
+        aside = file.with_name(f".taken-{secrets.token_hex(6)}")
+        try:
+            if _signature(file.lstat()) == _signature(copied):
+                file.rename(aside)
+                if _content_version(aside.lstat()) != _content_version(copied):
+                    with suppress(FileExistsError):
+                        file.hardlink_to(aside)
+                aside.unlink()
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            _log.warning("%s is queued, but cannot be removed: %s.", file, error.strerror)
+            return False
+        return True
+
+    def _report(self, path: str, fault: str) -> None:
+        if self._known.get(path, "new") is not None:
+            _log.warning("%s. It will be tried again.", fault)
+            sightings.remember_fault(self._connection, self._name, path, fault)
+            self._known[path] = None
+
+    def _forget(self, paths: Collection[str]) -> None:
+        sightings.forget(self._connection, self._name, paths)
+        for path in paths:
+            del self._known[path]
+
+
+def why_not_taken(name: str, watched: Sequence[WatchSettings], connection: Connection) -> list[str]:
+    """For each file of this name that lies untaken in a watched folder, the reason."""
+    reasons = []
+    for folder in watched:
+        known = sightings.recall(connection, str(folder.path))
+        for file in folder.path.rglob(glob.escape(Path(name).name) or "*"):
+            path = file.relative_to(folder.path)
+            if _is_ignored(path):
+                reasons.append(f"{file} is ignored: its name is hidden or temporary. Rename it.")
+            elif str(path) not in known:
+                reasons.append(f"{file} waits to go quiet, or for `rainshed up` to be running.")
+            elif not known[str(path)]:
+                reasons.append(f"{file} could not be taken in. `rainshed status` says why.")
+    return reasons
+
+
+def _is_ignored(path: Path) -> bool:
+    return is_unfinished(path.name) or any(part.startswith(".") for part in path.parts)
+
+
+def _signature(status: os.stat_result) -> str:
+    # The ctime catches a rewrite that keeps the size and puts the mtime back, as rsync can.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _content_version(status: os.stat_result) -> tuple[int, int, int]:
+    """Unlike the signature, a rename leaves this as it is."""
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _open_without_following(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
+def _is_being_written(stream: BinaryIO) -> bool:
+    """Whether a local writer, however stalled, still has it open. Only Linux can tell."""
+    if sys.platform != "linux":
+        return False
+    try:
+        # The kernel refuses a read lease on such a file. Its signal must be a harmless one.
+        fcntl.fcntl(stream, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

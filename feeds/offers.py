@@ -1,0 +1,23 @@
+"""A file that could be taken in, wherever it lies."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+_TEMPORARY_ENDINGS = (
+    *(".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".download"),
+    *(".swp", ".lock", "~"),
+)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`origin` says where it is, without any secret. `blocks` reads it from the start."""
+
+    name: str
+    origin: str
+    blocks: Callable[[], Iterator[bytes]]
+
+
+def is_unfinished(name: str) -> bool:
+    """Whether a name is one that programs use while they are still writing."""
+    return name.startswith(".") or name.lower().endswith(_TEMPORARY_ENDINGS)

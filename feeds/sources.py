@@ -1,0 +1,132 @@
+"""Files that are handed in by path or URL: found, copied to the raw store, and queued."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from rainshed.catalog.database import Connection
+from rainshed.catalog.queue import enqueue
+from rainshed.errors import BadInputError, PassingError
+from rainshed.feeds import remote
+from rainshed.feeds.offers import Offer, is_unfinished
+from rainshed.names import checked_dataset
+from rainshed.product import Product
+from rainshed.store.raw import blocks_of, keep
+from rainshed.store.roots import Root
+
+DOWNLOAD_ATTEMPTS = 5
+# Files are queued in groups, so that workers can start and a commit serves many.
+_GROUP_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A source that was not taken in: through a failure, or because such names never are."""
+
+    source: str
+    cause: str
+    is_failure: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.cause}."
+
+
+Report = Callable[[Problem], None]
+
+
+def find_offers(sources: Iterable[str], home: Path, report: Report) -> list[Offer]:
+    """Each file at or below these paths and URLs."""
+    offers: list[Offer] = []
+    for source in sources:
+        shown = remote.without_secrets(source)
+        try:
+            if "://" in source and not source.startswith("file://"):
+                found, is_folder = remote.offers_at(source)
+            else:
+                path = Path(source.removeprefix("file://")).expanduser().absolute()
+                found, is_folder = _local_offers(path, home, report), path.is_dir()
+        except (BadInputError, PassingError) as error:
+            report(Problem(shown, str(error)))
+            continue
+        for offer in found:
+            if is_folder and is_unfinished(offer.name):
+                report(Problem(offer.origin, "left out for its hidden or temporary name", False))
+            else:
+                offers.append(offer)
+        if not found:
+            report(Problem(shown, "it holds no files", False))
+    return offers
+
+
+@dataclass(frozen=True)
+class Intake:
+    connection: Connection
+    raw: Root
+    dataset: str | None
+    report: Report
+    holder: int | None = None
+    on_bytes: Callable[[int], None] = lambda count: None
+
+    def take(self, offers: Iterable[Offer]) -> Iterator[list[int]]:
+        """Copy and queue each. Yields the ids of each group of files once it is durable."""
+        dataset = checked_dataset(self.dataset) if self.dataset else None
+        group: list[Product] = []
+        started = time.monotonic()
+        for offer in offers:
+            try:
+                group.append(self._copy(offer))
+            except (BadInputError, PassingError, OSError) as error:
+                self.report(Problem(offer.origin, f"it could not be copied: {error}"))
+            if time.monotonic() - started > _GROUP_SECONDS:
+                yield self._queue(group, dataset)
+                group, started = [], time.monotonic()
+        yield self._queue(group, dataset)
+
+    def _copy(self, offer: Offer) -> Product:
+        patiently = Retrying(
+            retry=retry_if_exception_type(PassingError),
+            stop=stop_after_attempt(DOWNLOAD_ATTEMPTS),
+            wait=wait_exponential(multiplier=0.5),
+            reraise=True,
+        )
+        return patiently(lambda: keep(self.raw, self._counted(offer), offer.name, offer.origin))
+
+    def _counted(self, offer: Offer) -> Iterator[bytes]:
+        for block in offer.blocks():
+            self.on_bytes(len(block))
+            yield block
+
+    def _queue(self, products: list[Product], dataset: str | None) -> list[int]:
+        self.raw.sync()
+        return enqueue(self.connection, products, dataset, self.holder)
+
+
+def _local_offers(path: Path, home: Path, report: Report) -> list[Offer]:
+    if not path.is_dir():
+        if not os.path.lexists(path):
+            raise BadInputError("there is no such file or folder; check the path")
+        return [Offer(path.name, str(path), partial(_read, path))]
+    offers = []
+    walk = os.walk(path, onerror=lambda e: report(Problem(e.filename, f"{e.strerror}")))
+    for parent, subfolders, names in walk:
+        for name in list(subfolders):
+            folder = Path(parent, name)
+            if name.startswith(".") or folder.is_symlink() or folder.resolve() == home:
+                subfolders.remove(name)
+                report(Problem(str(folder), "left out: it is hidden, a link or the home", False))
+        subfolders.sort()
+        files = (Path(parent, name) for name in sorted(names))
+        offers += [Offer(file.name, str(file), partial(_read, file)) for file in files]
+    return offers
+
+
+def _read(path: Path) -> Iterator[bytes]:
+    if not path.is_file():
+        raise BadInputError("it is not a regular file")
+    with path.open("rb") as stream:
+        yield from blocks_of(stream)

@@ -1,0 +1,44 @@
+"""The flow that every file goes through."""
+
+from collections import Counter
+
+from prefect import flow
+
+from rainshed.errors import BadInputError
+from rainshed.tasks.batch import claim, working_on
+from rainshed.tasks.ingest import accept, decode, fetch, notify, record, store, validate
+from rainshed.tasks.site import this_site
+
+
+@flow(name="ingest", persist_result=False)
+def ingest(
+    sources: list[str] | None = None, dataset: str | None = None, files: list[int] | None = None
+) -> dict[str, int]:
+    """Decode, validate, store and catalogue files. With no parameters, take what is waiting.
+
+    Args:
+        sources: Paths, folders or URLs to take in. Prefect shows them, so leave out secrets.
+        dataset: The dataset for the sources, if not the one that their content or names suggest.
+        files: The ids of files that are already in the queue.
+    """
+    site = this_site()
+    failures: list[str] = []
+    if sources:
+        accepted, failures = accept(site, sources, dataset)
+        files = [*(files or ()), *accepted]
+
+    outcomes = Counter[str]()
+    while jobs := claim(site, files):
+        with working_on(site, jobs) as claimed:
+            fetched = fetch(claimed)
+            decoded = decode(fetched)
+            validated = validate(decoded)
+            stored = store(validated)
+            recorded = record(stored)
+        outcomes.update(row["status"] for row in notify(claimed, recorded))
+        if files is None:
+            break
+
+    if failures:
+        raise BadInputError("\n".join(failures))
+    return dict(outcomes)

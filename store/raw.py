@@ -1,0 +1,36 @@
+"""The raw store: each product's bytes, as they arrived."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import BinaryIO
+
+from rainshed.errors import BadInputError
+from rainshed.names import slug, storable
+from rainshed.product import LARGEST_PRODUCT_BYTES, Product
+from rainshed.store.roots import Root
+
+BLOCK_BYTES = 2**20
+
+
+def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
+    while block := stream.read(BLOCK_BYTES):
+        yield block
+
+
+def keep(raw: Root, blocks: Iterable[bytes], identifier: str, origin: str) -> Product:
+    """Write a product's bytes. They are durable once the root is synced."""
+    now = datetime.now(UTC)
+    key = f"{now:%Y%m%d/%H}/{secrets.token_hex(6)}-{slug(identifier)}"
+    digest = hashlib.sha256()
+    size = 0
+    with raw.writer(key) as stream:
+        for block in blocks:
+            digest.update(block)
+            size += stream.write(block)
+            if size > LARGEST_PRODUCT_BYTES:
+                raise BadInputError(
+                    f"it is over the limit of {LARGEST_PRODUCT_BYTES >> 30} GiB; split it"
+                )
+    return Product(storable(identifier)[:255], storable(origin), now, size, digest.hexdigest(), key)

@@ -1,0 +1,104 @@
+"""A root: one named place that holds objects under relative keys."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+class Root:
+    """A folder in which every object appears whole, by rename.
+
+    Content is on the disk before it gets its name. Names are on the disk after `sync`.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._changed_folders: set[Path] = set()
+
+    def url(self, key: str) -> str:
+        return str(self.folder / key)
+
+    def exists(self, key: str) -> bool:
+        return (self.folder / key).exists()
+
+    def read(self, key: str) -> bytes:
+        return (self.folder / key).read_bytes()
+
+    def keys(self, prefix: str) -> list[str]:
+        """Every key below a prefix, relative to it."""
+        top = self.folder / prefix
+        return [str(path.relative_to(top)) for path in top.rglob("*") if path.is_file()]
+
+    @contextmanager
+    def writer(self, key: str) -> Iterator[BinaryIO]:
+        with self._replacing(key) as temporary, temporary.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+
+    def write(self, key: str, content: bytes) -> None:
+        with self.writer(key) as stream:
+            stream.write(content)
+
+    def adopt(self, staged: Path, key: str) -> None:
+        """Move in a file or a folder from `staging`, already flushed to the disk."""
+        staged.replace(self._prepared(key))
+
+    def copy(self, source: str, key: str) -> None:
+        """Give the object at a URL a second key. Objects never change, so a link will do."""
+        with self._replacing(key) as temporary:
+            try:
+                os.link(source, temporary)
+            except FileNotFoundError:
+                raise
+            except OSError:  # Another file system, one without links, or too many of them.
+                shutil.copyfile(source, temporary)
+                flush([temporary])
+
+    def delete(self, key: str) -> None:
+        """Delete an object, or all below a prefix. One that is absent is no error."""
+        path = self.folder / key
+        with suppress(FileNotFoundError):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def sync(self) -> None:
+        changed, self._changed_folders = self._changed_folders, set()
+        flush(folder for folder in changed if folder.exists())
+
+    @property
+    def staging(self) -> Path:
+        """Scratch space from which `adopt` is a rename."""
+        return self.folder / ".staging"
+
+    @contextmanager
+    def _replacing(self, key: str) -> Iterator[Path]:
+        target = self._prepared(key)
+        temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
+        try:
+            yield temporary
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+    def _prepared(self, key: str) -> Path:
+        target = self.folder / key
+        for parent in target.parents:
+            self._changed_folders.add(parent)
+            if parent.exists():
+                break
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return target
+
+
+def flush(paths: Iterable[Path]) -> None:
+    """Wait until these files or folders are on the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

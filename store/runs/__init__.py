@@ -1,0 +1,1 @@
+"""GRIB runs as Zarr: a store per run, a group per grid and level type, a chunk per field."""

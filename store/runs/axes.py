@@ -1,0 +1,93 @@
+"""How the values of a key's keywords become dimensions and coordinates."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rainshed.rules.steps import parse_step
+
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+_NUMERIC_TYPES = {
+    "levelist": "float64",
+    "number": "int64",
+    "direction": "int64",
+    "frequency": "int64",
+}
+_ATTRIBUTES = {
+    "time": {"standard_name": "forecast_reference_time"},
+    "valid_time": {"standard_name": "time"},
+    "step": {"standard_name": "forecast_period"},
+    "step_start": {"long_name": "start of the interval that ends at step"},
+    "number": {"standard_name": "realization"},
+    "levelist": {"long_name": "level"},
+    "layer": {"long_name": "first and second bounding level"},
+}
+COORDINATE_NAMES = frozenset(_ATTRIBUTES) | frozenset(_NUMERIC_TYPES)
+
+
+class Coordinate(NamedTuple):
+    """In the form that xarray takes."""
+
+    dims: tuple[str, ...]
+    values: NDArray[Any]
+    attributes: dict[str, Any]
+
+
+def coordinate(name: str, dims: tuple[str, ...], values: Any) -> Coordinate:
+    return Coordinate(dims, np.asarray(values), dict(_ATTRIBUTES.get(name, {})))
+
+
+def axis_of(keyword: str, label: str) -> str:
+    """The dimension on which a value lies. Numbers and text never share one."""
+    if keyword not in _NUMERIC_TYPES or re.fullmatch(_NUMBER, label):
+        return keyword
+    return "layer" if keyword == "levelist" else f"{keyword}_label"
+
+
+def in_order(axis: str, labels: Iterable[str]) -> list[str]:
+    if axis == "step":
+        return sorted(labels, key=lambda label: parse_step(label)[::-1])
+    return sorted(labels, key=_natural_order)
+
+
+def axis_coordinates(
+    axis: str, labels: Sequence[str], level_attributes: Mapping[str, str]
+) -> dict[str, Coordinate]:
+    if axis == "step":
+        starts, ends = np.array([parse_step(label) for label in labels], "timedelta64[s]").T
+        arrays = {"step": ends} | ({"step_start": starts} if (starts != ends).any() else {})
+        return {name: coordinate(name, (axis,), values) for name, values in arrays.items()}
+    along = coordinate(axis, (axis,), np.array(labels, _NUMERIC_TYPES.get(axis, "object")))
+    if axis == "levelist":
+        along.attributes.update(level_attributes)
+    return {axis: along}
+
+
+def level_attributes(variable_attributes: Mapping[str, Any]) -> dict[str, str]:
+    """What a variable's attributes say about its levels."""
+    units = variable_attributes.get("level_units")
+    described = {"units": units} if units else {}
+    if variable_attributes.get("levtype") == "pl":
+        described |= {"standard_name": "air_pressure", "positive": "down"}
+    return described
+
+
+def reference_time(key: Mapping[str, str]) -> datetime | None:
+    """The time that a key's `date` and `time` give, if it has both."""
+    stamp = key.get("date", "") + key.get("time", "")
+    if len(stamp) not in (12, 14):
+        return None
+    return datetime.strptime(stamp.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+
+
+def as_datetime64(time: datetime) -> np.datetime64:
+    return np.datetime64(int(time.timestamp()), "s")
+
+
+def _natural_order(label: str) -> tuple[list[float], str]:
+    numbers = re.fullmatch(f"({_NUMBER})(?:-({_NUMBER}))?", label)
+    return [float(number) for number in numbers.groups() if number] if numbers else [], label

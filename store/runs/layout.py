@@ -1,0 +1,73 @@
+"""Where each field of a run lies in its store. The catalogue keeps this; the store is told."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rainshed.fields import Key
+from rainshed.store.zarr_format import Document, chunk_name
+
+LARGEST_CHUNK_POINTS = 4_000_000
+
+# A field's value on each of its variable's axes.
+Cell = tuple[str, ...]
+
+
+def piece_shape(shape: Sequence[int]) -> list[int]:
+    """A field is one chunk, unless it is so large that it is cut into bands of rows."""
+    if not shape:
+        return []
+    pieces = math.ceil(math.prod(shape) / LARGEST_CHUNK_POINTS)
+    return [math.ceil(shape[0] / pieces), *shape[1:]]
+
+
+def piece_indexes(shape: Sequence[int], chunks: Sequence[int]) -> list[list[int]]:
+    if not shape:
+        return [[]]
+    return [[band] + [0] * (len(shape) - 1) for band in range(math.ceil(shape[0] / chunks[0]))]
+
+
+@dataclass(frozen=True)
+class GridLayout:
+    """A grid without its values. `coordinates` has the Zarr metadata of each of its arrays."""
+
+    name: str
+    dims: list[str]
+    shape: list[int]
+    chunks: list[int]
+    coordinates: dict[str, Document]
+
+
+@dataclass(frozen=True)
+class VariableLayout:
+    name: str
+    axes: list[str]
+    attributes: dict[str, Any]
+
+
+@dataclass
+class GroupLayout:
+    """A label's slot is its place in `axes`. Within a generation, axes only grow at the end."""
+
+    path: str
+    key: Key
+    grid: GridLayout
+    axes: dict[str, list[str]] = field(default_factory=dict)
+    generation: int = 0
+    variables: list[VariableLayout] = field(default_factory=list)
+
+    def chunk_keys(self, variable: VariableLayout, cell: Cell) -> list[str]:
+        """The keys of one field's chunks, below the run's store."""
+        slots = [self.axes[a].index(label) for a, label in zip(variable.axes, cell, strict=True)]
+        return [
+            f"{self.path}/{variable.name}/{chunk_name([*slots, *piece], self.generation)}"
+            for piece in piece_indexes(self.grid.shape, self.grid.chunks)
+        ]
+
+
+@dataclass
+class RunLayout:
+    path: str
+    key: Key
+    groups: list[GroupLayout] = field(default_factory=list)

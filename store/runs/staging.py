@@ -1,0 +1,110 @@
+"""Fields on their way into a run: compressed and on the disk, but not yet published."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rainshed.fields import Field, Grid, Key
+from rainshed.metadata import Quantity, Statistics
+from rainshed.store.roots import Root
+from rainshed.store.runs.layout import GridLayout, piece_indexes, piece_shape
+from rainshed.store.zarr_format import (
+    METADATA,
+    array_metadata,
+    chunk_name,
+    consolidated,
+    encode_chunk,
+    encode_metadata,
+)
+
+# Each grid's coordinates are written once, here, and every group on that grid links to them.
+GRIDS = ".grids"
+
+
+@dataclass(frozen=True, slots=True)
+class StagedField:
+    position: int
+    key: Key
+    grid: GridLayout
+    attributes: dict[str, Any]
+    valid_time: datetime
+    chunks: tuple[Path, ...]
+
+
+class FieldStager:
+    """Stages the fields of one file in one folder."""
+
+    def __init__(self, store: Root, folder: Path) -> None:
+        self._store = store
+        self._folder = folder
+        self._grids: dict[str, GridLayout] = {}
+
+    def stage(self, field: Field) -> StagedField:
+        if field.grid.name not in self._grids:
+            self._grids[field.grid.name] = self._keep_grid(field.grid)
+        grid = self._grids[field.grid.name]
+        paths = []
+        for index, chunk in _pieces(field.values.astype(np.float32, copy=False), grid.chunks):
+            paths.append(self._folder / f"{field.position}.{index[0]}")
+            with paths[-1].open("wb") as stream:
+                stream.write(chunk)
+                stream.flush()
+                os.fsync(stream.fileno())
+        return StagedField(
+            field.position, field.key, grid, field.attributes, field.end, tuple(paths)
+        )
+
+    def _keep_grid(self, grid: Grid) -> GridLayout:
+        arrays = {str(name): array for name, array in grid.coordinates.variables.items()}
+        documents = {
+            name: array_metadata(
+                array.shape,
+                piece_shape(array.shape),
+                array.dtype,
+                list(map(str, array.dims)),
+                array.attrs,
+            )
+            for name, array in arrays.items()
+        }
+        folder = f"{GRIDS}/{grid.name}"
+        if not self._store.exists(f"{folder}/{METADATA}"):
+            for name, array in arrays.items():
+                for index, chunk in _pieces(array.values, piece_shape(array.shape)):
+                    self._store.write(f"{folder}/{name}/{chunk_name(index)}", chunk)
+                self._store.write(f"{folder}/{name}/{METADATA}", encode_metadata(documents[name]))
+            self._store.sync()
+            self._store.write(f"{folder}/{METADATA}", encode_metadata(consolidated({}, documents)))
+        shape = list(grid.shape)
+        return GridLayout(grid.name, list(grid.dims), shape, piece_shape(shape), documents)
+
+
+def statistics_of(field: Field) -> Statistics:
+    described = (field.attributes.get(name) for name in ("standard_name", "long_name", "units"))
+    quantity = Quantity(field.key["param"], *described)
+    present = field.values.ravel()
+    if np.isnan(lowest := present.min()):
+        present = present[~np.isnan(present)]
+        if not present.size:
+            return Statistics(field.position, quantity, field.values.size, field.values.size)
+        lowest = present.min()
+    return Statistics(
+        field.position,
+        quantity,
+        count=field.values.size,
+        missing=field.values.size - present.size,
+        minimum=float(lowest),
+        maximum=float(present.max()),
+        mean=float(present.mean()),
+    )
+
+
+def _pieces(values: NDArray[Any], chunks: Sequence[int]) -> Iterator[tuple[list[int], bytes]]:
+    for index in piece_indexes(values.shape, chunks):
+        band = values[index[0] * chunks[0] :][: chunks[0]] if index else values
+        yield index, encode_chunk(band, chunks)

@@ -1,0 +1,46 @@
+"""Telling Prefect what happened: the catalogue's events, and a run's artifact."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from prefect.artifacts import create_table_artifact
+from prefect.client.orchestration import get_client
+
+from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.events import deliver_events
+
+
+def send_events(connection: Connection) -> None:
+    """Send Prefect every event that it has not had, those from an outage included."""
+    deliver_events(connection, "prefect", _post)
+
+
+def attach_outcomes(rows: Sequence[Row]) -> None:
+    columns = ("name", "status", "dataset", "kind", "items", "reason", "id")
+    table = [
+        {column: "" if row[column] is None else row[column] for column in columns} for row in rows
+    ]
+    create_table_artifact(table, description="What became of each file")
+
+
+def _post(events: list[Row]) -> None:
+    # Over HTTP, not by `emit_event`, which cannot say whether the server took them. They are
+    # dated now because automations ignore events that seem old.
+    body = [
+        {
+            "id": str(event["uuid"]),
+            "event": event["name"],
+            "occurred": datetime.now(UTC).isoformat(),
+            "resource": {
+                "prefect.resource.id": f"rainshed.file.{file['id']}",
+                "prefect.resource.name": file["name"],
+                "rainshed.dataset": file["dataset"] or "",
+                "rainshed.kind": file["kind"] or "",
+            },
+            "payload": file,
+        }
+        for event in events
+        for file in [event["payload"]]
+    ]
+    with get_client(sync_client=True) as client:
+        client.request("POST", "/events", json=body)

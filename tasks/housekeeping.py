@@ -1,0 +1,20 @@
+"""What has to happen now and then, whether or not files arrive. One worker does it at a time."""
+
+import shutil
+
+from rainshed.catalog.locks import Lock
+from rainshed.catalog.sorting import delete_outdated, settle_runs
+from rainshed.tasks.site import Site
+
+
+def keep_house(site: Site) -> None:
+    lease, storage = site.lease(), site.settings.storage
+    lease.reclaim()
+    with Lock.HOUSEKEEPING.tried(lease.connection) as our_turn:
+        if not our_turn:
+            return
+        for folder in site.store.staging.glob("[0-9]*-*"):
+            if not lease.is_alive(int(folder.name.partition("-")[0])):
+                shutil.rmtree(folder, ignore_errors=True)
+        delete_outdated(lease.connection, site.store, storage.grace_seconds)
+        settle_runs(lease.connection, site.store, storage.sort_after_seconds, storage.grace_seconds)

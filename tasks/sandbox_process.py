@@ -1,0 +1,17 @@
+"""The program that a `Sandbox` runs."""
+
+import sys
+from importlib import import_module
+from multiprocessing.connection import Connection
+
+from rainshed.decoders.registry import installed
+from rainshed.tasks.sandbox import serve
+
+# Decoders import their libraries on first use. The first file should not wait for that.
+_LIBRARIES = ("eccodes", "netCDF4", "pyproj")
+
+if __name__ == "__main__":
+    installed()
+    for library in _LIBRARIES:
+        import_module(library)
+    serve(Connection(int(sys.argv[1])))

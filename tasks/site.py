@@ -1,0 +1,75 @@
+"""What the steps of a flow work with. It lives as long as the process, never in a parameter."""
+
+import logging
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from rainshed.catalog.database import Database
+from rainshed.catalog.queue import Lease
+from rainshed.errors import RuleError
+from rainshed.rules.schema import Schema, load_schema
+from rainshed.rules.suites import Suites, load_suites
+from rainshed.settings import Settings
+from rainshed.store.roots import Root
+from rainshed.tasks.expectations import check_suites
+from rainshed.tasks.sandbox import Sandbox
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rules:
+    schema: Schema
+    suites: Suites
+
+
+class Site:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database.of(settings)
+        self.raw = Root(settings.roots["raw"])
+        self.store = Root(settings.roots["store"])
+        self.quarantine = Root(settings.roots["quarantine"])
+        self.sandbox = Sandbox()
+        self._lease: Lease | None = None
+        self._rules_version = _version_of(settings.rules)
+        self._rules = _load_rules(settings.rules)
+
+    def lease(self) -> Lease:
+        """This process's lease, or a new one if its session has ended."""
+        connection = self.database.connection()
+        if self._lease is None or self._lease.connection is not connection:
+            self._lease = Lease(connection)
+        return self._lease
+
+    def rules(self) -> Rules:
+        """The rule files as they are now. An edit that breaks one leaves the old rules in force."""
+        if (version := _version_of(self.settings.rules)) != self._rules_version:
+            self._rules_version = version
+            try:
+                self._rules = _load_rules(self.settings.rules)
+            except RuleError as error:
+                _log.warning("%s The earlier rules stay in force.", error)
+        return self._rules
+
+    def close(self) -> None:
+        self.sandbox.stop()
+        self.database.close()
+
+
+@cache
+def this_site() -> Site:
+    """The site at RAINSHED_HOME."""
+    return Site(Settings.load())
+
+
+def _load_rules(folder: Path) -> Rules:
+    suites = load_suites(folder)
+    check_suites(suites)
+    return Rules(load_schema(folder), suites)
+
+
+def _version_of(folder: Path) -> set[tuple[str, int]]:
+    files = (folder / "schema", folder / "validation.toml")
+    return {(file.name, file.stat().st_ctime_ns) for file in files if file.exists()}

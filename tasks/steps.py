@@ -1,0 +1,187 @@
+"""The steps of ingest as plain functions, each from a batch to a batch."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from uuid import UUID
+
+from rainshed.catalog.database import Row
+from rainshed.catalog.files import Outcome, record_outcomes
+from rainshed.catalog.placement import Address, PlacedField, place
+from rainshed.catalog.publishing import Candidate, publish
+from rainshed.decoders.contract import Source
+from rainshed.errors import PassingError, RuleError
+from rainshed.findings import Finding
+from rainshed.names import dataset_from_file_name, slug
+from rainshed.product import Status
+from rainshed.rules.schema import Schema
+from rainshed.tasks import expectations
+from rainshed.tasks.batch import Batch, Passage
+from rainshed.tasks.site import Site
+
+_REFUSALS_IN_A_REASON = 3
+
+
+def fetch(batch: Batch) -> Batch:
+    """Find each file's bytes, and check that they are those that arrived."""
+    return batch.holding(_fetched(batch.site, file) for file in batch.files)
+
+
+def decode(batch: Batch) -> Batch:
+    """Stage each file's arrays. A file that meets a passing fault leaves the batch."""
+    return batch.holding(_decoded(batch))
+
+
+def validate(batch: Batch) -> Batch:
+    judged = [file for file in batch.files if file.decoded.statistics]
+    subjects = [
+        expectations.Subject(
+            str(file.decoded.kind), file.datasets[0], file.decoded.metadata, file.decoded.statistics
+        )
+        for file in judged
+    ]
+    verdicts = expectations.validate(subjects, batch.site.rules().suites)
+    validated = {
+        file.job.file_id: replace(
+            file.finding(*verdict.findings), expectations=verdict.expectations
+        )
+        for file, verdict in zip(judged, verdicts, strict=True)
+    }
+    return batch.holding(validated.get(file.job.file_id, file) for file in batch.files)
+
+
+def store(batch: Batch) -> Batch:
+    """Publish what passed: a whole store or none of it, but GRIB field by field."""
+    candidates = {f.job.file_id: _candidate(f) for f in batch.files if f.decoded.statistics}
+    duplicates = publish(batch.lease.connection, batch.site.store, list(candidates.values()))
+    items = {file_id: candidate.items for file_id, candidate in candidates.items()}
+    return batch.holding(
+        replace(f, items=items.get(f.job.file_id, 0), duplicate_of=duplicates.get(f.job.file_id))
+        for f in batch.files
+    )
+
+
+def record(batch: Batch, flow_run: UUID | None = None) -> list[Row]:
+    """Write each file's outcome and metadata, once those that were refused are in quarantine."""
+    site = batch.site
+    outcomes = [_outcome(site, file) for file in batch.files]
+    site.quarantine.sync()
+    rows = record_outcomes(batch.lease, outcomes, flow_run, site.settings.roots)
+    for file, outcome in zip(batch.files, outcomes, strict=True):
+        if file.job.quarantine_key and not outcome.quarantine_key:
+            site.quarantine.delete(file.job.quarantine_key)
+    return rows
+
+
+def _fetched(site: Site, file: Passage) -> Passage:
+    job = file.job
+    copies = [site.raw.url(job.raw_key)]
+    copies += [site.quarantine.url(job.quarantine_key)] if job.quarantine_key else []
+    path = next((path for path in map(Path, copies) if _has_checksum(path, job.checksum)), None)
+    if not path:
+        message = f"its copy at {copies[0]} has gone or changed since it arrived; send it again"
+        return file.finding(Finding("quarantine", "raw", message))
+    file = replace(file, path=path)
+    if job.strikes >= site.settings.workers.attempts:
+        message = f"it failed {job.strikes} times, last because {job.last_fault}; see the log"
+        return file.finding(Finding("quarantine", "attempts", message))
+    return file
+
+
+def _has_checksum(path: Path, checksum: str) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest() == checksum
+
+
+def _decoded(batch: Batch) -> Iterator[Passage]:
+    site = batch.site
+    for file in batch.files:
+        job = file.job
+        if not file.path or file.refusals:
+            yield file
+            continue
+        try:
+            decoded = site.sandbox.decode(
+                Source(file.path, job.name, job.received),
+                site.store.folder,
+                batch.folder / str(job.file_id),
+                site.settings.workers.stall_seconds,
+            )
+        except PassingError as error:
+            batch.lease.put_back([job.file_id], str(error), suspect=False)
+            continue
+        file = replace(file.finding(*decoded.findings), decoded=decoded)
+        yield _addressed(file, site.rules().schema) if decoded.statistics else file
+
+
+def _addressed(file: Passage, schema: Schema) -> Passage:
+    """Settle the file's dataset, and the place of each of its fields."""
+    given, suggested = file.job.given_dataset, file.decoded.dataset
+    placed: dict[Address, PlacedField] = {}
+    unplaced = []
+    for staged in file.decoded.fields:
+        try:
+            field = place(staged, schema, given)
+            if (other := placed.setdefault(field.address, field)) is not field:
+                raise RuleError(f"the schema cannot tell it from field {other.staged.position}")
+        except RuleError as error:
+            message = f"field {staged.position} has no place: {error}"
+            unplaced.append(Finding("quarantine", "schema", message, staged.position))
+    datasets = list(dict.fromkeys(address.dataset for address in placed))
+    named = given or (slug(str(suggested)) if suggested else dataset_from_file_name(file.job.name))
+    return replace(file.finding(*unplaced), fields=[*placed.values()], datasets=datasets or [named])
+
+
+def _candidate(file: Passage) -> Candidate:
+    sound = not file.refusals
+    if file.decoded.tree:
+        items = len(file.decoded.statistics) if sound else 0
+        return Candidate(
+            file.job, file.datasets, items, sound, tree=file.decoded.tree if sound else None
+        )
+    refused = {
+        finding.position for finding in file.refusals if finding not in file.decoded.findings
+    }
+    refused |= {f.position for f in file.decoded.findings if f.severity == "quarantine"} - {None}
+    # A message that the decoder could not read spares the others. An expectation of the whole
+    # file that fails does not.
+    fields = [] if None in refused else [f for f in file.fields if f.staged.position not in refused]
+    return Candidate(file.job, file.datasets, len(fields), sound, fields=fields)
+
+
+def _outcome(site: Site, file: Passage) -> Outcome:
+    job = file.job
+    status, reason, quarantine_key = Status.STORED, None, None
+    if file.duplicate_of:
+        status = Status.DUPLICATE
+    elif file.refusals:
+        status, reason = Status.QUARANTINED, _reason(file)
+        quarantine_key = job.quarantine_key
+        if file.path and not (quarantine_key and site.quarantine.exists(quarantine_key)):
+            quarantine_key = f"{job.file_id}-{slug(job.name)}"
+            site.quarantine.copy(str(file.path), quarantine_key)
+    return Outcome(
+        job.file_id,
+        status,
+        reason,
+        file.decoded.kind,
+        file.datasets[0] if file.datasets else None,
+        file.decoded.metadata,
+        file.expectations,
+        file.findings,
+        file.duplicate_of,
+        quarantine_key,
+    )
+
+
+def _reason(file: Passage) -> str:
+    messages = [finding.message.rstrip(".") for finding in file.refusals]
+    shown = messages[:_REFUSALS_IN_A_REASON]
+    if len(messages) > len(shown):
+        shown.append(f"{len(messages) - len(shown)} more faults are listed by `rainshed why`")
+    if file.items:
+        shown.append(f"The fields that passed ({file.items}) are stored")
+    return ". ".join(shown) + "."
