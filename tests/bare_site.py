@@ -1,0 +1,64 @@
+"""A site whose steps run in the test's own process, on real Postgres, without Prefect."""
+
+from pathlib import Path
+
+from rainshed.catalog import Catalog
+from rainshed.catalog.queue import enqueue
+from rainshed.catalog.sorting import delete_outdated, settle_runs
+from rainshed.settings import Settings
+from rainshed.store.raw import keep
+from rainshed.tasks import steps
+from rainshed.tasks.batch import claim, working_on
+from rainshed.tasks.site import Site
+
+
+class BareSite(Site):
+    def __init__(self, home, database_url, sandbox):
+        (home / "rainshed.toml").write_text(f'[database]\nurl = "{database_url}"\n')
+        super().__init__(Settings.load(home))
+        self.home = home
+        self.database_url = database_url
+        self.sandbox = sandbox
+        self.catalog = Catalog(home)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.catalog.close()
+        self.database.close()
+
+    @property
+    def connection(self):
+        return self.lease().connection
+
+    def another_worker(self):
+        return BareSite(self.home, self.database_url, self.sandbox)
+
+    def queue(self, content, name=None, dataset=None):
+        """Queue bytes or a file, and return the file's id."""
+        if isinstance(content, Path):
+            content, name = content.read_bytes(), name or content.name
+        product = keep(self.raw, [content], name or "sample.grib2", "test")
+        return enqueue(self.connection, [product], dataset)[0]
+
+    def work(self, only=None):
+        """Take what is due, or only these ids, through every step. Return the rows recorded."""
+        rows = []
+        while jobs := claim(self, only):
+            with working_on(self, jobs) as batch:
+                rows += steps.record(steps.store(steps.validate(steps.decode(steps.fetch(batch)))))
+        return rows
+
+    def ingest(self, content, name=None, dataset=None):
+        (row,) = self.work([self.queue(content, name, dataset)])
+        return row
+
+    def statuses(self):
+        return list(self.catalog.files()["status"])
+
+    def sort_runs(self, trim=True):
+        settle_runs(self.connection, self.store, 0, 0 if trim else 3600)
+
+    def end_grace(self):
+        delete_outdated(self.connection, self.store, 0)

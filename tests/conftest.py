@@ -1,0 +1,67 @@
+import itertools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+from hypothesis import settings
+
+# Before anything reads them: no test may touch the developer's own site, Prefect or AWS account.
+for name in list(os.environ):
+    if name.startswith(("RAINSHED_", "PREFECT_", "AWS_", "PG")):
+        del os.environ[name]
+_SCRATCH = Path(tempfile.mkdtemp(prefix="rainshed-tests-"))
+os.environ |= {
+    "RAINSHED_HOME": str(_SCRATCH / "home"),
+    "PREFECT_HOME": str(_SCRATCH / "prefect"),
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+    "DO_NOT_TRACK": "1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(_SCRATCH, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def new_database(tmp_path_factory):
+    """Makes an empty database in one real cluster, and gives its URL."""
+    from rainshed.catalog.postgres.cluster import PrivateCluster
+
+    cluster = PrivateCluster(tmp_path_factory.mktemp("cluster") / "postgres")
+    numbers = itertools.count()
+
+    def create():
+        name, url = f"test{next(numbers)}", cluster.start()
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return url.replace("/rainshed?", f"/{name}?")
+
+    yield create
+    cluster.leave()
+
+
+@pytest.fixture(scope="session")
+def new_site(new_database, tmp_path_factory):
+    """Makes a BareSite with a home and a database of its own. All share one decoding process."""
+    from rainshed.tasks.sandbox import Sandbox
+    from tests.bare_site import BareSite
+
+    sandbox = Sandbox()
+    yield lambda: BareSite(tmp_path_factory.mktemp("home"), new_database(), sandbox)
+    sandbox.stop()
+
+
+@pytest.fixture
+def site(new_site):
+    with new_site() as bare:
+        yield bare
