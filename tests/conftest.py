@@ -65,3 +65,12 @@ def new_site(new_database, tmp_path_factory):
 def site(new_site):
     with new_site() as bare:
         yield bare
+
+
+@pytest.fixture(scope="session")
+def live_site(tmp_path_factory):
+    """One `rainshed up` for all tests. Use file names and datasets of your own; kill nothing."""
+    from tests.live_site import LiveSite
+
+    with LiveSite(tmp_path_factory.mktemp("live") / "home", workers__count=2) as live:
+        yield live.up()
