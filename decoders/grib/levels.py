@@ -68,10 +68,16 @@ def level_of(handle: Handle) -> tuple[Key, dict[str, Any]]:
     key = {"levtype": _LEVTYPES.get(name, name)}
     attributes = {"GRIB_typeOfLevel": name}
     if values:
-        key["levelist"] = "-".join(map(decimal_text, values))
+        # A layer that lacks its second bound is still a layer: "1-".
+        bounds = [*map(decimal_text, values), ""]
+        key["levelist"] = "-".join(bounds[: 2 if _is_layer(handle.edition, codes) else len(values)])
         if units:
             attributes["level_units"] = units
     return key, attributes
+
+
+def _is_layer(edition: int, codes: list[int]) -> bool:
+    return codes[0] in _LAYERS_1 if edition == 1 else codes[1:] == codes[:1]
 
 
 def _edition_1(handle: Handle, name: str | None) -> tuple[list[int], list[Decimal], str]:

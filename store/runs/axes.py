@@ -89,5 +89,5 @@ def as_datetime64(time: datetime) -> np.datetime64:
 
 
 def _natural_order(label: str) -> tuple[list[float], str]:
-    numbers = re.fullmatch(f"({_NUMBER})(?:-({_NUMBER}))?", label)
+    numbers = re.fullmatch(f"({_NUMBER})(?:-({_NUMBER})?)?", label)
     return [float(number) for number in numbers.groups() if number] if numbers else [], label
