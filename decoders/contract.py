@@ -1,10 +1,11 @@
 """What a decoder is given, and what it gives back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
 from rainshed.fields import Field
 from rainshed.findings import Finding
@@ -19,16 +20,24 @@ Item: TypeAlias = "xr.Dataset | xr.DataTree | Field | Finding"
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """A local, unpacked copy of a file, with the name and the time (UTC) of its arrival."""
+    """A local, unpacked copy of a file, with the name and the time (UTC) of its arrival.
+
+    A decoder of a format with independent parts reads each in `with source.part("message 3"):`,
+    yielding nothing inside. Should that crash, hang or fail, the `with` raises BadInputError,
+    whose text continues the label, and the decoder can report it and go on to the next part.
+    For that the file may be decoded again, so a label must mean the same part each time.
+    """
 
     path: Path
     name: str
     received: datetime
+    part: Callable[[str], AbstractContextManager[object]] = nullcontext
 
     def __fspath__(self) -> str:
         return str(self.path)
 
 
+@runtime_checkable
 class Decoder(Protocol):
     """Turns one format into xarray. Its `name` becomes the file's `kind`."""
 

@@ -26,9 +26,10 @@ def installed() -> tuple[list[Decoder], list[str]]:
     for point in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name):
         try:
             decoder = point.load()()
-            decoder.name, decoder.recognises(b"")
+            if not isinstance(decoder, Decoder) or not isinstance(decoder.name, str):
+                raise TypeError("a decoder needs a name, recognises() and decode()")
             decoders.append(decoder)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             faults.append(f"the decoder {point.name} did not load ({error!r})")
             _log.warning("%s", faults[-1])
     # netCDF has its signature at a fixed place, whereas GRIB's is searched for.
@@ -46,7 +47,7 @@ def decoder_for(path: Path) -> Decoder:
         try:
             if decoder.recognises(head):
                 return decoder
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             faults.append(f"the decoder {decoder.name} failed to look at it ({error!r})")
             _log.warning("%s", faults[-1])
     known = ", ".join(decoder.name for decoder in decoders)

@@ -4,8 +4,9 @@ import bz2
 import gzip
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from rainshed.errors import BadInputError
 from rainshed.product import LARGEST_PRODUCT_BYTES
@@ -15,6 +16,8 @@ ALWAYS_ALLOWED_BYTES = 512 * 2**20
 LARGEST_RATIO = 200
 DEEPEST_NESTING = 3
 
+_BLOCK_BYTES = 2**20
+_INPUT_BYTES = 2**16
 _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 
 
@@ -41,20 +44,44 @@ def unpacked(path: Path, folder: Path, progress: Callable[[], None]) -> Path:
 def _unpack(
     path: Path, is_bzip2: bool, target: Path, limit: int, progress: Callable[[], None]
 ) -> None:
-    with bz2.open(path) if is_bzip2 else gzip.open(path) as packed, target.open("wb") as plain:
-        while plain.tell() <= limit:
-            try:
-                block = packed.read(2**20)
-            except (EOFError, OSError, zlib.error) as error:
-                fault = "ends early" if isinstance(error, EOFError) else f"is corrupt ({error})"
-                raise BadInputError(
-                    f"its {'bzip2' if is_bzip2 else 'gzip'} stream {fault}; send the file again"
-                ) from None
-            if not block:
-                return
-            plain.write(block)
-            progress()
-    raise BadInputError(
-        f"it unpacks to more than the limit of {limit >> 20:,} MiB for its size, like an archive "
-        "bomb; if it is real, send it uncompressed"
-    )
+    with path.open("rb") as packed, target.open("wb") as plain:
+        try:
+            for block in _bzip2_blocks(packed) if is_bzip2 else _gzip_blocks(packed):
+                if plain.tell() + len(block) > limit:
+                    raise BadInputError(
+                        f"it unpacks to more than the limit of {limit >> 20:,} MiB for its size, "
+                        "like an archive bomb; if it is real, send it uncompressed"
+                    )
+                plain.write(block)
+                progress()
+        except (EOFError, OSError, zlib.error) as error:
+            if isinstance(error, OSError) and error.errno:  # The disk's fault, not the file's.
+                raise
+            fault = "ends early" if isinstance(error, EOFError) else f"is corrupt ({error})"
+            raise BadInputError(
+                f"its {'bzip2' if is_bzip2 else 'gzip'} stream {fault}; send the file again"
+            ) from None
+
+
+def _gzip_blocks(packed: BinaryIO) -> Iterator[bytes]:
+    with gzip.open(packed) as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            yield block
+
+
+def _bzip2_blocks(packed: BinaryIO) -> Iterator[bytes]:
+    """`bz2.open` takes a damaged later stream for trailing rubbish, and drops it unannounced."""
+    stream = bz2.BZ2Decompressor()
+    while True:
+        if stream.eof:
+            data = stream.unused_data.lstrip(b"\0")
+            while not data:  # Zeros are padding, as they are to gzip.
+                if not (data := packed.read(_INPUT_BYTES)):
+                    return
+                data = data.lstrip(b"\0")
+            stream = bz2.BZ2Decompressor()
+        elif not stream.needs_input:
+            data = b""
+        elif not (data := packed.read(_INPUT_BYTES)):
+            raise EOFError
+        yield stream.decompress(data, _BLOCK_BYTES)

@@ -59,6 +59,8 @@ def decode_file(source: Source, store: Root, folder: Path, progress: Callable[[]
         store.sync()
     except BadInputError as error:
         return refused("format", str(error), decoded.kind)
+    except PassingError:
+        raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno in _PASSING_ERRNOS:
             raise PassingError(f"it could not be staged ({error})") from error

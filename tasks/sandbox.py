@@ -1,18 +1,24 @@
 """Decoding in a process of its own, so that a file which crashes or hangs a native library
 takes nothing else with it. The process stays warm from one file to the next."""
 
+import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
 from rainshed.decoders.contract import Source
-from rainshed.errors import PassingError
+from rainshed.errors import BadInputError, PassingError, RainshedError
 from rainshed.store.roots import Root
 from rainshed.tasks.decoding import Decoded, decode_file, refused
+
+# Each costs two new processes, and as many passes over the file.
+MOST_FATAL_PARTS = 5
+_MOST_DEATHS = 2 * MOST_FATAL_PARTS + 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,28 @@ class Order:
     store: Path
     folder: Path
     stall_seconds: int
+    # The parts that killed earlier processes, with how; and the one after which none is read.
+    fatal: Mapping[str, str] = field(default_factory=dict)
+    last_part: str | None = None
+
+
+@dataclass(frozen=True)
+class _Death:
+    status: int
+    part: str | None
+
+    @property
+    def is_hang(self) -> bool:
+        return self.status == -signal.SIGALRM
+
+    def cause(self, stall_seconds: int) -> str:
+        if self.is_hang:
+            return (
+                f"hung the decoder, with no progress for {stall_seconds} s; if the file is sound, "
+                "raise workers.stall_seconds"
+            )
+        how = signal.strsignal(-self.status) if self.status < 0 else f"exit status {self.status}"
+        return f"crashed the decoder ({how}); it may be corrupt, so send the file again"
 
 
 class Sandbox:
@@ -57,30 +85,44 @@ class Sandbox:
             ) from None
 
     def decode(self, source: Source, store: Path, folder: Path, stall_seconds: int) -> Decoded:
-        """A file is blamed only if two processes die on it: the first may have been killed."""
-        for attempt in ("first", "second"):
-            self.warm_up()
-            process, pipe = self.start()
-            try:
-                pipe.send(Order(source, store, folder / attempt, stall_seconds))
-                answer: Decoded | PassingError = pipe.recv()
-            except (EOFError, OSError):
-                status = process.wait()
-                continue
-            except BaseException:
-                self.stop()  # Or this file's answer would be taken for the next one's.
-                raise
-            if isinstance(answer, PassingError):
-                raise answer
-            return answer
-        if status == -signal.SIGALRM:
-            return refused(
-                "hang",
-                f"the decoder hung on it twice, with no progress for {stall_seconds} s; if the "
-                "file is sound, raise workers.stall_seconds",
-            )
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return refused("crash", f"the decoder crashed on it twice ({how}); it may be corrupt")
+        """Decode a file, less any part of it that is fatal to the decoder.
+
+        Blame takes two deaths in the same place: the first process may have been killed.
+        """
+        order = Order(source, store, folder, stall_seconds)
+        suspects: set[str | None] = set()
+        for _ in range(_MOST_DEATHS):
+            answer = self._attempt(order)
+            if isinstance(answer, Decoded):
+                return answer
+            shutil.rmtree(folder, ignore_errors=True)
+            death = answer
+            if death.part not in suspects:
+                suspects.add(death.part)
+            elif death.part is None:
+                break
+            else:
+                fatal = {**order.fatal, death.part: death.cause(stall_seconds)}
+                last = death.part if len(fatal) >= MOST_FATAL_PARTS else None
+                order = replace(order, fatal=fatal, last_part=last)
+        return refused("hang" if death.is_hang else "crash", f"it {death.cause(stall_seconds)}")
+
+    def _attempt(self, order: Order) -> Decoded | _Death:
+        self.warm_up()
+        process, pipe = self.start()
+        part = None
+        try:
+            pipe.send(order)
+            while not isinstance(answer := pipe.recv(), Decoded | PassingError):
+                part = answer
+        except (EOFError, OSError):
+            return _Death(process.wait(), part)
+        except BaseException:
+            self.stop()  # Or this file's answer would be taken for the next one's.
+            raise
+        if isinstance(answer, PassingError):
+            raise answer
+        return answer
 
     def stop(self) -> None:
         if self._child:
@@ -95,17 +137,47 @@ def serve(pipe: Connection) -> None:
     with suppress(EOFError, ConnectionError):
         pipe.send(True)
         while True:
-            pipe.send(_fulfil(pipe.recv()))
+            pipe.send(_fulfil(pipe.recv(), pipe))
 
 
-def _fulfil(order: Order) -> Decoded | PassingError:
+class _Parts:
+    """Tells the parent which part is being read, and keeps the decoder from the fatal ones."""
+
+    def __init__(self, order: Order, pipe: Connection) -> None:
+        self._order = order
+        self._pipe = pipe
+        self._has_given_up = False
+
+    @contextmanager
+    def reading(self, label: str) -> Iterator[None]:
+        if label in self._order.fatal:
+            self._has_given_up |= label == self._order.last_part
+            raise BadInputError(self._order.fatal[label])
+        if self._has_given_up:
+            raise BadInputError(
+                f"was not read, as {len(self._order.fatal)} before it crashed or hung the decoder; "
+                "send the file again"
+            )
+        self._pipe.send(label)
+        try:
+            yield
+        except (RainshedError, OSError):
+            raise
+        except Exception as error:
+            raise BadInputError(f"made the decoder fail ({error!r}); it may be corrupt") from error
+        finally:
+            self._pipe.send(None)
+
+
+def _fulfil(order: Order, pipe: Connection) -> Decoded | PassingError:
     # With no handler, the alarm ends the process even inside a native loop.
     def progress() -> None:
         signal.alarm(order.stall_seconds)
 
+    source = replace(order.source, part=_Parts(order, pipe).reading)
     progress()
     try:
-        return decode_file(order.source, Root(order.store), order.folder, progress)
+        return decode_file(source, Root(order.store), order.folder, progress)
     except PassingError as error:
         return error
     finally:

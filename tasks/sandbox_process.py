@@ -1,5 +1,6 @@
 """The program that a `Sandbox` runs."""
 
+import resource
 import sys
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -11,6 +12,8 @@ from rainshed.tasks.sandbox import serve
 _LIBRARIES = ("eccodes", "netCDF4", "pyproj")
 
 if __name__ == "__main__":
+    # Bad input is expected to crash this process, and must not fill the disk with core dumps.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     installed()
     for library in _LIBRARIES:
         import_module(library)

@@ -1,9 +1,11 @@
 """A site whose steps run in the test's own process, on real Postgres, without Prefect."""
 
+import threading
+import time
 from pathlib import Path
 
 from rainshed.catalog import Catalog
-from rainshed.catalog.queue import enqueue
+from rainshed.catalog.queue import enqueue, requeue
 from rainshed.catalog.sorting import delete_outdated, settle_runs
 from rainshed.settings import Settings
 from rainshed.store.raw import keep
@@ -11,10 +13,14 @@ from rainshed.tasks import steps
 from rainshed.tasks.batch import claim, working_on
 from rainshed.tasks.site import Site
 
+# Real workers are processes. Here they may be threads, which Great Expectations cannot bear.
+_JUDGING = threading.Lock()
+
 
 class BareSite(Site):
     def __init__(self, home, database_url, sandbox):
-        (home / "rainshed.toml").write_text(f'[database]\nurl = "{database_url}"\n')
+        if not (home / "rainshed.toml").exists():
+            (home / "rainshed.toml").write_text(f'[database]\nurl = "{database_url}"\n')
         super().__init__(Settings.load(home))
         self.home = home
         self.database_url = database_url
@@ -47,12 +53,25 @@ class BareSite(Site):
         rows = []
         while jobs := claim(self, only):
             with working_on(self, jobs) as batch:
-                rows += steps.record(steps.store(steps.validate(steps.decode(steps.fetch(batch)))))
+                decoded = steps.decode(steps.fetch(batch))
+                with _JUDGING:
+                    validated = steps.validate(decoded)
+                rows += steps.record(steps.store(validated))
         return rows
 
     def ingest(self, content, name=None, dataset=None):
         (row,) = self.work([self.queue(content, name, dataset)])
         return row
+
+    def retry(self, file_id):
+        requeue(self.connection, [file_id])
+        (row,) = self.work([file_id])
+        return row
+
+    def reclaim_from_the_dead(self):
+        """Postgres ends a closed session a moment after its client has let go."""
+        while not self.lease().reclaim():
+            time.sleep(0.01)
 
     def statuses(self):
         return list(self.catalog.files()["status"])

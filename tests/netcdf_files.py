@@ -1,5 +1,6 @@
 """Small netCDF files made on the spot, and their way into a store."""
 
+import tempfile
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,6 +34,19 @@ def add(group, name, dims, values, **attributes):
     variable[...] = values
     variable.setncatts(attributes)
     return variable
+
+
+def sea_ice(day, value=0.5, west=0, south=60, **attributes):
+    """The bytes of a CF file for that day of January 2024, 20 degrees wide and 10 high."""
+    with tempfile.NamedTemporaryFile(suffix=".nc") as scratch:
+        with netCDF4.Dataset(scratch.name, "w") as file:
+            file.setncatts(attributes)
+            add(file, "time", "time", [day - 1.0], units="days since 2024-01-01")
+            add(file, "lat", "lat", [south, south + 10.0], units="degrees_north")
+            add(file, "lon", "lon", west + np.array([0.0, 10, 20]), units="degrees_east")
+            described = {"standard_name": "sea_ice_area_fraction", "units": "1"}
+            add(file, "ice", "time lat lon", np.full((1, 2, 3), value), **described)
+        return Path(scratch.name).read_bytes()
 
 
 def decode(path):

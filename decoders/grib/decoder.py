@@ -31,7 +31,8 @@ class GribDecoder:
                     yield message
                     continue
                 try:
-                    field, caution = read_field(message, position)
+                    with source.part(message.label):
+                        field, caution = read_field(message, position)
                 except BadInputError as error:
                     yield Finding("quarantine", "message", f"{message.label} {error}")
                     continue
