@@ -1,0 +1,84 @@
+"""GRIB to Zarr: a forecast run, and one file of mixed fields, against cfgrib then `to_zarr`."""
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from benchmarks.harness.checks import check_stored, grib_fields
+from benchmarks.harness.figures import Figure
+from benchmarks.harness.inputs import LEVELS, write_aifs, write_gfs
+from benchmarks.harness.site import running_site
+from benchmarks.harness.trial import Trial, require, tell
+from benchmarks.peers.cfgrib_to_zarr import convert_mixed, convert_run
+
+ROUNDS = 3
+FILES = 20
+
+
+def measure(trial: Trial) -> Iterator[Figure]:
+    folder, store = trial.folder("inputs"), trial.scratch / "peer.zarr"
+    days = [date(2026, 3, 1 + number) for number in range(trial.scaled(ROUNDS))]
+    steps = range(trial.scaled(FILES, least=2))
+    runs = [
+        [write_aifs(folder / f"aifs_{day}_{step:02}.grib2", day, [step]) for step in steps]
+        for day in days
+    ]
+    mixed = [write_gfs(folder / f"gfs_{day}.grib2", day) for day in days]
+    run_fields = len(steps) * len(LEVELS)
+
+    # The peer goes first, so that an idle site takes nothing from it.
+    tell("cfgrib, then to_zarr")
+    _time_peer(runs[0][:2], store, blosc=False)  # Its imports are not its work.
+    stock = [run_fields / _time_peer(run, store, blosc=False) for run in runs]
+    tuned = [run_fields / _time_peer(run, store, blosc=True) for run in runs]
+    peer_seconds = []
+    for file in mixed:
+        started = time.perf_counter()
+        kept = convert_mixed(file, store)
+        peer_seconds.append(time.perf_counter() - started)
+        shutil.rmtree(store)
+
+    with running_site(trial) as site:
+        ours, our_seconds = [], []
+        for run, file in zip(runs, mixed, strict=True):
+            tell("Ingesting a run, and the mixed file")
+            ours.append(run_fields / site.ingest(run))
+            site.check_flow_runs()
+            our_seconds.append(site.ingest([file]))
+            site.check_flow_runs()
+        tell("Checking what was stored")
+        for run, file in zip(runs, mixed, strict=True):
+            for step in run:
+                check_stored(site.catalog, step, every=7)
+            mixed_fields = check_stored(site.catalog, file, every=7)
+
+    what = f"AIFS run, {len(steps)} files of {len(LEVELS)} fields"
+    yield Figure(what, "fields/s", ours, "cfgrib, then to_zarr", stock, at_least=1.5)
+    yield Figure(what, "fields/s", ours, "the same with Rainshed's codec", tuned)
+    yield Figure(
+        f"Mixed GFS file, {mixed_fields} fields",
+        "fields/s",
+        [mixed_fields / seconds for seconds in our_seconds],
+        "cfgrib, then to_zarr",
+        [mixed_fields / seconds for seconds in peer_seconds],
+        at_least=4,
+        note=f"cfgrib keeps {kept}, and is credited with all",
+    )
+
+
+def _time_peer(run: Sequence[Path], store: Path, *, blosc: bool) -> float:
+    started = time.perf_counter()
+    convert_run(run, store, blosc=blosc)
+    seconds = time.perf_counter() - started
+    written = xr.open_zarr(store)["t"]
+    *_, last = grib_fields(run[-1])
+    require(written.shape[:2] == (len(run), len(LEVELS)), "The peer left fields out.")
+    found = written.isel(step=-1).sel(isobaricInhPa=LEVELS[-1]).to_numpy().ravel()
+    require(np.array_equal(found, last), "The peer wrote other values.")
+    shutil.rmtree(store)
+    return seconds
