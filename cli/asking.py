@@ -1,5 +1,7 @@
 """Commands that ask the catalogue."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from rainshed.catalog.index import Index, Row
 
 _MOST_ARRIVALS = 20
+_MOST_LIKE_WARNINGS = 3
 
 
 def search(
@@ -136,13 +139,24 @@ def _print_story(row: "Row", prefect_api: str | None) -> None:
             ("kept at", row["quarantined"]),
             ("flow run", run),
             ("checked", ", ".join(row["expectations"])),
-            *(
-                ("warning" if finding["severity"] == "warn" else "fault", finding["message"])
-                for finding in row["findings"]
-            ),
+            *_findings(row["findings"]),
         ]
     )
     out.print()
+
+
+def _findings(findings: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
+    """Every fault, and the first few warnings of each kind."""
+    warnings = defaultdict(list)
+    for finding in findings:
+        if finding["severity"] == "warn":
+            warnings[finding["check"]].append(finding["message"])
+        else:
+            yield "fault", finding["message"]
+    for messages in warnings.values():
+        yield from (("warning", message) for message in messages[:_MOST_LIKE_WARNINGS])
+        if more := len(messages[_MOST_LIKE_WARNINGS:]):
+            yield "", f"and {more:,} more of that kind, which --json lists"
 
 
 def _names(row: dict[str, Any], most: int) -> str:

@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from rainshed.wording import outcome_detail
+
 if TYPE_CHECKING:
     from rainshed.catalog.database import Database
     from rainshed.settings import Settings
@@ -61,13 +63,8 @@ def shown(value: Any) -> str:
 
 
 def outcome_line(row: dict[str, Any]) -> Text:
-    detail = row["reason"] or f"{counted(row['items'], 'item')} in {row['dataset']}"
     status = (f"{row['status']:<12}", STATUS_STYLES.get(row["status"], "dim"))
-    return Text.assemble(status, shown(f"{row['name']}: {detail}"))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return Text.assemble(status, shown(f"{row['name']}: {outcome_detail(row)}"))
 
 
 def box_of(row: dict[str, Any]) -> str:

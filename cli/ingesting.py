@@ -13,7 +13,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rainshed.cli.common import (
     AsJson,
     Home,
-    counted,
     err,
     out,
     outcome_line,
@@ -23,6 +22,7 @@ from rainshed.cli.common import (
 )
 from rainshed.errors import NotFoundError
 from rainshed.product import Status
+from rainshed.wording import counted
 
 if TYPE_CHECKING:
     from rainshed.catalog.database import Database

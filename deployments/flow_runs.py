@@ -5,6 +5,7 @@ This is the only module that drives Prefect's engine, and the reason that its ve
 
 import logging
 import secrets
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +42,14 @@ class WarmDeployment:
         self._id: UUID | None = None
         self._next_try = 0.0
         self._was_lost = False
+
+    def await_server(self, seconds: float, stopping: threading.Event) -> None:
+        deadline = time.monotonic() + seconds
+        while not self.is_reachable() and not stopping.wait(0.1):
+            if time.monotonic() > deadline:
+                self._was_lost = True
+                _log.warning("Prefect does not answer. Ingest starts without it.")
+                return
 
     def is_reachable(self) -> bool:
         """Whether Prefect answers. After a failure it is asked only every few seconds."""

@@ -22,7 +22,7 @@ from rainshed.tasks.expectations import warm_up
 from rainshed.tasks.housekeeping import keep_house
 from rainshed.tasks.site import Site, this_site
 
-# How long a new worker gives Prefect to start before it takes files without it.
+# How long a new worker gives our own Prefect to start before it takes files without it.
 _PREFECT_START_SECONDS = 60
 _LONGEST_SLEEP_SECONDS = 0.25
 
@@ -103,11 +103,8 @@ def main(stopping: threading.Event) -> None:
         gc.freeze()
         with SyncClientContext.get_or_create() as context:
             deployment = WarmDeployment(context.client, ingest, site.settings.prefect.deployment)
-            deadline = time.monotonic() + _PREFECT_START_SECONDS
-            while not deployment.is_reachable() and not stopping.wait(0.1):
-                if time.monotonic() > deadline:
-                    _log.warning("Prefect does not answer. Ingest starts without it.")
-                    break
+            patience = 0 if site.settings.prefect.url else _PREFECT_START_SECONDS
+            deployment.await_server(patience, stopping)
             through_outages(Worker(site, deployment, stopping).work, stopping)
     finally:
         site.close()

@@ -18,6 +18,7 @@ from rainshed.tasks import steps
 from rainshed.tasks.announcing import attach_outcomes, send_events
 from rainshed.tasks.batch import Batch
 from rainshed.tasks.site import Site
+from rainshed.wording import outcome_detail
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -71,8 +72,7 @@ def notify(claimed: Batch, recorded: list[Row]) -> list[Row]:
             if row["status"] in (Status.QUARANTINED, Status.WAITING)
             else logging.INFO
         )
-        detail = row["reason"] or f"{row['items']} items in {row['dataset']}"
-        _logger().log(level, "%s: %s: %s", row["name"], row["status"], detail)
+        _logger().log(level, "%s: %s: %s", row["name"], row["status"], outcome_detail(row))
     if FlowRunContext.get():
         send_events(connection)
         attach_outcomes(rows)

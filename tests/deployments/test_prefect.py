@@ -1,0 +1,123 @@
+"""What an operator sees and does in Prefect, on a running site."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests.grib_samples import PATTERN, message
+from tests.live_site import SCRIPTS, LiveSite, eventually
+
+STEPS = ["fetch", "decode", "validate", "store", "record", "notify"]
+
+
+@pytest.fixture(scope="module")
+def deployment(live_site):
+    return live_site.prefect("/deployments/name/ingest/ingest")
+
+
+def start_run(site, deployment_id, **parameters):
+    route = f"/deployments/{deployment_id}/create_flow_run"
+    return site.prefect(route, {"parameters": parameters})["id"]
+
+
+def test_a_dropped_file_is_one_readable_run_and_reaches_a_subscriber(live_site, deployment):
+    arrivals = live_site.catalog.subscribe(dataset="gfs", timeout=120)
+    live_site.drop("dropped.grib2", message(date=20240201, value=250))
+    arrival = next(arrival for arrival in arrivals if arrival.name == "dropped.grib2")
+    values = live_site.catalog.retrieve(file=arrival.id)["t"].squeeze()
+    np.testing.assert_array_equal(values, 250 + PATTERN)
+    eventually(lambda: not (live_site.home / "incoming" / "dropped.grib2").exists())
+
+    run = live_site.ended_run(live_site.outcome("dropped.grib2")["flow_run"])
+    assert (run["name"], run["state_type"]) == ("dropped.grib2", "COMPLETED")
+    assert run["deployment_id"] == deployment["id"]
+
+    def finished_tasks():
+        tasks = live_site.of_run("task_runs", run["id"])
+        tasks = [task for task in tasks if task["state_type"] == "COMPLETED"]
+        return len(tasks) == len(STEPS) and sorted(tasks, key=lambda task: task["start_time"])
+
+    assert [task["name"].rpartition("-")[0] for task in eventually(finished_tasks)] == STEPS
+    said = "dropped.grib2: stored: 1 item in gfs"
+    eventually(lambda: said in [log["message"] for log in live_site.of_run("logs", run["id"])])
+    (artifact,) = live_site.of_run("artifacts", run["id"])
+    (row,) = json.loads(artifact["data"])
+    assert (row["name"], row["status"], row["dataset"]) == ("dropped.grib2", "stored", "gfs")
+
+
+def test_under_load_a_run_takes_a_batch_and_a_bad_file_spoils_none(live_site):
+    names = [f"load-{step}.grib2" for step in range(40)]
+    contents = [message(step=step, date=20240202) for step in range(40)]
+    contents[17] = contents[17][:100]
+    for name, content in zip(names, contents, strict=True):
+        live_site.drop(name, content)
+    rows = [live_site.outcome(name) for name in names]
+    assert [row["name"] for row in rows if row["status"] != "stored"] == ["load-17.grib2"]
+    assert len({row["flow_run"] for row in rows}) < 20
+
+
+def test_a_run_from_the_api_takes_its_sources_and_fails_on_one_that_is_absent(
+    live_site, deployment, tmp_path
+):
+    (tmp_path / "asked.grib2").write_bytes(message())
+    sources = [str(tmp_path / "absent.grib2"), str(tmp_path / "asked.grib2")]
+    run_id = start_run(live_site, deployment["id"], sources=sources, dataset="asked")
+    run = live_site.ended_run(run_id)
+    assert run["state_type"] == "FAILED"
+    assert "absent.grib2: there is no such file" in run["state"]["message"]
+    row = live_site.outcome("asked.grib2")
+    assert (row["status"], row["dataset"], row["flow_run"]) == ("stored", "asked", run_id)
+
+
+@pytest.mark.parametrize("status", ["stored", "quarantined"])
+def test_an_event_triggers_a_users_automation(live_site, deployment, tmp_path, status):
+    cause, effect = f"cause-{status}.grib2", tmp_path / f"effect-{status}.grib2"
+    effect.write_bytes(message())
+    trigger = {"type": "event", "posture": "Reactive", "threshold": 1}
+    trigger |= {"expect": [f"rainshed.file.{status}"], "match": {"prefect.resource.name": cause}}
+    action = {"type": "run-deployment", "source": "selected", "deployment_id": deployment["id"]}
+    action["parameters"] = {"sources": [str(effect)], "dataset": "after-{{ event.payload.status }}"}
+    live_site.prefect("/automations/", {"name": status, "trigger": trigger, "actions": [action]})
+    live_site.drop(cause, message(date=20240203) if status == "stored" else b"rubbish")
+    assert live_site.outcome(effect.name)["dataset"] == f"after-{status}"
+
+
+def test_the_flow_runs_under_a_stock_prefect_worker(live_site, deployment, tmp_path):
+    def prefect(*arguments):
+        environment = live_site.environment | {"PREFECT_API_URL": live_site.urls["prefect_api"]}
+        subprocess.run([SCRIPTS / "prefect", *arguments], env=environment, cwd=tmp_path, check=True)
+
+    prefect("work-pool", "create", "stock", "--type", "process")
+    copied = {key: deployment[key] for key in ("flow_id", "entrypoint")}
+    stock = live_site.prefect(
+        "/deployments/", copied | {"name": "stock", "work_pool_name": "stock"}
+    )
+    (tmp_path / "stock.grib2").write_bytes(message(date=20240204))
+    run_id = start_run(live_site, stock["id"], sources=[str(tmp_path / "stock.grib2")])
+    prefect("worker", "start", "--pool", "stock", "--run-once")
+    assert live_site.ended_run(run_id)["state_type"] == "COMPLETED"
+    row = live_site.outcome("stock.grib2")
+    assert (row["status"], row["flow_run"]) == ("stored", run_id)
+
+
+def test_another_site_can_use_an_existing_postgres_and_prefect(live_site, new_database, tmp_path):
+    (tmp_path / "guest.grib2").write_bytes(message())
+    settings = {"database__url": new_database(), "prefect__url": live_site.urls["prefect"]}
+    with LiveSite(tmp_path / "home", prefect__deployment="guest", **settings) as guest:
+        (row,) = guest.rows("ingest", tmp_path / "guest.grib2")
+        np.testing.assert_array_equal(guest.catalog.retrieve()["t"].squeeze(), 280 + PATTERN)
+    assert not (guest.home / "postgres").exists()
+    theirs = live_site.prefect("/deployments/name/ingest/guest")
+    assert live_site.ended_run(row["flow_run"])["deployment_id"] == theirs["id"]
+
+
+def test_the_ui_is_served_on_loopback_only(live_site):
+    listening = {
+        connection.laddr.ip
+        for process in live_site.processes()
+        for connection in process.net_connections()
+        if connection.status == "LISTEN"
+    }
+    assert listening == {"127.0.0.1"}

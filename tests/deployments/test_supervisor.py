@@ -1,0 +1,127 @@
+"""Starting, stopping and killing a site's processes."""
+
+import os
+import signal
+import socket
+from itertools import count
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.grib_samples import PATTERN, message
+from tests.live_site import LiveSite, eventually
+
+FILES_PER_KILL = 12
+LEVELS = range(100, 1001, 100)
+
+
+def postmaster(site):
+    return int((site.home / "postgres" / "data" / "postmaster.pid").read_text().split()[0])
+
+
+def decoder(site):
+    return psutil.Process(site.status()["pids"]["worker-1"]).children()[0].pid
+
+
+VICTIMS = {
+    "decoder": decoder,
+    "worker": lambda site: site.status()["pids"]["worker-1"],
+    "watcher": lambda site: site.status()["pids"]["watcher"],
+    "prefect": lambda site: site.status()["pids"]["prefect"],
+    "postgres": postmaster,
+    "supervisor": lambda site: site.process.pid,
+}
+
+
+@pytest.fixture(scope="module")
+def taken_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, taken_port):
+    home = tmp_path_factory.mktemp("mortal") / "home"
+    with LiveSite(home, prefect__port=taken_port, workers__batch_files=4) as site:
+        yield site
+
+
+@pytest.fixture
+def site(running):
+    return running.up()
+
+
+def test_up_takes_a_free_port_and_refuses_to_run_twice(site, taken_port):
+    assert not site.urls["prefect"].endswith(f":{taken_port}")
+    second = site.run("up")
+    assert second.returncode == 2
+    assert f"already up in {site.home}, as process {site.process.pid}" in second.stderr
+
+
+@pytest.mark.parametrize(("day", "victim"), zip(count(1), VICTIMS), ids=VICTIMS)
+def test_after_kill_9_nothing_is_lost_or_doubled(site, day, victim):
+    date, steps = 20240300 + day, range(FILES_PER_KILL)
+    contents = [
+        b"".join(
+            message(step, level, value=200 + step + level / 100, date=date) for level in LEVELS
+        )
+        for step in steps
+    ]
+    pid, arrivals = VICTIMS[victim](site), site.catalog.subscribe(timeout=120)
+    for step in steps:
+        site.drop(f"{victim}-{step}", contents[step])
+        if step == FILES_PER_KILL - 3:
+            next(arrivals)
+            os.kill(pid, signal.SIGKILL)
+    if victim == "supervisor":
+        site.process.wait()
+    site.up()
+
+    assert {site.outcome(f"{victim}-{step}")["status"] for step in steps} == {"stored"}
+    expected = [[200 + step + level / 100 + PATTERN for level in LEVELS] for step in steps]
+    np.testing.assert_array_equal(site.catalog.retrieve(date=date)["t"], expected)
+    announced = [arrival.name for arrival in site.catalog.subscribe(after=0, timeout=0)]
+    assert len(announced) == len(set(announced)) == len(site.catalog.files())
+    eventually(lambda: not any((site.home / "incoming").iterdir()))
+    unfinished = {"flow_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}}
+    eventually(lambda: site.prefect("/flow_runs/count", unfinished) == 0)
+
+
+def test_sigterm_stops_all_but_the_postgres_that_a_notebook_holds(site):
+    site.catalog.files()
+    assert site.down(signal.SIGTERM) == 0
+    assert {process.name() for process in site.processes()} == {"postgres"}
+    assert not site.status()["ready"]
+    site.catalog.close()
+    eventually(lambda: not site.processes())
+
+
+def test_ctrl_c_during_the_start_leaves_nothing_running(tmp_path):
+    with LiveSite(tmp_path / "home") as site:
+        site.process = site.spawn("up")
+        eventually(lambda: (site.home / "run" / "services.json").exists())
+        assert site.down(signal.SIGINT) == 0
+        eventually(lambda: not site.processes())
+    assert "Traceback" not in site.console.read_text()
+
+
+def test_a_bad_rule_file_stops_the_start_with_its_name_and_line(tmp_path):
+    (tmp_path / "home" / "rules").mkdir(parents=True)
+    (tmp_path / "home" / "rules" / "schema").write_text("[ dataset, date\n [ levtype\n")
+    with LiveSite(tmp_path / "home") as site:
+        result = site.run("up")
+    assert result.returncode == 2
+    assert "rules/schema, line" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_ingest_goes_on_when_the_given_prefect_does_not_answer(tmp_path, new_database):
+    (tmp_path / "alone.grib2").write_bytes(message())
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        with LiveSite(tmp_path / "home", prefect__url=url, database__url=new_database()) as site:
+            result = site.run("ingest", tmp_path / "alone.grib2")
+    assert (result.returncode, result.stdout.split()[0]) == (0, "stored")
+    assert "Prefect does not answer" in result.stderr
