@@ -16,7 +16,7 @@ from benchmarks.harness.site import running_site
 from benchmarks.harness.trial import Trial, require, tell
 from benchmarks.peers.cfgrib_to_zarr import convert_mixed, convert_run
 
-ROUNDS = 3
+ROUNDS = 5
 FILES = 20
 
 
@@ -60,15 +60,12 @@ def measure(trial: Trial) -> Iterator[Figure]:
     what = f"AIFS run, {len(steps)} files of {len(LEVELS)} fields"
     yield Figure(what, "fields/s", ours, "cfgrib, then to_zarr", stock, at_least=1.5)
     yield Figure(what, "fields/s", ours, "the same with Rainshed's codec", tuned)
-    yield Figure(
-        f"Mixed GFS file, {mixed_fields} fields",
-        "fields/s",
-        [mixed_fields / seconds for seconds in our_seconds],
-        "cfgrib, then to_zarr",
-        [mixed_fields / seconds for seconds in peer_seconds],
-        at_least=4,
-        note=f"cfgrib keeps {kept}, and is credited with all",
-    )
+    what, note = f"Mixed GFS file, {mixed_fields} fields", f"cfgrib keeps {kept}, credited with all"
+    ours = [mixed_fields / seconds for seconds in our_seconds]
+    stock = [mixed_fields / seconds for seconds in peer_seconds]
+    yield Figure(what, "fields/s", ours, "cfgrib, then to_zarr", stock, at_least=4, note=note)
+    note = "the first, whose parameters the worker has yet to name"
+    yield Figure(what, "fields/s", ours[:1], "cfgrib, then to_zarr", stock[:1], note=note)
 
 
 def _time_peer(run: Sequence[Path], store: Path, *, blosc: bool) -> float:

@@ -116,15 +116,17 @@ class SqlIndex:
         return int(self._database.rows("SELECT coalesce(max(id), 0) AS id FROM events")[0]["id"])
 
     def events(self, after: int, wait: float) -> list[Row]:
-        try:
-            listener = self._listener()
-            if events := events_after(listener, after):
-                return events
-            list(listener.notifies(timeout=wait, stop_after=1))
-            return events_after(listener, after)
-        except OUTAGES:
-            time.sleep(min(wait, 1))  # The cursor is the caller's, so an outage loses nothing.
-            return []
+        # Twice, since the session may have died with an earlier Postgres.
+        for pause in (0, min(wait, 1)):
+            try:
+                listener = self._listener()
+                if events := events_after(listener, after):
+                    return events
+                list(listener.notifies(timeout=wait, stop_after=1))
+                return events_after(listener, after)
+            except OUTAGES:
+                time.sleep(pause)  # The cursor is the caller's, so an outage loses nothing.
+        return []
 
     def close(self) -> None:
         for listener in self._listeners.values():

@@ -30,6 +30,8 @@ def service_environment(settings: Settings, prefect_api: str) -> dict[str, str]:
         "PREFECT_HOME": str(settings.home / "prefect"),
         "PREFECT_API_URL": prefect_api,
         "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+        # The check would keep a worker from starting while the server is down.
+        "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
         "DO_NOT_TRACK": "1",

@@ -54,7 +54,8 @@ def lasting_services(settings: Settings, database: Database) -> Iterator[Supervi
     try:
         yield supervisor
     finally:
-        supervisor.stop()
+        # Processes that are still importing would not hear us, and have nothing to finish.
+        supervisor.stop(gently=supervisor.has_been_ready)
 
 
 class Errand:

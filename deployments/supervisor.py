@@ -81,10 +81,11 @@ class Supervisor:
             if not service.process and time.monotonic() >= service.start_at:
                 self._start(service)
 
-    def stop(self) -> None:
+    def stop(self, *, gently: bool = True) -> None:
         """Let the workers finish their runs first, since those report to Prefect."""
-        _stop([service for service in self._services if service.module != _PREFECT])
-        _stop([service for service in self._services if service.module == _PREFECT])
+        patience = STOP_SECONDS + 2 if gently else 0
+        _stop([service for service in self._services if service.module != _PREFECT], patience)
+        _stop([service for service in self._services if service.module == _PREFECT], patience)
         self._log_handler.close()
         self._lock.close()
 
@@ -130,7 +131,7 @@ class Supervisor:
         publish_running(self._settings.home, running)
 
     def _mourn(self, service: _Service, status: int) -> None:
-        _stop([service])
+        _stop([service], 0)
         lived = time.monotonic() - service.started
         service.quick_deaths = service.quick_deaths + 1 if lived < _STEADY_SECONDS else 1
         hopeless = status == MISCONFIGURED or service.quick_deaths >= _QUICK_DEATHS_TO_GIVE_UP
@@ -161,12 +162,12 @@ def _listen(port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1", 0))
 
 
-def _stop(services: Sequence[_Service]) -> None:
+def _stop(services: Sequence[_Service], patience: float) -> None:
     processes = [service.process for service in services if service.process]
     for process in processes:
         if process.stdin:
             process.stdin.close()
-    deadline = time.monotonic() + STOP_SECONDS + 2
+    deadline = time.monotonic() + patience
     for process in processes:
         with suppress(subprocess.TimeoutExpired):
             process.wait(max(0, deadline - time.monotonic()))

@@ -3,10 +3,13 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+_FLUSHERS = 8
 
 
 class Root:
@@ -40,9 +43,13 @@ class Root:
             stream.flush()
             os.fsync(stream.fileno())
 
-    def write(self, key: str, content: bytes) -> None:
-        with self.writer(key) as stream:
-            stream.write(content)
+    def write(self, objects: Mapping[str, bytes]) -> None:
+        """Write several objects, with one wait for the disk. They appear in no set order."""
+        with ExitStack() as stack:
+            temporaries = [stack.enter_context(self._replacing(key)) for key in objects]
+            for temporary, content in zip(temporaries, objects.values(), strict=True):
+                temporary.write_bytes(content)
+            flush(temporaries)
 
     def adopt(self, staged: Path, key: str) -> None:
         """Move in a file or a folder from `staging`, already flushed to the disk."""
@@ -90,12 +97,22 @@ class Root:
             self._changed_folders.add(parent)
             if parent.exists():
                 break
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if parent != target.parent:
+            target.parent.mkdir(parents=True, exist_ok=True)
         return target
 
 
 def flush(paths: Iterable[Path]) -> None:
     """Wait until these files or folders are on the disk."""
+    paths = list(paths)
+    if len(paths) < _FLUSHERS:
+        return _flush_in_turn(paths)
+    # Side by side, they share the file system's commits.
+    with ThreadPoolExecutor(_FLUSHERS) as pool:
+        list(pool.map(_flush_in_turn, (paths[n::_FLUSHERS] for n in range(_FLUSHERS))))
+
+
+def _flush_in_turn(paths: Iterable[Path]) -> None:
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -56,6 +56,8 @@ def decode_file(source: Source, store: Root, folder: Path, progress: Callable[[]
         for item in decoder.decode(source):
             _stage(item, decoded, stager, folder, progress)
             progress()
+        flush(chunk for staged in decoded.fields for chunk in staged.chunks)
+        flush([*decoded.tree.rglob("*"), decoded.tree] if decoded.tree else ())
         store.sync()
     except BadInputError as error:
         return refused("format", str(error), decoded.kind)
@@ -88,7 +90,6 @@ def _stage(
         decoded.dataset = item.encoding.get("dataset")
         decoded.tree = folder / "tree"
         decoded.statistics, storing = write_tree(tree, decoded.tree, progress)
-        flush([*decoded.tree.rglob("*"), decoded.tree])
         decoded.metadata, describing = describe(tree)
         decoded.findings += [*storing, *describing]
     else:

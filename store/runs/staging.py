@@ -1,6 +1,5 @@
 """Fields on their way into a run: compressed and on the disk, but not yet published."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -38,7 +37,7 @@ class StagedField:
 
 
 class FieldStager:
-    """Stages the fields of one file in one folder."""
+    """Stages the fields of one file in one folder. Flush it before they are published."""
 
     def __init__(self, store: Root, folder: Path) -> None:
         self._store = store
@@ -52,10 +51,7 @@ class FieldStager:
         paths = []
         for index, chunk in _pieces(field.values.astype(np.float32, copy=False), grid.chunks):
             paths.append(self._folder / f"{field.position}.{index[0]}")
-            with paths[-1].open("wb") as stream:
-                stream.write(chunk)
-                stream.flush()
-                os.fsync(stream.fileno())
+            paths[-1].write_bytes(chunk)
         return StagedField(
             field.position, field.key, grid, field.attributes, field.end, tuple(paths)
         )
@@ -76,10 +72,11 @@ class FieldStager:
         if not self._store.exists(f"{folder}/{METADATA}"):
             for name, array in arrays.items():
                 for index, chunk in _pieces(array.values, piece_shape(array.shape)):
-                    self._store.write(f"{folder}/{name}/{chunk_name(index)}", chunk)
-                self._store.write(f"{folder}/{name}/{METADATA}", encode_metadata(documents[name]))
+                    self._store.write({f"{folder}/{name}/{chunk_name(index)}": chunk})
+                self._store.write({f"{folder}/{name}/{METADATA}": encode_metadata(documents[name])})
             self._store.sync()
-            self._store.write(f"{folder}/{METADATA}", encode_metadata(consolidated({}, documents)))
+            root = encode_metadata(consolidated({}, documents))
+            self._store.write({f"{folder}/{METADATA}": root})
         shape = list(grid.shape)
         return GridLayout(grid.name, list(grid.dims), shape, piece_shape(shape), documents)
 

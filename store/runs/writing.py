@@ -1,6 +1,6 @@
 """Changes to a run's store, each in an order that is safe under a reader and can be repeated."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,16 +42,21 @@ def place_field(
 def write_metadata(store: Root, run: RunLayout, changed: Collection[str]) -> None:
     """Bring the groups at these paths up to date: coordinates first, the root's copy last."""
     nodes: dict[str, Document] = {}
+    chunks: dict[str, bytes] = {}
+    described: dict[str, bytes] = {}
     for group in run.groups:
         coordinates = _coordinates(run, group)
         documents = _documents(group, coordinates)
         nodes |= documents
         if group.path in changed:
-            _write_coordinates(store, f"{run.path}/{group.path}", group, coordinates)
+            _link_grid(store, f"{run.path}/{group.path}", group)
+            chunks.update(_coordinate_chunks(f"{run.path}/{group.path}", group, coordinates))
             for path, document in documents.items():
-                _write_if_changed(store, f"{run.path}/{path}/{METADATA}", encode_metadata(document))
+                described[f"{run.path}/{path}/{METADATA}"] = encode_metadata(document)
+    _write_if_changed(store, chunks)
+    _write_if_changed(store, described)
     store.sync()
-    store.write(f"{run.path}/{METADATA}", encode_metadata(consolidated(run.key, nodes)))
+    store.write({f"{run.path}/{METADATA}": encode_metadata(consolidated(run.key, nodes))})
     store.sync()
 
 
@@ -126,29 +131,36 @@ def _documents(group: GroupLayout, coordinates: dict[str, Coordinate]) -> dict[s
     }
 
 
-def _write_coordinates(
-    store: Root, folder: str, group: GroupLayout, coordinates: dict[str, Coordinate]
-) -> None:
+def _link_grid(store: Root, folder: str, group: GroupLayout) -> None:
     if not store.exists(f"{folder}/{METADATA}"):
         shared = f"{GRIDS}/{group.grid.name}"
         for name in group.grid.coordinates:
             for key in store.keys(f"{shared}/{name}"):
                 if not key.startswith("."):
                     store.copy(store.url(f"{shared}/{name}/{key}"), f"{folder}/{name}/{key}")
+
+
+def _coordinate_chunks(
+    folder: str, group: GroupLayout, coordinates: dict[str, Coordinate]
+) -> Iterator[tuple[str, bytes]]:
     for name, coordinate in coordinates.items():
         numbers, _ = _cf_encoded(coordinate.values)
         if not coordinate.dims:
-            _write_if_changed(store, f"{folder}/{name}/{chunk_name([])}", encode_chunk(numbers, []))
+            yield f"{folder}/{name}/{chunk_name([])}", encode_chunk(numbers, [])
             continue
         for index, start in enumerate(range(0, len(numbers), _AXIS_CHUNK)):
             chunk = encode_chunk(numbers[start : start + _AXIS_CHUNK], [_AXIS_CHUNK])
-            key = f"{folder}/{name}/{chunk_name([index], group.generation)}"
-            _write_if_changed(store, key, chunk)
+            yield f"{folder}/{name}/{chunk_name([index], group.generation)}", chunk
 
 
-def _write_if_changed(store: Root, key: str, content: bytes) -> None:
-    if not store.exists(key) or store.read(key) != content:
-        store.write(key, content)
+def _write_if_changed(store: Root, objects: dict[str, bytes]) -> None:
+    store.write(
+        {
+            key: new
+            for key, new in objects.items()
+            if not store.exists(key) or store.read(key) != new
+        }
+    )
 
 
 def _cf_encoded(values: NDArray[Any]) -> tuple[NDArray[Any], dict[str, str]]:

@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-from itertools import count
 
 import numpy as np
 import psutil
@@ -59,7 +58,7 @@ def test_up_takes_a_free_port_and_refuses_to_run_twice(site, taken_port):
     assert f"already up in {site.home}, as process {site.process.pid}" in second.stderr
 
 
-@pytest.mark.parametrize(("day", "victim"), zip(count(1), VICTIMS), ids=VICTIMS)
+@pytest.mark.parametrize(("day", "victim"), [*enumerate(VICTIMS, 1)], ids=VICTIMS)
 def test_after_kill_9_nothing_is_lost_or_doubled(site, day, victim):
     date, steps = 20240300 + day, range(FILES_PER_KILL)
     contents = [
