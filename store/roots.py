@@ -106,7 +106,8 @@ def flush(paths: Iterable[Path]) -> None:
     """Wait until these files or folders are on the disk."""
     paths = list(paths)
     if len(paths) < _FLUSHERS:
-        return _flush_in_turn(paths)
+        _flush_in_turn(paths)
+        return
     # Side by side, they share the file system's commits.
     with ThreadPoolExecutor(_FLUSHERS) as pool:
         list(pool.map(_flush_in_turn, (paths[n::_FLUSHERS] for n in range(_FLUSHERS))))
