@@ -2,9 +2,11 @@
 
 import os
 import time as clock
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from fnmatch import fnmatchcase
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,7 +18,7 @@ from rainshed.catalog.database import Database
 from rainshed.catalog.datasets import DATASET_COLUMNS
 from rainshed.catalog.files import FILE_COLUMNS
 from rainshed.catalog.index import Index, Request, Row, Search
-from rainshed.catalog.requests import KEYWORDS, parse_request, parse_search
+from rainshed.catalog.requests import KEYWORDS, parse_request, parse_search, unmet_values
 from rainshed.catalog.sql_index import SqlIndex
 from rainshed.errors import NotFoundError, RequestError, SettingsError
 from rainshed.product import Status
@@ -113,6 +115,8 @@ class Catalog:
         request = parse_request(keywords)
         if file is not None:
             holder = self._index.holder_of(_id_or_name(file))
+            if not holder:
+                self._latest_arrival(file)
             request = replace(request, file_ids=[holder] if holder else [])
         rows = self._index.fields(request)
         present = {"dataset", "date", "time", "levtype", "step", "levelist", "param"}
@@ -122,6 +126,8 @@ class Catalog:
 
     def read(self, field_id: int) -> xr.DataArray:
         """One field's values, loaded, on its grid."""
+        if not isinstance(field_id, Integral):
+            raise RequestError("Give one whole number from the `id` column of `fields`.")
         rows = self._index.fields(Request({}, field_id=int(field_id)))
         if not rows:
             raise NotFoundError(
@@ -151,6 +157,8 @@ class Catalog:
             ]
         if "repeat" not in request.values:
             rows = [row for row in rows if "repeat" not in row["key"]] or rows
+        if unmet := unmet_values(request, rows):
+            warnings.warn(f"No field has {unmet}. The rest is given.", stacklevel=2)
         return cubes.as_dataset(self._index, rows)
 
     def open(
@@ -179,7 +187,7 @@ class Catalog:
                     f"No stored file of the dataset {dataset!r} matches. `datasets` and `files` "
                     "list what there is."
                 )
-        only = {"dataset": [dataset]} if dataset and "*" not in dataset else {}
+        only = {"dataset": [dataset]} if dataset else {}
         fields = self._index.fields(Request(only, file_ids=[row["id"] for row in files]))
         with_fields = {field["file_id"] for field in fields}
         whole = [row for row in files if row["id"] not in with_fields]
@@ -227,10 +235,8 @@ class Catalog:
             events = self._index.events(cursor, wait=max(0, min(5, deadline - clock.monotonic())))
             for event in events:
                 cursor, file = event["id"], event["payload"]
-                if file["status"] in (search.status or ()) and search.dataset in (
-                    None,
-                    file["dataset"],
-                ):
+                is_wanted = fnmatchcase(file["dataset"] or "", search.dataset or "*")
+                if is_wanted and file["status"] in (search.status or ()):
                     shown = {key: file[key] for key in Arrival.__match_args__[2:]}
                     yield Arrival(cursor, event["occurred"], **shown)
                     deadline = clock.monotonic() + patience
@@ -240,9 +246,13 @@ class Catalog:
     def _current_file(self, file: int | str) -> Row:
         if holder := self._index.holder_of(_id_or_name(file)):
             return self._index.files(Search(ids=[holder]))[0]
+        row = self._latest_arrival(file)
+        reason = f": {row['reason']}" if row["reason"] else "."
+        raise NotFoundError(f"{row['name']} has no data to open. It is {row['status']}{reason}")
+
+    def _latest_arrival(self, file: int | str) -> Row:
         for row in self._index.files(_naming(file, Search()), limit=1):
-            reason = f": {row['reason']}" if row["reason"] else "."
-            raise NotFoundError(f"{row['name']} has no data to open. It is {row['status']}{reason}")
+            return row
         raise NotFoundError(f"No file {file!r} has arrived. `files` lists those that have.")
 
     def _why_nothing(self, request: Request) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rainshed.catalog.index import Request, Search
+from rainshed.catalog.index import Request, Row, Search
 from rainshed.errors import RequestError, RuleError
 from rainshed.geography import Box, box_between
 from rainshed.product import Status
@@ -47,7 +47,7 @@ def parse_request(given: Mapping[str, Any]) -> Request:
         elif value is not None:
             try:
                 values[keyword] = _labels(keyword, value)
-            except (ValueError, ArithmeticError, RuleError) as error:
+            except (ValueError, TypeError, ArithmeticError, RuleError) as error:
                 raise RequestError(f"Cannot read {typed}={value!r}: {error}") from None
     return Request(values, latest)
 
@@ -59,6 +59,11 @@ def parse_search(
     status: str | Iterable[str] | None = None,
     **as_given: Any,
 ) -> Search:
+    for argument, value in as_given.items():
+        if argument in ("text", "variable", "dataset", "name") and not isinstance(
+            value, str | None
+        ):
+            raise RequestError(f"{argument} takes one piece of text, not {value!r}.")
     start, end = _span(time)
     statuses = None
     if status is not None:
@@ -66,6 +71,22 @@ def parse_search(
         if unknown := set(statuses) - set(Status):
             raise RequestError(f"{unknown.pop()} is not a status. They are: {', '.join(Status)}.")
     return Search(box=_box(bbox), start=start, end=end, status=statuses, **as_given)
+
+
+def unmet_values(request: Request, rows: Sequence[Row]) -> str:
+    """The values asked for that none of these fields has, in MARS style."""
+    unmet = []
+    for keyword, wanted in request.values.items():
+        found = {row["key"].get(keyword, "").lower() for row in rows}
+        if keyword == "param":
+            found |= {row["key"].get("paramid") for row in rows}
+        elif keyword == "step":
+            found |= {format_step(*[parse_step(step)[1]] * 2) for step in found if step}
+        if lacking := [
+            label for label in wanted if "*" not in label and label.lower() not in found
+        ]:
+            unmet.append(f"{keyword}={'/'.join(lacking[:20])}{'/...' if lacking[20:] else ''}")
+    return " or ".join(unmet)
 
 
 def _box(bbox: Iterable[float | str] | None) -> Box | None:
@@ -84,6 +105,8 @@ def _span(span: Any) -> tuple[datetime | None, datetime | None]:
     """A time, or a pair or slice of them. Text covers all that it names: "2024-03" is March."""
     if isinstance(span, slice):
         span = (span.start, span.stop)
+    elif isinstance(span, str) and span.count("/") == 1:
+        span = [end or None for end in span.split("/")]
     ends = tuple(span) if isinstance(span, tuple | list) else (span, span)
     if len(ends) != 2:
         raise RequestError(f"{span!r} is not a time span. Give one time, or a start and an end.")
@@ -98,12 +121,9 @@ def _period(moment: Any) -> tuple[datetime, datetime]:
     text = str(moment).strip()
     try:
         if re.fullmatch(r"\d{4}(-\d\d?){0,2}|\d{8}", text):
-            period = pd.Period(text)
-            first = datetime(period.year, period.month, period.day, tzinfo=UTC)
-            last_day = period.asfreq("D", "end")
-            return first, datetime.combine(
-                date(period.year, last_day.month, last_day.day), time.max, UTC
-            )
+            days = (pd.Period(text).asfreq("D", edge) for edge in ("start", "end"))
+            first, last = (date(day.year, day.month, day.day) for day in days)
+            return datetime.combine(first, time.min, UTC), datetime.combine(last, time.max, UTC)
         instant = datetime.fromisoformat(text.upper().removesuffix("UTC").strip())
     except ValueError:
         raise RequestError(
@@ -125,7 +145,17 @@ def _labels(keyword: str, value: Any) -> list[str]:
         items = _expand(keyword, canonical(items[0]), canonical(items[2]), *items[4:])
     elif "to" in words[1:-1] and keyword in _SCALES:
         raise ValueError("write a range alone, as first/to/last or first/to/last/by/increment.")
+    if keyword == "date":
+        items = [day for item in items for day in _days_of(item)]
     return [canonical(item) for item in items]
+
+
+def _days_of(item: Any) -> list[Any]:
+    """A month or a year stands for all its days."""
+    if not re.fullmatch(r"\d{4}(-\d\d?)?", str(item)):
+        return [item]
+    first, last = _period(item)
+    return _expand("date", first.date().isoformat(), last.date().isoformat())
 
 
 def _expand(keyword: str, first: str, last: str, by: str = "1") -> list[Any]:
@@ -181,7 +211,7 @@ _CANONICAL: dict[str, Callable[[Any], str]] = {
     "step": _step,
     "date": _date,
     "time": _time,
-    "levtype": _level_type,
+    "levtype": lambda value: _level_type(str(value)),
     "expver": lambda value: str(value).zfill(4),
     **dict.fromkeys(("levelist", "number", "direction", "frequency"), _number),
 }

@@ -4,6 +4,7 @@ from typing import Any
 
 from rainshed.catalog.datasets import in_dataset
 from rainshed.catalog.index import Request, Search
+from rainshed.errors import RequestError
 from rainshed.names import storable
 from rainshed.rules.steps import parse_step
 
@@ -18,6 +19,11 @@ class Conditions:
         name = f"p{len(self.parameters)}"
         self.parameters[name] = storable(value) if isinstance(value, str) else value
         return f"%({name})s"
+
+    def limit(self, rows: int | None) -> str:
+        if rows is not None and rows < 0:
+            raise RequestError("A limit cannot be negative.")
+        return f"LIMIT {self.value(rows)}"
 
     def add(self, clause: str) -> None:
         self._clauses.append(f"({clause})")
@@ -83,7 +89,7 @@ def field_conditions(request: Request) -> Conditions:
     for keyword, labels in request.values.items():
         name, allowed = f"{value(keyword)}::text", f"{value(list(map(storable, labels)))}::text[]"
         if keyword == "dataset":
-            where.add(f"runs.dataset = ANY({allowed})")
+            where.add(" OR ".join(_matches("runs.dataset", n, where) for n in labels) or "false")
         elif keyword == "param":
             where.add(
                 f"lower(variables.key ->> 'param') = ANY({value([p.lower() for p in labels])})"

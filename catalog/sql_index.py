@@ -53,19 +53,20 @@ class SqlIndex:
 
     def files(self, search: Search, limit: int | None = None) -> list[Row]:
         where = file_conditions(search)
-        query = f"{FILES_QUERY} WHERE {where} ORDER BY files.id DESC LIMIT {where.value(limit)}"
+        query = f"{FILES_QUERY} WHERE {where} ORDER BY files.id DESC {where.limit(limit)}"
         roots = self._roots()
         return [located(row, roots) for row in self._database.rows(query, where.parameters)][::-1]
 
     def holder_of(self, file: int | str) -> int | None:
+        where = file_conditions(Search(ids=[file]) if isinstance(file, int) else Search(name=file))
         rows = self._database.rows(
             f"""
             SELECT holder.id FROM files JOIN files AS holder ON holder.id =
                 CASE files.status WHEN 'duplicate' THEN files.other_id ELSE files.id END
-            WHERE files.{"id" if isinstance(file, int) else "name"} = %s AND holder.held > 0
+            WHERE {where} AND holder.held > 0
             ORDER BY files.id DESC LIMIT 1
             """,
-            [file],
+            where.parameters,
         )
         return rows[0]["id"] if rows else None
 

@@ -54,7 +54,7 @@ def search(
         text=" ".join(words or ()),
         variable=variable,
         bbox=bbox.replace(",", " ").split() if bbox else None,
-        time=[end or None for end in time.split("/")] if time and "/" in time else time,
+        time=time,
         dataset=dataset,
         status=status,
     )

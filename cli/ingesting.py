@@ -77,6 +77,8 @@ def ingest_sources(
     home: Path | None, sources: Sequence[str], dataset: str | None, json: bool
 ) -> bool:
     """Whether all were stored, now or before."""
+    from rainshed.catalog.index import Search
+    from rainshed.catalog.sql_index import SqlIndex
     from rainshed.feeds.sources import Intake, find_offers
     from rainshed.names import checked_dataset
     from rainshed.store.roots import Root
@@ -109,6 +111,10 @@ def ingest_sources(
                 if group:
                     errand.tend()
             statuses = _follow(errand, progress, file_ids, json)
+        for row in SqlIndex(database, settings.roots).files(
+            Search(ids=file_ids, status=[Status.REPLACED])
+        ):
+            err.print(shown(f"{row['origin']} is not current: {row['reason']}."), style="yellow")
     return _summarise(statuses, failures)
 
 

@@ -62,6 +62,8 @@ class Folder:
         signature = _signature(status)
         if stat.S_ISDIR(status.st_mode):
             self._next_listing = 0
+            for below in self._paths(self.settings.path / path, []) if renamed else ():
+                self.notice(below, renamed=True)
         elif signature == self._known.get(path):
             if self.settings.remove:  # It was queued, and a crash or a fault left it here.
                 self._remove(path, status)
@@ -98,7 +100,7 @@ class Folder:
 
     def _list(self) -> None:
         faults: list[OSError] = []
-        present = set(self._paths(faults))
+        present = set(self._paths(self.settings.path, faults))
         for path in present:
             self.notice(path)
         self._next_listing = time.monotonic() + self.settings.poll_seconds
@@ -112,8 +114,8 @@ class Folder:
             # An empty listing may be a share that is not mounted: its files will be back.
             self._forget([path for path, signature in self._known.items() if not signature])
 
-    def _paths(self, faults: list[OSError]) -> Iterator[str]:
-        for parent, subfolders, names in os.walk(self.settings.path, onerror=faults.append):
+    def _paths(self, top: Path, faults: list[OSError]) -> Iterator[str]:
+        for parent, subfolders, names in os.walk(top, onerror=faults.append):
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             links = [name for name in subfolders if Path(parent, name).is_symlink()]
             below = Path(parent).relative_to(self.settings.path)

@@ -106,7 +106,7 @@ def test_fields_are_listed_and_read(cat):
 
 @pytest.mark.parametrize("day", ["latest", 20240102, "2024-01-02", date(2024, 1, 2)])
 def test_retrieve_gives_a_sorted_cube(cat, day):
-    cube = cat.retrieve(dataset="gfs", date=day, param=["t", "u"], step="0/to/48/by/6")
+    cube = cat.retrieve(dataset="gfs", date=day, param=["t", "u"], step="0/to/12/by/6")
     assert cube["t"].dims == ("step", "levelist", "latitude", "longitude")
     assert list(cube["step"].values // HOUR) == [0, 6, 12]
     assert list(cube["levelist"].values) == [500, 850]
@@ -176,3 +176,27 @@ def test_a_notebook_loads_neither_prefect_nor_great_expectations():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "rainshed.catalog.client" in loaded
     assert not {"prefect", "great_expectations"} & {*loaded}
+
+
+def test_a_star_matches_in_every_call(new_site):
+    with new_site() as site:
+        site.ingest(message(date=20240117), "gfs.f000")
+        assert len(site.catalog.fields(dataset="g*", date="2024-01")) == 1
+        assert [len(site.catalog.files(time=t)) for t in ("2024", "2024-01", "2024-02")] == [
+            1,
+            1,
+            0,
+        ]
+        assert list(site.catalog.retrieve(file="gfs.*")) == ["t"]
+        assert len(list(site.catalog.subscribe("g*", after=0, timeout=0))) == 1
+
+
+def test_a_request_that_is_met_in_part_says_what_it_lacks(new_site):
+    with new_site() as site:
+        site.ingest(message(step=6) + message(step="0-6", param="tp", level=None))
+        with pytest.warns(UserWarning, match="No field has param=uu or step=12. The rest"):
+            assert list(site.catalog.retrieve(param="t/tp/uu", step="6/12")) == ["t", "tp"]
+        with pytest.raises(NotFoundError, match="No file 'typo' has arrived"):
+            site.catalog.fields(file="typo")
+        with pytest.raises(RequestError, match="dataset takes one piece of text"):
+            site.catalog.files(dataset=["gfs", "hrrr"])

@@ -11,6 +11,7 @@ import xarray as xr
 from tests.corpus import shared
 from tests.grib_samples import PATTERN, message
 from tests.live_site import LiveSite, eventually
+from tests.netcdf_files import sea_ice
 
 PROMISED_COLUMNS = "id name dataset kind status reason items start end west south east north url"
 
@@ -47,6 +48,14 @@ def test_ingest_under_up_tells_of_duplicates_and_missing_files(live_site, tmp_pa
     assert second.stdout.startswith("duplicate   twice.grib2: the same bytes as twice.grib2")
     assert "absent: there is no such file" in second.stderr
     assert "2 files: 1 duplicate, 1 not taken in." in second.stderr
+
+
+def test_ingest_says_when_one_of_its_files_replaces_another(live_site, tmp_path):
+    for day in (1, 2):
+        (tmp_path / str(day)).mkdir()
+        (tmp_path / str(day) / "clash.nc").write_bytes(sea_ice(day))
+    said = live_site.run("ingest", tmp_path).stderr
+    assert f"{tmp_path}/1/clash.nc is not current: replaced by clash.nc" in said
 
 
 def test_retry_stores_a_file_once_the_rule_that_refused_it_has_gone(live_site, tmp_path):

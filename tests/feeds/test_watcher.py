@@ -71,6 +71,10 @@ def test_a_file_moved_in_from_another_folder_is_taken_at_once(watching, taken, t
     with watching(path=tmp_path / "watched", quiet_seconds=NEVER, poll_seconds=NEVER):
         (tmp_path / "outside").rename(tmp_path / "watched" / "inside")
         assert taken(1) == [("inside", b"all")]
+        (tmp_path / "run").mkdir()
+        (tmp_path / "run" / "step").write_bytes(b"too")
+        (tmp_path / "run").rename(tmp_path / "watched" / "run")
+        assert taken(2)[1] == ("step", b"too")
 
 
 @pytest.mark.parametrize("events", [True, False], ids=["events", "polling"])
