@@ -1,0 +1,36 @@
+"""The BUFR decoder: every subset of every message becomes an observation."""
+
+from collections.abc import Iterator
+
+from rainshed.decoders.bufr.messages import Message, holds_bufr, read_messages
+from rainshed.decoders.contract import Format, Source
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+from rainshed.reports import Observation
+
+
+class BufrDecoder:
+    """Keeps every whole message of a file, and names each one that it cannot read."""
+
+    name = "bufr"
+    format = Format("BUFR 3 and 4", "[observations and soundings](bufr.md)", "ecCodes")
+
+    def recognises(self, head: bytes) -> bool:
+        return holds_bufr(head)
+
+    def decode(self, source: Source) -> Iterator[Observation | Finding]:
+        # ecCodes is slow to load, and is of no use for files in other formats.
+        from rainshed.decoders.bufr.observations import read_observations
+
+        with source.path.open("rb") as file:
+            for message in read_messages(file):
+                if not isinstance(message, Message):
+                    yield message
+                    continue
+                try:
+                    with source.part(message.label):
+                        items = read_observations(message, source)
+                except BadInputError as error:
+                    yield Finding("quarantine", "message", f"{message.label} {error}")
+                    continue
+                yield from items

@@ -1,0 +1,74 @@
+"""Turns one message into an observation for each subset."""
+
+from datetime import datetime
+
+from rainshed.decoders.bufr import identity
+from rainshed.decoders.bufr.handle import EccodesError, Handle
+from rainshed.decoders.bufr.messages import Message
+from rainshed.decoders.bufr.profiles import read_profile
+from rainshed.decoders.bufr.quantities import observed
+from rainshed.decoders.bufr.subsets import Subset, read_subsets
+from rainshed.decoders.contract import Source
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+from rainshed.reports import Observation
+
+_MADE_FROM_THE_SURFACE = (identity.LAND, identity.SEA, identity.SOUNDING, identity.OCEAN)
+
+
+def read_observations(message: Message, source: Source) -> list[Observation | Finding]:
+    """Raises BadInputError with a text that continues the message's label."""
+    if not message.subsets:
+        return [Finding("warn", "empty", f"{message.label} has no subsets")]
+    try:
+        with Handle(message.data) as handle:
+            return _read(message, handle, source)
+    except EccodesError as error:
+        raise BadInputError(
+            f"is corrupt: its data do not fit its descriptors ({error}); send the file again"
+        ) from error
+
+
+def _read(message: Message, handle: Handle, source: Source) -> list[Observation | Finding]:
+    category = handle.integer("dataCategory")
+    typical = identity.typical_time(handle, source.received)
+    correction = max(
+        source.heading.correction if source.heading else 0, handle.integer("updateSequenceNumber")
+    )
+    items: list[Observation | Finding] = [
+        _observation(subset, category, time, correction)
+        for subset in read_subsets(message, handle)
+        if (time := identity.own_time(subset) or typical)
+    ]
+    if timeless := message.subsets - len(items):
+        cause = f"has no possible time in section 1, nor in {timeless:,} of its subsets"
+        remedy = "ask its sender to correct it"
+        items.append(Finding("quarantine", "message", f"{message.label} {cause}; {remedy}"))
+    return items
+
+
+def _observation(subset: Subset, category: int, time: datetime, correction: int) -> Observation:
+    elements = subset.elements()
+    kind = identity.kind_of(category, elements)
+    station = identity.station_of(elements)
+    latitude, longitude = identity.position_of(elements)
+    is_surface = category in _MADE_FROM_THE_SURFACE
+    values = observed(subset, is_surface)
+    profile = read_profile(subset, values.get("altitude")) if kind == "sounding" else None
+    if profile:
+        values = observed(subset, is_surface, leaving=profile.positions) | profile.surface
+        elements = {name: value for name, value in elements.items() if name not in profile.held}
+    return Observation(
+        dataset=f"bufr-{kind}",
+        station=station,
+        time=time,
+        kind=kind,
+        format="bufr",
+        values=values,
+        latitude=latitude,
+        longitude=longitude,
+        station_name=identity.name_of(elements),
+        correction=correction,
+        elements=elements,
+        profile=profile.columns if profile else None,
+    )
