@@ -20,20 +20,23 @@ from rainshed.metadata import Metadata, Quantity
 def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
     """The coordinates give the time span and the box; failing them, the attributes do.
 
+    A decoder that knows better, as of a radar's reach, sets `encoding["period"]` or
+    `encoding["box"]`; a box of None says that the format has none to give.
     Missing or malformed metadata is a finding. Only values that cannot be read raise an error.
     """
-    attributes = discovery_attributes(tree.attrs)
+    attributes = discovery_attributes(tree.attrs) | tree.encoding.get("attributes", {})
     faults: list[str] = []
     # Read even where they are not needed, so that their faults are reported.
     period, box = claimed_period(attributes, faults), claimed_box(attributes, faults)
-    period, box = period_of(tree, faults) or period, box_of(tree, faults) or box
+    period = tree.encoding.get("period") or period_of(tree, faults) or period
+    box = tree.encoding["box"] if "box" in tree.encoding else box_of(tree, faults) or box
 
     if period is None:
         faults.append(
             "It has no time span, so a search by time will miss it. "
             "Give it a time coordinate, or time_coverage_start and time_coverage_end."
         )
-    if box is None:
+    if box is None and "box" not in tree.encoding:
         faults.append(
             "It has no bounding box, so a search by place will miss it. Give it latitudes and "
             "longitudes, a grid mapping, or geospatial_lat_min and the like."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rainshed.decoders.contract import HEAD_BYTES, Item, Source
+from rainshed.decoders.contract import HEAD_BYTES, Format, Item, Source
 from rainshed.decoders.netcdf.classic import SIGNATURES, require_whole
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -12,6 +12,7 @@ _HDF5_OFFSETS = (0, *(2**power for power in range(9, HEAD_BYTES.bit_length() - 1
 
 class NetcdfDecoder:
     name = "netcdf"
+    format = Format("netCDF 3 and 4, GOES included", "[a store per file](netcdf.md)", "netCDF4")
 
     def recognises(self, head: bytes) -> bool:
         return head.startswith(SIGNATURES) or any(
@@ -20,7 +21,7 @@ class NetcdfDecoder:
 
     def decode(self, source: Source) -> Iterator[Item]:
         """Yield the findings and then the tree, which can be read until the iteration ends."""
-        from rainshed.decoders.netcdf.conventions import dataset_name
+        from rainshed.decoders.netcdf.conventions import catalogue_attributes, dataset_name
         from rainshed.decoders.netcdf.file import NetcdfFile
         from rainshed.decoders.netcdf.groups import as_tree
 
@@ -29,6 +30,7 @@ class NetcdfDecoder:
             tree, findings = as_tree(file.groups())
             if dataset := dataset_name(tree, source.name):
                 tree.encoding["dataset"] = dataset
+            tree.encoding["attributes"] = catalogue_attributes(tree, source.name)
             yield from file.findings
             yield from findings
             yield tree

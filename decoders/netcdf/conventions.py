@@ -1,4 +1,4 @@
-"""The name of the dataset that a file belongs to, where a convention gives one."""
+"""A file's dataset and the attributes to find it by, where a convention gives them."""
 
 import re
 
@@ -11,6 +11,8 @@ _GOES_NAME = re.compile(
     r"[A-Z]{2}_(?P<product>(?:ABI|GLM|SUVI|EXIS|SEIS|MAG)-[\w-]+?)(?:-M\d(?P<channel>C\d\d)?)?"
     r"_(?P<satellite>G\d\d)_s\d{13}"
 )
+_ABI_SCENE = re.compile(r"(ABI-.+?)(F|C|M1|M2)")
+_SECTORS = {"F": "Full Disk", "C": "CONUS", "M1": "Mesoscale-1", "M2": "Mesoscale-2"}
 _ARM_DATASTREAM = re.compile(r"[a-z]{3}\w+[A-Z]\d+\.[a-z0]\d")
 
 
@@ -20,9 +22,26 @@ def dataset_name(tree: xr.DataTree, file_name: str) -> str | None:
     return slug(name) if name else None
 
 
+def catalogue_attributes(tree: xr.DataTree, file_name: str) -> dict[str, str]:
+    """The platform, product, sector and channel of a GOES file, as far as they apply."""
+    match = _goes_name(str(tree.attrs.get("dataset_name", "")).strip(), file_name)
+    if not match:
+        return {}
+    found = {"platform": f"GOES-{match['satellite'][1:]}", "product": match["product"]}
+    if scene := _ABI_SCENE.fullmatch(match["product"]):
+        found |= {"product": scene[1], "sector": _SECTORS[scene[2]]}
+    if match["channel"]:
+        found["channel"] = str(int(match["channel"][1:]))
+    return found
+
+
+def _goes_name(own_name: str, file_name: str) -> re.Match[str] | None:
+    return _GOES_NAME.match(own_name) or _GOES_NAME.match(file_name)
+
+
 def _goes(attributes: dict[str, str], file_name: str) -> str | None:
     """Such as `ABI-L2-LSTM2-G16`. The product's name ends in its scene."""
-    match = _GOES_NAME.match(attributes.get("dataset_name", "")) or _GOES_NAME.match(file_name)
+    match = _goes_name(attributes.get("dataset_name", ""), file_name)
     return "-".join(filter(None, match.groups())) if match else None
 
 

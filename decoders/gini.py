@@ -1,0 +1,151 @@
+"""GINI satellite images, as the counts that were sent, on their projection."""
+
+import io
+import re
+import struct
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from rainshed.decoders.contract import Format, Item, Source
+from rainshed.decoders.noaaport import as_findings, metpy_reading, opening, require_within, unframed
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+LARGEST_BYTES = 256 * 2**20
+
+# GINI has no signature, so its definition block must make sense: source, then month, day, hour,
+# minute, second and hundredths, then projection.
+_DEFINITION = re.compile(
+    rb"[\0-\7].{8}[\1-\x0c][\1-\x1f][\0-\x17][\0-\x3b][\0-\x3c][\0-\x63][\1\3\5](?!\0\0)..(?!\0\0)..",
+    re.DOTALL,
+)
+_SIZES = struct.Struct(">4x2H8x2H")
+_DEFINITION_BYTES = 512
+_PNG = b"\x89PNG\r\n\x1a\n"
+# Given a heading, MetPy does not search the data for one.
+_HEADING = b"TIGX00 KNES 000000\r\r\n"
+_EARTH_RADIUS = 6371200.0
+_MISSING = 255
+
+
+class GiniDecoder:
+    name = "gini"
+    format = Format("GINI satellite images", "[a projected image](radar.md)", "MetPy")
+
+    def recognises(self, head: bytes) -> bool:
+        if not _DEFINITION.match(start := opening(head)):
+            return False
+        records, record_bytes, columns, rows = _SIZES.unpack_from(start)
+        # An image that is sent as PNG has no records.
+        return records * record_bytes == columns * rows or (records == 0 and start[0] > 0)
+
+    def decode(self, source: Source) -> Iterator[Item]:
+        from metpy.io import GiniFile
+
+        require_within(source.path.stat().st_size, LARGEST_BYTES)
+        content, _ = unframed(source.path.read_bytes(), LARGEST_BYTES)
+        _require_whole(content)
+        with metpy_reading() as complaints:
+            gini = GiniFile(io.BytesIO(_HEADING + content))
+        yield from as_findings(complaints)
+        if any(gini.prod_desc2.scanning_mode):
+            message = "Its scanning mode is not the usual one, so the image may be mirrored."
+            yield Finding("warn", "coordinates", message)
+        yield _dataset(gini)
+
+
+def _require_whole(content: bytes) -> None:
+    if len(content) < _DEFINITION_BYTES:
+        raise BadInputError("it ends within its definition block; send the file again")
+    records, record_bytes, columns, rows = _SIZES.unpack_from(content)
+    require_within(columns * rows, LARGEST_BYTES)
+    if not records * record_bytes and (start := content.find(_PNG)) >= 0:
+        if content[start + 16 : start + 24] != struct.pack(">2I", columns, rows):
+            raise BadInputError("its PNG image is not of the stated size; send the file again")
+    elif (present := (len(content) - _DEFINITION_BYTES) // columns) < rows:
+        raise BadInputError(f"it ends after {present:,} of its {rows:,} rows; send the file again")
+
+
+def _dataset(gini: Any) -> "xr.Dataset":
+    import numpy as np
+    import xarray as xr
+
+    product = gini.prod_desc
+    platform, sector, channel = product.creating_entity, product.sector_id, product.channel
+    mapping, x, y = _grid(gini)
+    image = {
+        "long_name": f"{channel} counts",
+        "units": "1",
+        "missing_value": np.uint8(_MISSING),
+        "grid_mapping": "crs",
+    }
+    dataset = xr.Dataset(
+        {"image": (("y", "x"), gini.data, image)},
+        {
+            "x": ("x", x, {"standard_name": "projection_x_coordinate", "units": "m"}),
+            "y": ("y", y, {"standard_name": "projection_y_coordinate", "units": "m"}),
+            "time": ((), np.datetime64(product.datetime, "ms"), {"standard_name": "time"}),
+            "crs": ((), np.int32(0), mapping),
+        },
+        {
+            "Conventions": "CF-1.8, ACDD-1.3",
+            "title": f"{platform} {channel}, {sector}",
+            "summary": "A satellite image remapped for AWIPS, as 8-bit counts, decoded from GINI.",
+            "keywords": "satellite, imagery, GINI",
+            "platform": platform,
+            "satellite": platform,
+            "sector": sector,
+            "channel": channel,
+        },
+    )
+    dataset.encoding["attributes"] = {"platform": platform, "sector": sector, "channel": channel}
+    dataset.encoding["dataset"] = "-".join(
+        re.findall(r"[a-z0-9.]+", f"gini {sector} {channel}".lower())
+    )
+    return dataset
+
+
+def _grid(gini: Any) -> tuple[dict[str, Any], Any, Any]:
+    """The grid mapping, x and y. MetPy's own come only with a position for every pixel."""
+    import numpy as np
+    import pyproj
+
+    product, plane, latitude = gini.prod_desc, gini.proj_info, gini.prod_desc2.lat_in
+    mapping: dict[str, Any]
+    if product.projection.name == "mercator":
+        steps = (gini.prod_desc2.resolution,) * 2
+        mapping = {
+            "grid_mapping_name": "mercator",
+            "longitude_of_projection_origin": product.lo1,
+            "standard_parallel": latitude,
+        }
+    elif product.projection.name == "lambert_conformal":
+        steps = (plane.dx, plane.dy)
+        mapping = {
+            "grid_mapping_name": "lambert_conformal_conic",
+            "longitude_of_central_meridian": plane.lov,
+            "latitude_of_projection_origin": latitude,
+            "standard_parallel": latitude,
+        }
+    else:
+        steps, sign = (plane.dx, plane.dy), -1 if plane.proj_center else 1
+        mapping = {
+            "grid_mapping_name": "polar_stereographic",
+            "straight_vertical_longitude_from_pole": plane.lov,
+            "latitude_of_projection_origin": sign * 90.0,
+            "standard_parallel": sign * 60.0,
+        }
+    mapping |= {"earth_radius": _EARTH_RADIUS, "longitude_of_prime_meridian": 0.0}
+    try:
+        west, south = pyproj.Proj(pyproj.CRS.from_cf(mapping))(product.lo1, product.la1)
+    except pyproj.exceptions.ProjError:
+        west = south = np.nan
+    if not np.isfinite([west, south]).all() or min(steps) <= 0:
+        raise BadInputError("its corner, spacing or projection is impossible; send the file again")
+    # The corner is the lower left one, but the top row comes first.
+    x = west + 1000.0 * steps[0] * np.arange(product.nx)
+    y = south + 1000.0 * steps[1] * np.arange(product.ny)[::-1]
+    return mapping, x, y

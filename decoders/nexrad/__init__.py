@@ -1,0 +1,43 @@
+"""NEXRAD and TDWR radar: Level II volumes and Level III products."""
+
+import re
+from collections.abc import Iterator
+
+from rainshed.decoders.contract import Format, Item, Source
+from rainshed.decoders.noaaport import opening
+
+# A volume's header, whose date starts with zeros, or a real-time chunk, which has none.
+_LEVEL2 = re.compile(rb"(?:AR2V\d{4}|ARCHIVE2)\....\0\0|[\0\xff]...BZh[1-9]1AY&SY", re.DOTALL)
+# The code, the date, the time, the length, two ids, the count of blocks and a divider;
+# then the code again, or a status block.
+_LEVEL3 = re.compile(
+    rb"(\x00[\x10-\xff]|\x01.)..\x00[\x00\x01]..\x00.{7}\x00.\xff\xff.{10}\1"
+    rb"|\x00\x02..\x00[\x00\x01]..\x00\x00.{8}\xff\xff\x00",
+    re.DOTALL,
+)
+
+
+class Level2Decoder:
+    name = "nexrad2"
+    format = Format("NEXRAD and TDWR Level II", "[a tree of sweeps](radar.md)", "MetPy")
+
+    def recognises(self, head: bytes) -> bool:
+        return bool(_LEVEL2.match(head))
+
+    def decode(self, source: Source) -> Iterator[Item]:
+        from rainshed.decoders.nexrad.volume import decode_volume
+
+        return decode_volume(source)
+
+
+class Level3Decoder:
+    name = "nexrad3"
+    format = Format("NEXRAD and TDWR Level III", "[a product in physical units](radar.md)", "MetPy")
+
+    def recognises(self, head: bytes) -> bool:
+        return bool(_LEVEL3.match(opening(head)))
+
+    def decode(self, source: Source) -> Iterator[Item]:
+        from rainshed.decoders.nexrad.product import decode_product
+
+        return decode_product(source)

@@ -1,0 +1,143 @@
+"""A Level II file as a tree of sweeps."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from metpy.io.nexrad import END_VOLUME, START_ELEVATION
+
+from rainshed.decoders.contract import Item, Source
+from rainshed.decoders.nexrad.archive import LARGEST_VOLUME_BYTES, Archive
+from rainshed.decoders.nexrad.model import Site, discovery, moment_of
+from rainshed.decoders.nexrad.sweeps import Sweep
+from rainshed.decoders.noaaport import as_findings, require_within
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+
+_SITE_IN_NAME = re.compile(r"(?<![A-Z])[KPTR][A-Z]{3}(?=_?\d{8})")
+_MOST_SWEEPS = 255
+_MOST_FAULTS = 8
+
+
+def decode_volume(source: Source) -> Iterator[Item]:
+    sweeps: list[Sweep] = []
+    constants = None
+    with source.path.open("rb") as file, np.errstate(all="ignore"):
+        archive = Archive(file)
+        for ray in archive.rays():
+            header = ray[0]
+            if not sweeps or header.el_num != sweeps[-1].cut or header.rad_status & START_ELEVATION:
+                if len(sweeps) == _MOST_SWEEPS:
+                    raise BadInputError("it has more sweeps than any volume; send it again")
+                sweeps.append(Sweep(header.el_num))
+            sweeps[-1].add(ray)
+            constants = constants or getattr(ray, "vol_consts", None)
+
+    if not sweeps or not (archive.is_chunk or any(sweep.is_whole for sweep in sweeps)):
+        cause = f" ({archive.damage[0]})" if archive.damage else ""
+        raise BadInputError(f"it holds no whole sweep{cause}; send the whole volume again")
+    if faults := list(dict.fromkeys([*_gaps(sweeps), *archive.damage])):
+        listed = "; ".join(faults[:_MOST_FAULTS]) + ("; and more" * (len(faults) > _MOST_FAULTS))
+        message = f"The volume is incomplete: {listed}. The rest is stored; send it again, whole."
+        yield Finding("warn", "incomplete", message)
+    yield from as_findings(archive.complaints)
+
+    site = _site(constants)
+    if not site.is_known:
+        message = (
+            "It does not give the radar's position, as no volume before 2008 does, so a search by "
+            "place will miss it. Set latitude, longitude and altitude before georeferencing."
+        )
+        yield Finding("warn", "position", message)
+    pattern = constants or sweeps[0].headers[0]
+    name = _name(archive, sweeps[0], source.name)
+    yield _tree(archive, sweeps, site, name, getattr(pattern, "vcp", 0))
+
+
+def _gaps(sweeps: list[Sweep]) -> Iterator[str]:
+    cuts = {sweep.cut for sweep in sweeps}
+    if not sweeps[-1].headers[-1].rad_status & END_VOLUME:
+        yield f"it stops in or after cut {sweeps[-1].cut}, before the end of the scan"
+    if absent := [str(cut) for cut in range(1, max(cuts)) if cut not in cuts]:
+        yield f"it lacks cut {', '.join(absent)}"
+    for number, sweep in enumerate(sweeps):
+        if not sweep.is_whole:
+            yield f"sweep_{number} has only {len(sweep.headers):,} of its rays"
+        if sweep.unusable:
+            yield f"sweep_{number} lacks {sweep.unusable:,} rays of a moment, for their odd coding"
+
+
+def _site(constants: Any) -> Site:
+    if constants is None:
+        return Site()
+    # A TDWR gives the antenna's altitude in both fields, and some give thousandths of a degree.
+    mast = 0 if constants.feedhorn_agl == constants.site_amsl else constants.feedhorn_agl
+    per_degree = 1000 if abs(constants.lat) > 90 else 1
+    altitude = float(constants.site_amsl + mast)
+    site = Site(constants.lat / per_degree, constants.lon / per_degree, altitude)
+    return site if site.is_known else Site()
+
+
+def _name(archive: Archive, sweep: Sweep, file_name: str) -> str | None:
+    """The oldest volumes leave it blank."""
+    for claim in (archive.site, getattr(sweep.headers[0], "stid", b"")):
+        if claim.isalnum():
+            return str(claim.decode())
+    return next(iter(_SITE_IN_NAME.findall(file_name)), None)
+
+
+def _period(archive: Archive, sweeps: list[Sweep]) -> tuple[datetime, datetime]:
+    stamps = [(header.date, header.time_ms) for sweep in sweeps for header in sweep.headers]
+    start, end = moment_of(*min(stamps)), moment_of(*max(stamps))
+    if archive.time and abs(archive.time - start) < timedelta(hours=1):
+        return min(start, archive.time), max(end, archive.time)
+    return start, end
+
+
+def _tree(
+    archive: Archive, sweeps: list[Sweep], site: Site, name: str | None, pattern: int
+) -> xr.DataTree:
+    period, angles = _period(archive, sweeps), dict(enumerate(archive.fixed_angles, 1))
+    groups: dict[str, xr.Dataset] = {}
+    size = 0
+    while sweeps:  # Each is let go as soon as it has been copied.
+        sweep = sweeps.pop(0)
+        dataset = sweep.dataset(len(groups), angles.get(sweep.cut))
+        require_within(size := size + dataset.nbytes, LARGEST_VOLUME_BYTES)
+        groups[f"sweep_{len(groups)}"] = dataset.assign_coords(site.coordinates())
+
+    box = site.footprint(
+        max(float(group["range"].values.max(initial=0)) for group in groups.values())
+    )
+    attributes = discovery(
+        f"{name or 'NEXRAD'} Level II volume",
+        "The base moments of one volume scan of a weather radar, sweep by sweep.",
+        box,
+        *period,
+    ) | {
+        "Conventions": "Cf/Radial-2.1, ACDD-1.3",
+        "instrument_name": name or "unknown",
+        "scan_name": f"VCP-{pattern}",
+    }
+    fixed_angles = [float(group["sweep_fixed_angle"]) for group in groups.values()]
+    variables = {
+        "volume_number": np.int32(0),
+        "platform_type": "fixed",
+        "instrument_type": "radar",
+        "time_coverage_start": attributes["time_coverage_start"],
+        "time_coverage_end": attributes["time_coverage_end"],
+        "sweep_group_name": ("sweep", list(groups)),
+        "sweep_fixed_angle": ("sweep", fixed_angles, {"units": "degrees"}),
+    }
+    root = xr.Dataset(variables, site.coordinates(), attributes)
+    tree = xr.DataTree.from_dict({"/": root, **groups})
+    tree.encoding = {
+        "dataset": "nexrad2",
+        "attributes": {"site": name} if name else {},
+        "box": box,
+        "period": period,
+    }
+    return tree

@@ -1,0 +1,120 @@
+"""What NEXRAD and GINI files share: compression inside the format, and MetPy as their reader."""
+
+import bz2
+import logging
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from rainshed.errors import BadInputError
+from rainshed.findings import Finding
+
+_INPUT_BYTES = 2**14
+_OPENING_BYTES = 256
+_MOST_COMPLAINTS = 5
+# NOAAPort repeats the heading inside the first frame, after a control block if there is one.
+_INNER_HEADING = re.compile(
+    rb"(?:\x40.{1,99}?)?[A-Z]{4}\d\d [A-Z0-9]{4} \d{6}(?: [A-Z]{3})?\r\r\n"
+    rb"(?:(?P<awips_id>[A-Z0-9]{4,6}) *\r\r\n)?",
+    re.DOTALL,
+)
+_complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+
+
+def opening(head: bytes) -> bytes:
+    """The first bytes of the product itself, whether or not it is in zlib frames."""
+    if _starts_frame(head):
+        try:
+            head = zlib.decompressobj().decompress(head, _OPENING_BYTES)
+        except zlib.error:
+            return b""
+    return _past_heading(head[:_OPENING_BYTES])[0]
+
+
+def unframed(content: bytes, limit: int) -> tuple[bytes, str | None]:
+    """The product, and the AWIPS id inside its frames. The caller checks that it is whole."""
+    plain, offset = bytearray(), 0
+    while _starts_frame(content[offset : offset + 2]):
+        frame = zlib.decompressobj()
+        while not frame.eof and (piece := content[offset : offset + _INPUT_BYTES]):
+            try:
+                plain += frame.decompress(piece, limit + 1 - len(plain))
+            except zlib.error as error:
+                raise BadInputError(
+                    f"a zlib frame in it is corrupt ({error}); send the file again"
+                ) from None
+            require_within(len(plain), limit)
+            offset += len(piece) - len(frame.unused_data)
+    return _past_heading(b"".join((plain, content[offset:])))
+
+
+def bunzipped(packed: bytes, limit: int) -> bytes:
+    """One bzip2 stream. Raises ValueError if it is corrupt or cut short."""
+    stream = bz2.BZ2Decompressor()
+    try:
+        plain = stream.decompress(packed, limit + 1)
+    except OSError:
+        raise ValueError("is corrupt") from None
+    require_within(len(plain), limit)
+    if not stream.eof:
+        raise ValueError("ends early")
+    return plain
+
+
+def require_within(size: int, limit: int) -> None:
+    if size > limit:
+        raise BadInputError(
+            f"it unpacks to more than {limit >> 20:,} MiB, which no real product of its kind does; "
+            "it is corrupt or an archive bomb, so check its source"
+        )
+
+
+@contextmanager
+def metpy_reading() -> Iterator[list[str]]:
+    """Gather the warnings that MetPy logs in this thread, and turn its errors into bad input."""
+    for name in ("metpy.io.nexrad", "metpy.io.gini"):
+        logger = logging.getLogger(name)
+        logger.addFilter(_divert)
+        if not logger.isEnabledFor(logging.WARNING):
+            logger.setLevel(logging.WARNING)
+    complaints: list[str] = []
+    token = _complaints.set(complaints)
+    try:
+        yield complaints
+    except (BadInputError, MemoryError):
+        raise
+    except Exception as error:  # MetPy fails with whatever the bad bytes happen to cause.
+        cause = f"{type(error).__name__}: {error}".rstrip(": ")[:200]
+        raise BadInputError(
+            f"it is corrupt, or of a layout that MetPy cannot read ({cause}); send the file again"
+        ) from error
+    finally:
+        _complaints.reset(token)
+
+
+def as_findings(complaints: list[str]) -> list[Finding]:
+    distinct = list(dict.fromkeys(complaints))
+    if not distinct:
+        return []
+    more = len(distinct) - _MOST_COMPLAINTS
+    listed = "; ".join(distinct[:_MOST_COMPLAINTS]) + (f"; and {more:,} more" if more > 0 else "")
+    return [Finding("warn", "irregular", f"Part of it may be lacking, as MetPy reports: {listed}.")]
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    complaints = _complaints.get()
+    if complaints is not None and record.levelno >= logging.WARNING:
+        complaints.append(record.getMessage().removeprefix("No File: ")[:120].rstrip("."))
+    return complaints is None
+
+
+def _starts_frame(head: bytes) -> bool:
+    return head[:2] in (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+
+
+def _past_heading(content: bytes) -> tuple[bytes, str | None]:
+    if not (match := _INNER_HEADING.match(content)):
+        return content, None
+    return content[match.end() :], (match["awips_id"] or b"").decode() or None

@@ -1,0 +1,92 @@
+import io
+import struct
+import zlib
+from datetime import datetime
+
+import numpy as np
+import pyproj
+import pytest
+from matplotlib.image import imsave
+from metpy.io import GiniFile
+
+from tests.corpus import manifest, shared
+from tests.decoders.nexrad.staged import assert_statistics, flipped, refusal, stage
+
+HEADING_BYTES = 21
+
+
+def hawaii():
+    return shared("corpus/gini/TIGH05").read_bytes()
+
+
+def plain():
+    """The definition block, the image and the end record, without frames or headings."""
+    content, rest = b"", hawaii()[HEADING_BYTES:]
+    while rest:
+        frame = zlib.decompressobj()
+        content, rest = content + frame.decompress(rest), frame.unused_data
+    return bytearray(content[HEADING_BYTES:])
+
+
+def assert_placed_as_by_metpy(tree, content):
+    theirs = GiniFile(io.BytesIO(content)).get_variables()
+    projection = pyproj.Proj(pyproj.CRS.from_cf(tree["crs"].attrs))
+    for row, column in ((0, 0), (0, -1), (-1, 0), (-1, -1)):
+        found = projection(tree["x"].values[column], tree["y"].values[row], inverse=True)
+        assert found == pytest.approx([theirs[name].values[row, column] for name in ("lon", "lat")])
+
+
+@pytest.mark.parametrize("entry", manifest("gini"))
+def test_agrees_with_the_manifest(entry, tmp_path):
+    content, expect = shared(f"corpus/{entry['path']}").read_bytes(), entry["expect"]
+    decoded, tree = stage(content, tmp_path)
+    found = decoded.metadata.attributes
+    assert (decoded.kind, decoded.findings) == ("gini", [])
+    assert found["platform"] == expect["satellite"]
+    assert (found["sector"], found["channel"]) == (expect["sector"], expect["channel"])
+    assert decoded.metadata.start == datetime.fromisoformat(expect["time"])
+    assert tree["crs"].attrs["grid_mapping_name"] == expect["projection"]
+    assert list(tree["image"].shape) == expect["shape"]
+    assert_statistics(tree["image"], expect["raw"])
+    assert_placed_as_by_metpy(tree, content)
+
+
+@pytest.mark.parametrize("form", [lambda: hawaii()[HEADING_BYTES:], plain])
+def test_needs_neither_heading_nor_frames(form, tmp_path):
+    decoded, _ = stage(form(), tmp_path)
+    assert (decoded.dataset, decoded.findings) == ("gini-hawaii-regional-wv-6.5-6.7-micron", [])
+    # The corners that the file states.
+    assert decoded.metadata.box == pytest.approx((-167.315, 9.343, -145.878, 28.0922), abs=0.05)
+
+
+def test_lambert_conformal(tmp_path):
+    content = plain()
+    content[15] = 3
+    content[27:37] = b"".join(n.to_bytes(3) for n in (2**23 + 1_600_000, 40_635, 40_635)) + b"\0"
+    tree = stage(content, tmp_path)[1]
+    assert tree["crs"].attrs["grid_mapping_name"] == "lambert_conformal_conic"
+    assert_placed_as_by_metpy(tree, content)
+
+
+def test_metpys_warning_is_kept_and_not_logged(tmp_path, caplog):
+    decoded, tree = stage(plain()[:-560], tmp_path)
+    assert "End marker" in decoded.findings[0].message
+    assert (tree["image"].shape, caplog.records) == ((520, 560), [])
+
+
+def test_a_png_of_another_size_is_refused(tmp_path):
+    png, definition = io.BytesIO(), plain()[:512]
+    imsave(png, np.zeros((2, 2)), format="png")
+    struct.pack_into(">2H", definition, 4, 0, 0)
+    assert "stated size" in refusal(definition + png.getvalue(), tmp_path)
+
+
+def test_damage_is_refused(tmp_path):
+    assert "of its 520 rows" in refusal(hawaii()[:30_000], tmp_path)
+    assert "definition block" in refusal(plain()[:100], tmp_path)
+    assert "corrupt" in refusal(flipped(hawaii(), 30_000), tmp_path)
+
+
+def test_a_bomb_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("rainshed.decoders.gini.LARGEST_BYTES", 2**20)
+    assert "bomb" in refusal(hawaii() + zlib.compress(bytes(2**21)), tmp_path)
