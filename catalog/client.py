@@ -16,19 +16,22 @@ import xarray as xr
 from rainshed.catalog import cubes
 from rainshed.catalog.database import Database
 from rainshed.catalog.datasets import DATASET_COLUMNS
-from rainshed.catalog.files import FILE_COLUMNS
-from rainshed.catalog.index import Index, Request, Row, Search
+from rainshed.catalog.files import FILE_COLUMNS, SUBJECTS
+from rainshed.catalog.frames import frame
+from rainshed.catalog.index import ReportSearch, Request, Row, Search
+from rainshed.catalog.reports.client import ReportQuestions
+from rainshed.catalog.reports.shapes import report_nodes
 from rainshed.catalog.requests import KEYWORDS, parse_request, parse_search, unmet_values
 from rainshed.catalog.sql_index import SqlIndex
 from rainshed.errors import NotFoundError, RequestError, SettingsError
 from rainshed.product import Status
 from rainshed.settings import Settings
+from rainshed.store.reports import TABLES
 from rainshed.store.runs.axes import in_order
-from rainshed.store.trees import join_trees, open_tree
+from rainshed.store.trees import join_trees
+from rainshed.store.wholes import open_whole
 
 _FIELD_COLUMNS = ("id", "file", "position", "url", "group", "variable", "valid_time", "file_id")
-_TIME_COLUMNS = ("start", "end", "received", "finished", "updated", "valid_time")
-_NUMBER_COLUMNS = ("west", "south", "east", "north")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Arrival:
     url: str | None
 
 
-class Catalog:
+class Catalog(ReportQuestions):
     """Finds and opens what a site has stored.
 
     `where` is a home folder or a `postgresql://` URL. Without it, the home is `RAINSHED_HOME`,
@@ -55,7 +58,6 @@ class Catalog:
     """
 
     def __init__(self, where: str | os.PathLike[str] | None = None) -> None:
-        self._index: Index
         if str(where).startswith(("postgresql://", "postgres://")):
             self._index = SqlIndex(Database(str(where)))
         elif "://" in str(where):
@@ -78,7 +80,7 @@ class Catalog:
         standard name; `bbox` is (west, south, east, north); `time` one time or (start, end).
         """
         search = parse_search(text=text, variable=variable, bbox=bbox, time=time)
-        return _frame(self._index.datasets(search), DATASET_COLUMNS)
+        return frame(self._index.datasets(search), DATASET_COLUMNS)
 
     def files(
         self,
@@ -91,12 +93,21 @@ class Catalog:
         variable: str | None = None,
         bbox: Iterable[float] | None = None,
         time: Any = None,
+        kind: str | None = None,
+        platform: str | None = None,
+        site: str | None = None,
+        sector: str | None = None,
+        product: str | None = None,
+        channel: str | int | None = None,
+        latest: bool = False,
         limit: int | None = None,
     ) -> pd.DataFrame:
         """A row per file that ever arrived, oldest first; with `limit`, only the latest.
 
         `name` and `dataset` may hold `*`. The other conditions are those of `datasets`.
+        `latest` keeps only the newest data of each dataset, site, sector, product and channel.
         """
+        subjects = zip(SUBJECTS, (platform, site, sector, product, channel), strict=True)
         search = parse_search(
             dataset=dataset,
             name=name,
@@ -105,10 +116,13 @@ class Catalog:
             variable=variable,
             bbox=bbox,
             time=time,
+            kind=kind,
+            subjects={subject: str(value) for subject, value in subjects if value is not None},
+            latest=latest,
         )
         if file is not None:
             search = _naming(file, search)
-        return _frame(self._index.files(search, limit), FILE_COLUMNS)
+        return frame(self._index.files(search, limit), FILE_COLUMNS)
 
     def fields(self, *, file: int | str | None = None, **keywords: Any) -> pd.DataFrame:
         """A row per current GRIB field, with its key. The keywords are those of `retrieve`."""
@@ -122,7 +136,7 @@ class Catalog:
         present = {"dataset", "date", "time", "levtype", "step", "levelist", "param"}
         present.update(keyword for row in rows for keyword in row["key"])
         columns = (*_FIELD_COLUMNS, *(keyword for keyword in KEYWORDS if keyword in present))
-        return _frame([row | row["key"] for row in rows], columns)
+        return frame([row | row["key"] for row in rows], columns, untyped=KEYWORDS)
 
     def read(self, field_id: int) -> xr.DataArray:
         """One field's values, loaded, on its grid."""
@@ -187,21 +201,15 @@ class Catalog:
                     f"No stored file of the dataset {dataset!r} matches. `datasets` and `files` "
                     "list what there is."
                 )
-        only = {"dataset": [dataset]} if dataset else {}
-        fields = self._index.fields(Request(only, file_ids=[row["id"] for row in files]))
-        with_fields = {field["file_id"] for field in fields}
-        whole = [row for row in files if row["id"] not in with_fields]
-        if fields and whole:
+        arrays = self._arrays([row for row in files if row["url"]], dataset, raw)
+        if dataset and arrays is None:
             raise RequestError(
-                f"{whole[0]['name']} cannot be joined with the GRIB fields of {fields[0]['file']}. "
-                "Choose with name= or time=."
+                f"{dataset} holds reports. Ask `observations`, `time_series`, `soundings`, "
+                "`bulletins`, `forecasts` or `warnings` for them."
             )
-        if fields:
-            return cubes.as_tree(self._index, fields)
-        if raw and len(whole) > 1:
-            raise RequestError("Each file has its own packing, so raw=True opens only one.")
-        whole.sort(key=lambda row: (row["start"] is None, row["start"], row["name"]))
-        return join_trees({row["name"]: open_tree(row["url"], raw=raw) for row in whole})
+        if reports := file is not None and self._report_nodes(files[0]["id"]):
+            return xr.DataTree.from_dict((arrays.to_dict() if arrays is not None else {}) | reports)
+        return xr.DataTree() if arrays is None else arrays
 
     def subscribe(
         self,
@@ -227,6 +235,35 @@ class Catalog:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _report_nodes(self, file_id: int) -> dict[str, xr.Dataset]:
+        carried = ReportSearch(file_id=file_id)
+        tables = {table: self._index.reports(table, carried) for table in TABLES.values()}
+        if tables["observations"]:
+            soundings = self._index.reports("observations", replace(carried, profiles=True))
+            profiles = {row["place"]: row["profile"] for row in soundings}
+            for row in tables["observations"]:
+                row["profile"] = profiles.get(row["place"])
+        return report_nodes(tables)
+
+    def _arrays(self, files: Sequence[Row], dataset: str | None, raw: bool) -> xr.DataTree | None:
+        if not files:
+            return None
+        only = {"dataset": [dataset]} if dataset else {}
+        fields = self._index.fields(Request(only, file_ids=[row["id"] for row in files]))
+        with_fields = {field["file_id"] for field in fields}
+        whole = [row for row in files if row["id"] not in with_fields]
+        if fields and whole:
+            raise RequestError(
+                f"{whole[0]['name']} cannot be joined with the GRIB fields of {fields[0]['file']}. "
+                "Choose with name= or time=."
+            )
+        if fields:
+            return cubes.as_tree(self._index, fields)
+        if raw and len(whole) > 1:
+            raise RequestError("Each file has its own packing, so raw=True opens only one.")
+        whole.sort(key=lambda row: (row["start"] is None, row["start"], row["name"]))
+        return join_trees({row["name"]: open_whole(row["url"], raw=raw) for row in whole})
 
     def _arrivals(self, cursor: int, search: Search, timeout: float | None) -> Iterator[Arrival]:
         patience = float("inf") if timeout is None else timeout
@@ -277,16 +314,3 @@ def _id_or_name(file: int | str) -> int | str:
 def _naming(file: int | str, search: Search) -> Search:
     which = _id_or_name(file)
     return replace(search, ids=[which]) if isinstance(which, int) else replace(search, name=which)
-
-
-def _frame(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
-    # Microseconds reach past 2262, where climate projections go.
-    types = dict.fromkeys(_TIME_COLUMNS, "datetime64[us, UTC]") | dict.fromkeys(
-        _NUMBER_COLUMNS, "float64"
-    )
-    return pd.DataFrame(
-        {
-            column: pd.Series([row.get(column) for row in rows], dtype=types.get(column))
-            for column in columns
-        }
-    )

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from xarray.core.indexing import LazilyIndexedArray
 
-from rainshed.catalog.index import Index, Row
+from rainshed.catalog.index import Layouts, Row
 from rainshed.catalog.lazy import FieldAddress, FieldArray, FieldReader
 from rainshed.catalog.requests import KEYWORDS
 from rainshed.errors import RequestError
@@ -25,14 +25,14 @@ _MAY_VARY = {"date", "time", "type", "stream", "process", "interval", *_ALONG_AX
 _VERTICAL_GRIDS = {"pl", "ml", "pt"}
 
 
-def as_dataset(index: Index, rows: Sequence[Row]) -> xr.Dataset:
+def as_dataset(index: Layouts, rows: Sequence[Row]) -> xr.Dataset:
     """A variable per parameter. Raises RequestError if that would mix unlike fields."""
     _require_same(rows, ["grid"], "These fields")
     reader = FieldReader(index, {row["group_id"] for row in rows})
     return _dataset(reader, _grouped(rows, (row["key"]["param"] for row in rows)), tidy_levels=True)
 
 
-def as_tree(index: Index, rows: Sequence[Row]) -> xr.DataTree:
+def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
     """A node per group, as in the stores, with runs joined along `time`."""
     reader = FieldReader(index, {row["group_id"] for row in rows})
     of_the_series = [k for k in KEYWORDS[: KEYWORDS.index("date")] if len(_values(rows, k)) > 1]
@@ -41,7 +41,9 @@ def as_tree(index: Index, rows: Sequence[Row]) -> xr.DataTree:
         for row in rows
     )
     nodes = {
-        path: _dataset(reader, _grouped(members, (row["variable"] for row in members)))
+        path: _dataset(
+            reader, _grouped(members, (row.get("shown_as", row["variable"]) for row in members))
+        )
         for path, members in sorted(_grouped(rows, paths).items())
     }
     return xr.DataTree.from_dict(nodes)

@@ -18,11 +18,24 @@ from rainshed.metadata import Metadata
 from rainshed.names import storable
 from rainshed.product import Status
 
+# The attributes that say what a radar's or a satellite's file is of.
+SUBJECTS = ("platform", "site", "sector", "product", "channel")
 FILE_COLUMNS = (
     *("id", "name", "dataset", "kind", "status", "reason", "items"),
     *("start", "end", "west", "south", "east", "north", "url"),
+    *SUBJECTS,
     *("variables", "attributes", "findings", "expectations", "current_items"),
-    *("size", "checksum", "origin", "received", "finished", "flow_run", "raw", "quarantined"),
+    *(
+        "size",
+        "checksum",
+        "origin",
+        "created",
+        "received",
+        "finished",
+        "flow_run",
+        "raw",
+        "quarantined",
+    ),
 )
 
 # Add a WHERE clause, and pass each row through `located`.
@@ -37,9 +50,9 @@ FILES_QUERY = """
         files.items, files.start_time AS start, files.end_time AS "end",
         files.west, files.south, files.east, files.north,
         files.variables, files.attributes, files.findings, files.expectations,
-        files.held AS current_items, size, checksum, origin, received, files.finished,
+        files.held AS current_items, size, checksum, origin, created, received, files.finished,
         files.flow_run::text, files.root, raw_key, files.quarantine_key,
-        CASE WHEN files.held > 0 THEN files.store_key END AS store_key
+        CASE WHEN files.held > files.reports THEN files.store_key END AS store_key
     FROM files
     JOIN products ON products.id = files.product_id
     LEFT JOIN files AS other ON other.id = files.other_id
@@ -55,7 +68,8 @@ def located(row: Row, roots: Mapping[str, object]) -> Row:
         "quarantined": ("quarantine", row["quarantine_key"]),
     }
     urls = {column: key and f"{roots[root]}/{key}" for column, (root, key) in places.items()}
-    return {column: urls[column] if column in urls else row[column] for column in FILE_COLUMNS}
+    whole = row | urls | {subject: row["attributes"].get(subject) for subject in SUBJECTS}
+    return {column: whole[column] for column in FILE_COLUMNS}
 
 
 def as_json(value: Any) -> str:

@@ -1,7 +1,7 @@
 """The one interface that `Catalog` asks. Questions and answers are plain values."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -25,6 +25,26 @@ class Search:
     start: datetime | None = None
     end: datetime | None = None
     current: bool = False
+    kind: str | None = None
+    subjects: dict[str, str] = field(default_factory=dict)
+    latest: bool = False
+
+
+@dataclass(frozen=True)
+class ReportSearch:
+    """Conditions on reports. `values` has the patterns that each column may match."""
+
+    values: dict[str, list[str]] = field(default_factory=dict)
+    file_id: int | None = None
+    box: Box | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    limit: int | None = None
+    text: str | None = None
+    latest: bool = False
+    superseded: bool = False
+    elements: bool = False
+    profiles: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +63,15 @@ class StoredGroup:
     layout: GroupLayout
 
 
-class Index(Protocol):
+class Layouts(Protocol):
+    """Where the fields of some groups lie."""
+
+    def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]: ...
+
+    def generations(self, ids: Collection[int]) -> dict[int, int]: ...
+
+
+class Index(Layouts, Protocol):
     def datasets(self, search: Search) -> list[Row]: ...
 
     def files(self, search: Search, limit: int | None = None) -> list[Row]:
@@ -60,9 +88,9 @@ class Index(Protocol):
         """The values that a keyword has among the fields that a request finds."""
         ...
 
-    def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]: ...
+    def reports(self, table: str, search: ReportSearch) -> list[Row]: ...
 
-    def generations(self, ids: Collection[int]) -> dict[int, int]: ...
+    def stations(self) -> list[Row]: ...
 
     def last_event(self) -> int: ...
 

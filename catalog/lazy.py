@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from rainshed.catalog.index import Index
+from rainshed.catalog.index import Layouts
 from rainshed.errors import DataLostError, NotFoundError
 from rainshed.store.runs.layout import Cell
 from rainshed.store.runs.reading import read_field, read_grid_coordinate
@@ -27,7 +27,7 @@ class FieldAddress(NamedTuple):
 class FieldReader:
     """Reads fields from their current place, however often their runs are sorted meanwhile."""
 
-    def __init__(self, index: Index, group_ids: Collection[int]) -> None:
+    def __init__(self, index: Layouts, group_ids: Collection[int]) -> None:
         self._index = index
         self.groups = index.groups(group_ids)
         self._grids: dict[str, dict[str, NDArray[Any]]] = {}

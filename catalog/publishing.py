@@ -5,8 +5,9 @@ dataset, the one that is later in the log wins, whichever comes here first.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 
@@ -18,74 +19,146 @@ from rainshed.catalog.files import lock_files
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import Level, PlacedField, run_lock_name
 from rainshed.catalog.queue import Job
+from rainshed.catalog.reports.loading import load_reports
 from rainshed.catalog.runs import Run
 from rainshed.names import slug
+from rainshed.store.reports import StagedReports
 from rainshed.store.roots import Root
 from rainshed.store.runs.writing import place_field
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """What passed of one file: its fields, or a staged store. `sound` if nothing was refused."""
+    """What passed of one file: fields or a staged whole, and reports. `sound` if all did."""
 
     job: Job
     datasets: Sequence[str]
-    items: int
     sound: bool
+    start: datetime | None
     fields: Sequence[PlacedField] = ()
-    tree: Path | None = None
+    whole: Path | None = None
+    whole_items: int = 0
+    reports: StagedReports | None = None
+
+    @property
+    def items(self) -> int:
+        return len(self.fields) + self.whole_items + (self.reports.items if self.reports else 0)
 
 
 def publish(connection: Connection, store: Root, candidates: Sequence[Candidate]) -> dict[int, int]:
     """Publish each that is new. Return the others' ids, each with that of the file it repeats."""
+    candidates = sorted(candidates, key=lambda candidate: candidate.job.product_id)
+    with_arrays = [candidate for candidate in candidates if candidate.fields or candidate.whole]
     by_run = defaultdict(list)
-    for candidate in candidates:
+    for candidate in with_arrays:
         for field in candidate.fields:
             by_run[field.address.run].append(field)
     names = [run_lock_name(dict(run)) for run in by_run]
-    names += [candidate.datasets[0] for candidate in candidates if candidate.tree]
+    names += [candidate.datasets[0] for candidate in candidates if candidate.whole]
     duplicates = {}
     with stores_locked(connection, names):
         runs = {key: Run.with_slots_for(connection, fields) for key, fields in by_run.items()}
-        for candidate in sorted(candidates, key=lambda candidate: candidate.job.product_id):
-            if original := _original_of(connection, candidate):
-                duplicates[candidate.job.file_id] = original
-            elif candidate.tree:
-                _publish_tree(connection, store, candidate, candidate.tree)
-            elif candidate.fields:
+        # One by one, since each may replace what the next would have repeated.
+        for candidate in with_arrays:
+            if original := _originals(connection, [candidate]):
+                duplicates |= original
+            elif candidate.whole:
+                _publish_whole(connection, store, candidate, candidate.whole)
+            else:
                 _publish_fields(connection, store, candidate, runs)
+    rows_alone = [c for c in candidates if c.reports and not (c.fields or c.whole)]
+    duplicates |= _originals(connection, rows_alone)
+    duplicates |= _twins(c for c in rows_alone if c.job.file_id not in duplicates)
+    _publish_reports(connection, [c for c in candidates if c.job.file_id not in duplicates])
     return duplicates
 
 
-def _original_of(connection: Connection, candidate: Candidate) -> int | None:
-    """The file whose bytes these are, if all of it is current.
+def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[int, int]:
+    """For each, the file whose bytes these are, if all of it is current.
 
     It takes this one's rank, so that a version sent between the two cannot win by finishing last.
     """
-    job = candidate.job
-    if candidate.tree and any(
-        rival["checksum"] != job.checksum for rival in _namesakes(connection, candidate)
-    ):
-        return None  # The bytes may be current under another name, but not under this one.
-    row = connection.execute(
-        """
-        UPDATE files SET rank = greatest(rank, %(rank)s) WHERE id = (
-            SELECT min(files.id) FROM files JOIN products ON products.id = product_id
-            WHERE checksum = %(checksum)s AND files.id <> %(id)s
-              AND dataset = %(dataset)s AND also_in = %(also_in)s::text[]
-              AND sound AND held > 0 AND held >= items
-              AND NOT EXISTS (SELECT FROM files WHERE id = %(id)s AND held > 0)
-        ) RETURNING id
-        """,
+    asked = [
         {
-            "rank": job.product_id,
-            "checksum": job.checksum,
-            "id": job.file_id,
+            "id": candidate.job.file_id,
+            "rank": candidate.job.product_id,
+            "checksum": candidate.job.checksum,
             "dataset": candidate.datasets[0],
             "also_in": list(candidate.datasets[1:]),
-        },
-    ).fetchone()
-    return row["id"] if row else None
+            # The same bulletin, a month later, is another one.
+            "start": candidate.start.isoformat() if candidate.reports and candidate.start else None,
+        }
+        for candidate in candidates
+        # The bytes may be current under another name, but not under this one.
+        if not candidate.whole
+        or all(
+            rival["checksum"] == candidate.job.checksum
+            for rival in _namesakes(connection, candidate)
+        )
+    ]
+    if not asked:
+        return {}
+    rows = connection.execute(
+        """
+        WITH found AS MATERIALIZED (
+            SELECT asked.id, asked.rank, (
+                SELECT min(files.id) FROM products JOIN files ON product_id = products.id
+                WHERE products.checksum = asked.checksum AND files.id <> asked.id
+                  AND files.dataset = asked.dataset AND files.also_in = asked.also_in
+                  AND sound AND held > 0 AND held >= items
+                  AND coalesce(start_time = asked.start, true)
+            ) AS original
+            FROM jsonb_to_recordset(%s) AS asked (
+                id bigint, rank bigint, checksum text, dataset text, also_in text[],
+                start timestamptz)
+            WHERE (SELECT held FROM files WHERE id = asked.id) = 0
+        ), raised AS (
+            UPDATE files SET rank = greatest(files.rank, found.rank) FROM found
+            WHERE files.id = original AND store_key IS NOT NULL
+        )
+        SELECT id, original FROM found WHERE original IS NOT NULL
+        """,
+        [Jsonb(asked)],
+    )
+    return {row["id"]: row["original"] for row in rows}
+
+
+def _twins(candidates: Iterable[Candidate]) -> dict[int, int]:
+    """Those that repeat an earlier one of the same batch."""
+    first: dict[object, int] = {}
+    originals = {
+        c.job.file_id: first.setdefault((c.job.checksum, c.start, *c.datasets), c.job.file_id)
+        for c in candidates
+        if c.sound and not c.job.held
+    }
+    return {file_id: original for file_id, original in originals.items() if original != file_id}
+
+
+def _publish_reports(connection: Connection, candidates: Sequence[Candidate]) -> None:
+    staged = {c.job.file_id: c.reports for c in candidates if c.reports}
+    if not staged:
+        return
+    load_reports(connection, staged)
+    loaded = [
+        {"id": c.job.file_id, "reports": c.reports.items, "items": c.items, "sound": c.sound}
+        | {"dataset": c.datasets[0], "also_in": list(c.datasets[1:])}
+        for c in candidates
+        if c.reports
+    ]
+    with connection.transaction():
+        lock_files(connection, staged)
+        connection.execute(
+            """
+            UPDATE files SET held = held - files.reports + loaded.reports,
+                (reports, items, sound, dataset, also_in) =
+                (loaded.reports, loaded.items, loaded.sound, loaded.dataset, loaded.also_in)
+            FROM jsonb_to_recordset(%s) AS loaded (
+                id bigint, reports integer, items integer, sound boolean, dataset text,
+                also_in text[])
+            WHERE files.id = ANY(%s) AND files.id = loaded.id
+            """,
+            [Jsonb(loaded), list(staged)],
+        )
 
 
 def _publish_fields(
@@ -142,7 +215,7 @@ def _publish_fields(
         )
 
 
-def _publish_tree(connection: Connection, store: Root, candidate: Candidate, tree: Path) -> None:
+def _publish_whole(connection: Connection, store: Root, candidate: Candidate, whole: Path) -> None:
     job = candidate.job
     rivals = _namesakes(connection, candidate)
     if later := [rival["id"] for rival in rivals if rival["is_later"]]:
@@ -153,11 +226,11 @@ def _publish_tree(connection: Connection, store: Root, candidate: Candidate, tre
     # A URL is never used twice, so that a reader cannot see the chunks of two versions.
     for attempt in count():
         version = f"{job.file_id}.{attempt}" if attempt else job.file_id
-        key = f"{slug(candidate.datasets[0])}/{slug(job.name)}-{version}.zarr"
+        key = f"{slug(candidate.datasets[0])}/{slug(job.name)}-{version}{whole.suffix}"
         if not store.exists(key) and key not in outdated:
             break
         outdated.add(key)
-    store.adopt(tree, key)
+    store.adopt(whole, key)
     store.sync()
     with connection.transaction():
         connection.execute(
@@ -167,17 +240,17 @@ def _publish_tree(connection: Connection, store: Root, candidate: Candidate, tre
         )
         connection.execute("DELETE FROM retired WHERE root = 'store' AND key = %s", [key])
         taken_from = {rival["id"]: rival["held"] for rival in rivals}
-        _hand_over(connection, candidate, key, candidate.items, taken_from, lost_to=None)
+        _hand_over(connection, candidate, key, candidate.whole_items, taken_from, lost_to=None)
 
 
 def _namesakes(connection: Connection, candidate: Candidate) -> list[Row]:
     """The current whole-file stores of this name in this dataset."""
     return connection.execute(
         """
-        SELECT files.id, held, store_key, checksum,
+        SELECT files.id, held - reports AS held, store_key, checksum,
                rank > (SELECT rank FROM files WHERE id = %s) AS is_later
         FROM files JOIN products ON products.id = product_id
-        WHERE name = %s AND dataset = %s AND held > 0
+        WHERE name = %s AND dataset = %s AND held > reports
           AND NOT EXISTS (SELECT FROM fields WHERE file_id = files.id)
         """,
         [candidate.job.file_id, candidate.job.name, candidate.datasets[0]],

@@ -10,9 +10,10 @@ from rainshed.product import Product
 
 JOBS_CHANNEL = "rainshed_jobs"
 SMALL_PRODUCT_BYTES = 256 * 1024
+SMALL_LANE = "small"
 LONGEST_BACK_OFF_SECONDS = 60
 
-_LANE = f"CASE WHEN size <= {SMALL_PRODUCT_BYTES} THEN 'small' ELSE 'large' END"
+_LANE = f"CASE WHEN size <= {SMALL_PRODUCT_BYTES} THEN '{SMALL_LANE}' ELSE 'large' END"
 _BACK_OFF = f"least(2 ^ least(failures, 16), {LONGEST_BACK_OFF_SECONDS}) * interval '1 second'"
 
 
@@ -28,7 +29,8 @@ class Job:
     checksum: str
     raw_key: str
     quarantine_key: str | None
-    received: datetime
+    created: datetime
+    held: int
     lane: str
     strikes: int
     last_fault: str | None
@@ -97,23 +99,28 @@ class Lease:
         Lock.HOLDER.take(connection, self.holder)
 
     def claim(
-        self, most_files: int, most_bytes: int, only: Sequence[int] | None = None
+        self,
+        most_files: int,
+        most_bytes: int,
+        only: Sequence[int] | None = None,
+        lane: str | None = None,
     ) -> list[Job]:
         """The oldest job that is due, and those of its lane that fit in a batch with it."""
         with self.connection.transaction():
             rows = self.connection.execute(
                 """
                 SELECT file_id, jobs.product_id, name, given_dataset, size, checksum, raw_key,
-                       quarantine_key, received, lane, strikes, last_fault
+                       quarantine_key, created, held, lane, strikes, last_fault
                 FROM jobs
                 JOIN files ON files.id = file_id
                 JOIN products ON products.id = jobs.product_id
                 WHERE consumer = 'ingest' AND (holder IS NULL OR holder = %(holder)s)
                   AND due <= now() AND (%(only)s::bigint[] IS NULL OR file_id = ANY(%(only)s))
+                  AND lane = coalesce(%(lane)s, lane)
                 ORDER BY jobs.id LIMIT %(limit)s
                 FOR UPDATE OF jobs SKIP LOCKED
                 """,
-                {"holder": self.holder, "only": only, "limit": most_files + 1},
+                {"holder": self.holder, "only": only, "lane": lane, "limit": most_files + 1},
             )
             due = [Job(**row) for row in rows]
             batch = _first_batch(due, most_files, most_bytes)

@@ -117,6 +117,10 @@ def _span(span: Any) -> tuple[datetime | None, datetime | None]:
     return start, end
 
 
+def parse_time(moment: Any) -> datetime:
+    return _period(moment)[0].astimezone(UTC)
+
+
 def _period(moment: Any) -> tuple[datetime, datetime]:
     text = str(moment).strip()
     try:

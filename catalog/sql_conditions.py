@@ -38,14 +38,19 @@ def file_conditions(search: Search) -> Conditions:
     if search.ids is not None:
         where.add(f"files.id = ANY({value(list(search.ids))}::bigint[])")
     if search.name is not None:
-        where.add(_matches("files.name", search.name, where))
+        where.add(matches("files.name", search.name, where))
     if search.dataset is not None and "*" in search.dataset:
-        where.add(_matches("files.dataset", search.dataset, where))
+        where.add(matches("files.dataset", search.dataset, where))
     elif search.dataset is not None:
         where.add(in_dataset(f"{value(search.dataset)}::text"))
     if search.status is not None:
         where.add(f"files.status = ANY({value(list(search.status))})")
-    if search.current:
+    if search.kind is not None:
+        where.add(f"files.kind = {value(search.kind.lower())}")
+    for subject, pattern in search.subjects.items():
+        column = f"lower(files.attributes ->> {value(subject)}::text)"
+        where.add(matches(column, pattern.lower(), where))
+    if search.current or search.latest:
         where.add("files.held > 0 AND files.finished IS NOT NULL")
     if search.start:
         where.add(f"files.end_time >= {value(search.start)}")
@@ -89,7 +94,7 @@ def field_conditions(request: Request) -> Conditions:
     for keyword, labels in request.values.items():
         name, allowed = f"{value(keyword)}::text", f"{value(list(map(storable, labels)))}::text[]"
         if keyword == "dataset":
-            where.add(" OR ".join(_matches("runs.dataset", n, where) for n in labels) or "false")
+            where.add(" OR ".join(matches("runs.dataset", n, where) for n in labels) or "false")
         elif keyword == "param":
             where.add(
                 f"lower(variables.key ->> 'param') = ANY({value([p.lower() for p in labels])})"
@@ -107,7 +112,7 @@ def field_conditions(request: Request) -> Conditions:
     return where
 
 
-def _matches(column: str, pattern: str, where: Conditions) -> str:
+def matches(column: str, pattern: str, where: Conditions) -> str:
     if "*" not in pattern:
         return f"{column} = {where.value(pattern)}"
     escaped = pattern.replace("\\", "\\\\").replace("%", r"\%").replace("_", r"\_")

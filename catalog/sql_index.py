@@ -9,8 +9,9 @@ from typing import Any
 from rainshed.catalog.database import OUTAGES, Connection, Database
 from rainshed.catalog.datasets import DATASET_COLUMNS, derive, in_dataset
 from rainshed.catalog.events import EVENTS_CHANNEL, events_after
-from rainshed.catalog.files import FILES_QUERY, located
-from rainshed.catalog.index import Request, Row, Search, StoredGroup
+from rainshed.catalog.files import FILES_QUERY, SUBJECTS, located
+from rainshed.catalog.index import ReportSearch, Request, Row, Search, StoredGroup
+from rainshed.catalog.reports.queries import report_query
 from rainshed.catalog.runs import GROUPS_QUERY, group_layout
 from rainshed.catalog.sql_conditions import Conditions, field_conditions, file_conditions
 
@@ -53,7 +54,14 @@ class SqlIndex:
 
     def files(self, search: Search, limit: int | None = None) -> list[Row]:
         where = file_conditions(search)
-        query = f"{FILES_QUERY} WHERE {where} ORDER BY files.id DESC {where.limit(limit)}"
+        chosen = str(where)
+        if search.latest:
+            series = ", ".join(["dataset", *(f"attributes ->> '{name}'" for name in SUBJECTS)])
+            chosen = f"""files.id IN (
+                SELECT DISTINCT ON ({series}) id FROM files WHERE {where}
+                ORDER BY {series}, start_time DESC NULLS LAST, id DESC
+            )"""
+        query = f"{FILES_QUERY} WHERE {chosen} ORDER BY files.id DESC {where.limit(limit)}"
         roots = self._roots()
         return [located(row, roots) for row in self._database.rows(query, where.parameters)][::-1]
 
@@ -94,6 +102,14 @@ class SqlIndex:
         return [
             row["value"] for row in self._database.rows(query, where.parameters) if row["value"]
         ]
+
+    def reports(self, table: str, search: ReportSearch) -> list[Row]:
+        where = Conditions()
+        query = report_query(table, search, where)
+        return self._database.rows(query.encode(), where.parameters)[::-1]
+
+    def stations(self) -> list[Row]:
+        return self._database.rows("SELECT * FROM stations ORDER BY station")
 
     def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]:
         rows = self._database.rows(

@@ -34,11 +34,17 @@ if TYPE_CHECKING:
 def ingest(
     sources: Annotated[list[str], typer.Argument(help="Files, folders, http(s):// or s3:// URLs.")],
     dataset: Annotated[str | None, typer.Option(help="The dataset to put them in.")] = None,
+    received: Annotated[
+        str | None,
+        typer.Option(
+            help="When they first arrived, in UTC. It gives bulletins their month and year."
+        ),
+    ] = None,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Store files, leaving the originals alone. Exits 1 if any was not stored."""
-    raise typer.Exit(0 if ingest_sources(home, sources, dataset, json) else 1)
+    raise typer.Exit(0 if ingest_sources(home, sources, dataset, json, received) else 1)
 
 
 def retry(
@@ -74,16 +80,22 @@ def retry(
 
 
 def ingest_sources(
-    home: Path | None, sources: Sequence[str], dataset: str | None, json: bool
+    home: Path | None,
+    sources: Sequence[str],
+    dataset: str | None,
+    json: bool,
+    received: str | None = None,
 ) -> bool:
     """Whether all were stored, now or before."""
     from rainshed.catalog.index import Search
+    from rainshed.catalog.requests import parse_time
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.feeds.sources import Intake, find_offers
     from rainshed.names import checked_dataset
     from rainshed.store.roots import Root
 
     dataset = dataset and checked_dataset(dataset)
+    created = parse_time(received) if received else None
     failures = copied_bytes = 0
 
     def report(problem: "Problem") -> None:
@@ -103,7 +115,7 @@ def ingest_sources(
                 progress.update(copying, description=f"Copying {decimal(copied_bytes)}")
 
             raw = Root(settings.roots["raw"])
-            intake = Intake(database.connection(), raw, dataset, report, on_bytes=on_bytes)
+            intake = Intake(database.connection(), raw, dataset, report, None, created, on_bytes)
             file_ids: list[int] = []
             for group in intake.take(offers):
                 file_ids += group

@@ -1,6 +1,7 @@
 """The `rainshed` command. Commands import what they need when called, so that help is quick."""
 
 import logging
+import os
 import signal
 import sys
 from importlib.metadata import version as installed_version
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rainshed.cli import asking, demo, ingesting, serving
+from rainshed.cli import asking, demo, ingesting, serving, stations
 from rainshed.cli.common import Home, err, shown
 from rainshed.errors import RainshedError
 
@@ -18,6 +19,7 @@ for command in (
     *(asking.search, asking.why, ingesting.retry),
 ):
     app.command()(command)
+app.add_typer(stations.app, name="stations")
 
 
 def _print_version(wanted: bool) -> None:
@@ -28,15 +30,16 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def rainshed(
-    context: typer.Context,
     home: Home = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Weather data, from arriving file to xarray."""
-    if home and context.invoked_subcommand:
-        context.default_map = {context.invoked_subcommand: {"home": home}}
+    if home:
+        from rainshed.settings import HOME_VARIABLE
+
+        os.environ[HOME_VARIABLE] = str(home)
 
 
 class _ToTerminal(logging.Handler):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from rainshed.geography import Box
+from rainshed.geography import Box, enclosing
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +38,14 @@ class Metadata:
     box: Box | None = None
     variables: tuple[Quantity, ...] = ()
     attributes: dict[str, str] = field(default_factory=dict)
+
+
+def merged(first: Metadata, second: Metadata) -> Metadata:
+    """Of two parts of one file. Where their attributes differ, the first's stand."""
+    return Metadata(
+        min(filter(None, (first.start, second.start)), default=None),
+        max(filter(None, (first.end, second.end)), default=None),
+        enclosing(filter(None, (first.box, second.box))) if first.box else second.box,
+        tuple(dict.fromkeys((*first.variables, *second.variables))),
+        second.attributes | first.attributes,
+    )

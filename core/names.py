@@ -40,3 +40,8 @@ def dataset_from_file_name(name: str) -> str:
     """The name up to its first underscore or, if it has none, without its extensions."""
     stem = re.sub(r"(\.[A-Za-z][A-Za-z0-9]{0,4})?(\.gz|\.bz2)*$", "", name, count=1)
     return slug(stem.lstrip("_").partition("_")[0])
+
+
+def station_id(text: str) -> str:
+    """In capitals, and with the zeros that a spreadsheet takes off the front of a WMO number."""
+    return text.zfill(5) if text.isdecimal() else text.upper()

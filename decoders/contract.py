@@ -5,22 +5,45 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from rainshed.fields import Field
 from rainshed.findings import Finding
+from rainshed.headings import Heading
+from rainshed.metadata import Metadata
+from rainshed.reports import Report
 
 if TYPE_CHECKING:
     import xarray as xr
 
 HEAD_BYTES = 16384
 
-Item: TypeAlias = "xr.Dataset | xr.DataTree | Field | Finding"
+Item: TypeAlias = "xr.Dataset | xr.DataTree | Field | Report | Original | Finding"
+
+
+class Format(NamedTuple):
+    """A built-in decoder's row in the docs' table of formats."""
+
+    reads: str
+    gives: str
+    library: str
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """A file that is to be stored as it is, under a name with this suffix."""
+
+    path: Path
+    suffix: str
+    metadata: Metadata
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
     """A local, unpacked copy of a file, with the name and the time (UTC) of its arrival.
+
+    If it came as a WMO bulletin, `path` holds only the body, and `heading` is what stood before
+    it or in the file's name. A file of several bulletins is a source for each.
 
     A decoder of a format with independent parts reads each in `with source.part("message 3"):`,
     yielding nothing inside. Should that crash, hang or fail, the `with` raises BadInputError,
@@ -32,6 +55,7 @@ class Source:
     name: str
     received: datetime
     part: Callable[[str], AbstractContextManager[object]] = nullcontext
+    heading: Heading | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -48,10 +72,12 @@ class Decoder(Protocol):
         ...
 
     def decode(self, source: Source) -> Iterator[Item]:
-        """Yield one Dataset or DataTree for the whole file, or its fields one by one.
+        """Yield one Dataset or DataTree for the whole file, or its fields or reports one by one.
 
         Each is stored before the next is asked for, so it may be lazy over an open file.
-        `encoding["dataset"]` of a Dataset or DataTree may suggest the dataset's name.
+        `encoding["dataset"]` of a Dataset or DataTree may suggest the dataset's name, and
+        `encoding["attributes"]` may give its site, sector, product and channel, as text.
+        `encoding["period"]` and `encoding["box"]` override what its coordinates would say.
         Yield a Finding for a fault that leaves the rest usable, and raise BadInputError for one
         that does not.
         """

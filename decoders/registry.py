@@ -5,12 +5,31 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from rainshed.decoders.bufr import BufrDecoder
 from rainshed.decoders.contract import HEAD_BYTES, Decoder
+from rainshed.decoders.envelopes import is_text
+from rainshed.decoders.gini import GiniDecoder
 from rainshed.decoders.grib.decoder import GribDecoder
+from rainshed.decoders.image import ImageDecoder
 from rainshed.decoders.netcdf import NetcdfDecoder
+from rainshed.decoders.nexrad import Level2Decoder, Level3Decoder
+from rainshed.decoders.text import BulletinDecoder
 from rainshed.errors import BadInputError
+from rainshed.headings import Heading
 
 ENTRY_POINT_GROUP = "rainshed.decoders"
+_BULLETINS = BulletinDecoder()
+# Those with a signature at a fixed place come first. GRIB's is searched for.
+BUILT_IN = (
+    NetcdfDecoder(),
+    ImageDecoder(),
+    BufrDecoder(),
+    Level2Decoder(),
+    GiniDecoder(),
+    Level3Decoder(),
+    GribDecoder(),
+    _BULLETINS,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -32,14 +51,14 @@ def installed() -> tuple[list[Decoder], list[str]]:
         except (Exception, SystemExit) as error:
             faults.append(f"the decoder {point.name} did not load ({error!r})")
             _log.warning("%s", faults[-1])
-    # netCDF has its signature at a fixed place, whereas GRIB's is searched for.
-    return [*decoders, NetcdfDecoder(), GribDecoder()], faults
+    return [*decoders, *BUILT_IN], faults
 
 
-def decoder_for(path: Path) -> Decoder:
+def decoder_for(path: Path, heading: Heading | None = None) -> Decoder:
+    """Text that no decoder claims is a bulletin if it has a heading."""
     with path.open("rb") as stream:
         head = stream.read(HEAD_BYTES)
-    if not head:
+    if not head and not heading:
         raise BadInputError("it is empty; send it again")
     decoders, load_faults = installed()
     faults = list(load_faults)
@@ -50,6 +69,8 @@ def decoder_for(path: Path) -> Decoder:
         except (Exception, SystemExit) as error:
             faults.append(f"the decoder {decoder.name} failed to look at it ({error!r})")
             _log.warning("%s", faults[-1])
+    if heading and is_text(head):
+        return _BULLETINS
     known = ", ".join(decoder.name for decoder in decoders)
     raise BadInputError(
         "; ".join([f"its format is unknown: it starts with {head[:24]!r}", *faults])

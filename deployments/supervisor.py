@@ -16,6 +16,7 @@ from typing import IO, Self, TextIO
 
 from rainshed.catalog.database import Database
 from rainshed.catalog.health import record_roots
+from rainshed.catalog.queue import SMALL_LANE
 from rainshed.deployments.child import MISCONFIGURED, NOTICE, STOP_SECONDS
 from rainshed.deployments.environment import service_environment
 from rainshed.deployments.presence import Running, publish_running, take_home
@@ -35,6 +36,7 @@ _log = logging.getLogger(__name__)
 class _Service:
     name: str
     module: str
+    arguments: Sequence[str] = ()
     process: "subprocess.Popen[str] | None" = None
     reader: threading.Thread | None = None
     started: float = 0
@@ -49,13 +51,16 @@ class Supervisor:
     def __init__(self, settings: Settings, lock: TextIO, workers: int, watching: bool) -> None:
         self._settings = settings
         self._lock = lock
-        self._workers = workers
         self._watching = watching
         self._listener = None if settings.prefect.url else _listen(settings.prefect.port)
         self._port = self._listener.getsockname()[1] if self._listener else 0
         self.prefect_api = settings.prefect.url or f"http://127.0.0.1:{self._port}/api"
         self._services = [_Service(f"worker-{n + 1}", "worker") for n in range(workers)]
-        self._services += [_Service("watcher", "watcher")] if watching else []
+        if watching:
+            # However long the others' files take, this one is free for a warning.
+            self._services.append(_Service("worker-small", "worker", [SMALL_LANE]))
+            self._services.append(_Service("watcher", "watcher"))
+        self._workers = sum(service.module == "worker" for service in self._services)
         self._services += [_Service("prefect", _PREFECT)] if self._listener else []
         self.log_file = settings.home / "logs" / "rainshed.log"
         self.log_file.parent.mkdir(exist_ok=True)
@@ -105,6 +110,7 @@ class Supervisor:
                 "-P",
                 "-m",
                 f"rainshed.deployments.{service.module}",
+                *service.arguments,
                 *map(str, descriptors),
             ],
             stdin=subprocess.PIPE,

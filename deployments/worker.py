@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -37,7 +38,11 @@ class _Chore:
 
 
 class Worker:
-    def __init__(self, site: Site, deployment: WarmDeployment, stopping: threading.Event) -> None:
+    def __init__(
+        self, site: Site, deployment: WarmDeployment, lane: str | None, stopping: threading.Event
+    ) -> None:
+        """A worker that keeps to one `lane` does no chores, any of which may be long."""
+        self._lane = lane
         self._site = site
         self._deployment = deployment
         self._stopping = stopping
@@ -56,12 +61,12 @@ class Worker:
         connection.execute(f"LISTEN {JOBS_CHANNEL}")
         announce(connection, WORKER)
         while not self._stopping.is_set() and not connection.closed:
-            for chore in self._chores:
+            for chore in () if self._lane else self._chores:
                 if time.monotonic() >= chore.due:
                     self._surviving(lambda: chore.do(connection))  # noqa: B023
                     chore.due = time.monotonic() + chore.every_seconds
             list(connection.notifies(timeout=0))
-            if jobs := claim(self._site):
+            if jobs := claim(self._site, lane=self._lane):
                 self._ingest(connection, jobs)
             else:
                 list(connection.notifies(timeout=_LONGEST_SLEEP_SECONDS, stop_after=1))
@@ -105,7 +110,8 @@ def main(stopping: threading.Event) -> None:
             deployment = WarmDeployment(context.client, ingest, site.settings.prefect.deployment)
             patience = 0 if site.settings.prefect.url else _PREFECT_START_SECONDS
             deployment.await_server(patience, stopping)
-            through_outages(Worker(site, deployment, stopping).work, stopping)
+            lane = sys.argv[1] if sys.argv[1:] else None
+            through_outages(Worker(site, deployment, lane, stopping).work, stopping)
     finally:
         site.close()
 

@@ -9,7 +9,7 @@ import signal
 import stat
 import sys
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,8 @@ from typing import BinaryIO
 
 from rainshed.catalog import sightings
 from rainshed.catalog.database import Connection
-from rainshed.catalog.queue import enqueue
+from rainshed.catalog.queue import SMALL_PRODUCT_BYTES, enqueue
+from rainshed.decoders.envelopes import is_text, preamble
 from rainshed.errors import BadInputError
 from rainshed.feeds.offers import is_unfinished
 from rainshed.product import Product
@@ -26,6 +27,7 @@ from rainshed.store.raw import blocks_of, keep
 from rainshed.store.roots import Root
 
 _GROUP_SECONDS = 0.25
+_BLOCKS_BETWEEN_PAUSES = 32
 _FOLDER_ITSELF = "."
 
 _log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ class _Pending:
     signature: str
     ready_at: float
     modified: int
+    is_urgent: bool
 
 
 class Folder:
@@ -69,21 +72,40 @@ class Folder:
                 self._remove(path, status)
         elif renamed or path not in self._pending or self._pending[path].signature != signature:
             ready_at = time.monotonic() + (0 if renamed else self.settings.quiet_seconds)
-            self._pending[path] = _Pending(signature, ready_at, status.st_mtime_ns)
+            self._pending[path] = _Pending(
+                signature,
+                ready_at,
+                status.st_mtime_ns,
+                _is_urgent(self.settings.path / path, status),
+            )
 
     def seconds_to_wait(self) -> float:
         times = [self._next_listing, *(pending.ready_at for pending in self._pending.values())]
         return max(0, min(times) - time.monotonic())
 
-    def take_ready(self) -> None:
-        """List the folder if that is due, then queue a group of the files that are ready."""
+    def take_ready(self, meanwhile: Callable[[], None]) -> None:
+        """List the folder if that is due, then queue a group of the files that are ready.
+
+        `meanwhile` is called now and then during a long copy.
+        """
         if time.monotonic() >= self._next_listing:
             self._list()
+        self.take_urgent()
+        self._take(meanwhile, urgent=False)
+
+    def take_urgent(self) -> None:
+        self._take(lambda: None, urgent=True)
+
+    def _take(self, meanwhile: Callable[[], None], *, urgent: bool) -> None:
         started = time.monotonic()
-        ready = [(p.modified, path) for path, p in self._pending.items() if p.ready_at <= started]
+        ready = [
+            (pending.modified, path)
+            for path, pending in self._pending.items()
+            if pending.ready_at <= started and pending.is_urgent == urgent
+        ]
         taken: dict[str, tuple[Product, os.stat_result]] = {}
         for _, path in sorted(ready):
-            if copy := self._copy(path):
+            if copy := self._copy(path, meanwhile):
                 taken[path] = copy
             if time.monotonic() - started > _GROUP_SECONDS:
                 break
@@ -121,9 +143,13 @@ class Folder:
             below = Path(parent).relative_to(self.settings.path)
             yield from (str(below / name) for name in (*names, *links))
 
-    def _copy(self, path: str) -> tuple[Product, os.stat_result] | None:
+    def _copy(
+        self, path: str, meanwhile: Callable[[], None]
+    ) -> tuple[Product, os.stat_result] | None:
         """Copy a file to the raw store, unless it turns out not to be ready."""
-        pending = self._pending.pop(path)
+        pending = self._pending.pop(path, None)
+        if not pending or pending.signature == self._known.get(path):
+            return None  # It went, or was noticed once more, during a copy.
         file = self.settings.path / path
         try:
             if not stat.S_ISREG(file.lstat().st_mode):
@@ -135,7 +161,9 @@ class Folder:
                 if is_open or _signature(before) != pending.signature:
                     self.notice(path)
                     return None
-                product = keep(self._raw, blocks_of(stream), file.name, str(file))
+                product = keep(
+                    self._raw, _with_pauses(blocks_of(stream), meanwhile), file.name, str(file)
+                )
                 if _content_version(os.fstat(stream.fileno())) == _content_version(before):
                     return product, before
             self._raw.delete(product.raw_key)
@@ -189,6 +217,25 @@ def why_not_taken(name: str, watched: Sequence[WatchSettings], connection: Conne
             elif not known[str(path)]:
                 reasons.append(f"{file} could not be taken in. `rainshed status` says why.")
     return reasons
+
+
+def _is_urgent(file: Path, status: os.stat_result) -> bool:
+    """Small text may be a warning, and may overtake: unlike arrays, it never replaces anything."""
+    if status.st_size > SMALL_PRODUCT_BYTES or not stat.S_ISREG(status.st_mode):
+        return False
+    try:
+        with open(file, "rb", buffering=0, opener=_open_without_following) as stream:
+            head = stream.read(512)
+    except OSError:
+        return False
+    return is_text(head) and preamble(head) is not None and b"GRIB" not in head
+
+
+def _with_pauses(blocks: Iterator[bytes], pause: Callable[[], None]) -> Iterator[bytes]:
+    for count, block in enumerate(blocks, 1):
+        yield block
+        if count % _BLOCKS_BETWEEN_PAUSES == 0:
+            pause()
 
 
 def _is_ignored(path: Path) -> bool:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -70,6 +71,7 @@ class Intake:
     dataset: str | None
     report: Report
     holder: int | None = None
+    created: datetime | None = None
     on_bytes: Callable[[int], None] = lambda count: None
 
     def take(self, offers: Iterable[Offer]) -> Iterator[list[int]]:
@@ -94,7 +96,9 @@ class Intake:
             wait=wait_exponential(multiplier=0.5),
             reraise=True,
         )
-        return patiently(lambda: keep(self.raw, self._counted(offer), offer.name, offer.origin))
+        return patiently(
+            lambda: keep(self.raw, self._counted(offer), offer.name, offer.origin, self.created)
+        )
 
     def _counted(self, offer: Offer) -> Iterator[bytes]:
         for block in offer.blocks():

@@ -44,6 +44,12 @@ def watch(
     """Take in files until told to stop. Raises if the connection breaks: call it again."""
     folders = [Folder(settings, connection, raw) for settings in watched]
     hints = _Hints()
+
+    def take_urgent() -> None:
+        _pass_on(hints, 0)
+        for folder in folders:
+            folder.take_urgent()
+
     observer = _observer()
     observer.start()
     try:
@@ -58,17 +64,21 @@ def watch(
         on_watching()
         while not should_stop():
             wait = min(_LONGEST_WAIT_SECONDS, *(folder.seconds_to_wait() for folder in folders))
-            latest = {}
-            with suppress(Empty):
-                for index in range(hints.qsize() + 1):
-                    folder, below, renamed = hints.get(timeout=0 if index else wait)
-                    latest[folder, below] = renamed
-            for (folder, below), renamed in latest.items():
-                folder.notice(below, renamed=renamed)
+            _pass_on(hints, wait)
             for folder in folders:
-                folder.take_ready()
+                folder.take_ready(take_urgent)
     finally:
         observer.stop()
+
+
+def _pass_on(hints: _Hints, wait: float) -> None:
+    latest = {}
+    with suppress(Empty):
+        for index in range(hints.qsize() + 1):
+            folder, below, renamed = hints.get(timeout=0 if index else wait)
+            latest[folder, below] = renamed
+    for (folder, below), renamed in latest.items():
+        folder.notice(below, renamed=renamed)
 
 
 def _observer() -> BaseObserver:

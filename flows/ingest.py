@@ -1,6 +1,7 @@
 """The flow that every file goes through."""
 
 from collections import Counter
+from datetime import datetime
 
 from prefect import flow
 
@@ -12,7 +13,10 @@ from rainshed.tasks.site import this_site
 
 @flow(name="ingest", persist_result=False)
 def ingest(
-    sources: list[str] | None = None, dataset: str | None = None, files: list[int] | None = None
+    sources: list[str] | None = None,
+    dataset: str | None = None,
+    files: list[int] | None = None,
+    received: datetime | None = None,
 ) -> dict[str, int]:
     """Decode, validate, store and catalogue files. With no parameters, take what is waiting.
 
@@ -20,11 +24,12 @@ def ingest(
         sources: Paths, folders or URLs to take in. Prefect shows them, so leave out secrets.
         dataset: The dataset for the sources, if not the one that their content or names suggest.
         files: The ids of files that are already in the queue.
+        received: When the sources first arrived, which gives their bulletins a month and a year.
     """
     site = this_site()
     failures: list[str] = []
     if sources:
-        accepted, failures = accept(site, sources, dataset)
+        accepted, failures = accept(site, sources, dataset, received)
         files = [*(files or ()), *accepted]
 
     outcomes = Counter[str]()

@@ -13,7 +13,7 @@ import psycopg
 from rainshed.catalog.placement import PlacedField
 from rainshed.catalog.queue import Job, Lease
 from rainshed.findings import Finding
-from rainshed.tasks.decoding import Decoded
+from rainshed.store.staging import Decoded
 from rainshed.tasks.site import Site
 
 
@@ -52,9 +52,9 @@ class Batch:
         return Batch(self.site, self.lease, self.folder, files)
 
 
-def claim(site: Site, only: Sequence[int] | None = None) -> list[Job]:
+def claim(site: Site, only: Sequence[int] | None = None, lane: str | None = None) -> list[Job]:
     limits = site.settings.workers
-    return site.lease().claim(limits.batch_files, limits.batch_size, only)
+    return site.lease().claim(limits.batch_files, limits.batch_size, only, lane)
 
 
 @contextmanager

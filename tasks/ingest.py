@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -36,11 +37,14 @@ def _task(function: Callable[P, R]) -> Callable[P, R]:
 
 
 @_task
-def accept(site: Site, sources: Sequence[str], dataset: str | None) -> tuple[list[int], list[str]]:
+def accept(
+    site: Site, sources: Sequence[str], dataset: str | None, received: datetime | None
+) -> tuple[list[int], list[str]]:
     """Queue paths and URLs for this run. Return their ids, and what could not be had."""
     lease, problems = site.lease(), list[Problem]()
     offers = find_offers(sources, site.settings.home, problems.append)
-    intake = Intake(lease.connection, site.raw, dataset, problems.append, lease.holder)
+    created = received and received.replace(tzinfo=received.tzinfo or UTC)
+    intake = Intake(lease.connection, site.raw, dataset, problems.append, lease.holder, created)
     file_ids = [file_id for group in intake.take(offers) for file_id in group]
     for problem in problems:
         _logger().warning("%s", problem)

@@ -14,7 +14,7 @@ from pathlib import Path
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError, PassingError, RainshedError
 from rainshed.store.roots import Root
-from rainshed.tasks.decoding import Decoded, decode_file, refused
+from rainshed.store.staging import Decoded, decode_file, refused
 
 # Each costs two new processes, and as many passes over the file.
 MOST_FATAL_PARTS = 5

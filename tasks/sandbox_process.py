@@ -9,7 +9,13 @@ from rainshed.decoders.registry import installed
 from rainshed.tasks.sandbox import serve
 
 # Decoders import their libraries on first use. The first file should not wait for that.
-_LIBRARIES = ("rainshed.decoders.grib.fields", "rainshed.decoders.netcdf.file", "pyproj")
+_LIBRARIES = (
+    "rainshed.decoders.grib.fields",
+    "rainshed.decoders.netcdf.file",
+    "rainshed.decoders.text.taf",
+    "rainshed.decoders.text.synop",
+    "pyproj",
+)
 
 if __name__ == "__main__":
     # Bad input is expected to crash this process, and must not fill the disk with core dumps.

@@ -10,9 +10,12 @@ from rainshed.catalog.database import Row
 from rainshed.catalog.files import Outcome, record_outcomes
 from rainshed.catalog.placement import Address, PlacedField, place
 from rainshed.catalog.publishing import Candidate, publish
+from rainshed.catalog.reports.stations import observed_boxes
 from rainshed.decoders.contract import Source
 from rainshed.errors import PassingError, RuleError
 from rainshed.findings import Finding
+from rainshed.geography import Box
+from rainshed.metadata import Metadata, merged
 from rainshed.names import dataset_from_file_name, slug
 from rainshed.product import Status
 from rainshed.rules.schema import Schema
@@ -21,6 +24,8 @@ from rainshed.tasks.batch import Batch, Passage
 from rainshed.tasks.site import Site
 
 _REFUSALS_IN_A_REASON = 3
+# Checks that are of one bulletin among several, and so say nothing against a whole store.
+_OF_OTHER_PARTS = ("bulletin", "mixture")
 
 
 def fetch(batch: Batch) -> Batch:
@@ -34,7 +39,7 @@ def decode(batch: Batch) -> Batch:
 
 
 def validate(batch: Batch) -> Batch:
-    judged = [file for file in batch.files if file.decoded.statistics]
+    judged = [file for file in batch.files if file.decoded.has_data]
     subjects = [
         expectations.Subject(
             str(file.decoded.kind), file.datasets[0], file.decoded.metadata, file.decoded.statistics
@@ -53,7 +58,7 @@ def validate(batch: Batch) -> Batch:
 
 def store(batch: Batch) -> Batch:
     """Publish what passed: a whole store or none of it, but GRIB field by field."""
-    candidates = {f.job.file_id: _candidate(f) for f in batch.files if f.decoded.statistics}
+    candidates = {f.job.file_id: _candidate(f) for f in batch.files if f.decoded.has_data}
     duplicates = publish(batch.lease.connection, batch.site.store, list(candidates.values()))
     items = {file_id: candidate.items for file_id, candidate in candidates.items()}
     return batch.holding(
@@ -65,7 +70,9 @@ def store(batch: Batch) -> Batch:
 def record(batch: Batch, flow_run: UUID | None = None) -> list[Row]:
     """Write each file's outcome and metadata, once those that were refused are in quarantine."""
     site = batch.site
-    outcomes = [_outcome(site, file) for file in batch.files]
+    observing = [file.job.file_id for file in batch.files if file.decoded.reports]
+    boxes = observed_boxes(batch.lease.connection, observing) if observing else {}
+    outcomes = [_outcome(site, file, boxes.get(file.job.file_id)) for file in batch.files]
     site.quarantine.sync()
     rows = record_outcomes(batch.lease, outcomes, flow_run, site.settings.roots)
     for file, outcome in zip(batch.files, outcomes, strict=True):
@@ -105,7 +112,7 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
             continue
         try:
             decoded = site.sandbox.decode(
-                Source(file.path, job.name, job.received),
+                Source(file.path, job.name, job.created),
                 site.store.folder,
                 batch.folder / str(job.file_id),
                 site.settings.workers.stall_seconds,
@@ -114,7 +121,7 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
             batch.lease.put_back([job.file_id], str(error), suspect=False)
             continue
         file = replace(file.finding(*decoded.findings), decoded=decoded)
-        yield _addressed(file, site.rules().schema) if decoded.statistics else file
+        yield _addressed(file, site.rules().schema) if decoded.has_data else file
 
 
 def _addressed(file: Passage, schema: Schema) -> Passage:
@@ -130,29 +137,38 @@ def _addressed(file: Passage, schema: Schema) -> Passage:
         except RuleError as error:
             message = f"field {staged.position} has no place: {error}"
             unplaced.append(Finding("quarantine", "schema", message, staged.position))
-    datasets = list(dict.fromkeys(address.dataset for address in placed))
-    named = given or (slug(str(suggested)) if suggested else dataset_from_file_name(file.job.name))
-    return replace(file.finding(*unplaced), fields=[*placed.values()], datasets=datasets or [named])
+    datasets = [address.dataset for address in placed]
+    if file.decoded.whole or (file.decoded.fields and not placed):
+        datasets = [slug(str(suggested)) if suggested else dataset_from_file_name(file.job.name)]
+    datasets += file.decoded.reports.datasets if file.decoded.reports else []
+    datasets = [given] if given else list(dict.fromkeys(datasets))
+    return replace(file.finding(*unplaced), fields=[*placed.values()], datasets=datasets)
 
 
 def _candidate(file: Passage) -> Candidate:
-    sound = not file.refusals
-    if file.decoded.tree:
-        items = len(file.decoded.statistics) if sound else 0
-        return Candidate(
-            file.job, file.datasets, items, sound, tree=file.decoded.tree if sound else None
-        )
-    refused = {
-        finding.position for finding in file.refusals if finding not in file.decoded.findings
-    }
-    refused |= {f.position for f in file.decoded.findings if f.severity == "quarantine"} - {None}
-    # A message that the decoder could not read spares the others. An expectation of the whole
-    # file that fails does not.
+    """A part that the decoder could not read spares the others.
+
+    An expectation that fails spares only the other GRIB fields, and only if it is of one field.
+    """
+    decoded, refusals = file.decoded, file.refusals
+    refused = {f.position for f in refusals if f not in decoded.findings or f.position is not None}
     fields = [] if None in refused else [f for f in file.fields if f.staged.position not in refused]
-    return Candidate(file.job, file.datasets, len(fields), sound, fields=fields)
+    is_rest_refused = bool(refused - {staged.position for staged in decoded.fields})
+    is_spoilt = is_rest_refused or any(f.check not in _OF_OTHER_PARTS for f in refusals)
+    whole = None if is_spoilt else decoded.whole
+    return Candidate(
+        file.job,
+        file.datasets,
+        not refusals,
+        decoded.metadata.start,
+        fields,
+        whole,
+        decoded.whole_items if whole else 0,
+        None if is_rest_refused else decoded.reports,
+    )
 
 
-def _outcome(site: Site, file: Passage) -> Outcome:
+def _outcome(site: Site, file: Passage, observed: Box | None) -> Outcome:
     job = file.job
     status, reason, quarantine_key = Status.STORED, None, None
     if file.duplicate_of:
@@ -169,7 +185,7 @@ def _outcome(site: Site, file: Passage) -> Outcome:
         reason,
         file.decoded.kind,
         file.datasets[0] if file.datasets else None,
-        file.decoded.metadata,
+        merged(file.decoded.metadata, Metadata(box=observed)),
         file.expectations,
         file.findings,
         file.duplicate_of,
@@ -183,5 +199,5 @@ def _reason(file: Passage) -> str:
     if len(messages) > len(shown):
         shown.append(f"{len(messages) - len(shown)} more faults are listed by `rainshed why`")
     if file.items:
-        shown.append(f"The fields that passed ({file.items}) are stored")
+        shown.append(f"The items that passed ({file.items}) are stored")
     return ". ".join(shown) + "."

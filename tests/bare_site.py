@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rainshed.catalog import Catalog
 from rainshed.catalog.queue import enqueue, requeue
+from rainshed.catalog.requests import parse_time
 from rainshed.catalog.sorting import delete_outdated, settle_runs
 from rainshed.settings import Settings
 from rainshed.store.raw import keep
@@ -41,11 +42,13 @@ class BareSite(Site):
     def another_worker(self):
         return BareSite(self.home, self.database_url, self.sandbox)
 
-    def queue(self, content, name=None, dataset=None):
+    def queue(self, content, name=None, dataset=None, received=None):
         """Queue bytes or a file, and return the file's id."""
         if isinstance(content, Path):
             content, name = content.read_bytes(), name or content.name
-        product = keep(self.raw, [content], name or "sample.grib2", "test")
+        product = keep(
+            self.raw, [content], name or "sample.grib2", "test", received and parse_time(received)
+        )
         return enqueue(self.connection, [product], dataset)[0]
 
     def work(self, only=None):
@@ -59,8 +62,8 @@ class BareSite(Site):
                 rows += steps.record(steps.store(validated))
         return rows
 
-    def ingest(self, content, name=None, dataset=None):
-        (row,) = self.work([self.queue(content, name, dataset)])
+    def ingest(self, content, name=None, dataset=None, received=None):
+        (row,) = self.work([self.queue(content, name, dataset, received)])
         return row
 
     def retry(self, file_id):

@@ -14,7 +14,14 @@ from rainshed.decoders.contract import Source
 from rainshed.decoders.netcdf import NetcdfDecoder
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata
-from rainshed.store.trees import open_tree, write_tree
+from rainshed.store.trees import TreeWriter, open_tree
+
+
+def write_tree(tree, folder, progress):
+    writer = TreeWriter(folder, progress)
+    writer.add(tree)
+    writer.finish()
+    return writer.statistics, writer.findings
 
 
 def add(group, name, dims, values, **attributes):

@@ -2,6 +2,6 @@
 
 from rainshed.store.trees.joining import join_trees
 from rainshed.store.trees.reading import open_tree
-from rainshed.store.trees.writing import write_tree
+from rainshed.store.trees.writing import TreeWriter
 
-__all__ = ["join_trees", "open_tree", "write_tree"]
+__all__ = ["TreeWriter", "join_trees", "open_tree"]

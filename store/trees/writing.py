@@ -36,35 +36,34 @@ _NOT_A_TIME = np.iinfo(np.int64).min
 _REFERENCES = ("coordinates", "bounds", "climatology", "grid_mapping")
 
 
-def write_tree(
-    tree: xr.DataTree, folder: Path, progress: Callable[[], None]
-) -> tuple[list[Statistics], list[Finding]]:
-    """Write a raw or decoded tree into an empty local folder, calling `progress` per block.
+@dataclass(slots=True)
+class TreeWriter:
+    """Writes raw or decoded trees into a new local folder, calling `progress` per block.
 
     There are statistics for every variable, coordinates too.
     """
-    writer = _Writer(folder, progress)
-    for node in tree.subtree:
-        writer.write_group(node)
-    root = writer.nodes.pop("")
-    document = zarr_format.consolidated(root["attributes"], writer.nodes)
-    (folder / METADATA).write_bytes(zarr_format.encode_metadata(document))
-    return writer.statistics, writer.findings
 
-
-@dataclass(slots=True)
-class _Writer:
     folder: Path
     progress: Callable[[], None]
     nodes: dict[str, Document] = field(default_factory=dict)
     statistics: list[Statistics] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
-    def write_group(self, node: xr.DataTree) -> None:
-        parts = [_key(part) for part in node.path.split("/") if part]
+    def add(self, tree: xr.DataTree, under: str | None = None) -> None:
+        """The one tree of the store or, `under` a name of its own, one of several."""
+        for node in tree.subtree:
+            self._write_group(node, f"{under or ''}{node.path}")
+
+    def finish(self) -> None:
+        root = self.nodes.pop("", zarr_format.group_metadata({}))
+        document = zarr_format.consolidated(root["attributes"], self.nodes)
+        (self.folder / METADATA).write_bytes(zarr_format.encode_metadata(document))
+
+    def _write_group(self, node: xr.DataTree, place: str) -> None:
+        parts = [_key(part) for part in place.split("/") if part]
         path = "/".join(parts)
         variables = own_variables(node)
-        for name in filter(None, [node.name if parts else None, *variables]):
+        for name in filter(None, [node.name if node.parent else None, *variables]):
             if _key(name) != name:
                 message = f"{name!r} cannot be a Zarr key, and is stored as {_key(name)!r}."
                 self.findings.append(Finding("warn", "renamed", message))

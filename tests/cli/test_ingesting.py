@@ -80,3 +80,16 @@ def test_the_example_notebook_runs_on_what_the_demo_stores(live_site, monkeypatc
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("image/png" in output.get("data", ()) for output in outputs)
     assert "synthetic-forecast_" in outputs[-1]["text"]
+
+
+def test_an_archive_is_replayed_and_its_stations_are_placed_afterwards(live_site, tmp_path):
+    sample = shared("corpus/bulletin/metar_collective2.txt")
+    (row,) = live_site.rows("ingest", sample, "--received", "2022-01-01 00:05")
+    assert (row["start"], row["west"]) == ("2021-12-31T23:53:00Z", None)
+    (tmp_path / "stations.csv").write_text("ICAO;Lat;Lon\nKBTV;44,47;-73,15\nKBUF;north;west\n")
+    result = live_site.run("stations", "import", tmp_path / "stations.csv")
+    assert result.returncode == 1
+    assert "line 3: 'north' is not a latitude" in result.stderr
+    assert "1 station imported, and 1 row left out." in result.stderr
+    assert list(live_site.catalog.observations(bbox=(-74, 44, -73, 45))["station"]) == ["KBTV"]
+    assert "KBTV" in [station["station"] for station in live_site.rows("stations", "list")]

@@ -38,7 +38,7 @@ def test_content_decides(entry):
 
 
 def test_an_unknown_format_is_shown_with_the_known_ones(kind_of):
-    with pytest.raises(BadInputError, match=r"starts with b'<html>'.*netcdf, grib"):
+    with pytest.raises(BadInputError, match=r"starts with b'<html>'.*netcdf, .*grib"):
         kind_of(b"<html>")
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import psutil
 import pytest
 
+from rainshed.catalog.queue import SMALL_PRODUCT_BYTES
 from tests.grib_samples import PATTERN, message
 from tests.live_site import LiveSite, eventually
+from tests.wmo_samples import warning
 
 FILES_PER_KILL = 12
 LEVELS = range(100, 1001, 100)
@@ -85,6 +87,23 @@ def test_after_kill_9_nothing_is_lost_or_doubled(site, day, victim):
     eventually(lambda: not any((site.home / "incoming").iterdir()))
     unfinished = {"flow_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}}
     eventually(lambda: site.prefect("/flow_runs/count", unfinished) == 0)
+
+
+def test_a_warning_is_stored_while_every_other_worker_is_held_up(site):
+    long_job = b"".join(message(step, date=20240401) for step in range(1000))
+    assert len(long_job) > SMALL_PRODUCT_BYTES
+    stalled = psutil.Process(decoder(site))
+    stalled.suspend()
+    try:
+        site.drop("long-job", long_job)
+        eventually(lambda: site.status()["backlog"])
+        vtec = "O.NEW.KDMX.TO.W.0043.240401T2054Z-240401T2145Z"
+        site.drop("tornado", warning("012054", ("IAC127", vtec, None)))
+        assert site.outcome("tornado")["status"] == "stored"
+        assert list(site.catalog.files(name="long-job")["status"]) == ["waiting"]
+    finally:
+        stalled.resume()
+    assert site.outcome("long-job")["items"] == 1000
 
 
 def test_sigterm_stops_all_but_the_postgres_that_a_notebook_holds(site):

@@ -13,6 +13,8 @@ from rainshed.feeds import folder as folders
 from rainshed.feeds.folder import why_not_taken
 from rainshed.feeds.watcher import watch
 from rainshed.settings import WatchSettings
+from rainshed.store.raw import blocks_of
+from tests.grib_samples import message
 from tests.live_site import eventually
 
 NEVER = 3600
@@ -182,6 +184,23 @@ def test_a_file_queued_just_before_a_crash_is_removed_and_not_doubled(watching, 
     with watching(remove=True):
         eventually(lambda: not (tmp_path / "once").exists(), 30)
     assert taken(1) == [("once", b"x")]
+
+
+def test_a_bulletin_overtakes_a_long_copy_and_a_grib_file_does_not(
+    watching, taken, tmp_path, monkeypatch
+):
+    def arriving_meanwhile(stream):
+        if str(stream.name).endswith("long"):
+            rename_in(tmp_path / "resent", message())
+            rename_in(tmp_path / "warning", b"WFUS53 KDMX 192054\nTornado")
+            time.sleep(0.5)
+        yield from blocks_of(stream)
+
+    monkeypatch.setattr(folders, "blocks_of", arriving_meanwhile)
+    monkeypatch.setattr(folders, "_BLOCKS_BETWEEN_PAUSES", 1)
+    with watching(poll_seconds=NEVER, quiet_seconds=NEVER):
+        rename_in(tmp_path / "long", bytes(3 * 2**20))
+        assert [name for name, _ in taken(3)] == ["warning", "long", "resent"]
 
 
 def test_odd_names_are_taken_into_the_folders_dataset(watching, taken, site, tmp_path):

@@ -20,10 +20,10 @@ from rainshed.geography import Box
 from rainshed.metadata import Metadata, Quantity, Statistics
 from rainshed.rules.suites import load_suites
 from rainshed.store.runs.staging import statistics_of
-from rainshed.store.trees import write_tree
 from rainshed.tasks import expectations
 from rainshed.tasks.expectations import Subject, Verdict, check_suites, validate, warm_up
 from tests.corpus import shared
+from tests.netcdf_files import write_tree
 
 DOCS = Path(__file__).parents[2] / "docs/validation.md"
 NOW = datetime(2024, 2, 9, tzinfo=UTC)

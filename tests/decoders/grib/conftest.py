@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from rainshed.decoders.contract import Source
-from rainshed.decoders.grib.decoder import GribDecoder
+from rainshed.decoders.dispatch import Decoding
 from rainshed.fields import Field
 from rainshed.findings import Finding
 from tests.corpus import shared
@@ -23,7 +23,9 @@ def decode(tmp_path_factory):
 
     def run(data):
         path.write_bytes(data)
-        items = list(GribDecoder().decode(Source(path, path.name, datetime.now(UTC))))
+        items = list(
+            Decoding(Source(path, path.name, datetime.now(UTC)), path.parent, lambda: None)
+        )
         return Decoded(
             [item for item in items if isinstance(item, Field)],
             [item for item in items if isinstance(item, Finding)],

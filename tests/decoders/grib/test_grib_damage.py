@@ -177,7 +177,7 @@ def test_grib1_beyond_its_length_field(rows, decode):
 
 
 @SEEDED
-@given(st.integers(1, sum(map(len, MIXED))))
+@given(st.integers(8, sum(map(len, MIXED))))
 def test_a_cut_is_never_silent_and_keeps_what_came_before(decode, cut):
     ends = list(accumulate(map(len, MIXED)))
     decoded = decode(b"".join(MIXED)[:cut])

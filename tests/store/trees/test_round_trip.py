@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from rainshed.decoders.cf import blocks
 from rainshed.errors import DataLostError
-from rainshed.store.trees import open_tree, write_tree
-from tests.netcdf_files import add, decode, store, store_items, store_one
+from rainshed.store.trees import open_tree
+from tests.netcdf_files import add, decode, store, store_items, store_one, write_tree
 
 NAN = np.nan
 

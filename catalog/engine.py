@@ -1,0 +1,49 @@
+"""`xarray.open_datatree(path, engine="rainshed")`: any format that Rainshed reads, no services.
+
+xarray imports every engine whenever it opens anything, so this module imports next to nothing.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import xarray as xr
+from xarray.backends import BackendEntrypoint
+
+
+class RainshedEngine(BackendEntrypoint):
+    description = "GRIB with every field, BUFR, WMO bulletins, NEXRAD, GINI, netCDF and images"
+    supports_groups = True
+
+    def open_datatree(
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        received: str | datetime | None = None,
+    ) -> xr.DataTree:
+        """`received` is when a bulletin arrived, which gives its month and year."""
+        from rainshed.catalog.standalone import open_file
+
+        return open_file(filename_or_obj, received, drop_variables or ())
+
+    def open_groups_as_dict(self, filename_or_obj: Any, **options: Any) -> dict[str, xr.Dataset]:
+        return self.open_datatree(filename_or_obj, **options).to_dict()
+
+    def open_dataset(
+        self,
+        filename_or_obj: Any,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        received: str | datetime | None = None,
+        group: str | None = None,
+    ) -> xr.Dataset:
+        """One group; without `group`, the only one that has variables."""
+        from rainshed.errors import RequestError
+
+        tree = self.open_datatree(filename_or_obj, drop_variables=drop_variables, received=received)
+        filled = [node.path for node in tree.subtree if node.data_vars] or ["/"]
+        path = filled[0] if group is None and len(filled) == 1 else f"/{(group or '?').strip('/')}"
+        if path not in tree.groups:
+            raise RequestError(f"Use open_datatree, or give group= one of {', '.join(filled)}.")
+        return tree.to_dict()[path] if path == "/" else tree[path].to_dataset()  # type: ignore[call-arg, return-value]

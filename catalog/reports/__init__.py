@@ -1,0 +1,1 @@
+"""Bulletins, observations, forecasts and warnings, as rows; and the register of stations."""

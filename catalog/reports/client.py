@@ -1,0 +1,209 @@
+"""The part of `Catalog` that asks for reports."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from rainshed.catalog.frames import frame
+from rainshed.catalog.index import Index, ReportSearch, Row
+from rainshed.catalog.reports import shapes
+from rainshed.catalog.reports.events import EVENT_COLUMNS, Point, events_of
+from rainshed.catalog.requests import parse_search
+from rainshed.errors import RequestError
+from rainshed.names import station_id
+from rainshed.reports import KINDS
+
+Names = str | int | Iterable[str | int] | None
+
+STATION_COLUMNS = ("station", "name", "latitude", "longitude", "altitude", "learnt")
+
+
+class ReportQuestions:
+    """A name may be a list, and may hold `*`. `file` gives all that one file carried, in order.
+
+    Rows are otherwise in order of time; with `limit`, they are the latest.
+    """
+
+    _index: Index
+
+    def _current_file(self, file: int | str) -> Row:
+        raise NotImplementedError
+
+    def observations(
+        self,
+        station: Names = None,
+        *,
+        file: int | str | None = None,
+        bbox: Iterable[float] | None = None,
+        time: Any = None,
+        kind: Names = None,
+        latest: bool = False,
+        superseded: bool = False,
+        elements: bool | str | Collection[str] = False,
+        limit: int | None = None,
+    ) -> pd.DataFrame:
+        """A row per report, with CF names and SI units.
+
+        `latest` gives each station's last. `superseded` adds the reports that were corrected.
+        `elements` adds columns by their BUFR names: those listed, or all.
+        """
+        search = replace(
+            self._search(file, bbox, time, limit, station=station, kind=kind),
+            latest=latest,
+            superseded=superseded,
+            elements=bool(elements),
+        )
+        rows = self._index.reports("observations", search)
+        return shapes.observation_frame(rows, [elements] if isinstance(elements, str) else elements)
+
+    def time_series(
+        self,
+        station: Names = None,
+        *,
+        bbox: Iterable[float] | None = None,
+        time: Any = None,
+        kind: Names = None,
+    ) -> xr.Dataset:
+        """The same observations as a CF time series, over `station` and `time`."""
+        return shapes.time_series(self.observations(station, bbox=bbox, time=time, kind=kind))
+
+    def soundings(
+        self,
+        station: Names = None,
+        *,
+        file: int | str | None = None,
+        bbox: Iterable[float] | None = None,
+        time: Any = None,
+        latest: bool = False,
+        every_level: bool = False,
+        limit: int | None = None,
+    ) -> list[xr.Dataset]:
+        """A Dataset per sounding, over `level` from the ground up.
+
+        Unless `every_level`, those at one pressure become one, with the first of each quantity.
+        """
+        search = self._search(file, bbox, time, limit, station=station)
+        rows = self._index.reports("observations", replace(search, latest=latest, profiles=True))
+        profiles = map(shapes.profile, rows)
+        return list(profiles if every_level else map(shapes.by_distinct_pressures, profiles))
+
+    def bulletins(
+        self,
+        text: str | None = None,
+        *,
+        heading: Names = None,
+        awips_id: Names = None,
+        centre: Names = None,
+        time: Any = None,
+        file: int | str | None = None,
+        limit: int | None = None,
+    ) -> pd.DataFrame:
+        """A row per text bulletin. `heading` is its start; `text` is words, or "a phrase"."""
+        starts = heading if heading is None else [f"{start}*" for start in _listed(heading)]
+        search = self._search(
+            file, None, time, limit, heading=starts, awips_id=awips_id, centre=centre
+        )
+        rows = self._index.reports("bulletins", replace(search, text=text))
+        return frame(rows, shapes.BULLETIN_COLUMNS)
+
+    def forecasts(
+        self,
+        station: Names = None,
+        *,
+        file: int | str | None = None,
+        bbox: Iterable[float] | None = None,
+        time: Any = None,
+        superseded: bool = False,
+    ) -> pd.DataFrame:
+        """A row per period that meets `time`, from each station's last TAF that covers it.
+
+        `superseded` adds the periods of earlier TAFs.
+        """
+        search = self._search(file, bbox, time, None, station=station)
+        search = replace(search, latest=file is None and not superseded)
+        periods = shapes.forecast_frame(self._index.reports("forecasts", search))
+        if search.start:
+            periods = periods[periods["end"] > search.start]
+        if search.end:
+            periods = periods[periods["start"] <= search.end]
+        return periods.reset_index(drop=True)
+
+    def warnings(
+        self,
+        *,
+        time: Any = None,
+        point: Sequence[float] | None = None,
+        zone: str | None = None,
+        office: Names = None,
+        phenomenon: Names = None,
+        significance: Names = None,
+        file: int | str | None = None,
+    ) -> pd.DataFrame:
+        """A row per VTEC event in force at `time`, as its extensions and cancellations leave it.
+
+        `point` is (longitude, latitude), and `zone` a UGC code. With `file`, there is a row for
+        each VTEC line in it, with the validity of the line's event.
+        """
+        named = {"office": office, "phenomenon": phenomenon, "significance": significance}
+        search = self._search(file, None, time, None, **named)
+        asked = (search.start, search.end, _point(point), zone and zone.upper())
+        events = events_of(self._index.reports("statements", search))
+        found = [(event, row) for event in events if (row := event.row(*asked))]
+        if file is None:
+            return frame([row for _, row in found], EVENT_COLUMNS)
+        lines = {
+            place: row | line | {"updated": line["time"], "start": row["start"], "end": row["end"]}
+            for event, row in found
+            for line in event.statements
+            for place in line["places"] or ()
+        }
+        return frame([lines[place] for place in sorted(lines)], EVENT_COLUMNS)
+
+    def stations(self) -> pd.DataFrame:
+        """The register. `learnt` is the time of the BUFR report that told; NaT if imported."""
+        return frame(self._index.stations(), STATION_COLUMNS)
+
+    def _search(
+        self,
+        file: int | str | None,
+        bbox: Iterable[float] | None,
+        time: Any,
+        limit: int | None,
+        **named: Names,
+    ) -> ReportSearch:
+        values = {
+            column: [spelt for name in _listed(names) for spelt in _spellings(column, name)]
+            for column, names in named.items()
+            if names is not None
+        }
+        if unknown := set(values.get("kind", ())) - set(KINDS):
+            raise RequestError(f"{unknown.pop()} is not a kind. They are: {', '.join(KINDS)}.")
+        area = parse_search(bbox=bbox, time=time)
+        file_id = None if file is None else self._current_file(file)["id"]
+        return ReportSearch(values, file_id, area.box, area.start, area.end, limit)
+
+
+def _spellings(column: str, name: str) -> Iterable[str]:
+    if column == "station":
+        return dict.fromkeys((name, station_id(name)))
+    return [name.lower() if column == "kind" else name.upper()]
+
+
+def _listed(names: Names) -> list[str]:
+    many = isinstance(names, Iterable) and not isinstance(names, str)
+    return [str(name).strip() for name in (names if many else [names])]  # type: ignore[union-attr]
+
+
+def _point(point: Sequence[float] | None) -> Point | None:
+    if point is None:
+        return None
+    try:
+        longitude, latitude = map(float, point)
+        if abs(latitude) <= 90 and abs(longitude) <= 360:
+            return longitude, latitude
+    except (TypeError, ValueError):
+        pass
+    raise RequestError(f"{point!r} is not a point. Give the longitude, then the latitude.")

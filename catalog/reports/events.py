@@ -1,0 +1,116 @@
+"""VTEC statements, folded into the events that they begin, change and end."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+from rainshed.catalog.index import Row
+
+Point = tuple[float, float]
+
+EVENT_COLUMNS = (
+    *("vtec", "office", "phenomenon", "significance", "number", "action", "issued", "updated"),
+    *("start", "end", "polygon", "zones", "product_class", "heading", "text", "history", "file_id"),
+)
+
+_ALWAYS = (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
+_ENDINGS = ("CAN", "UPG")
+_NUMBER_USED_AGAIN_AFTER = timedelta(days=120)
+_IDENTITY = ("product_class", "office", "phenomenon", "significance", "number")
+
+
+@dataclass(frozen=True)
+class Event:
+    """Its statements are in order of issue, with a bulletin's closing ones first."""
+
+    statements: Sequence[Row]
+
+    def validity(self) -> dict[str, tuple[datetime, datetime]]:
+        """For each zone, the span that the last statement about it leaves."""
+        spans: dict[str, tuple[datetime, datetime]] = {}
+        for statement in self.statements:
+            issued = statement["time"]
+            # A correction's times are those of the statement that it corrects.
+            for zone in statement["zones"] or [""]:
+                start, end = spans.get(zone, (issued, _ALWAYS[1]))
+                if statement["action"] in _ENDINGS:
+                    spans[zone] = (start, min(issued, statement["end"] or issued))
+                elif statement["action"] != "COR" or end > issued:
+                    start = statement["start"] or min(start, issued)
+                    spans[zone] = (start, statement["end"] or _ALWAYS[1])
+        return spans
+
+    def row(
+        self,
+        start: datetime | None = None,
+        end: datetime | None = None,
+        point: Point | None = None,
+        zone: str | None = None,
+    ) -> Row | None:
+        """The event, if it was in force in that span and place, in its last shape there."""
+        first, last = start or _ALWAYS[0], end or _ALWAYS[1]
+        spans = self.validity()
+        in_force = [
+            name
+            for name, (begins, ends) in spans.items()
+            if not (start or end) or (begins < ends and begins <= last and first < ends)
+        ]
+        outlines = list(self._outlines(first, last))
+        if not in_force or (zone and zone not in in_force):
+            return None
+        if point and not any(_surrounds(outline, point) for outline in outlines):
+            return None
+        latest = self.statements[-1]
+        ends = max(ends for _, ends in spans.values())
+        return latest | {
+            "issued": self.statements[0]["time"],
+            "updated": latest["time"],
+            "start": min(ends, *(begins for begins, _ in spans.values())),
+            "end": None if ends == _ALWAYS[1] else ends,
+            "polygon": outlines[-1] if outlines else None,
+            "zones": sorted(filter(None, in_force)),
+            "history": [statement["vtec"] for statement in self.statements],
+        }
+
+    def _outlines(self, first: datetime, last: datetime) -> Iterator[list[Point]]:
+        """Each polygon that was the latest at some time in the span."""
+        drawn = [s for s in self.statements if s["polygon"]]
+        drawn = [s for s in drawn if s["action"] not in (*_ENDINGS, "EXP")] or drawn[:1]
+        edges = [_ALWAYS[0], *(statement["time"] for statement in drawn[1:]), _ALWAYS[1]]
+        for statement, (since, until) in zip(drawn, pairwise(edges), strict=False):
+            if since <= last and first < until:
+                yield [(longitude, latitude) for longitude, latitude in statement["polygon"]]
+
+
+def events_of(statements: Iterable[Row]) -> list[Event]:
+    by_number = defaultdict(list)
+    for statement in sorted(statements, key=_order_of_issue):
+        by_number[tuple(statement[part] for part in _IDENTITY)].append(statement)
+    events: list[list[Row]] = []
+    for series in by_number.values():
+        events.append(series[:1])
+        for earlier, statement in pairwise(series):
+            if statement["time"] - earlier["time"] > _NUMBER_USED_AGAIN_AFTER:
+                events.append([])
+            events[-1].append(statement)
+    return [Event(series) for series in sorted(events, key=lambda s: _order_of_issue(s[0]))]
+
+
+def _order_of_issue(statement: Row) -> tuple[object, ...]:
+    action = statement["action"]
+    goes_on = action not in (*_ENDINGS, "EXP")
+    rank = (action != "NEW", statement["correction"], goes_on)
+    return statement["time"], *rank, statement["vtec"], statement["zones"]
+
+
+def _surrounds(outline: Sequence[Point], point: Point) -> bool:
+    """By the crossings of a ray to the east, with longitudes counted from the first corner's."""
+    origin = outline[0][0]
+    (x, y), *corners = (((lon - origin + 180) % 360 - 180, lat) for lon, lat in (point, *outline))
+    crossings = sum(
+        (y0 > y) != (y1 > y) and x < x0 + (x1 - x0) * (y - y0) / (y1 - y0)
+        for (x0, y0), (x1, y1) in pairwise([*corners, corners[0]])
+    )
+    return crossings % 2 == 1

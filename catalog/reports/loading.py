@@ -1,0 +1,100 @@
+"""Staged reports into their tables. A whole batch takes a few statements, and can be repeated."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+
+from psycopg import sql
+
+from rainshed.catalog.database import Connection, one
+from rainshed.catalog.locks import Lock
+from rainshed.store.reports import TABLES, StagedReports
+
+_STAGED = """
+    CREATE TEMPORARY TABLE IF NOT EXISTS staged
+        (file_id bigint, sort text, position integer, time timestamptz, digest uuid, report json);
+    TRUNCATE staged
+"""
+# In order of the key, so that two workers with the same reports cannot wait for each other.
+# A repeat in a later correction shares in that correction's standing.
+_INSERT = """
+    INSERT INTO {table} AS stored
+    SELECT DISTINCT ON (staged.time, staged.digest) {columns}
+    FROM staged, json_populate_record(NULL::{table}, report) AS report
+    WHERE sort = {name}
+    ORDER BY staged.time, staged.digest, report.correction DESC, staged.file_id, staged.position
+    ON CONFLICT (time, digest) DO UPDATE SET correction = excluded.correction
+    WHERE excluded.correction > stored.correction;
+
+    INSERT INTO repeats
+    SELECT file_id, sort, position, time, digest FROM staged
+    WHERE sort = {name} AND (file_id, position) <> (
+        SELECT file_id, position FROM {table} WHERE (time, digest) = (staged.time, staged.digest)
+    )
+    ON CONFLICT DO NOTHING
+"""
+_LEARN_STATIONS = """
+    INSERT INTO stations
+    SELECT DISTINCT ON (station) station, latitude, longitude, altitude, station_name, report.time
+    FROM staged, json_populate_record(NULL::observations, report) AS report
+    WHERE sort = 'observations' AND report.format = 'bufr' AND kind = 'synop'
+      AND station IS NOT NULL AND latitude + longitude IS NOT NULL
+    ORDER BY station, report.time DESC
+    ON CONFLICT (station) DO UPDATE
+    SET (latitude, longitude, altitude, name, learnt) = (
+        excluded.latitude, excluded.longitude, coalesce(excluded.altitude, stations.altitude),
+        coalesce(excluded.name, stations.name), excluded.learnt)
+    WHERE excluded.learnt > stations.learnt
+"""
+_OWN_COLUMNS = ("file_id", "position", "digest")
+
+
+def load_reports(connection: Connection, files: Mapping[int, StagedReports]) -> None:
+    """Store the reports of these files, by their ids."""
+    connection.execute(_STAGED)
+    days: dict[str, set[str]] = {}
+    has_bufr = False
+    with connection.cursor().copy("COPY staged FROM STDIN") as copy:
+        for file_id, reports in files.items():
+            for report in reports:
+                copy.write_row((file_id, *report))
+                days.setdefault(report.table, set()).add(report.time[:10])
+                has_bufr = has_bufr or '"format":"bufr"' in report.row
+    for table in (table for table in TABLES.values() if table in days):
+        for monday in {_monday(date.fromisoformat(day)) for day in days[table]}:
+            _add_partition(connection, table, monday)
+        columns = sql.SQL(", ").join(
+            sql.Identifier("staged" if name in _OWN_COLUMNS else "report", name)
+            for name in _columns(connection, table)
+        )
+        insert = sql.SQL(_INSERT).format(table=sql.Identifier(table), name=table, columns=columns)
+        connection.execute(insert)
+    if has_bufr:
+        connection.execute(_LEARN_STATIONS)
+
+
+def _monday(day: date) -> date:
+    return day - timedelta(days=day.weekday())
+
+
+def _columns(connection: Connection, table: str) -> list[str]:
+    empty = connection.execute(sql.SQL("SELECT * FROM {} LIMIT 0").format(sql.Identifier(table)))
+    return [column.name for column in empty.description or ()]
+
+
+def _add_partition(connection: Connection, table: str, monday: date) -> None:
+    name = f"{table}_{monday.isoformat().replace('-', '')}"
+    if one(connection.execute("SELECT to_regclass(%s) AS known", [name]))["known"]:
+        return
+    # Attaching, unlike CREATE TABLE PARTITION OF, does not wait for those who read the table.
+    script = sql.SQL(
+        "CREATE TABLE {name} (LIKE {table});"
+        "ALTER TABLE {table} ATTACH PARTITION {name} FOR VALUES FROM ({start}) TO ({end})"
+    ).format(
+        name=sql.Identifier(name),
+        table=sql.Identifier(table),
+        start=monday.isoformat(),
+        end=(monday + timedelta(weeks=1)).isoformat(),
+    )
+    with Lock.MIGRATION.held(connection):
+        if not one(connection.execute("SELECT to_regclass(%s) AS known", [name]))["known"]:
+            connection.execute(script)

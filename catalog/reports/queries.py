@@ -1,0 +1,159 @@
+"""Questions about reports, as SQL. Each gives a query, whose values are in `where`."""
+
+from rainshed.catalog.index import ReportSearch
+from rainshed.catalog.sql_conditions import Conditions, matches
+from rainshed.reports import QUANTITIES
+
+# An event's number is used again each year.
+_ONE_EVENT = "interval '180 days'"
+_POSITION = {
+    "latitude": "coalesce(report.latitude, stations.latitude)",
+    "longitude": "coalesce(report.longitude, stations.longitude)",
+    "altitude": "coalesce(report.altitude, CASE WHEN report.latitude IS NULL"
+    " THEN stations.altitude END)",
+    "station_name": "coalesce(report.station_name, stations.name)",
+}
+# Of two corrections that claim the same standing, the later to arrive wins.
+_CORRECTED = """EXISTS (
+    SELECT FROM observations AS other
+    WHERE other.correction > 0 AND other.station = report.station AND other.time = report.time
+      AND other.format = report.format AND (other.kind = report.kind OR other.format = 'text')
+      AND (other.correction, other.file_id) > (report.correction, report.file_id)
+)"""
+
+
+def report_query(table: str, search: ReportSearch, where: Conditions) -> str:
+    for column, patterns in search.values.items():
+        where.add(" OR ".join(matches(f"report.{column}", p, where) for p in patterns) or "false")
+    source = table if search.file_id is None else carried(table, where.value([search.file_id]))
+    return _QUERIES[table](f"{source} AS report", search, where)
+
+
+def carried(table: str, file_ids: str) -> str:
+    """The reports that some files carried, with those that other files had brought before."""
+    return f"""(
+        SELECT *, file_id AS carrier, position AS place FROM {table} WHERE file_id = ANY({file_ids})
+        UNION ALL
+        SELECT {table}.*, repeats.file_id, repeats.position
+        FROM repeats JOIN {table} USING (time, digest)
+        WHERE sort = '{table}' AND repeats.file_id = ANY({file_ids})
+    )"""
+
+
+def _bulletins(source: str, search: ReportSearch, where: Conditions) -> str:
+    _within_span("report.time", "report.time", search, where)
+    if search.text:
+        words = f"""regexp_replace({where.value(search.text)}, '[^a-zA-Z0-9"]+', ' ', 'g')"""
+        where.add(f"words(text) @@ websearch_to_tsquery('simple', {words})")
+    query = f"SELECT * FROM {source} WHERE {where}"
+    return _latest_first(query, "heading", search, where)
+
+
+def _observations(source: str, search: ReportSearch, where: Conditions) -> str:
+    _within_span("report.time", "report.time", search, where)
+    _within_box(_POSITION["longitude"], _POSITION["latitude"], search, where)
+    if search.file_id is None and not search.superseded:
+        where.add(f"NOT {_CORRECTED}")
+    if search.profiles:
+        where.add("profile IS NOT NULL")
+    columns = [
+        *(f"{value} AS {name}" for name, value in _POSITION.items()),
+        *(name for name in QUANTITIES if name not in _POSITION),
+        "report.station, time, kind, format, weather, raw, correction, file_id, position",
+        f"{_CORRECTED if search.superseded or search.file_id else 'false'} AS superseded",
+        "elements" if search.elements else "CASE WHEN raw IS NULL THEN elements END AS elements",
+        *(["profile"] if search.profiles else []),
+        *(["place"] if search.file_id else []),
+    ]
+    query = (
+        f"SELECT {', '.join(columns)} FROM {source}"
+        f" LEFT JOIN stations ON stations.station = report.station WHERE {where}"
+    )
+    if search.latest:
+        query = _latest_of_each(query, "observations", search, where)
+    return _latest_first(query, "station", search, where)
+
+
+def _forecasts(source: str, search: ReportSearch, where: Conditions) -> str:
+    """Unless a file is asked for: at each station, the last TAF that covers any of the span."""
+    _within_span("report.start", 'report."end"', search, where)
+    _within_box("stations.longitude", "stations.latitude", search, where)
+    if search.start:  # Lets the planner pass over whole weeks.
+        where.add(f"report.time >= {where.value(search.start)} - interval '12 days'")
+    query = (
+        f"SELECT report.*, latitude, longitude FROM {source}"
+        f" LEFT JOIN stations ON stations.station = report.station WHERE {where}"
+    )
+    if search.latest:
+        query = _latest_of_each(query, "forecasts", search, where)
+    return _latest_first(query, "station", search, where)
+
+
+def _statements(source: str, search: ReportSearch, where: Conditions) -> str:
+    """Every statement of each event of which any may answer. `places` are those in the file."""
+    _within_span("least(start, time)", """coalesce("end", 'infinity')""", search, where)
+    places = "array_agg(place)" if search.file_id else "NULL::integer[]"
+    return f"""
+        WITH found AS MATERIALIZED (
+            SELECT office, phenomenon, significance, number, time, digest, {places} AS places
+            FROM {source} WHERE {where} GROUP BY 1, 2, 3, 4, 5, 6
+        )
+        SELECT statements.*, places FROM (
+            SELECT office, phenomenon, significance, number, min(time) AS first, max(time) AS last
+            FROM found GROUP BY 1, 2, 3, 4
+        ) AS events
+        JOIN statements USING (office, phenomenon, significance, number)
+        LEFT JOIN found USING (time, digest)
+        WHERE time BETWEEN first - {_ONE_EVENT} AND last + {_ONE_EVENT}
+    """
+
+
+def _within_span(start: str, end: str, search: ReportSearch, where: Conditions) -> None:
+    if search.start:
+        where.add(f"{end} >= {where.value(search.start)}")
+    if search.end:
+        where.add(f"{start} <= {where.value(search.end)}")
+
+
+def _within_box(longitude: str, latitude: str, search: ReportSearch, where: Conditions) -> None:
+    if box := search.box:
+        value = where.value
+        where.add(f"{latitude} BETWEEN {value(box.south)} AND {value(box.north)}")
+        spans = (f"{longitude} BETWEEN {value(w)} AND {value(e)}" for w, e in box.spans())
+        where.add(" OR ".join(spans))
+
+
+def _latest_of_each(query: str, table: str, search: ReportSearch, where: Conditions) -> str:
+    """It steps from station to station in the index, and reads only the end of each."""
+    named = search.values.get("station")
+    if named and not any("*" in name for name in named):
+        stations = f"SELECT DISTINCT unnest({where.value(list(named))}::text[]) AS station"
+    else:
+        stations = f"""
+            SELECT min(station) AS station FROM {table}
+            UNION ALL
+            SELECT (SELECT min(station) FROM {table} WHERE station > each.station)
+            FROM each WHERE station IS NOT NULL
+        """
+    return f"""
+        WITH RECURSIVE each AS ({stations})
+        SELECT latest.* FROM each, LATERAL (
+            {query} AND report.station = each.station
+            ORDER BY report.time DESC, correction DESC, file_id DESC, position DESC LIMIT 1
+        ) AS latest
+    """
+
+
+def _latest_first(query: str, name: str, search: ReportSearch, where: Conditions) -> str:
+    order = (
+        "place DESC" if search.file_id else f"time DESC, {name} DESC, file_id DESC, position DESC"
+    )
+    return f"SELECT * FROM ({query}) AS found ORDER BY {order} {where.limit(search.limit)}"
+
+
+_QUERIES = {
+    "bulletins": _bulletins,
+    "observations": _observations,
+    "forecasts": _forecasts,
+    "statements": _statements,
+}

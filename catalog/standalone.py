@@ -1,0 +1,108 @@
+"""One file as a lazy tree, staged in a temporary folder as ingest would stage it."""
+
+import json
+import os
+import shutil
+import tempfile
+import warnings
+import weakref
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import xarray as xr
+
+from rainshed.catalog import cubes
+from rainshed.catalog.index import Row, StoredGroup
+from rainshed.catalog.placement import Level, place
+from rainshed.catalog.reports.shapes import report_nodes, with_times
+from rainshed.catalog.requests import parse_time
+from rainshed.decoders.contract import Source
+from rainshed.errors import BadInputError
+from rainshed.headings import time_in_name
+from rainshed.names import slug, unused
+from rainshed.rules.schema import load_schema
+from rainshed.store.roots import Root
+from rainshed.store.runs.axes import COORDINATE_NAMES
+from rainshed.store.runs.layout import GroupLayout, VariableLayout
+from rainshed.store.runs.staging import GRIDS, StagedField
+from rainshed.store.staging import Decoded, decode_file
+from rainshed.store.wholes import open_whole
+
+_NAMED_FAULTS = 5
+
+
+def open_file(
+    file: str | os.PathLike[str], received: str | datetime | None, dropped: str | Iterable[str]
+) -> xr.DataTree:
+    """Raises BadInputError if nothing in it can be read, and warns of any part that cannot."""
+    path = Path(file).expanduser().resolve(strict=True)
+    time = parse_time(received) if received else time_in_name(path.name) or datetime.now(UTC)
+    scratch = _Scratch()
+    source = Source(path, path.name, time)
+    decoded = decode_file(source, scratch.store, scratch.store.staging, lambda: None)
+    faults = [
+        f.message for f in decoded.findings if f.severity == "quarantine" or f.check == "report"
+    ]
+    complaint = f"{path}: {'. '.join(faults[:_NAMED_FAULTS])}."
+    if not decoded.has_data:
+        raise BadInputError(complaint)
+    if faults:
+        warnings.warn(f"{complaint} Faults in all: {len(faults)}. The rest is read.", stacklevel=4)
+    nodes = _nodes(decoded, scratch)
+    return xr.DataTree.from_dict(
+        {name: node.drop_vars(dropped, errors="ignore") for name, node in nodes.items()}
+    )
+
+
+def _nodes(decoded: Decoded, scratch: "_Scratch") -> dict[str, xr.Dataset]:
+    tables = defaultdict(list)
+    for report in decoded.reports or ():
+        identity = {"file_id": None, "superseded": False}
+        tables[report.table].append(with_times(json.loads(report.row)) | identity)
+    nodes = report_nodes(tables)
+    if decoded.fields:
+        nodes |= cubes.as_tree(scratch, scratch.rows_for(decoded.fields)).to_dict()
+    if decoded.whole:
+        # Loaded, since dask's chunks could not keep the folder alive.
+        nodes |= open_whole(str(decoded.whole)).load().to_dict()
+    return nodes
+
+
+class _Scratch:
+    """Layouts for staged fields. The folder lasts for as long as any array refers to this."""
+
+    def __init__(self) -> None:
+        self.store = Root(Path(tempfile.mkdtemp(prefix="rainshed-")))
+        self._groups: list[GroupLayout] = []
+        weakref.finalize(self, shutil.rmtree, self.store.folder, ignore_errors=True)
+
+    def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]:
+        return {number: StoredGroup(self.store.url(""), self._groups[number]) for number in ids}
+
+    def generations(self, ids: Collection[int]) -> dict[int, int]:
+        return dict.fromkeys(ids, 0)
+
+    def rows_for(self, fields: Sequence[StagedField]) -> list[Row]:
+        """Each field gets a layout of its own, beside the coordinates of its grid."""
+        schema = load_schema(self.store.folder)
+        names: dict[Level, dict[object, str]] = defaultdict(dict)
+        rows = []
+        for number, field in enumerate(place(staged, schema, None) for staged in fields):
+            staged, address = field.staged, field.address
+            known = names[address.group]
+            if (which := (address.variable, address.axes)) not in known:
+                taken = {*COORDINATE_NAMES, *staged.grid.coordinates, *known.values()}
+                known[which] = unused(slug(field.key["param"]), taken)
+            variable = VariableLayout(f"field-{number}", [], staged.attributes)
+            layout = GroupLayout(f"{GRIDS}/{staged.grid.name}", {}, staged.grid, {}, 0, [variable])
+            for chunk, key in zip(staged.chunks, layout.chunk_keys(variable, ()), strict=True):
+                self.store.adopt(chunk, key)
+            self._groups.append(layout)
+            group = slug("_".join(value for _, value in address.group if value))
+            rows.append(
+                {"id": number, "group_id": number, "group": group, "key": field.key, "cell": ()}
+                | {"variable": variable.name, "shown_as": known[which]}
+            )
+        return rows

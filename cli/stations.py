@@ -1,0 +1,49 @@
+"""Commands for the register of stations."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rainshed.cli.common import AsJson, Home, err, print_json, print_table, shown, site_at
+from rainshed.wording import counted
+
+app = typer.Typer(no_args_is_help=True, help="The positions of stations whose reports give none.")
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="A CSV with station, latitude and longitude.")],
+    json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Add or replace stations, for stored reports too. Exits 1 if any row was left out."""
+    from rainshed.catalog.reports.stations import import_stations
+    from rainshed.rules.stations import read_stations
+
+    stations, faults = read_stations(file)
+    with site_at(home) as (_, database), err.status("Placing the stored reports"):
+        import_stations(database.connection(), stations)
+    for station in stations if json else ():
+        print_json(station._asdict())
+    for fault in faults:
+        err.print(shown(fault), style="red")
+    left_out = f", and {counted(len(faults), 'row')} left out" if faults else ""
+    err.print(f"{counted(len(stations), 'station')} imported{left_out}.")
+    raise typer.Exit(1 if faults else 0)
+
+
+@app.command("list")
+def list_(json: AsJson = False, home: Home = None) -> None:
+    """Show the stations that were imported, or learnt from BUFR."""
+    from rainshed.catalog.sql_index import SqlIndex
+
+    with site_at(home) as (_, database):
+        rows = SqlIndex(database).stations()
+    if json:
+        for row in rows:
+            print_json(row)
+    elif rows:
+        print_table(list(rows[0]), (list(row.values()) for row in rows))
+    else:
+        err.print("There are none. `rainshed stations import FILE` adds some.")

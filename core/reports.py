@@ -1,0 +1,133 @@
+"""What is kept as rows, not arrays: bulletins, and the reports that are read from them or BUFR."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from rainshed.metadata import Quantity
+
+# The quantities that every observation has a column for, with their SI units. All are CF standard
+# names but the two for which CF has none: altimeter_setting and precipitation_period.
+QUANTITIES = {
+    "altitude": "m",
+    "air_temperature": "K",
+    "dew_point_temperature": "K",
+    "relative_humidity": "1",
+    "wind_from_direction": "degree",
+    "wind_speed": "m s-1",
+    "wind_speed_of_gust": "m s-1",
+    "air_pressure": "Pa",
+    "surface_air_pressure": "Pa",
+    "air_pressure_at_mean_sea_level": "Pa",
+    "altimeter_setting": "Pa",
+    "visibility_in_air": "m",
+    "cloud_area_fraction": "1",
+    "precipitation_amount": "kg m-2",
+    "precipitation_period": "s",
+    "surface_snow_thickness": "m",
+    "sea_surface_temperature": "K",
+    "sea_surface_wave_significant_height": "m",
+    "sea_surface_wave_mean_period": "s",
+}
+
+# What a sounding may have at each level. The displacements are from the launch.
+PROFILE_QUANTITIES = {
+    "air_pressure": "Pa",
+    "geopotential_height": "m",
+    "air_temperature": "K",
+    "dew_point_temperature": "K",
+    "wind_from_direction": "degree",
+    "wind_speed": "m s-1",
+    "time_displacement": "s",
+    "latitude_displacement": "degree",
+    "longitude_displacement": "degree",
+}
+
+KINDS = ("metar", "speci", "synop", "ship", "buoy", "aircraft", "sounding", "other")
+
+
+def quantity_of(name: str) -> Quantity:
+    is_standard = not name.endswith(("_setting", "precipitation_period", "_displacement"))
+    units = QUANTITIES.get(name) or PROFILE_QUANTITIES[name]
+    return Quantity(name, name if is_standard else None, None, units)
+
+
+@dataclass(frozen=True, slots=True)
+class Bulletin:
+    """A text bulletin, whole. `unparsed` are those of its reports that could not be read."""
+
+    dataset: str
+    time: datetime
+    heading: str | None
+    centre: str | None
+    awips_id: str | None
+    text: str
+    unparsed: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """One report or BUFR subset. `kind` is one of KINDS, and `format` is "text" or "bufr".
+
+    `values` has those of QUANTITIES that it gives, and `profile` a list for each of
+    PROFILE_QUANTITIES, level by level, with None where missing. `elements` has all else, as plain
+    JSON. Of the reports of one station, time, kind and format, the highest `correction` wins.
+    """
+
+    dataset: str
+    station: str | None
+    time: datetime
+    kind: str
+    format: str
+    values: dict[str, float]
+    latitude: float | None = None
+    longitude: float | None = None
+    station_name: str | None = None
+    weather: str | None = None
+    raw: str | None = None
+    correction: int = 0
+    elements: dict[str, Any] = field(default_factory=dict)
+    profile: dict[str, list[float | None]] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """A TAF, issued at `time`. Each period is plain JSON; a cancelled TAF has none."""
+
+    dataset: str
+    station: str
+    time: datetime
+    start: datetime
+    end: datetime
+    periods: list[dict[str, Any]]
+    raw: str
+    correction: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One VTEC line, issued at `time`, with the zones and the polygon of its segment.
+
+    There is no `start` once the event has begun, and no `end` until further notice.
+    The polygon's points are (longitude, latitude).
+    """
+
+    dataset: str
+    time: datetime
+    vtec: str
+    product_class: str
+    action: str
+    office: str
+    phenomenon: str
+    significance: str
+    number: int
+    start: datetime | None
+    end: datetime | None
+    zones: list[str]
+    polygon: list[tuple[float, float]] | None
+    heading: str | None
+    text: str
+    correction: int = 0
+
+
+Report = Bulletin | Observation | Forecast | Statement

@@ -1,0 +1,143 @@
+"""Decoding any file: unpacked, split into its bulletins, and each given to its decoder."""
+
+import mmap
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import xarray as xr
+
+from rainshed.decoders import envelopes
+from rainshed.decoders.contract import HEAD_BYTES, Item, Source
+from rainshed.decoders.envelopes import Envelope
+from rainshed.decoders.registry import decoder_for
+from rainshed.decoders.unpacking import unpacked
+from rainshed.errors import BadInputError, PassingError
+from rainshed.fields import Field
+from rainshed.findings import Finding
+from rainshed.headings import heading_in_name
+
+MOST_BAD_BULLETINS = 1000
+_BLOCK_BYTES = 2**20
+
+
+class Decoding:
+    """The items of one file. `scratch` is an existing folder for unpacked copies.
+
+    Fields are numbered across the whole file. In a file of several bulletins, each tree has the
+    name that it is to take among the others.
+    """
+
+    def __init__(self, source: Source, scratch: Path, progress: Callable[[], None]) -> None:
+        self.kinds: dict[str, None] = {}
+        self._source = source
+        self._scratch = scratch
+        self._progress = progress
+        self._fields = 0
+        self._copies: Counter[str] = Counter()
+
+    @property
+    def kind(self) -> str | None:
+        """The name of the first decoder that was used."""
+        return next(iter(self.kinds), None)
+
+    def __iter__(self) -> Iterator[Item]:
+        path = unpacked(self._source.path, self._scratch, self._progress)
+        with path.open("rb") as file:
+            stray = envelopes.preamble(file.read(HEAD_BYTES))
+            if stray is None:
+                heading = heading_in_name(self._source.name) if file.tell() else None
+                yield from self._items(replace(self._source, path=path, heading=heading))
+                return
+            if stray:
+                yield Finding("warn", "stray", f"{stray!r}, before the heading, was passed over")
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                yield from self._bulletins(content)
+
+    def _bulletins(self, content: mmap.mmap) -> Iterator[Item]:
+        found = envelopes.split(content)
+        first = list(islice(found, 2))
+        if len(first) == 1:
+            yield from self._bulletin(content, first[0], self._source)
+            return
+        bad = 0
+        for number, envelope in enumerate(chain(first, found), 1):
+            label = f"bulletin {number} ({envelope.heading})"
+            source = replace(self._source, part=partial(_part_of, self._source, label))
+            try:
+                for item in self._bulletin(content, envelope, source):
+                    yield _labelled(item, label, number, envelope)
+            except (PassingError, OSError):
+                raise
+            except Exception as error:
+                cause = error if isinstance(error, BadInputError) else f"it is corrupt ({error!r})"
+                yield Finding("quarantine", "bulletin", f"{label}: {cause}")
+                if (bad := bad + 1) >= MOST_BAD_BULLETINS:
+                    message = f"{bad:,} bulletins are bad, and the rest was not read; send it again"
+                    yield Finding("quarantine", "bulletin", message)
+                    return
+
+    def _bulletin(self, content: mmap.mmap, envelope: Envelope, source: Source) -> Iterator[Item]:
+        if envelope.lacking:
+            message = f"it ends {envelope.lacking:,} bytes early; send the file again"
+            yield Finding("quarantine", "bulletin", message)
+        if envelope.start == envelope.end == len(content):
+            raise BadInputError("it ends after its heading; send the file again")
+        folder = self._scratch / "bulletin"
+        folder.mkdir(exist_ok=True)
+        with (folder / "body").open("wb") as body:
+            for start in range(envelope.start, envelope.end, _BLOCK_BYTES):
+                body.write(content[start : min(start + _BLOCK_BYTES, envelope.end)])
+                self._progress()
+        if envelope.start // _BLOCK_BYTES != envelope.end // _BLOCK_BYTES:
+            content.madvise(mmap.MADV_DONTNEED)  # Or the whole file would come to be resident.
+        path = unpacked(folder / "body", folder, self._progress)
+        yield from self._items(replace(source, path=path, heading=envelope.heading))
+
+    def _items(self, source: Source) -> Iterator[Item]:
+        decoder = decoder_for(source.path, source.heading)
+        self.kinds[decoder.name] = None
+        before = self._fields
+        for item in decoder.decode(source):
+            if isinstance(item, Field):
+                field = replace(item, position=self._fields)
+                self._fields += 1
+                repeat = self._number_repeat(field)
+                yield from filter(None, (field, repeat))
+            elif isinstance(item, Finding) and item.position is not None:
+                yield replace(item, position=before + item.position)
+            else:
+                yield item
+
+    def _number_repeat(self, field: Field) -> Finding | None:
+        """Give the field a key of its own if an earlier one has the same."""
+        # The store files a field under `param`, so `paramid` does not keep two apart.
+        identity = ",".join(f"{k}={text}" for k, text in field.key.items() if k != "paramid")
+        self._copies[identity] += 1
+        if (copy := self._copies[identity]) == 1:
+            return None
+        field.key["repeat"] = str(copy)
+        return Finding(
+            "warn",
+            "repeat",
+            f"field {field.position} ({field.key['param']}, step {field.key['step']}) has the same "
+            f"key as an earlier field; both are kept, this one under repeat={copy}",
+            field.position,
+        )
+
+
+def _part_of(source: Source, bulletin: str, part: str) -> AbstractContextManager[object]:
+    return source.part(f"{bulletin}: {part}")
+
+
+def _labelled(item: Item, label: str, number: int, envelope: Envelope) -> Item:
+    if isinstance(item, Finding):
+        return replace(item, message=f"{label}: {item.message}")
+    if isinstance(item, xr.Dataset | xr.DataTree):
+        heading = envelope.heading
+        item.encoding["sibling"] = f"{heading.awips_id or heading.designator}_{number}"
+    return item

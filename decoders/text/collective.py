@@ -1,0 +1,53 @@
+"""A bulletin's body as a series of reports, any of which may be unreadable."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
+from typing import TypeVar
+
+from rainshed.headings import Heading
+
+# The longest real TAF is a third of this. The libraries' time grows faster than a report's length.
+LONGEST_REPORT = 4000
+
+_NOISE = re.compile(r"\\x[0-9a-f]{2}|[^!-~]+")
+_NIL = re.compile(r"(?:\S+ ){0,5}(?:NIL|FINO)(?: .{0,20})?")
+
+Parsed = TypeVar("Parsed")
+
+
+@dataclass
+class Collective:
+    """`time` is the heading's. `unparsed` gathers each unreadable report, with the cause."""
+
+    body: str
+    heading: Heading | None
+    time: datetime
+    reports: int = 0
+    unparsed: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def correction(self) -> int:
+        return self.heading.correction if self.heading else 0
+
+    def split(self, start: re.Pattern[str]) -> Iterator[str]:
+        """Each report on one line. Where its = is missing, the `start` of the next one ends it."""
+        for ended in self.body.split("="):
+            text = " ".join(_NOISE.sub(" ", ended).upper().split())
+            edges = [0, *(match.start() for match in start.finditer(text)), len(text)]
+            yield from filter(None, (text[a:b].strip() for a, b in pairwise(edges)))
+
+    def parsed(self, texts: Iterable[str], parse: Callable[[str], Parsed]) -> Iterator[Parsed]:
+        """`parse` raises ValueError with the cause. NIL reports are passed over."""
+        for text in texts:
+            if _NIL.fullmatch(text):
+                continue
+            self.reports += 1
+            try:
+                if len(text) > LONGEST_REPORT:
+                    raise ValueError(f"it is over {LONGEST_REPORT:,} characters long")
+                yield parse(text)
+            except ValueError as error:
+                self.unparsed.append((text, str(error)))

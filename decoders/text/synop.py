@@ -1,0 +1,121 @@
+"""SYNOP, SHIP and SYNOP MOBIL (FM 12, 13 and 14)."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from pymetdecoder import DecodeError
+from pymetdecoder.synop import SYNOP
+
+from rainshed.decoders.text.collective import Collective
+from rainshed.decoders.text.metar import KNOT
+from rainshed.headings import resolve
+from rainshed.reports import Observation
+
+_START = re.compile(r"\b(?:AAXX|BBXX|OOXX)\b")
+# What stands once in a bulletin, for all the reports after it.
+_SHARED = re.compile(r"(?:AAXX \d{4}[\d/]|BBXX|OOXX) ?")
+
+# Each of the library's units, as a factor and an offset to SI.
+_TO_SI = {
+    "Cel": (1, 273.15),
+    "hPa": (100, 0),
+    "KT": (KNOT, 0),
+    "okta": (1 / 8, 0),
+    "%": (0.01, 0),
+    "cm": (0.01, 0),
+    "h": (3600, 0),
+    "ft": (0.3048, 0),
+    **dict.fromkeys(("m", "m/s", "mm", "s", "deg"), (1, 0)),
+}
+_PATHS: dict[str, tuple[str | int, ...]] = {
+    "altitude": ("station_position", "elevation"),
+    "air_temperature": ("air_temperature",),
+    "dew_point_temperature": ("dewpoint_temperature",),
+    "relative_humidity": ("relative_humidity",),
+    "wind_from_direction": ("surface_wind", "direction"),
+    "wind_speed": ("surface_wind", "speed"),
+    "wind_speed_of_gust": ("highest_gust", 0, "speed"),
+    "surface_air_pressure": ("station_pressure",),
+    "air_pressure_at_mean_sea_level": ("sea_level_pressure",),
+    "visibility_in_air": ("visibility",),
+    "cloud_area_fraction": ("cloud_cover",),
+    "surface_snow_thickness": ("ground_state_snow", "depth"),
+    "sea_surface_temperature": ("sea_surface_temperature",),
+    "sea_surface_wave_significant_height": ("wind_waves", 0, "height"),
+    "sea_surface_wave_mean_period": ("wind_waves", 0, "period"),
+}
+
+
+def read(collective: Collective) -> Iterator[Observation]:
+    return collective.parsed(_reports(collective), lambda text: _observation(text, collective))
+
+
+def _reports(collective: Collective) -> Iterator[str]:
+    shared = ""
+    for text in collective.split(_START):
+        if match := _SHARED.match(text):
+            shared, text = match[0].strip(), text[match.end() :]
+        if text:
+            yield f"{shared} {text}".strip()
+
+
+def _observation(text: str, collective: Collective) -> Observation:
+    with warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always")
+        try:
+            report = SYNOP().decode(text)
+        except DecodeError as error:
+            raise ValueError(str(error)) from None
+    station = _at(report, "station_id", "value") or _at(report, "callsign", "value")
+    day, hour = (_at(report, "obs_time", part, "value") for part in ("day", "hour"))
+    if not station or day is None or hour is None:
+        raise ValueError("it lacks its station or its time")
+    values = {name: _si(_at(report, *path)) for name, path in _PATHS.items()}
+    for section in ("precipitation_s3", "precipitation_s1"):
+        if (amount := _si(_at(report, section, "amount"))) is not None:
+            period = _si(_at(report, section, "time_before_obs"))
+            values |= {"precipitation_amount": amount, "precipitation_period": period}
+    known = {name: value for name, value in values.items() if value is not None}
+    if complaints and not known:
+        raise ValueError(str(complaints[0].message))
+    if known.get("wind_speed") == 0:
+        known["wind_from_direction"] = 0
+    return Observation(
+        "synop",
+        str(station),
+        resolve(f"{day:02}{hour:02}", collective.time),
+        "ship" if text.startswith("BBXX") else "synop",
+        "text",
+        known,
+        latitude=_at(report, "station_position", "latitude"),
+        longitude=_at(report, "station_position", "longitude"),
+        raw=text,
+        correction=collective.correction,
+        elements=_plain(report),
+    )
+
+
+def _at(value: Any, *path: str | int) -> Any:
+    for step in path:
+        try:
+            value = value[step]
+        except (KeyError, IndexError, TypeError):
+            return None
+    return value
+
+
+def _si(measure: Any) -> float | None:
+    number = _at(measure, "depth" if _at(measure, "depth") is not None else "value")
+    if not isinstance(number, int | float) or measure.get("unit") not in _TO_SI:
+        return None
+    factor, offset = _TO_SI[measure["unit"]]
+    return round(number * factor + offset, 6)
+
+
+def _plain(value: Any) -> Any:
+    """The library's answer without what is missing, and without its notes on code tables."""
+    if isinstance(value, dict):
+        return {k: _plain(v) for k, v in value.items() if v is not None and k[0] != "_"}
+    return [_plain(item) for item in value] if isinstance(value, list) else value

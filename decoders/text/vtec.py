@@ -1,0 +1,97 @@
+"""Watches, warnings and advisories: VTEC lines, with the UGC zones and the polygon beside them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from rainshed.decoders.text.collective import Collective
+from rainshed.headings import resolve
+from rainshed.reports import Statement
+
+_LINE = re.compile(r"^ *(/[OTEX]\.[A-Z]{3}\.\S*)", re.MULTILINE)
+_VTEC = re.compile(
+    r"/(?P<class>[OTEX])\.(?P<action>[A-Z]{3})\.(?P<office>[A-Z]{4})\.(?P<phenomenon>[A-Z]{2})\."
+    r"(?P<significance>[A-Z])\.(?P<number>\d{4})\.(?P<start>\d{6}T\d{4})Z-(?P<end>\d{6}T\d{4})Z/"
+)
+_ZONES = re.compile(r"^([A-Z]{2}[CZ](?:\d{3}|ALL)[->][-A-Z0-9>\s]{0,8000}?)\b\d{6}-", re.MULTILINE)
+_ZONE = re.compile(r"([A-Z]{2}[CZ])?(\d{3}|ALL)(?:>(\d{3}))?")
+_POLYGON = re.compile(r"LAT\.\.\.LON((?:\s+\d{3,4}\s+\d{4,5}\b){3,})")
+# Positions have no sign. They are north and west, except at Guam and Pago Pago.
+_SIGNS = {"PGUM": (1, 1), "NSTU": (-1, -1)}
+_LONGEST_NOTICE = timedelta(days=25)
+
+
+def is_in(body: str) -> bool:
+    return _LINE.search(body) is not None
+
+
+def issue_time(stamp: str, body: str, received: datetime) -> datetime:
+    """A heading's time. VTEC gives the month and the year, should they belie the arrival."""
+    issued = resolve(stamp, received)
+    with suppress(ValueError):
+        stated = [t for line in _VTEC.finditer(body) for t in _times(line) if t]
+        if stated and not min(stated) - _LONGEST_NOTICE <= issued <= max(stated) + timedelta(2):
+            return resolve(stamp, min(stated))
+    return issued
+
+
+def read(collective: Collective) -> Iterator[Statement]:
+    for segment in collective.body.split("$$"):
+        if lines := _LINE.findall(segment):
+            yield from _statements(lines, segment.strip(), collective)
+
+
+def _statements(lines: list[str], segment: str, collective: Collective) -> Iterator[Statement]:
+    zones, corners = _zones(segment), _POLYGON.search(segment)
+
+    def parse(text: str) -> Statement:
+        if not (line := _VTEC.fullmatch(text)):
+            raise ValueError("it is not VTEC")
+        return Statement(
+            "warnings",
+            collective.time,
+            text,
+            line["class"],
+            line["action"],
+            line["office"],
+            line["phenomenon"],
+            line["significance"],
+            int(line["number"]),
+            *_times(line),
+            zones,
+            _polygon(corners[1], line["office"]) if corners else None,
+            collective.heading and str(collective.heading),
+            segment,
+            collective.correction,
+        )
+
+    return collective.parsed(lines, parse)
+
+
+def _times(line: re.Match[str]) -> tuple[datetime | None, datetime | None]:
+    start, end = (
+        datetime.strptime(text, "%y%m%dT%H%M").replace(tzinfo=UTC) if int(text[:6]) else None
+        for text in (line["start"], line["end"])
+    )
+    return start, end
+
+
+def _zones(segment: str) -> list[str]:
+    """`IAC127-169>171-` is IAC127, IAC169, IAC170 and IAC171."""
+    listed = _ZONES.search(segment)
+    zones, state = [], ""
+    for prefix, first, last in _ZONE.findall("".join(listed[1].split()) if listed else ""):
+        state = prefix or state
+        numbers = range(int(first), int(last) + 1) if last and first != "ALL" else ()
+        zones += [f"{state}{number:03}" for number in numbers] or [state + first]
+    return list(dict.fromkeys(zones))
+
+
+def _polygon(corners: str, office: str) -> list[tuple[float, float]]:
+    east, north = _SIGNS.get(office, (-1, 1))
+    numbers = [int(number) for number in corners.split()]
+    return [
+        (((east * longitude + 18000) % 36000 - 18000) / 100, north * latitude / 100)
+        for latitude, longitude in zip(numbers[::2], numbers[1::2], strict=True)
+    ]

@@ -1,0 +1,144 @@
+"""Reports on their way to the catalogue: a line of JSON each, and what is known of them all."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from rainshed.geography import Box, enclosing
+from rainshed.metadata import Metadata, Statistics
+from rainshed.reports import (
+    Bulletin,
+    Forecast,
+    Observation,
+    Report,
+    Statement,
+    quantity_of,
+)
+
+TABLES = {
+    Bulletin: "bulletins",
+    Observation: "observations",
+    Forecast: "forecasts",
+    Statement: "statements",
+}
+# What a report is, whichever bulletin brought it.
+_IDENTITY = {
+    Bulletin: ("text",),
+    Observation: ("station", "format", "raw", "elements", "profile"),
+    Forecast: ("raw",),
+    Statement: ("vtec", "text"),
+}
+_COLUMNS = {sort: [f.name for f in fields(sort) if f.name != "dataset"] for sort in TABLES}
+_MOST_LOOSE_BOXES = 1000
+# Postgres takes no NUL, even spelt as JSON.
+_NUL, _NUL_SHOWN, _BACKSLASH = "\\u0000", "\\u2400", "\\\\"
+
+
+class StagedReport(NamedTuple):
+    """`row` is JSON with the columns of the table."""
+
+    table: str
+    position: str
+    time: str
+    digest: str
+    row: str
+
+
+@dataclass(frozen=True)
+class StagedReports:
+    """`items` counts the bulletins and the BUFR subsets."""
+
+    path: Path
+    items: int
+    datasets: list[str]
+
+    def __iter__(self) -> Iterator[StagedReport]:
+        with self.path.open() as lines:
+            yield from (StagedReport(*line[:-1].split("\t")) for line in lines)
+
+
+@dataclass
+class _Tally:
+    count: int = 0
+    least: float = float("inf")
+    greatest: float = float("-inf")
+    total: float = 0
+
+    def add(self, value: float) -> None:
+        self.count += 1
+        self.least, self.greatest = min(self.least, value), max(self.greatest, value)
+        self.total += value
+
+
+@dataclass
+class ReportStager:
+    """Writes one file's reports to `stream` as they come, and keeps only their statistics."""
+
+    stream: TextIO
+    items: int = 0
+    datasets: dict[str, None] = field(default_factory=dict)
+    _positions: Counter[str] = field(default_factory=Counter)
+    _tallies: dict[str, _Tally] = field(default_factory=dict)
+    _span: list[datetime] = field(default_factory=list)
+    _boxes: list[Box] = field(default_factory=list)
+
+    def stage(self, report: Report) -> None:
+        sort, table = type(report), TABLES[type(report)]
+        row = {"correction": 0} | {name: getattr(report, name) for name in _COLUMNS[sort]}
+        identity = _as_json([row[name] for name in _IDENTITY[sort]])
+        digest = blake2b(identity.encode(), digest_size=16).hexdigest()
+        row |= row.pop("values", {})
+        position, time = self._positions[table], _as_text(report.time)
+        self.stream.write(f"{table}\t{position}\t{time}\t{digest}\t{_as_json(row)}\n")
+        self._positions[table] += 1
+        self.items += sort is Bulletin or row.get("format") == "bufr"
+        self.datasets[report.dataset] = None
+        self._survey(report)
+
+    def statistics(self, first_position: int) -> list[Statistics]:
+        """One for each quantity that any observation gives."""
+        return [
+            Statistics(
+                position, quantity_of(name), t.count, 0, t.least, t.greatest, t.total / t.count
+            )
+            for position, (name, t) in enumerate(self._tallies.items(), first_position)
+        ]
+
+    def metadata(self) -> Metadata:
+        variables = tuple(map(quantity_of, self._tallies))
+        return Metadata(self._span[0], self._span[-1], enclosing(self._boxes), variables)
+
+    def _survey(self, report: Report) -> None:
+        times, points = [*self._span, report.time], []
+        if isinstance(report, Forecast | Statement):
+            times += filter(None, (report.start, report.end))
+        if isinstance(report, Statement):
+            points = report.polygon or []
+        if isinstance(report, Observation):
+            if report.longitude is not None and report.latitude is not None:
+                points = [(report.longitude, report.latitude)]
+            levels = (report.profile or {}).items()
+            for name, values in (*((n, [v]) for n, v in report.values.items()), *levels):
+                for value in values:
+                    if value is not None:
+                        self._tallies.setdefault(name, _Tally()).add(value)
+        self._span = [min(times), max(times)]
+        self._boxes += (Box(x, y, x, y) for x, y in points)
+        if len(self._boxes) > _MOST_LOOSE_BOXES:
+            self._boxes = list(filter(None, [enclosing(self._boxes)]))
+
+
+def _as_json(value: Any) -> str:
+    text = json.dumps(value, default=_as_text, separators=(",", ":"), allow_nan=False)
+    if _NUL not in text:
+        return text
+    return _BACKSLASH.join(part.replace(_NUL, _NUL_SHOWN) for part in text.split(_BACKSLASH))
+
+
+def _as_text(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat()

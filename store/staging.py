@@ -1,0 +1,166 @@
+"""One file, from bytes to staged chunks and rows. Only what is known of them leaves here."""
+
+import errno
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import xarray as xr
+
+from rainshed.decoders.cf import describe
+from rainshed.decoders.contract import Item, Original, Source
+from rainshed.decoders.dispatch import Decoding
+from rainshed.errors import BadInputError, PassingError
+from rainshed.fields import Field
+from rainshed.findings import Finding
+from rainshed.metadata import Metadata, Statistics, merged
+from rainshed.reports import Report
+from rainshed.store.reports import ReportStager, StagedReports
+from rainshed.store.roots import Root, flush
+from rainshed.store.runs.staging import FieldStager, StagedField, statistics_of
+from rainshed.store.trees.writing import TreeWriter
+
+# Faults of the machine, which say nothing about the file.
+_PASSING_ERRNOS = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE),
+    *(errno.EACCES, errno.EMFILE, errno.ENFILE),
+}
+
+
+@dataclass
+class Decoded:
+    """Staged fields or else one `whole` store or file; and staged reports.
+
+    `dataset` is what the content of the whole suggests, and `whole_items` what it counts for.
+    """
+
+    kind: str | None = None
+    dataset: str | None = None
+    metadata: Metadata = field(default_factory=Metadata)
+    statistics: list[Statistics] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    fields: list[StagedField] = field(default_factory=list)
+    whole: Path | None = None
+    whole_items: int = 0
+    reports: StagedReports | None = None
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.fields or self.whole or self.reports)
+
+
+def refused(check: str, message: str, kind: str | None = None) -> Decoded:
+    return Decoded(kind, findings=[Finding("quarantine", check, message)])
+
+
+def decode_file(source: Source, store: Root, folder: Path, progress: Callable[[], None]) -> Decoded:
+    """Whatever is wrong with the file becomes a finding. Raises PassingError if the disk fails."""
+    decoding = Decoding(source, folder, progress)
+    try:
+        folder.mkdir(parents=True)
+        with _Stage(store, folder, progress) as stage:
+            for item in decoding:
+                stage.add(item)
+                progress()
+            decoded = replace(stage.finish(), kind=decoding.kind)
+    except BadInputError as error:
+        return refused("format", str(error), decoding.kind)
+    except PassingError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _PASSING_ERRNOS:
+            raise PassingError(f"it could not be staged ({error})") from error
+        message = f"the {decoding.kind} decoder failed on it ({error!r}); it may be corrupt"
+        return refused("decoder", message, decoding.kind)
+    if not decoded.has_data and not any(f.severity == "quarantine" for f in decoded.findings):
+        decoded.findings.append(Finding("quarantine", "format", "it holds no data; send it again"))
+    return decoded
+
+
+class _Stage(ExitStack):
+    def __init__(self, store: Root, folder: Path, progress: Callable[[], None]) -> None:
+        super().__init__()
+        self._decoded = Decoded()
+        self._store = store
+        self._folder = folder
+        self._fields = FieldStager(store, folder)
+        self._trees = TreeWriter(folder / "whole.zarr", progress)
+        self._has_reports = False
+
+    @cached_property
+    def _reports(self) -> ReportStager:
+        self._has_reports = True
+        return ReportStager(self.enter_context((self._folder / "reports").open("w")))
+
+    def add(self, item: Item) -> None:
+        decoded = self._decoded
+        if isinstance(item, Finding):
+            decoded.findings.append(item)
+        elif isinstance(item, Report):
+            self._reports.stage(item)
+        elif isinstance(item, Field) and not decoded.whole:
+            self._add_field(item)
+        elif isinstance(item, Original) and not decoded.whole and not decoded.fields:
+            decoded.whole, decoded.whole_items = self._folder / f"whole{item.suffix}", 1
+            shutil.copyfile(item.path, decoded.whole)
+            self._describe(item.metadata)
+        elif isinstance(item, xr.Dataset | xr.DataTree) and self._has_room_for(item):
+            self._add_tree(item)
+        elif isinstance(item, Field | Original | xr.Dataset | xr.DataTree):
+            message = "it mixes GRIB, images or other arrays, and only the first sort is stored"
+            finding = Finding("quarantine", "mixture", f"{message}; send each in a file of its own")
+            decoded.findings += [finding] if finding not in decoded.findings else []
+        else:
+            raise TypeError(f"a decoder cannot yield a {type(item).__name__}")
+
+    def finish(self) -> Decoded:
+        decoded = self._decoded
+        if decoded.fields:
+            quantities = dict.fromkeys(statistics.quantity for statistics in decoded.statistics)
+            decoded.metadata = replace(decoded.metadata, variables=tuple(quantities))
+            flush(chunk for staged in decoded.fields for chunk in staged.chunks)
+            self._store.sync()
+        if decoded.whole == self._trees.folder:
+            self._trees.finish()
+            decoded.statistics += self._trees.statistics
+            decoded.findings += self._trees.findings
+            decoded.whole_items = max(1, len(decoded.statistics))
+        if decoded.whole:
+            flush([*decoded.whole.rglob("*"), decoded.whole])
+        if self._has_reports:
+            stager = self._reports
+            decoded.reports = StagedReports(
+                self._folder / "reports", stager.items, list(stager.datasets)
+            )
+            decoded.statistics += stager.statistics(len(decoded.statistics))
+            self._describe(stager.metadata())
+        return decoded
+
+    def _add_field(self, field: Field) -> None:
+        self._decoded.fields.append(self._fields.stage(field))
+        self._decoded.statistics.append(statistics_of(field))
+        institution = field.attributes.get("institution")
+        attributes = {"institution": institution} if institution else {}
+        self._describe(Metadata(field.start, field.end, field.grid.box, attributes=attributes))
+
+    def _has_room_for(self, tree: xr.Dataset | xr.DataTree) -> bool:
+        is_a_sibling = self._decoded.whole == self._trees.folder and "sibling" in tree.encoding
+        return is_a_sibling or not (self._decoded.whole or self._decoded.fields)
+
+    def _add_tree(self, item: xr.Dataset | xr.DataTree) -> None:
+        tree = item if isinstance(item, xr.DataTree) else xr.DataTree(item)
+        tree.encoding = item.encoding
+        if not (tree.attrs or any(node.has_data for node in tree.subtree)):
+            return
+        self._decoded.dataset = self._decoded.dataset or item.encoding.get("dataset")
+        self._decoded.whole = self._trees.folder
+        self._trees.add(tree, item.encoding.get("sibling"))
+        metadata, findings = describe(tree)
+        self._describe(metadata)
+        self._decoded.findings += findings
+
+    def _describe(self, metadata: Metadata) -> None:
+        self._decoded.metadata = merged(self._decoded.metadata, metadata)

@@ -1,0 +1,21 @@
+"""A file that is stored whole: as a Zarr store or, if it is an image, as it came."""
+
+import fsspec
+import xarray as xr
+
+from rainshed.decoders.image import open_image
+from rainshed.errors import DataLostError
+from rainshed.store.trees import open_tree
+
+
+def open_whole(url: str, *, raw: bool = False) -> xr.DataTree:
+    if url.endswith(".zarr"):
+        return open_tree(url, raw=raw)
+    try:
+        with fsspec.open(url) as stream:
+            return xr.DataTree(open_image(stream))
+    except OSError as error:
+        raise DataLostError(
+            f"{url} is in the catalogue but cannot be read ({error}). "
+            "Send it through again with `rainshed retry NAME`."
+        ) from None
