@@ -42,7 +42,7 @@ def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
     )
     nodes = {
         path: _dataset(
-            reader, _grouped(members, (row.get("shown_as", row["variable"]) for row in members))
+            reader, _grouped(members, (row.get("shown_as") or row["variable"] for row in members))
         )
         for path, members in sorted(_grouped(rows, paths).items())
     }

@@ -46,4 +46,4 @@ class RainshedEngine(BackendEntrypoint):
         path = filled[0] if group is None and len(filled) == 1 else f"/{(group or '?').strip('/')}"
         if path not in tree.groups:
             raise RequestError(f"Use open_datatree, or give group= one of {', '.join(filled)}.")
-        return tree.to_dict()[path] if path == "/" else tree[path].to_dataset()  # type: ignore[call-arg, return-value]
+        return tree.to_dict()[path] if path == "/" else tree[path].to_dataset()

@@ -55,7 +55,7 @@ def publish(connection: Connection, store: Root, candidates: Sequence[Candidate]
             by_run[field.address.run].append(field)
     names = [run_lock_name(dict(run)) for run in by_run]
     names += [candidate.datasets[0] for candidate in candidates if candidate.whole]
-    duplicates = {}
+    duplicates: dict[int, int] = {}
     with stores_locked(connection, names):
         runs = {key: Run.with_slots_for(connection, fields) for key, fields in by_run.items()}
         # One by one, since each may replace what the next would have repeated.

@@ -57,6 +57,6 @@ def open_image(stream: IO[bytes]) -> "xr.Dataset":
 
     with Image.open(stream, formats=_FORMATS) as image:
         bands = "RGBA" if image.has_transparency_data else "RGB"
-        pixels = np.stack([frame.convert(bands) for frame in ImageSequence.Iterator(image)])
+        pixels = np.array([frame.convert(bands) for frame in ImageSequence.Iterator(image)])
     dataset = xr.Dataset({"image": (("frame", "y", "x", "band"), pixels)}, {"band": list(bands)})
     return dataset.isel(frame=0) if len(pixels) == 1 else dataset

@@ -1,7 +1,7 @@
 """Reports on their way to the catalogue: a line of JSON each, and what is known of them all."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
@@ -83,13 +83,14 @@ class ReportStager:
     items: int = 0
     datasets: dict[str, None] = field(default_factory=dict)
     _positions: Counter[str] = field(default_factory=Counter)
-    _tallies: dict[str, _Tally] = field(default_factory=dict)
+    _tallies: dict[str, _Tally] = field(default_factory=lambda: defaultdict(_Tally))
     _span: list[datetime] = field(default_factory=list)
     _boxes: list[Box] = field(default_factory=list)
 
     def stage(self, report: Report) -> None:
         sort, table = type(report), TABLES[type(report)]
-        row = {"correction": 0} | {name: getattr(report, name) for name in _COLUMNS[sort]}
+        row: dict[str, Any] = {"correction": 0}
+        row |= {name: getattr(report, name) for name in _COLUMNS[sort]}
         identity = _as_json([row[name] for name in _IDENTITY[sort]])
         digest = blake2b(identity.encode(), digest_size=16).hexdigest()
         row |= row.pop("values", {})
@@ -122,11 +123,12 @@ class ReportStager:
         if isinstance(report, Observation):
             if report.longitude is not None and report.latitude is not None:
                 points = [(report.longitude, report.latitude)]
-            levels = (report.profile or {}).items()
-            for name, values in (*((n, [v]) for n, v in report.values.items()), *levels):
-                for value in values:
-                    if value is not None:
-                        self._tallies.setdefault(name, _Tally()).add(value)
+            for name, value in report.values.items():
+                self._tallies[name].add(value)
+            for name, levels in (report.profile or {}).items():
+                for level in levels:
+                    if level is not None:
+                        self._tallies[name].add(level)
         self._span = [min(times), max(times)]
         self._boxes += (Box(x, y, x, y) for x, y in points)
         if len(self._boxes) > _MOST_LOOSE_BOXES:

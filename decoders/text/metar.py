@@ -73,7 +73,7 @@ def conditions(
         warnings.simplefilter("always")
         report = Metar(f"{station} {time:%d%H%M}Z{groups}", time.month, time.year, strict=False)
     oktas = [_OKTAS[cover] for cover, _, _ in report.sky if cover in _OKTAS]
-    values = {
+    values: dict[str, Any] = {
         "air_temperature": _in(report.temp, "K"),
         "dew_point_temperature": _in(report.dewpt, "K"),
         "wind_from_direction": report.wind_dir and report.wind_dir.value(),

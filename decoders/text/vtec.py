@@ -61,7 +61,7 @@ def _statements(lines: list[str], segment: str, collective: Collective) -> Itera
             *_times(line),
             zones,
             _polygon(corners[1], line["office"]) if corners else None,
-            collective.heading and str(collective.heading),
+            str(collective.heading) if collective.heading else None,
             segment,
             collective.correction,
         )

@@ -23,9 +23,9 @@ def open_tree(path, **options):
 def wholly_missing(file):
     count = 0
     while handle := eccodes.codes_grib_new_from_file(file):
-        count += eccodes.codes_get(handle, "numberOfMissing") == eccodes.codes_get_size(
-            handle, "values"
-        )
+        if eccodes.codes_is_defined(handle, "numberOfMissing"):
+            size = eccodes.codes_get_size(handle, "values")
+            count += eccodes.codes_get(handle, "numberOfMissing") == size
         eccodes.codes_release(handle)
     return count
 
@@ -37,7 +37,7 @@ def test_every_grib_field_is_there(entry):
         mean
         for node in tree.subtree
         for array in node.data_vars.values()
-        for mean in array.astype("float64").mean(set(array.dims) - set(KEYWORDS)).values.ravel()
+        for mean in array.astype("f8").mean(set(array.dims) - {*KEYWORDS, "layer"}).values.ravel()
         if not np.isnan(mean)
     ]
     with (shared("corpus") / entry["path"]).open("rb") as file:
