@@ -1,5 +1,6 @@
-"""The docs' examples and links."""
+"""The docs' examples and links. Run as a module, it writes the table of formats."""
 
+import ast
 import re
 import tomllib
 from pathlib import Path
@@ -7,16 +8,67 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rainshed.catalog.reports import shapes
+from rainshed.catalog.reports.events import EVENT_COLUMNS
+from rainshed.catalog.reports.stations import import_stations
+from rainshed.decoders.registry import BUILT_IN
+from rainshed.reports import QUANTITIES
+from rainshed.rules.stations import read_stations
 from rainshed.settings import Settings
 from rainshed.tasks.sandbox import Sandbox
 from tests.plugins import install
+from tests.wmo_samples import framed
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+FORMATS = TOP / "docs/formats.md"
+REPORTS = TOP / "docs/reports.md"
+BULLETINS = {
+    "SAUS70 KWBC 052000": "METAR\nKDSM 051954Z 18012KT 10SM BKN030 21/17 A2970=",
+    "FTUS80 KWBC 051730": "TAF\nKDSM 051730Z 0518/0618 18012KT P6SM BKN030=",
+    "WFUS53 KDMX 052000": "TORDMX\nIAC153-052045-\n"
+    "/O.NEW.KDMX.TO.W.0001.240305T2000Z-240305T2045Z/\n\nTornado Warning. TAKE COVER NOW!\n\n"
+    "LAT...LON 4150 9380 4170 9380 4170 9340 4150 9340\n$$",
+}
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (TOP / "docs" / page).read_text(), re.DOTALL)
+
+
+def with_the_formats(page):
+    rows = [("kind", "reads", "gives", "library")]
+    rows += [(f"`{decoder.name}`", *decoder.format) for decoder in BUILT_IN]
+    header, *lines = (f"| {' | '.join(row)} |\n" for row in rows)
+    before, _, after = re.split(r"(?s)(?<=tests\.test_docs`\. -->\n)(.*?)(?=<!-- End)", page)
+    return "".join([before, "\n", header, "|---|---|---|---|\n", *lines, "\n", after])
+
+
+def test_the_table_of_formats_is_that_of_the_decoders():
+    page = FORMATS.read_text()
+    assert page == with_the_formats(page), "Regenerate it: uv run python -m tests.test_docs"
+
+
+def test_every_column_of_the_reports_is_described():
+    page = REPORTS.read_text()
+    columns = {*shapes.BULLETIN_COLUMNS, *shapes.OBSERVATION_COLUMNS, *shapes.FORECAST_COLUMNS}
+    assert not {*columns, *EVENT_COLUMNS} - set(re.findall(r"`(\w+)`", page))
+    for name, units in QUANTITIES.items():
+        assert re.search(rf"(?m)`{name}`.* \| {units} \|$", page), name
+
+
+def test_the_example_questions_find_reports(site, tmp_path):
+    site.ingest(b"".join(map(framed, BULLETINS, BULLETINS.values())), "feed", received="2024-03-05")
+    (tmp_path / "stations.csv").write_text(*blocks("reports.md", "csv"))
+    stations, faults = read_stations(tmp_path / "stations.csv")
+    assert (len(stations), faults) == (4, [])
+    import_stations(site.connection, stations)
+    for statement in ast.parse("".join(blocks("reports.md", "python"))).body:
+        code = ast.unparse(statement)
+        if isinstance(statement, ast.Expr):
+            assert len(eval(code, {"cat": site.catalog})), code
+        else:
+            exec(code, {"cat": site.catalog})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -48,4 +100,9 @@ def test_the_example_decoder_stores_a_file(site, tmp_path, monkeypatch):
     assert (row["status"], row["kind"], row["end"].hour) == ("stored", "gauge", 7)
     assert row["findings"][0]["message"] == "1 of its amounts are not numbers"
     np.testing.assert_array_equal(site.catalog.open(dataset="roof")["rain_mm"], [1.5, np.nan])
+    assert list(site.catalog.files(site="roof")["name"]) == ["roof_1"]
     assert "not ISO 8601" in refused["reason"]
+
+
+if __name__ == "__main__":
+    FORMATS.write_text(with_the_formats(FORMATS.read_text()))
