@@ -1,7 +1,9 @@
 """Connections to a site's Postgres, which is started and migrated on demand."""
 
+import json
 import threading
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from importlib import resources
 from pathlib import Path
 from typing import Any, Self
@@ -101,6 +103,15 @@ def one(cursor: psycopg.Cursor[Row]) -> Row:
     """The row of a statement that always returns exactly one."""
     (row,) = cursor.fetchall()
     return row
+
+
+def as_json(value: Any) -> str:
+    """JSON text for rows of the catalogue, with times in ISO 8601 and UTC."""
+    return json.dumps(value, default=_utc_text)
+
+
+def _utc_text(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 def migrations() -> list[str]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.database import Connection, Row, one
+from rainshed.catalog.database import Connection, Row, as_json, one
 from rainshed.catalog.locks import Lock
 
 EVENTS_CHANNEL = "rainshed_events"
-_PAGE = 200
+PAGE = 200
 
 
 def append_events(connection: Connection, events: Sequence[tuple[str, dict[str, Any]]]) -> None:
@@ -17,27 +17,28 @@ def append_events(connection: Connection, events: Sequence[tuple[str, dict[str, 
     if not events:
         return
     Lock.EVENT_LOG.take_until_commit(connection)
-    connection.cursor().executemany(
-        "INSERT INTO events (name, payload) VALUES (%s, %s)",
-        [(name, Jsonb(payload)) for name, payload in events],
+    connection.execute(
+        "INSERT INTO events (name, payload)"
+        " SELECT event ->> 0, event -> 1 FROM jsonb_array_elements(%s) AS event",
+        [Jsonb(events, as_json)],
     )
     connection.execute(f"NOTIFY {EVENTS_CHANNEL}")
 
 
 def events_after(connection: Connection, position: int) -> list[Row]:
     query = "SELECT * FROM events WHERE id > %s ORDER BY id LIMIT %s"
-    return connection.execute(query, [position, _PAGE]).fetchall()
+    return connection.execute(query, [position, PAGE]).fetchall()
 
 
-def deliver_events(connection: Connection, reader: str, send: Callable[[list[Row]], None]) -> None:
-    """Send a reader all that it has not had. After a crash, it may get one page twice."""
-    while True:
-        with connection.transaction():
-            query = "SELECT position FROM cursors WHERE reader = %s FOR UPDATE"
-            events = events_after(connection, one(connection.execute(query, [reader]))["position"])
-            if events:
-                send(events)
-                query = "UPDATE cursors SET position = %s WHERE reader = %s"
-                connection.execute(query, [events[-1]["id"], reader])
-        if len(events) < _PAGE:
-            return
+def deliver_page(
+    connection: Connection, reader: str, send: Callable[[list[Row]], None]
+) -> list[Row]:
+    """Send a reader its next events, and return them. After a crash, it may get them twice."""
+    with connection.transaction():
+        query = "SELECT position FROM cursors WHERE reader = %s FOR UPDATE"
+        events = events_after(connection, one(connection.execute(query, [reader]))["position"])
+        if events:
+            send(events)
+            query = "UPDATE cursors SET position = %s WHERE reader = %s"
+            connection.execute(query, [events[-1]["id"], reader])
+    return events

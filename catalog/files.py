@@ -1,20 +1,20 @@
 """Level 2: each file's row, as it is read and as its outcome is written."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from functools import lru_cache
+from math import isfinite
 from typing import Any
 from uuid import UUID
 
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.database import Connection, Row, as_json
 from rainshed.catalog.datasets import mark_changed
 from rainshed.catalog.events import append_events
 from rainshed.catalog.queue import Lease
 from rainshed.findings import Finding
-from rainshed.metadata import Metadata
+from rainshed.metadata import Metadata, Quantity
 from rainshed.names import storable
 from rainshed.product import Status
 
@@ -72,15 +72,6 @@ def located(row: Row, roots: Mapping[str, object]) -> Row:
     return {column: whole[column] for column in FILE_COLUMNS}
 
 
-def as_json(value: Any) -> str:
-    """JSON text for rows of the catalogue, with times in ISO 8601 and UTC."""
-    return json.dumps(value, default=_utc_text)
-
-
-def _utc_text(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
-
-
 def lock_files(connection: Connection, file_ids: Collection[int]) -> None:
     """Lock rows in one agreed order, so that two workers cannot wait for each other."""
     query = "SELECT FROM files WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
@@ -109,22 +100,25 @@ def record_outcomes(
     file_ids = [outcome.file_id for outcome in outcomes]
     with connection.transaction():
         lock_files(connection, file_ids)
-        connection.cursor().executemany(
+        connection.execute(
             """
             UPDATE files SET
-                status = CASE WHEN %(status)s = 'stored' AND held = 0 THEN 'replaced'
-                              ELSE %(status)s END,
-                reason = %(reason)s, kind = %(kind)s, dataset = coalesce(%(dataset)s, dataset),
-                other_id = coalesce(%(duplicate_of)s, other_id),
-                items = coalesce((SELECT items FROM files WHERE id = %(duplicate_of)s), items),
-                start_time = %(start)s, end_time = %(end)s,
-                west = %(west)s, south = %(south)s, east = %(east)s, north = %(north)s,
-                variables = %(variables)s, attributes = %(attributes)s,
-                expectations = %(expectations)s, findings = %(findings)s,
-                quarantine_key = %(quarantine_key)s, flow_run = %(flow_run)s, finished = now()
-            WHERE id = %(id)s
+                status = CASE WHEN new.status = 'stored' AND files.held = 0 THEN 'replaced'
+                              ELSE new.status END,
+                dataset = coalesce(new.dataset, files.dataset),
+                other_id = coalesce(new.other_id, files.other_id),
+                items = coalesce((SELECT items FROM files WHERE id = new.other_id), files.items),
+                (reason, kind, start_time, end_time, west, south, east, north) = (
+                    new.reason, new.kind, new.start_time, new.end_time,
+                    new.west, new.south, new.east, new.north),
+                (variables, attributes, expectations, findings, quarantine_key) = (
+                    new.variables, new.attributes, new.expectations, new.findings,
+                    new.quarantine_key),
+                flow_run = %s, finished = now()
+            FROM jsonb_populate_recordset(NULL::files, %s) AS new
+            WHERE files.id = ANY(%s) AND files.id = new.id
             """,
-            [_parameters(outcome) | {"flow_run": flow_run} for outcome in outcomes],
+            [flow_run, Jsonb([_columns(outcome) for outcome in outcomes], as_json), file_ids],
         )
         lease.finish(file_ids)
         query = "SELECT dataset || also_in AS datasets FROM files WHERE id = ANY(%s) AND held > 0"
@@ -138,28 +132,33 @@ def record_outcomes(
 
 def _brief(row: Row) -> dict[str, Any]:
     """An event's payload: the columns up to `url`."""
-    columns = FILE_COLUMNS[: FILE_COLUMNS.index("url") + 1]
-    return dict(json.loads(as_json({column: row[column] for column in columns})))
+    return {column: row[column] for column in FILE_COLUMNS[: FILE_COLUMNS.index("url") + 1]}
 
 
-def _parameters(outcome: Outcome) -> dict[str, Any]:
+def _columns(outcome: Outcome) -> dict[str, Any]:
     metadata = outcome.metadata
-    box = metadata.box or (None,) * 4
-    return dict(zip(("west", "south", "east", "north"), box, strict=True)) | {
+    # JSON cannot carry a NaN. Validation has named the fault.
+    box = metadata.box._asdict() if metadata.box and all(map(isfinite, metadata.box)) else {}
+    return box | {
         "id": outcome.file_id,
         "status": outcome.status.value,
         "reason": _storable(outcome.reason),
         "kind": outcome.kind,
         "dataset": outcome.dataset,
-        "duplicate_of": outcome.duplicate_of,
-        "start": metadata.start,
-        "end": metadata.end,
-        "variables": Jsonb(_storable([asdict(quantity) for quantity in metadata.variables])),
-        "attributes": Jsonb(_storable(metadata.attributes)),
-        "expectations": list(outcome.expectations),
-        "findings": Jsonb(_storable([asdict(finding) for finding in outcome.findings])),
+        "other_id": outcome.duplicate_of,
+        "start_time": metadata.start,
+        "end_time": metadata.end,
+        "variables": [_described(quantity) for quantity in metadata.variables],
+        "attributes": _storable(metadata.attributes),
+        "expectations": outcome.expectations,
+        "findings": _storable([asdict(finding) for finding in outcome.findings]),
         "quarantine_key": outcome.quarantine_key,
     }
+
+
+@lru_cache(maxsize=1024)
+def _described(quantity: Quantity) -> Any:
+    return _storable(quantity._asdict())
 
 
 def _storable(value: Any) -> Any:

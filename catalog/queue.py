@@ -1,10 +1,12 @@
 """The queue: a log of products, and a leased job for each piece of work that remains."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 
-from rainshed.catalog.database import Connection, one
+from psycopg.types.json import Jsonb
+
+from rainshed.catalog.database import Connection, as_json, one
 from rainshed.catalog.locks import Lock
 from rainshed.product import Product
 
@@ -45,30 +47,33 @@ def enqueue(
     """Append products whose bytes are durable, and return the ids of their files."""
     if not products:
         return []
-    with connection.transaction(), connection.cursor() as cursor:
+    with connection.transaction():
         Lock.PRODUCT_LOG.take_until_commit(connection)
-        cursor.executemany(
+        jobs = connection.execute(
             f"""
             WITH product AS (
                 INSERT INTO products (identifier, feed, origin, created, size, checksum, raw_key)
-                VALUES (%(identifier)s, %(feed)s, %(origin)s, %(created)s, %(size)s,
-                        %(checksum)s, %(raw_key)s)
-                RETURNING *
+                SELECT identifier, feed, origin, created, size, checksum, raw_key
+                FROM jsonb_populate_recordset(NULL::products, %(products)s)
+                RETURNING id, identifier, size
             ), file AS (
                 INSERT INTO files (product_id, rank, name, given_dataset, dataset)
-                SELECT id, id, identifier, %(dataset)s, %(dataset)s FROM product
-                RETURNING id
+                SELECT id, id, identifier, %(dataset)s, %(dataset)s FROM product ORDER BY id
+                RETURNING id, product_id
             )
             INSERT INTO jobs (consumer, product_id, file_id, lane, holder)
-            SELECT 'ingest', product.id, file.id, {_LANE}, %(holder)s FROM product, file
+            SELECT 'ingest', product.id, file.id, {_LANE}, %(holder)s
+            FROM product JOIN file ON product_id = product.id ORDER BY product.id
             RETURNING file_id
             """,
-            [asdict(product) | {"dataset": dataset, "holder": holder} for product in products],
-            returning=True,
+            {
+                "products": Jsonb([*map(vars, products)], as_json),
+                "dataset": dataset,
+                "holder": holder,
+            },
         )
-        file_ids = [one(result)["file_id"] for result in cursor.results()]
         _wake_workers(connection)
-    return file_ids
+    return [job["file_id"] for job in jobs]
 
 
 def requeue(connection: Connection, file_ids: Collection[int]) -> None:
@@ -88,6 +93,11 @@ def requeue(connection: Connection, file_ids: Collection[int]) -> None:
             [list(file_ids)],
         )
         _wake_workers(connection)
+
+
+def has_work_due(connection: Connection) -> bool:
+    query = "SELECT EXISTS (SELECT FROM jobs WHERE holder IS NULL AND due <= now()) AS due"
+    return bool(one(connection.execute(query))["due"])
 
 
 class Lease:

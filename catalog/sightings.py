@@ -16,11 +16,11 @@ def recall(connection: Connection, folder: str) -> dict[str, str | None]:
 
 
 def remember(connection: Connection, folder: str, signatures: Mapping[str, str]) -> None:
-    _write(connection, [(folder, os.fsencode(p), s, None) for p, s in signatures.items()])
+    _write(connection, folder, signatures, None)
 
 
 def remember_fault(connection: Connection, folder: str, path: str, fault: str) -> None:
-    _write(connection, [(folder, os.fsencode(path), None, storable(fault))])
+    _write(connection, folder, {path: None}, storable(fault))
 
 
 def forget(connection: Connection, folder: str, paths: Iterable[str]) -> None:
@@ -29,9 +29,12 @@ def forget(connection: Connection, folder: str, paths: Iterable[str]) -> None:
         connection.execute(query, [folder, encoded])
 
 
-def _write(connection: Connection, rows: list[tuple[str, bytes, str | None, str | None]]) -> None:
-    connection.cursor().executemany(
-        "INSERT INTO sightings VALUES (%s, %s, %s, %s) ON CONFLICT (folder, path)"
+def _write(
+    connection: Connection, folder: str, signatures: Mapping[str, str | None], fault: str | None
+) -> None:
+    connection.execute(
+        "INSERT INTO sightings SELECT %s, unnest(%s::bytea[]), unnest(%s::text[]), %s"
+        " ON CONFLICT (folder, path)"
         " DO UPDATE SET signature = excluded.signature, fault = excluded.fault",
-        rows,
+        [folder, [os.fsencode(path) for path in signatures], list(signatures.values()), fault],
     )

@@ -44,7 +44,7 @@ def site_at(home: Path | None) -> Iterator[tuple["Settings", "Database"]]:
 
 
 def print_json(value: Any) -> None:
-    from rainshed.catalog.files import as_json
+    from rainshed.catalog.database import as_json
 
     print(as_json(value), flush=True)
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from rainshed.geography import Box, enclosing
 
 
-@dataclass(frozen=True, slots=True)
-class Quantity:
+class Quantity(NamedTuple):
     """A variable as the catalogue lists it. Inside a group, its name is `group/name`."""
 
     name: str
@@ -16,7 +16,7 @@ class Quantity:
     units: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Statistics:
     """One field or variable, unpacked and without its missing values, as validation sees it."""
 

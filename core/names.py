@@ -43,5 +43,9 @@ def dataset_from_file_name(name: str) -> str:
 
 
 def station_id(text: str) -> str:
-    """In capitals, and with the zeros that a spreadsheet takes off the front of a WMO number."""
+    """In capitals, and with the zeros that a spreadsheet takes off the front of a WMO number.
+
+    A WIGOS identifier is known by its last part, as it is in BUFR.
+    """
+    text = re.sub(r"^\d+-\d+-\d+-", "", text)
     return text.zfill(5) if text.isdecimal() else text.upper()

@@ -7,7 +7,7 @@ from enum import StrEnum
 LARGEST_PRODUCT_BYTES = 64 * 2**30
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Product:
     """Bytes as they arrived, held under `raw_key` in the raw store. `checksum` is SHA-256."""
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from rainshed.metadata import Quantity
@@ -46,6 +47,7 @@ PROFILE_QUANTITIES = {
 KINDS = ("metar", "speci", "synop", "ship", "buoy", "aircraft", "sounding", "other")
 
 
+@cache
 def quantity_of(name: str) -> Quantity:
     is_standard = not name.endswith(("_setting", "precipitation_period", "_displacement"))
     units = QUANTITIES.get(name) or PROFILE_QUANTITIES[name]

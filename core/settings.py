@@ -80,7 +80,7 @@ class StorageSettings(Section):
 
 class WorkerSettings(Section):
     count: Count = Field(default_factory=_cores)
-    batch_files: Count = 1000
+    batch_files: Count = 2000
     batch_size: ByteSize = ByteSize(64 * 2**20)
     attempts: Count = 5
     stall_seconds: Count = 120

@@ -46,7 +46,7 @@ class Decoding:
         return next(iter(self.kinds), None)
 
     def __iter__(self) -> Iterator[Item]:
-        path = unpacked(self._source.path, self._scratch, self._progress)
+        path = unpacked(self._source.path, self._scratch / "file", self._progress)
         with path.open("rb") as file:
             stray = envelopes.preamble(file.read(HEAD_BYTES))
             if stray is None:
@@ -87,15 +87,15 @@ class Decoding:
             yield Finding("quarantine", "bulletin", message)
         if envelope.start == envelope.end == len(content):
             raise BadInputError("it ends after its heading; send the file again")
-        folder = self._scratch / "bulletin"
-        folder.mkdir(exist_ok=True)
-        with (folder / "body").open("wb") as body:
+        path = self._scratch / "body"
+        path.unlink(missing_ok=True)  # ext4 would write a truncated file out to the disk.
+        with path.open("wb") as body:
             for start in range(envelope.start, envelope.end, _BLOCK_BYTES):
                 body.write(content[start : min(start + _BLOCK_BYTES, envelope.end)])
                 self._progress()
         if envelope.start // _BLOCK_BYTES != envelope.end // _BLOCK_BYTES:
             content.madvise(mmap.MADV_DONTNEED)  # Or the whole file would come to be resident.
-        path = unpacked(folder / "body", folder, self._progress)
+        path = unpacked(path, path, self._progress)
         yield from self._items(replace(source, path=path, heading=envelope.heading))
 
     def _items(self, source: Source) -> Iterator[Item]:

@@ -21,8 +21,8 @@ _INPUT_BYTES = 2**16
 _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 
 
-def unpacked(path: Path, folder: Path, progress: Callable[[], None]) -> Path:
-    """The file itself or, if it is compressed, an unpacked copy in `folder`."""
+def unpacked(path: Path, stem: Path, progress: Callable[[], None]) -> Path:
+    """The file itself or, if it is compressed, an unpacked copy at `stem` with a suffix."""
     limit = max(ALWAYS_ALLOWED_BYTES, LARGEST_RATIO * path.stat().st_size)
     for depth in range(DEEPEST_NESTING + 1):
         with path.open("rb") as stream:
@@ -30,7 +30,8 @@ def unpacked(path: Path, folder: Path, progress: Callable[[], None]) -> Path:
         if not (head.startswith(b"\x1f\x8b\x08") or _BZIP2.match(head)):
             return path
         if depth < DEEPEST_NESTING:
-            target = folder / f"unpacked-{depth}"
+            target = stem.with_suffix(f".unpacked-{depth}")
+            target.unlink(missing_ok=True)
             _unpack(
                 path, head.startswith(b"BZh"), target, min(limit, LARGEST_PRODUCT_BYTES), progress
             )

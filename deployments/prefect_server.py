@@ -1,5 +1,6 @@
 """The process of Rainshed's own Prefect server, on a socket that the supervisor has opened."""
 
+import gc
 import os
 import socket
 import sys
@@ -34,6 +35,7 @@ def _serve(listener: socket.socket, stopping: threading.Event) -> None:
         create_app(final=True), log_level="warning", timeout_graceful_shutdown=2
     )
     server = uvicorn.Server(config)
+    gc.freeze()
 
     def stop_when_told() -> None:
         stopping.wait()

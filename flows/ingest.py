@@ -40,7 +40,7 @@ def ingest(
             validated = validate(decoded)
             stored = store(validated)
             recorded = record(stored)
-        outcomes.update(row["status"] for row in notify(claimed, recorded))
+        outcomes += notify(claimed, recorded)
         if files is None:
             break
 

@@ -48,14 +48,14 @@ class _Rule(NamedTuple):
 
 
 def bounds_of(
-    kind: str, dataset: str, metadata: Metadata, statistics: Sequence[Statistics], suites: Suites
+    expected: "Expected", metadata: Metadata, statistics: Sequence[Statistics]
 ) -> list[Bound]:
-    expected = _Expected(kind, dataset, suites)
-    rules_for = cache(expected.of_quantity)
     bounds = [*_of_times(metadata, expected), *_of_box(metadata, expected)]
     bounds += _of_all_values(metadata, statistics, expected)
     for item in statistics:
-        bounds += filter(None, (_of_item(item, rule) for rule in rules_for(item.quantity)))
+        bounds += filter(
+            None, (_of_item(item, rule) for rule in expected.of_quantity(item.quantity))
+        )
     return [bound for bound in bounds if bound.action != "ignore"]
 
 
@@ -63,18 +63,19 @@ def missing_share(item: Statistics) -> float:
     return item.missing / item.count if item.count else 0.0
 
 
-class _Expected:
+class Expected:
     """A kind's suite, as the operator's entries change it for one dataset."""
 
     def __init__(self, kind: str, dataset: str, suites: Suites) -> None:
         self._kind = kind
         self._defaults = suites.defaults
         self.suite = suites.suite_of(kind)
-        self._entries = suites.entries_of(dataset)
+        self.entries = suites.entries_of(dataset)
+        self.of_quantity = cache(self._of_quantity)
 
     def action(self, check: Check, quantity: Quantity | None = None) -> Action:
         """What a default does, for one quantity or the whole file. The last entry wins."""
-        for entry in reversed(self._entries.values()):
+        for entry in reversed(self.entries.values()):
             applies = entry.picks(quantity) if quantity else entry.variables is None
             if entry.default == check and applies:
                 return entry.action
@@ -84,21 +85,21 @@ class _Expected:
         """Whether its missing values count only towards the share of the whole file."""
         return self.suite.missing_per == "file" and not any(
             entry.picks(quantity)
-            for entry in self._entries.values()
+            for entry in self.entries.values()
             if entry.missing is not None or (entry.default == "missing" and entry.variables)
         )
 
     def of_years(self) -> list[_Rule]:
         own = [
             _Rule("times", entry.action, entry.years, label)
-            for label, entry in self._entries.items()
+            for label, entry in self.entries.items()
             if entry.years
         ]
         return own or [_Rule("times", self.action("times"), self.suite.years)]
 
-    def of_quantity(self, quantity: Quantity) -> list[_Rule]:
+    def _of_quantity(self, quantity: Quantity) -> list[_Rule]:
         """The operator's limits all apply, and take the place of the default of their sort."""
-        entries = {label: entry for label, entry in self._entries.items() if entry.picks(quantity)}
+        entries = {label: entry for label, entry in self.entries.items() if entry.picks(quantity)}
         ranges = [
             _Rule("range", entry.action, entry.range, label, entry.units)
             for label, entry in entries.items()
@@ -162,7 +163,7 @@ def _of_item(item: Statistics, rule: _Rule) -> Bound | None:
 
 
 def _of_all_values(
-    metadata: Metadata, statistics: Sequence[Statistics], expected: _Expected
+    metadata: Metadata, statistics: Sequence[Statistics], expected: Expected
 ) -> Iterator[Bound]:
     # Coordinates are left out: they are whole even in a file that holds no data.
     data = {quantity.name for quantity in metadata.variables}
@@ -199,7 +200,7 @@ def _out_of_range(quantity: Quantity, observed: Span, limits: Span, rule: _Rule)
     return f"{fault} Check its units and fill value, or set its range in validation.toml."
 
 
-def _of_times(metadata: Metadata, expected: _Expected) -> Iterator[Bound]:
+def _of_times(metadata: Metadata, expected: Expected) -> Iterator[Bound]:
     start, end = metadata.start or metadata.end, metadata.end or metadata.start
     if start is None or end is None:
         return
@@ -221,7 +222,7 @@ def _of_times(metadata: Metadata, expected: _Expected) -> Iterator[Bound]:
     yield Bound("times", action, None, (seconds, seconds), (0, math.inf), lambda: backwards)
 
 
-def _of_box(metadata: Metadata, expected: _Expected) -> Iterator[Bound]:
+def _of_box(metadata: Metadata, expected: Expected) -> Iterator[Bound]:
     box = metadata.box
     if box is None:
         return
@@ -236,6 +237,8 @@ def _of_box(metadata: Metadata, expected: _Expected) -> Iterator[Bound]:
     # Each edge's distance from the limit that it must not pass.
     margins = (box.south + 90, box.north - box.south, 90 - box.north)
     margin = min(*margins, 180 - abs(box.west), 180 - abs(box.east))
+    if not all(map(math.isfinite, box)):
+        margin = -math.inf
     action = expected.action("coordinates")
     yield Bound("coordinates", action, None, (margin, margin), (-ROUNDING, math.inf), explain)
 

@@ -35,7 +35,7 @@ def keep(
     key = f"{now:%Y%m%d/%H}/{secrets.token_hex(6)}-{slug(identifier)}"
     digest = hashlib.sha256()
     size = 0
-    with raw.writer(key) as stream:
+    with raw.creating(key) as stream:
         for block in blocks:
             digest.update(block)
             size += stream.write(block)

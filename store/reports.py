@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple
 
 from rainshed.geography import Box, enclosing
 from rainshed.metadata import Metadata, Statistics
@@ -26,10 +27,10 @@ TABLES = {
     Forecast: "forecasts",
     Statement: "statements",
 }
-# What a report is, whichever bulletin brought it.
+# What a report is, whichever bulletin brought it, unless it has its `raw` text.
 _IDENTITY = {
     Bulletin: ("text",),
-    Observation: ("station", "format", "raw", "elements", "profile"),
+    Observation: ("station", "format", "elements", "profile"),
     Forecast: ("raw",),
     Statement: ("vtec", "text"),
 }
@@ -51,15 +52,19 @@ class StagedReport(NamedTuple):
 
 @dataclass(frozen=True)
 class StagedReports:
-    """`items` counts the bulletins and the BUFR subsets."""
+    """`count` lines from an offset in a file. `items` counts the bulletins and BUFR subsets."""
 
-    path: Path
+    path: str
+    offset: int
+    count: int
     items: int
     datasets: list[str]
 
     def __iter__(self) -> Iterator[StagedReport]:
-        with self.path.open() as lines:
-            yield from (StagedReport(*line[:-1].split("\t")) for line in lines)
+        with Path(self.path).open("rb") as lines:
+            lines.seek(self.offset)
+            for line in islice(lines, self.count):
+                yield StagedReport(*line[:-1].decode().split("\t"))
 
 
 @dataclass
@@ -77,9 +82,9 @@ class _Tally:
 
 @dataclass
 class ReportStager:
-    """Writes one file's reports to `stream` as they come, and keeps only their statistics."""
+    """Appends one file's reports to `stream` as they come, and keeps only their statistics."""
 
-    stream: TextIO
+    stream: BinaryIO
     items: int = 0
     datasets: dict[str, None] = field(default_factory=dict)
     _positions: Counter[str] = field(default_factory=Counter)
@@ -87,19 +92,26 @@ class ReportStager:
     _span: list[datetime] = field(default_factory=list)
     _boxes: list[Box] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._offset = self.stream.tell()
+
     def stage(self, report: Report) -> None:
         sort, table = type(report), TABLES[type(report)]
         row: dict[str, Any] = {"correction": 0}
         row |= {name: getattr(report, name) for name in _COLUMNS[sort]}
-        identity = _as_json([row[name] for name in _IDENTITY[sort]])
+        identity = _as_json(row.get("raw") or [row[name] for name in _IDENTITY[sort]])
         digest = blake2b(identity.encode(), digest_size=16).hexdigest()
         row |= row.pop("values", {})
         position, time = self._positions[table], _as_text(report.time)
-        self.stream.write(f"{table}\t{position}\t{time}\t{digest}\t{_as_json(row)}\n")
+        self.stream.write(f"{table}\t{position}\t{time}\t{digest}\t{_as_json(row)}\n".encode())
         self._positions[table] += 1
         self.items += sort is Bulletin or row.get("format") == "bufr"
         self.datasets[report.dataset] = None
         self._survey(report)
+
+    def staged(self) -> StagedReports:
+        lines = self._positions.total()
+        return StagedReports(self.stream.name, self._offset, lines, self.items, list(self.datasets))
 
     def statistics(self, first_position: int) -> list[Statistics]:
         """One for each quantity that any observation gives."""
@@ -136,7 +148,7 @@ class ReportStager:
 
 
 def _as_json(value: Any) -> str:
-    text = json.dumps(value, default=_as_text, separators=(",", ":"), allow_nan=False)
+    text = _ENCODER.encode(value)
     if _NUL not in text:
         return text
     return _BACKSLASH.join(part.replace(_NUL, _NUL_SHOWN) for part in text.split(_BACKSLASH))
@@ -144,3 +156,6 @@ def _as_json(value: Any) -> str:
 
 def _as_text(time: datetime) -> str:
     return time.astimezone(UTC).isoformat()
+
+
+_ENCODER = json.JSONEncoder(default=_as_text, separators=(",", ":"), allow_nan=False)

@@ -16,11 +16,12 @@ class Root:
     """A folder in which every object appears whole, by rename.
 
     Content is on the disk before it gets its name. Names are on the disk after `sync`.
+    Only `creating` does otherwise.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._changed_folders: set[Path] = set()
+        self._unflushed: set[Path] = set()
 
     def url(self, key: str) -> str:
         return str(self.folder / key)
@@ -37,11 +38,17 @@ class Root:
         return [str(path.relative_to(top)) for path in top.rglob("*") if path.is_file()]
 
     @contextmanager
-    def writer(self, key: str) -> Iterator[BinaryIO]:
-        with self._replacing(key) as temporary, temporary.open("wb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+    def creating(self, key: str) -> Iterator[BinaryIO]:
+        """Write under a new key, of which nobody may be told until after `sync`."""
+        target = self._prepared(key)
+        stream = target.open("xb")
+        try:
+            with stream:
+                yield stream
+        except BaseException:
+            target.unlink(missing_ok=True)
+            raise
+        self._unflushed.add(target)
 
     def write(self, objects: Mapping[str, bytes]) -> None:
         """Write several objects, with one wait for the disk. They appear in no set order."""
@@ -73,8 +80,8 @@ class Root:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def sync(self) -> None:
-        changed, self._changed_folders = self._changed_folders, set()
-        flush(folder for folder in changed if folder.exists())
+        changed, self._unflushed = self._unflushed, set()
+        flush(path for path in changed if path.exists())
 
     @property
     def staging(self) -> Path:
@@ -94,7 +101,7 @@ class Root:
     def _prepared(self, key: str) -> Path:
         target = self.folder / key
         for parent in target.parents:
-            self._changed_folders.add(parent)
+            self._unflushed.add(parent)
             if parent.exists():
                 break
         if parent != target.parent:

@@ -57,10 +57,15 @@ def refused(check: str, message: str, kind: str | None = None) -> Decoded:
 
 
 def decode_file(source: Source, store: Root, folder: Path, progress: Callable[[], None]) -> Decoded:
-    """Whatever is wrong with the file becomes a finding. Raises PassingError if the disk fails."""
-    decoding = Decoding(source, folder, progress)
+    """Whatever is wrong with the file becomes a finding. Raises PassingError if the disk fails.
+
+    `folder` is made only for arrays. Reports and passing copies go into its parent, which the
+    files of a batch use in turn: a folder for each would cost a bulletin as much as decoding it.
+    """
+    decoding = Decoding(source, folder.parent, progress)
     try:
-        folder.mkdir(parents=True)
+        if not folder.parent.exists():
+            folder.parent.mkdir(parents=True)
         with _Stage(store, folder, progress) as stage:
             for item in decoding:
                 stage.add(item)
@@ -86,14 +91,26 @@ class _Stage(ExitStack):
         self._decoded = Decoded()
         self._store = store
         self._folder = folder
-        self._fields = FieldStager(store, folder)
-        self._trees = TreeWriter(folder / "whole.zarr", progress)
+        self._progress = progress
         self._has_reports = False
+
+    @cached_property
+    def _arrays(self) -> Path:
+        self._folder.mkdir()
+        return self._folder
+
+    @cached_property
+    def _fields(self) -> FieldStager:
+        return FieldStager(self._store, self._arrays)
+
+    @cached_property
+    def _trees(self) -> TreeWriter:
+        return TreeWriter(self._arrays / "whole.zarr", self._progress)
 
     @cached_property
     def _reports(self) -> ReportStager:
         self._has_reports = True
-        return ReportStager(self.enter_context((self._folder / "reports").open("w")))
+        return ReportStager(self.enter_context(self._folder.with_name("reports").open("ab")))
 
     def add(self, item: Item) -> None:
         decoded = self._decoded
@@ -104,7 +121,7 @@ class _Stage(ExitStack):
         elif isinstance(item, Field) and not decoded.whole:
             self._add_field(item)
         elif isinstance(item, Original) and not decoded.whole and not decoded.fields:
-            decoded.whole, decoded.whole_items = self._folder / f"whole{item.suffix}", 1
+            decoded.whole, decoded.whole_items = self._arrays / f"whole{item.suffix}", 1
             shutil.copyfile(item.path, decoded.whole)
             self._describe(item.metadata)
         elif isinstance(item, xr.Dataset | xr.DataTree) and self._has_room_for(item):
@@ -123,7 +140,7 @@ class _Stage(ExitStack):
             decoded.metadata = replace(decoded.metadata, variables=tuple(quantities))
             flush(chunk for staged in decoded.fields for chunk in staged.chunks)
             self._store.sync()
-        if decoded.whole == self._trees.folder:
+        if decoded.whole and decoded.whole == self._trees.folder:
             self._trees.finish()
             decoded.statistics += self._trees.statistics
             decoded.findings += self._trees.findings
@@ -132,9 +149,7 @@ class _Stage(ExitStack):
             flush([*decoded.whole.rglob("*"), decoded.whole])
         if self._has_reports:
             stager = self._reports
-            decoded.reports = StagedReports(
-                self._folder / "reports", stager.items, list(stager.datasets)
-            )
+            decoded.reports = stager.staged()
             decoded.statistics += stager.statistics(len(decoded.statistics))
             self._describe(stager.metadata())
         return decoded

@@ -1,5 +1,6 @@
 """Telling Prefect what happened: the catalogue's events, and a run's artifact."""
 
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -7,12 +8,26 @@ from prefect.artifacts import create_table_artifact
 from prefect.client.orchestration import get_client
 
 from rainshed.catalog.database import Connection, Row
-from rainshed.catalog.events import deliver_events
+from rainshed.catalog.events import PAGE, deliver_page
+from rainshed.catalog.queue import has_work_due
+
+_LONGEST_WAIT_SECONDS = 10
 
 
 def send_events(connection: Connection) -> None:
-    """Send Prefect every event that it has not had, those from an outage included."""
-    deliver_events(connection, "prefect", _post)
+    """Send Prefect the events that it has not had, those from an outage included.
+
+    An event costs Prefect as much as a bulletin costs us, so after one page, files come first.
+    """
+    while len(page := deliver_page(connection, "prefect", _post)) == PAGE:
+        # Prefect accepts events faster than it stores them, and drops those past 10,000.
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        while time.monotonic() < deadline:
+            if has_work_due(connection):
+                return
+            if _is_stored(page[0]):
+                break
+            time.sleep(0.2)
 
 
 def attach_outcomes(rows: Sequence[Row]) -> None:
@@ -21,6 +36,12 @@ def attach_outcomes(rows: Sequence[Row]) -> None:
         {column: "" if row[column] is None else row[column] for column in columns} for row in rows
     ]
     create_table_artifact(table, description="What became of each file")
+
+
+def _is_stored(event: Row) -> bool:
+    wanted = {"filter": {"id": {"id": [str(event["uuid"])]}}}
+    with get_client(sync_client=True) as client:
+        return bool(client.request("POST", "/events/filter", json=wanted).json()["total"])
 
 
 def _post(events: list[Row]) -> None:

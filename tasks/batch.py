@@ -36,7 +36,7 @@ class Passage:
         return [finding for finding in self.findings if finding.severity == "quarantine"]
 
     def finding(self, *findings: Finding) -> Self:
-        return replace(self, findings=(*self.findings, *findings))
+        return replace(self, findings=(*self.findings, *findings)) if findings else self
 
 
 class Batch:

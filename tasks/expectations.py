@@ -8,7 +8,7 @@ Each of the operator's own expectations gets further rows, told apart by the `sc
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import great_expectations as gx
@@ -34,7 +34,7 @@ from great_expectations.expectations.row_conditions import Column
 from rainshed.errors import RuleError
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata, Quantity, Statistics
-from rainshed.rules.bounds import Bound, bounds_of, missing_share
+from rainshed.rules.bounds import Bound, Expected, bounds_of, missing_share
 from rainshed.rules.suites import Entry, Suites, severity_of
 
 TEXT_COLUMNS = ("name", "standard_name", "long_name", "units")
@@ -93,9 +93,9 @@ class Verdict:
 def validate(subjects: Sequence[Subject], suites: Suites) -> list[Verdict]:
     """A verdict for each subject. An expectation that cannot be evaluated counts as failed."""
     with _one_at_a_time:
-        sheet = _Sheet()
+        sheet, expected_of = _Sheet(), cache(partial(Expected, suites=suites))
         for index, subject in enumerate(subjects):
-            sheet.add_subject(index, subject, suites)
+            sheet.add_subject(index, subject, expected_of(subject.kind, subject.dataset))
         findings: list[dict[Finding, None]] = [{} for _ in subjects]
         for index, finding in sheet.findings():
             findings[index][finding] = None
@@ -152,11 +152,11 @@ class _Sheet:
         self._bounds: list[tuple[int, Bound]] = []
         self._items: list[tuple[int, int, Statistics]] = []
 
-    def add_subject(self, index: int, subject: Subject, suites: Suites) -> None:
-        kind, dataset, statistics = subject.kind, subject.dataset, subject.statistics
-        for bound in bounds_of(kind, dataset, subject.metadata, statistics, suites):
+    def add_subject(self, index: int, subject: Subject, expected: Expected) -> None:
+        statistics = subject.statistics
+        for bound in bounds_of(expected, subject.metadata, statistics):
             self.add_bound(index, bound)
-        for label, entry in suites.entries_of(dataset).items():
+        for label, entry in expected.entries.items():
             if not entry.expectation:
                 continue
             items = [item for item in statistics if entry.picks(item.quantity)]

@@ -1,6 +1,7 @@
 """The Prefect tasks of `ingest`. Outside a flow run, as in an outage, they run bare."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import wraps
@@ -57,30 +58,45 @@ validate = _task(steps.validate)
 store = _task(steps.store)
 
 
+class Recorded:
+    """The files' rows. Like a batch, it keeps Prefect from walking through them."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+
+
 @_task
-def record(batch: Batch) -> list[Row]:
+def record(batch: Batch) -> Recorded:
     context = FlowRunContext.get()
-    return steps.record(batch, context.flow_run.id if context and context.flow_run else None)
+    flow_run = context.flow_run.id if context and context.flow_run else None
+    return Recorded(steps.record(batch, flow_run))
 
 
 @_task
-def notify(claimed: Batch, recorded: list[Row]) -> list[Row]:
-    """Report on every file that was claimed, those that wait for another try included."""
-    connection = claimed.lease.connection
-    put_back = {file.job.file_id for file in claimed.files} - {row["id"] for row in recorded}
+def notify(claimed: Batch, recorded: Recorded) -> Counter[str]:
+    """Report on every file claimed, those that wait for another try included, and count them."""
+    connection, rows = claimed.lease.connection, recorded.rows
+    put_back = {file.job.file_id for file in claimed.files} - {row["id"] for row in rows}
     waiting = connection.execute(f"{FILES_QUERY} WHERE files.id = ANY(%s)", [list(put_back)])
-    rows = [*recorded, *(located(row, claimed.site.settings.roots) for row in waiting)]
-    for row in rows:
-        level = (
-            logging.WARNING
-            if row["status"] in (Status.QUARANTINED, Status.WAITING)
-            else logging.INFO
-        )
-        _logger().log(level, "%s: %s: %s", row["name"], row["status"], outcome_detail(row))
+    rows = [*rows, *(located(row, claimed.site.settings.roots) for row in waiting)]
+    _log_outcomes(rows)
     if FlowRunContext.get():
-        send_events(connection)
         attach_outcomes(rows)
-    return rows
+        send_events(connection)
+    return Counter(row["status"] for row in rows)
+
+
+def _log_outcomes(rows: Sequence[Row]) -> None:
+    """Each fault is an entry of its own. The rest share one, as Prefect is slow with many."""
+    logger, routine = _logger(), []
+    for row in rows:
+        line = f"{row['name']}: {row['status']}: {outcome_detail(row)}"
+        if row["status"] in (Status.QUARANTINED, Status.WAITING):
+            logger.warning("%s", line)
+        else:
+            routine.append(line)
+    if routine:
+        logger.info("%s", "\n".join(routine))
 
 
 def _logger() -> "logging.Logger | logging.LoggerAdapter[logging.Logger]":

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Pipe
@@ -19,6 +19,8 @@ from rainshed.store.staging import Decoded, decode_file, refused
 # Each costs two new processes, and as many passes over the file.
 MOST_FATAL_PARTS = 5
 _MOST_DEATHS = 2 * MOST_FATAL_PARTS + 3
+
+Answer = Decoded | PassingError
 
 
 @dataclass(frozen=True)
@@ -84,45 +86,54 @@ class Sandbox:
                 f"the decoding process did not start (status {process.wait()})"
             ) from None
 
-    def decode(self, source: Source, store: Path, folder: Path, stall_seconds: int) -> Decoded:
+    def decode(self, orders: Sequence[Order]) -> list[Answer]:
+        """Decode files in one exchange with the process or, should it die, one by one."""
+        if len(orders) > 1 and isinstance(answers := self._attempt(orders), list):
+            return answers
+        return [self._decode_alone(order) for order in orders]
+
+    def _decode_alone(self, order: Order) -> Answer:
         """Decode a file, less any part of it that is fatal to the decoder.
 
         Blame takes two deaths in the same place: the first process may have been killed.
         """
-        order = Order(source, store, folder, stall_seconds)
         suspects: set[str | None] = set()
         for _ in range(_MOST_DEATHS):
-            answer = self._attempt(order)
-            if isinstance(answer, Decoded):
-                return answer
-            shutil.rmtree(folder, ignore_errors=True)
-            death = answer
+            answers = self._attempt([order])
+            if isinstance(answers, list):
+                return answers[0]
+            death = answers
+            cause = death.cause(order.stall_seconds)
             if death.part not in suspects:
                 suspects.add(death.part)
             elif death.part is None:
                 break
             else:
-                fatal = {**order.fatal, death.part: death.cause(stall_seconds)}
+                fatal = {**order.fatal, death.part: cause}
                 last = death.part if len(fatal) >= MOST_FATAL_PARTS else None
                 order = replace(order, fatal=fatal, last_part=last)
-        return refused("hang" if death.is_hang else "crash", f"it {death.cause(stall_seconds)}")
+        return refused("hang" if death.is_hang else "crash", f"it {cause}")
 
-    def _attempt(self, order: Order) -> Decoded | _Death:
-        self.warm_up()
+    def _attempt(self, orders: Sequence[Order]) -> list[Answer] | _Death:
+        try:
+            self.warm_up()
+        except PassingError as error:
+            return [error for _ in orders]
         process, pipe = self.start()
         part = None
         try:
-            pipe.send(order)
-            while not isinstance(answer := pipe.recv(), Decoded | PassingError):
-                part = answer
+            pipe.send(orders)
+            while not isinstance(answers := pipe.recv(), list):
+                part = answers
         except (EOFError, OSError):
-            return _Death(process.wait(), part)
+            death = _Death(process.wait(), part)
+            for order in orders:
+                shutil.rmtree(order.folder, ignore_errors=True)
+            return death
         except BaseException:
             self.stop()  # Or this file's answer would be taken for the next one's.
             raise
-        if isinstance(answer, PassingError):
-            raise answer
-        return answer
+        return answers
 
     def stop(self) -> None:
         if self._child:
@@ -137,7 +148,7 @@ def serve(pipe: Connection) -> None:
     with suppress(EOFError, ConnectionError):
         pipe.send(True)
         while True:
-            pipe.send(_fulfil(pipe.recv(), pipe))
+            pipe.send([_fulfil(order, pipe) for order in pipe.recv()])
 
 
 class _Parts:
@@ -169,7 +180,7 @@ class _Parts:
             self._pipe.send(None)
 
 
-def _fulfil(order: Order, pipe: Connection) -> Decoded | PassingError:
+def _fulfil(order: Order, pipe: Connection) -> Answer:
     # With no handler, the alarm ends the process even inside a native loop.
     def progress() -> None:
         signal.alarm(order.stall_seconds)

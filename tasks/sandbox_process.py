@@ -1,5 +1,6 @@
 """The program that a `Sandbox` runs."""
 
+import gc
 import resource
 import sys
 from importlib import import_module
@@ -23,4 +24,5 @@ if __name__ == "__main__":
     installed()
     for library in _LIBRARIES:
         import_module(library)
+    gc.freeze()
     serve(Connection(int(sys.argv[1])))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from rainshed.catalog.database import Row
 from rainshed.catalog.files import Outcome, record_outcomes
 from rainshed.catalog.placement import Address, PlacedField, place
 from rainshed.catalog.publishing import Candidate, publish
+from rainshed.catalog.queue import SMALL_LANE
 from rainshed.catalog.reports.stations import observed_boxes
 from rainshed.decoders.contract import Source
 from rainshed.errors import PassingError, RuleError
@@ -21,9 +23,11 @@ from rainshed.product import Status
 from rainshed.rules.schema import Schema
 from rainshed.tasks import expectations
 from rainshed.tasks.batch import Batch, Passage
+from rainshed.tasks.sandbox import Order
 from rainshed.tasks.site import Site
 
 _REFUSALS_IN_A_REASON = 3
+_SMALL_FILES_AT_A_TIME = 64
 # Checks that are of one bulletin among several, and so say nothing against a whole store.
 _OF_OTHER_PARTS = ("bulletin", "mixture")
 
@@ -104,24 +108,29 @@ def _has_checksum(path: Path, checksum: str) -> bool:
 
 
 def _decoded(batch: Batch) -> Iterator[Passage]:
-    site = batch.site
+    site, schema = batch.site, batch.site.rules().schema
+    orders = {
+        file.job.file_id: Order(
+            Source(file.path, file.job.name, file.job.created),
+            site.store.folder,
+            batch.folder / str(file.job.file_id),
+            site.settings.workers.stall_seconds,
+        )
+        for file in batch.files
+        if file.path and not file.refusals
+    }
+    is_small = all(file.job.lane == SMALL_LANE for file in batch.files)
+    size, queue = _SMALL_FILES_AT_A_TIME if is_small else 1, list(orders.values())
+    groups = (queue[start : start + size] for start in range(0, len(queue), size))
+    answers = chain.from_iterable(map(site.sandbox.decode, groups))
     for file in batch.files:
-        job = file.job
-        if not file.path or file.refusals:
+        if file.job.file_id not in orders:
             yield file
-            continue
-        try:
-            decoded = site.sandbox.decode(
-                Source(file.path, job.name, job.created),
-                site.store.folder,
-                batch.folder / str(job.file_id),
-                site.settings.workers.stall_seconds,
-            )
-        except PassingError as error:
-            batch.lease.put_back([job.file_id], str(error), suspect=False)
-            continue
-        file = replace(file.finding(*decoded.findings), decoded=decoded)
-        yield _addressed(file, site.rules().schema) if decoded.has_data else file
+        elif isinstance(answer := next(answers), PassingError):
+            batch.lease.put_back([file.job.file_id], str(answer), suspect=False)
+        else:
+            file = replace(file.finding(*answer.findings), decoded=answer)
+            yield _addressed(file, schema) if answer.has_data else file
 
 
 def _addressed(file: Passage, schema: Schema) -> Passage:

@@ -14,6 +14,7 @@ from rainshed.decoders.cf.extent import box_of
 from rainshed.decoders.cf.period import period_of
 from rainshed.decoders.cf.variables import named_by, own_variables, quantity
 from rainshed.findings import Finding
+from rainshed.geography import Box
 from rainshed.metadata import Metadata, Quantity
 
 
@@ -45,7 +46,7 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
         faults.append(f"It lacks attributes that ACDD highly recommends: {', '.join(lacking)}.")
 
     start, end = period or (None, None)
-    metadata = Metadata(start, end, box, tuple(_data_variables(tree)), attributes)
+    metadata = Metadata(start, end, box and Box(*box), tuple(_data_variables(tree)), attributes)
     return metadata, [Finding("warn", "metadata", fault) for fault in dict.fromkeys(faults)]
 
 

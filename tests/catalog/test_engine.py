@@ -71,6 +71,8 @@ def test_received_gives_the_month_and_open_dataset_takes_a_group(tmp_path):
     reports = xr.open_dataset(tmp_path / "metar", group="observations", **options)
     assert reports["time"] == np.datetime64("2019-12-31T23:51")
     assert "raw" not in reports
+    branch = xr.open_datatree(tmp_path / "metar", group="observations", **options)
+    xr.testing.assert_identical(branch.to_dataset(), reports)
     with pytest.raises(RequestError, match="/bulletins, /observations"):
         xr.open_dataset(tmp_path / "metar", **options)
 
@@ -103,3 +105,12 @@ def test_listing_xarrays_engines_loads_none_of_the_rest():
         "sys.exit('psycopg' in sys.modules or 'rainshed.decoders' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_several_radar_products_in_one_file_each_get_a_group(tmp_path):
+    names = ("KLSX_SDUS53_N0RLSX_202105041639", "KLSX_SDUS83_DPRLSX_202112110140")
+    files = [shared(f"corpus/nexrad3/{name}") for name in names]
+    (tmp_path / "both").write_bytes(b"".join(file.read_bytes() for file in files))
+    both = open_tree(tmp_path / "both")
+    for group, file in zip(("N0RLSX_1", "DPRLSX_2"), files, strict=True):
+        xr.testing.assert_equal(both[group].copy(), open_tree(file))

@@ -1,13 +1,16 @@
 """What an operator sees and does in Prefect, on a running site."""
 
 import json
+import re
 import subprocess
 
 import numpy as np
 import pytest
 
+from rainshed.catalog.events import PAGE
 from tests.grib_samples import PATTERN, message
 from tests.live_site import SCRIPTS, LiveSite, eventually
+from tests.wmo_samples import framed
 
 STEPS = ["fetch", "decode", "validate", "store", "record", "notify"]
 
@@ -56,6 +59,26 @@ def test_under_load_a_run_takes_a_batch_and_a_bad_file_spoils_none(live_site):
     rows = [live_site.outcome(name) for name in names]
     assert [row["name"] for row in rows if row["status"] != "stored"] == ["load-17.grib2"]
     assert len({row["flow_run"] for row in rows}) < 20
+
+
+def test_a_burst_of_several_pages_gives_an_event_and_a_log_line_for_each_file(live_site):
+    names = {f"burst-{number}" for number in range(3 * PAGE)}
+    for name in names:
+        live_site.drop(name, framed("NOUS41 KWBC 011200", f"This is {name}."))
+    wanted = {
+        "event": {"name": ["rainshed.file.stored"]},
+        "resource": {"labels": {"prefect.resource.name": "burst-*"}},
+    }
+    eventually(
+        lambda: live_site.prefect("/events/filter", {"filter": wanted})["total"] == len(names)
+    )
+    runs = set(live_site.catalog.files(name="burst-*")["flow_run"])
+
+    def logged():
+        text = "\n".join(log["message"] for run in runs for log in live_site.of_run("logs", run))
+        return set(re.findall(r"^(burst-\d+): stored", text, re.MULTILINE))
+
+    eventually(lambda: logged() == names)
 
 
 def test_a_run_from_the_api_takes_its_sources_and_fails_on_one_that_is_absent(

@@ -22,6 +22,7 @@ def read(tmp_path):
         "\ufeffsep=;\r\nOur stations;;;;\r\n;;;;\r\nWMO ID;Lat;Lon;Elevation (m);Station name\r\n"
         "3772;51,5;-0,45;25,0;London, Heathrow\r\n;;;;\r\n",
         "STATION\tWMO\tLAT\tLONG\tELEV\rLondon, Heathrow\t3772.0\t51°30'N\t0°27'00\"W\t25 m\r",
+        'wigos,lat,lon,alt,name\n0-20000-0-03772,51.5,-0.45,25,"London, Heathrow"\n',
         "id|lat|lon|height|name|notes\n 3772 | 51-30N | 359.55 | 25 | London, Heathrow\n",
     ],
 )

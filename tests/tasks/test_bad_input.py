@@ -17,6 +17,7 @@ from rainshed.tasks.batch import claim, working_on
 from tests.corpus import shared
 from tests.grib_samples import PATTERN, message
 from tests.plugins import install
+from tests.wmo_samples import framed
 
 # Each line of a SCRIPT file after the first is a part, and says what reading it does.
 PLUG_IN = """
@@ -50,7 +51,9 @@ PLUG_IN = """
                         obey(line)
                 except BadInputError as error:
                     yield Finding("quarantine", "line", f"line {number} {error}")
-            yield xr.Dataset({"height": ("x", [1.5, 2.5])})
+            heights = xr.Dataset({"height": ("x", [1.5, 2.5])})
+            heights.encoding["box"] = (1, 2, 3, float(first[11:]) if first[7:10] == "top" else 4)
+            yield heights
 """
 
 
@@ -206,3 +209,21 @@ def test_a_file_is_not_blamed_for_a_process_that_was_killed(site, tmp_path):
     script = f"SCRIPT\nkill once {tmp_path / 'killed'}".encode()
     assert in_one_batch(site, "killed", {"file": script})["file"]["status"] == "stored"
     assert (tmp_path / "killed").exists()
+
+
+def test_each_bulletin_keeps_its_own_reports_around_a_crash(site):
+    def metar(station):
+        return framed("SAUS70 KWBC 011200", f"{station} 011151Z 18004KT=")
+
+    files = {"KAAA": metar("KAAA"), "crash": b"SCRIPT crash", "KBBB": metar("KBBB")}
+    outcomes = in_one_batch(site, "around", files)
+    assert outcomes["crash"]["status"] == "quarantined"
+    for station in ("KAAA", "KBBB"):
+        assert list(site.catalog.observations(file=outcomes[station]["id"])["station"]) == [station]
+
+
+def test_a_decoder_may_give_its_box_as_a_tuple_and_a_wrong_one_spoils_no_batch(site):
+    outcomes = in_one_batch(site, "box", {"good": b"SCRIPT top 5", "nan": b"SCRIPT top nan"})
+    assert [outcomes["good"][edge] for edge in ("west", "south", "east", "north")] == [1, 2, 3, 5]
+    assert (outcomes["nan"]["status"], outcomes["nan"]["north"]) == ("stored", None)
+    assert "Its box runs" in str(outcomes["nan"]["findings"])

@@ -82,9 +82,9 @@ def test_nothing_to_judge_is_no_fault(defaults):
     [
         (T, (-40, 35), "t runs from -40 to 35 K.*100 to 373 K.*like degrees Celsius"),
         (Quantity("AirTemp", units="kelvin"), (5, 25), "like degrees Celsius"),
-        (replace(T, units="degrees_Celsius"), (250, 300), "like kelvin"),
-        (replace(T, units="m"), (250, 300), "units 'm'"),
-        (replace(T, long_name="Bias-corrected temperature"), (5, 25), "like degrees Celsius"),
+        (T._replace(units="degrees_Celsius"), (250, 300), "like kelvin"),
+        (T._replace(units="m"), (250, 300), "units 'm'"),
+        (T._replace(long_name="Bias-corrected temperature"), (5, 25), "like degrees Celsius"),
         (PRESSURE, (960, 1040), "like hPa"),
         (Quantity("anything"), (0, 9.97e36), "fill value"),
         (Quantity("lat", units="degrees_north"), (-90, 270), "lat runs from -90 to 270"),
@@ -100,13 +100,13 @@ def test_implausible_values_get_a_warning_with_the_likely_cause(quantity, values
 @pytest.mark.parametrize(
     ("kind", "quantity"),
     [
-        ("netcdf", replace(T, units="C")),
-        ("netcdf", replace(T, standard_name="air_temperature standard_error")),
-        ("netcdf", replace(T, standard_name="air_temperature_anomaly")),
-        ("netcdf", replace(T, long_name="Standard deviation of temperature")),
+        ("netcdf", T._replace(units="C")),
+        ("netcdf", T._replace(standard_name="air_temperature standard_error")),
+        ("netcdf", T._replace(standard_name="air_temperature_anomaly")),
+        ("netcdf", T._replace(long_name="Standard deviation of temperature")),
         ("netcdf", Quantity("temp_diff", units="K")),
         ("netcdf", Quantity("dtdt", None, "Temperature tendency", "K")),
-        ("grib", replace(T, standard_name=None)),
+        ("grib", T._replace(standard_name=None)),
     ],
 )
 def test_what_is_no_absolute_temperature_may_be_small(kind, quantity, defaults):
