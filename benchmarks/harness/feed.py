@@ -51,7 +51,7 @@ def metars(stations: Iterable[str], time: datetime, dice: random.Random) -> Bull
 
 def _synop(dice: random.Random) -> str:
     return (
-        f"{dice.randint(70000, 74999)} 12970 5{dice.randint(1, 36):02}{dice.randint(1, 20):02} "
+        f"{dice.randint(70001, 74999)} 12970 5{dice.randint(1, 36):02}{dice.randint(1, 20):02} "
         f"10{dice.randint(150, 300)} 20{dice.randint(100, 149)} 39{dice.randint(800, 999)} "
         f"40{dice.randint(100, 299)} 52012 60001 85500="
     )
