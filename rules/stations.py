@@ -27,7 +27,7 @@ _TITLES = {
     ),
     "name": re.compile(r"(station|site)?name"),
 }
-_NUMBER = r"\d+(?:[.,]\d*)?"
+_NUMBER = r"\d+(?:[.,]\d*)?(?:[eE][-+]\d\d?)?"
 _ANGLE = re.compile(
     rf"""(?P<before>[-+NSEW]?)\s*(?P<degrees>{_NUMBER})
     (?:[°\s:-]+(?P<minutes>{_NUMBER})(?:['\u2032\s:-]+(?P<seconds>{_NUMBER}))?)?

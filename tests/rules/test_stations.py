@@ -24,6 +24,7 @@ def read(tmp_path):
         "STATION\tWMO\tLAT\tLONG\tELEV\rLondon, Heathrow\t3772.0\t51°30'N\t0°27'00\"W\t25 m\r",
         'wigos,lat,lon,alt,name\n0-20000-0-03772,51.5,-0.45,25,"London, Heathrow"\n',
         "id|lat|lon|height|name|notes\n 3772 | 51-30N | 359.55 | 25 | London, Heathrow\n",
+        'id,lat,lon,alt,name\n3772,5.15e+01,-4.5E-01,2.5e+01,"London, Heathrow"\n',
     ],
 )
 def test_any_spreadsheets_file_reads_the_same(read, text):
