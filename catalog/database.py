@@ -46,7 +46,12 @@ class Database:
         """A new session in autocommit mode, on the current schema."""
         try:
             connection = psycopg.connect(
-                self.url(), autocommit=True, row_factory=dict_row, connect_timeout=10
+                self.url(),
+                autocommit=True,
+                row_factory=dict_row,
+                connect_timeout=10,
+                # A plan made while a table was small would scan it still, after a burst.
+                prepare_threshold=None,
             )
         except psycopg.OperationalError as error:
             cause = str(error).splitlines()[0]
@@ -57,6 +62,7 @@ class Database:
         try:
             connection.execute(
                 "SET search_path = rainshed; SET timezone = 'UTC'; SET jit = off;"
+                "SET random_page_cost = 1.1;"
                 # So that the leases of a host that vanishes are freed within a minute.
                 "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10;"
                 "SET tcp_keepalives_count = 3"

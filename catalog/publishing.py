@@ -102,7 +102,9 @@ def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[
         """
         WITH found AS MATERIALIZED (
             SELECT asked.id, asked.rank, (
-                SELECT min(files.id) FROM products JOIN files ON product_id = products.id
+                -- The offset keeps a planner with stale statistics from starting at the dataset.
+                SELECT min(files.id) FROM products,
+                    LATERAL (SELECT * FROM files WHERE product_id = products.id OFFSET 0) AS files
                 WHERE products.checksum = asked.checksum AND files.id <> asked.id
                   AND files.dataset = asked.dataset AND files.also_in = asked.also_in
                   AND sound AND held > 0 AND held >= items

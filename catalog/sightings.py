@@ -25,7 +25,7 @@ def remember_fault(connection: Connection, folder: str, path: str, fault: str) -
 
 def forget(connection: Connection, folder: str, paths: Iterable[str]) -> None:
     if encoded := [os.fsencode(path) for path in paths]:
-        query = "DELETE FROM sightings WHERE folder = %s AND path = ANY(%s)"
+        query = "DELETE FROM sightings WHERE folder = %s AND path = ANY(%b)"
         connection.execute(query, [folder, encoded])
 
 
@@ -33,7 +33,7 @@ def _write(
     connection: Connection, folder: str, signatures: Mapping[str, str | None], fault: str | None
 ) -> None:
     connection.execute(
-        "INSERT INTO sightings SELECT %s, unnest(%s::bytea[]), unnest(%s::text[]), %s"
+        "INSERT INTO sightings SELECT %s, unnest(%b::bytea[]), unnest(%b::text[]), %s"
         " ON CONFLICT (folder, path)"
         " DO UPDATE SET signature = excluded.signature, fault = excluded.fault",
         [folder, [os.fsencode(path) for path in signatures], list(signatures.values()), fault],

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
@@ -40,10 +40,9 @@ def up(home: Home = None) -> None:
             if not supervisor.has_been_ready and liveness(settings, database)["ready"]:
                 supervisor.has_been_ready = True
                 _print_ready(settings, supervisor.prefect_api)
-            for event in index.events(cursor, wait=0.25):
-                cursor = event["id"]
-                stamp = time.strftime("%H:%M:%S ", event["occurred"].utctimetuple())
-                out.print(Text.assemble((stamp, "dim"), outcome_line(event["payload"])))
+            if events := index.events(cursor, wait=0.25):
+                cursor = events[-1]["id"]
+                out.print(Text("\n").join(map(_event_line, events)))
 
 
 def status(json: AsJson = False, home: Home = None) -> None:
@@ -71,6 +70,11 @@ def status(json: AsJson = False, home: Home = None) -> None:
             *(("problem", problem) for problem in state["problems"]),
         ]
     )
+
+
+def _event_line(event: dict[str, Any]) -> Text:
+    stamp = time.strftime("%H:%M:%S ", event["occurred"].utctimetuple())
+    return Text.assemble((stamp, "dim"), outcome_line(event["payload"]))
 
 
 def _print_ready(settings: "Settings", prefect_api: str) -> None:

@@ -55,17 +55,18 @@ class Folder:
 
     def notice(self, path: str, *, renamed: bool = False) -> None:
         """Look at one path in the folder. One renamed into place is whole, and need not wait."""
-        if _is_ignored(Path(path)):
+        if _is_ignored(path):
             return
+        file = self.settings.path / path
         try:
-            status = (self.settings.path / path).lstat()
+            status = file.lstat()
         except OSError:
             self._pending.pop(path, None)
             return
         signature = _signature(status)
         if stat.S_ISDIR(status.st_mode):
             self._next_listing = 0
-            for below in self._paths(self.settings.path / path, []) if renamed else ():
+            for below in self._paths(file, []) if renamed else ():
                 self.notice(below, renamed=True)
         elif signature == self._known.get(path):
             if self.settings.remove:  # It was queued, and a crash or a fault left it here.
@@ -73,10 +74,7 @@ class Folder:
         elif renamed or path not in self._pending or self._pending[path].signature != signature:
             ready_at = time.monotonic() + (0 if renamed else self.settings.quiet_seconds)
             self._pending[path] = _Pending(
-                signature,
-                ready_at,
-                status.st_mtime_ns,
-                _is_urgent(self.settings.path / path, status),
+                signature, ready_at, status.st_mtime_ns, _is_urgent(file, status)
             )
 
     def seconds_to_wait(self) -> float:
@@ -123,7 +121,9 @@ class Folder:
     def _list(self) -> None:
         faults: list[OSError] = []
         present = set(self._paths(self.settings.path, faults))
-        for path in present:
+        # Those that are ready are looked at again as they are taken.
+        now = time.monotonic()
+        for path in present - {path for path, p in self._pending.items() if p.ready_at <= now}:
             self.notice(path)
         self._next_listing = time.monotonic() + self.settings.poll_seconds
         if faults:
@@ -209,12 +209,12 @@ def why_not_taken(name: str, watched: Sequence[WatchSettings], connection: Conne
     for folder in watched:
         known = sightings.recall(connection, str(folder.path))
         for file in folder.path.rglob(glob.escape(Path(name).name) or "*"):
-            path = file.relative_to(folder.path)
+            path = str(file.relative_to(folder.path))
             if _is_ignored(path):
                 reasons.append(f"{file} is ignored: its name is hidden or temporary. Rename it.")
-            elif str(path) not in known:
+            elif path not in known:
                 reasons.append(f"{file} waits to go quiet, or for `rainshed up` to be running.")
-            elif not known[str(path)]:
+            elif not known[path]:
                 reasons.append(f"{file} could not be taken in. `rainshed status` says why.")
     return reasons
 
@@ -238,8 +238,9 @@ def _with_pauses(blocks: Iterator[bytes], pause: Callable[[], None]) -> Iterator
             pause()
 
 
-def _is_ignored(path: Path) -> bool:
-    return is_unfinished(path.name) or any(part.startswith(".") for part in path.parts)
+def _is_ignored(path: str) -> bool:
+    parts = path.split(os.sep)  # noqa: PTH206
+    return is_unfinished(parts[-1]) or any(part.startswith(".") for part in parts)
 
 
 def _signature(status: os.stat_result) -> str:

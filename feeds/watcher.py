@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from watchdog.events import (
@@ -94,11 +93,10 @@ class _Hinter(FileSystemEventHandler):
     def __init__(self, folder: Folder, hints: _Hints) -> None:
         self._folder = folder
         self._hints = hints
+        self._top = f"{folder.settings.path}{os.sep}"
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         renamed = isinstance(event, FileMovedEvent | DirMovedEvent)
-        path = Path(os.fsdecode(event.dest_path if renamed else event.src_path))
-        if path.is_relative_to(self._folder.settings.path):
-            self._hints.put(
-                (self._folder, str(path.relative_to(self._folder.settings.path)), renamed)
-            )
+        path = os.fsdecode(event.dest_path if renamed else event.src_path)
+        if path.startswith(self._top):
+            self._hints.put((self._folder, path.removeprefix(self._top), renamed))
