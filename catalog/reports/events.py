@@ -16,6 +16,7 @@ EVENT_COLUMNS = (
 )
 
 _ALWAYS = (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
+_ADDITIONS = ("NEW", "EXA", "EXB")
 _ENDINGS = ("CAN", "UPG")
 _NUMBER_USED_AGAIN_AFTER = timedelta(days=120)
 _IDENTITY = ("product_class", "office", "phenomenon", "significance", "number")
@@ -27,20 +28,33 @@ class Event:
 
     statements: Sequence[Row]
 
-    def validity(self) -> dict[str, tuple[datetime, datetime]]:
-        """For each zone, the span that the last statement about it leaves."""
+    def validity(self) -> list[tuple[str, datetime, datetime]]:
+        """Each zone with the span that its statements leave; again, if it left and came back."""
         spans: dict[str, tuple[datetime, datetime]] = {}
+        former = []
         for statement in self.statements:
-            issued = statement["time"]
-            # A correction's times are those of the statement that it corrects.
+            issued, action = statement["time"], statement["action"]
             for zone in statement["zones"] or [""]:
+                if action in _ADDITIONS and zone in spans and spans[zone][1] <= issued:
+                    former.append((zone, *spans.pop(zone)))
                 start, end = spans.get(zone, (issued, _ALWAYS[1]))
-                if statement["action"] in _ENDINGS:
+                if action == "ROU":  # It marks a forecast point that has no warning.
+                    spans[zone] = (issued, issued)
+                elif action in _ENDINGS:
                     spans[zone] = (start, min(issued, statement["end"] or issued))
-                elif statement["action"] != "COR" or end > issued:
+                # A correction's times are those of the statement that it corrects.
+                elif action != "COR" or end > issued:
                     start = statement["start"] or min(start, issued)
                     spans[zone] = (start, statement["end"] or _ALWAYS[1])
-        return spans
+        return [*former, *((zone, *span) for zone, span in spans.items())]
+
+    def is_over_before(self, statement: Row) -> bool:
+        """Whether a later statement with this event's number is of another event."""
+        silence = statement["time"] - self.statements[-1]["time"]
+        if silence > _NUMBER_USED_AGAIN_AFTER:
+            return True
+        is_new = statement["action"] == "NEW" and bool(silence)
+        return is_new and all(ends <= statement["time"] for *_, ends in self.validity())
 
     def row(
         self,
@@ -52,22 +66,22 @@ class Event:
         """The event, if it was in force in that span and place, in its last shape there."""
         first, last = start or _ALWAYS[0], end or _ALWAYS[1]
         spans = self.validity()
-        in_force = [
+        in_force = {
             name
-            for name, (begins, ends) in spans.items()
+            for name, begins, ends in spans
             if not (start or end) or (begins < ends and begins <= last and first < ends)
-        ]
+        }
         outlines = list(self._outlines(first, last))
         if not in_force or (zone and zone not in in_force):
             return None
         if point and not any(_surrounds(outline, point) for outline in outlines):
             return None
         latest = self.statements[-1]
-        ends = max(ends for _, ends in spans.values())
+        ends = max(ends for *_, ends in spans)
         return latest | {
             "issued": self.statements[0]["time"],
             "updated": latest["time"],
-            "start": min(ends, *(begins for begins, _ in spans.values())),
+            "start": min(ends, *(begins for _, begins, _ in spans)),
             "end": None if ends == _ALWAYS[1] else ends,
             "polygon": outlines[-1] if outlines else None,
             "zones": sorted(filter(None, in_force)),
@@ -91,8 +105,8 @@ def events_of(statements: Iterable[Row]) -> list[Event]:
     events: list[list[Row]] = []
     for series in by_number.values():
         events.append(series[:1])
-        for earlier, statement in pairwise(series):
-            if statement["time"] - earlier["time"] > _NUMBER_USED_AGAIN_AFTER:
+        for statement in series[1:]:
+            if Event(events[-1]).is_over_before(statement):
                 events.append([])
             events[-1].append(statement)
     return [Event(series) for series in sorted(events, key=lambda s: _order_of_issue(s[0]))]

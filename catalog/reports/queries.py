@@ -13,12 +13,17 @@ _POSITION = {
     " THEN stations.altitude END)",
     "station_name": "coalesce(report.station_name, stations.name)",
 }
-# Of two corrections that claim the same standing, the later to arrive wins.
+# Of two corrections that claim the same standing, the later to arrive wins; but one BUFR file may
+# hold several parts of a report. SHIP is the call sign of every vessel that withholds its own.
 _CORRECTED = """EXISTS (
     SELECT FROM observations AS other
     WHERE other.correction > 0 AND other.station = report.station AND other.time = report.time
       AND other.format = report.format AND (other.kind = report.kind OR other.format = 'text')
-      AND (other.correction, other.file_id) > (report.correction, report.file_id)
+      AND (other.station <> 'SHIP'
+           OR (other.latitude, other.longitude) = (report.latitude, report.longitude))
+      AND (other.correction, other.file_id,
+           other.format = 'text' AND other.position > report.position)
+          > (report.correction, report.file_id, false)
 )"""
 
 

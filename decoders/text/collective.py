@@ -12,6 +12,7 @@ from rainshed.headings import Heading
 # The longest real TAF is a third of this. The libraries' time grows faster than a report's length.
 LONGEST_REPORT = 4000
 
+_EQUALS = re.compile("=")
 _NOISE = re.compile(r"\\x[0-9a-f]{2}|[^!-~]+")
 _NIL = re.compile(r"(?:\S+ ){0,5}(?:NIL|FINO)(?: .{0,20})?")
 
@@ -32,9 +33,9 @@ class Collective:
     def correction(self) -> int:
         return self.heading.correction if self.heading else 0
 
-    def split(self, start: re.Pattern[str]) -> Iterator[str]:
-        """Each report on one line. Where its = is missing, the `start` of the next one ends it."""
-        for ended in self.body.split("="):
+    def split(self, start: re.Pattern[str], end: re.Pattern[str] = _EQUALS) -> Iterator[str]:
+        """Each report on one line. Where its `end` is missing, the `start` of the next ends it."""
+        for ended in end.split(self.body):
             text = " ".join(_NOISE.sub(" ", ended).upper().split())
             edges = [0, *(match.start() for match in start.finditer(text)), len(text)]
             yield from filter(None, (text[a:b].strip() for a, b in pairwise(edges)))

@@ -2,11 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
-from metar.Metar import Metar
+from metar.Metar import PRESS_RE, WIND_RE, Metar
 
 from rainshed.decoders.text.collective import Collective
 from rainshed.headings import resolve
@@ -15,7 +15,10 @@ from rainshed.reports import Observation
 KNOT = 1852 / 3600
 _INCH = 0.0254
 
-_START = re.compile(r"\b(?:(?:METAR|SPECI) )?(?:COR )?[A-Z][A-Z0-9]{3} \d{6}Z")
+_START = re.compile(
+    r"\b(?:(?:METAR|SPECI) )?(?:COR )?[A-Z][A-Z0-9]{3} \d{6}"
+    r"(?:Z|(?: AUTO| COR)? \w{5}(?:G\d\d)?(?:KT|MPS))"
+)
 _TYPE_ALONE = re.compile(r"(?:METAR|SPECI)(?: COR)?(?: \d{4,6}Z?)?")
 _REPORT = re.compile(
     r"(?:(?P<type>METAR|SPECI) )?(?P<cor>COR )?(?P<station>[A-Z][A-Z0-9]{3}) "
@@ -29,6 +32,22 @@ _MISSING_GROUP = re.compile(r" [/M]+(?= |$)")
 _ESTIMATED = re.compile(r" E(?=\d{5}(?:G\d\d)?KT)")
 # The most of the sky that each word allows.
 _OKTAS = {"CLR": 0, "NCD": 0, "FEW": 2, "SCT": 4, "BKN": 7, "OVC": 8, "VV": 8}
+
+_Handler = Callable[[Metar, dict[str, str]], object]
+
+
+def _unless_known(attribute: str, handler: _Handler) -> _Handler:
+    return lambda report, group: getattr(report, attribute) or handler(report, group)
+
+
+class _Report(Metar):  # type: ignore[misc]
+    """The library would let any later number, as in a trend or a remark, replace these two."""
+
+    handlers = tuple(
+        (pattern, _unless_known(name, handler) if name else handler, repeatable)
+        for pattern, handler, repeatable in Metar.handlers
+        for name in [{WIND_RE: "wind_speed", PRESS_RE: "press"}.get(pattern)]
+    )
 
 
 def read(collective: Collective) -> Iterator[Observation]:
@@ -71,7 +90,7 @@ def conditions(
     groups = _WINDLESS.sub(r"\g<0> /////KT", groups)
     with warnings.catch_warnings(record=True) as complaints:
         warnings.simplefilter("always")
-        report = Metar(f"{station} {time:%d%H%M}Z{groups}", time.month, time.year, strict=False)
+        report = _Report(f"{station} {time:%d%H%M}Z{groups}", time.month, time.year, strict=False)
     oktas = [_OKTAS[cover] for cover, _, _ in report.sky if cover in _OKTAS]
     values: dict[str, Any] = {
         "air_temperature": _in(report.temp, "K"),
@@ -79,7 +98,7 @@ def conditions(
         "wind_from_direction": report.wind_dir and report.wind_dir.value(),
         "wind_speed": _speed(report.wind_speed),
         "wind_speed_of_gust": _speed(report.wind_gust),
-        "air_pressure_at_mean_sea_level": _in(report.press_sea_level, "HPA", 100),
+        "air_pressure_at_mean_sea_level": _sea_level_pressure(report),
         "altimeter_setting": _in(report.press, "HPA", 100),
         "visibility_in_air": _in(report.vis, "M"),
         "cloud_area_fraction": max(oktas) / 8 if oktas else None,
@@ -99,6 +118,14 @@ def conditions(
         "unparsed": " ".join(report._unparsed_groups),
     }
     return known, weather or None, {k: v for k, v in elements.items() if v or v == 0}
+
+
+def _sea_level_pressure(report: Metar) -> float | None:
+    """`SLP562` leaves out its hundreds. They are those that bring it nearest the altimeter's."""
+    stated, altimeter = (_in(each, "HPA", 100) for each in (report.press_sea_level, report.press))
+    if stated and altimeter and abs(altimeter - stated) < 15_000:
+        return stated + round(altimeter - stated, -4)
+    return stated
 
 
 def _in(quantity: Any, units: str, factor: float = 1) -> float | None:

@@ -14,6 +14,18 @@ from rainshed.headings import resolve
 from rainshed.reports import Observation
 
 _START = re.compile(r"\b(?:AAXX|BBXX|OOXX)\b")
+# A report is all figures, so where an = is missing only the shape of the next line tells.
+_END = re.compile(
+    r"""= | (?<=NIL)\ *\n | \n(?=\ *(?:
+        \w{3,9} \ +NIL
+      | \d{5} \ +[0-4][1-7][\d/]{3} \ +[\d/][0-39/][\d/]{3} (?:\ +00\d{3})?
+        \ +1[01/][\d/]{3} \ +[2-4]
+      | \w{3,9} \ +[0-3]\d[0-2]\d[\d/] \ +99\d{3} \ +[1357]\d{4}\b))""",
+    re.VERBOSE,
+)
+_GUST_IN_THE_NEXT_GROUP = re.compile(r" 91[01]99 00(\d{3})\b")
+# From this depth in metres, the figures are codes for a trace, for patches and for "unknown".
+_SNOW_CODES = 9.97
 # What stands once in a bulletin, for all the reports after it.
 _SHARED = re.compile(r"(?:AAXX \d{4}[\d/]|BBXX|OOXX) ?")
 
@@ -54,7 +66,7 @@ def read(collective: Collective) -> Iterator[Observation]:
 
 def _reports(collective: Collective) -> Iterator[str]:
     shared = ""
-    for text in collective.split(_START):
+    for text in collective.split(_START, _END):
         if match := _SHARED.match(text):
             shared, text = match[0].strip(), text[match.end() :]
         if text:
@@ -72,7 +84,12 @@ def _observation(text: str, collective: Collective) -> Observation:
     day, hour = (_at(report, "obs_time", part, "value") for part in ("day", "hour"))
     if not station or day is None or hour is None:
         raise ValueError("it lacks its station or its time")
+    gust = _at(report, *_PATHS["wind_speed_of_gust"])
+    if _at(gust, "value") == 99 and (stated := _GUST_IN_THE_NEXT_GROUP.search(text)):
+        gust["value"] = int(stated[1])
     values = {name: _si(_at(report, *path)) for name, path in _PATHS.items()}
+    if (values["surface_snow_thickness"] or 0) >= _SNOW_CODES:
+        del values["surface_snow_thickness"]
     for section in ("precipitation_s3", "precipitation_s1"):
         if (amount := _si(_at(report, section, "amount"))) is not None:
             period = _si(_at(report, section, "time_before_obs"))

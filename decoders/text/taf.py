@@ -22,10 +22,14 @@ _REPORT = re.compile(
     r"(?P<start>\d{4})/(?P<end>\d{4})(?P<groups>(?: .*)?)"
 )
 _CHANGE = re.compile(
-    r" (?:FM(?P<from>\d{6})|(?:PROB(?P<percent>\d\d))? ?(?P<word>BECMG|TEMPO|INTER)?"
-    r"(?<=\d|G|O|R) (?P<start>\d{4})/(?P<end>\d{4}))(?= |$)"
+    r" (?:FM ?(?P<from>\d{6})|(?:PROB(?P<percent>\d\d))? ?(?P<word>BECMG|TEMPO|INTER)?"
+    r"(?<=\d|G|O|R)(?(word) ?| )(?P<start>\d{4})/(?P<end>\d{4}))(?= |$)"
 )
 _REMARKS = re.compile(r" (?:RMK|AMD NOT SKED|AMD LTD|LAST NO AMDS)\b")
+# What is left of a change group that is mistyped.
+_BROKEN_CHANGE = re.compile(r" (?:FM ?\d|(?:BECMG|TEMP[O0]|INTER|PROB\d\d)\b|\d{4}/\d{4}\b)\S*")
+# Military remarks, which may follow any period.
+_ASIDE = re.compile(r" (?:AMD|COR|WND|AUTOMATED|LIMITED|LAST|NE?XT|FN\d{5})\b.*")
 # Temperatures, wind shear, icing and turbulence would be misread as groups of a METAR.
 _OF_TAF_ALONE = re.compile(r" (?:T[XN]?M?\d\d/\d{4}Z|WS\d{3}/\S+|[56]\d{5}|QNH\d{4}INS)(?= |$)")
 
@@ -73,5 +77,8 @@ def _periods(groups: str, station: str, start: datetime, end: datetime) -> list[
 
 
 def _described(groups: str, station: str, time: datetime) -> dict[str, Any]:
-    values, weather, elements = conditions(_OF_TAF_ALONE.sub("", groups), station, time)
+    stated = _OF_TAF_ALONE.sub("", _ASIDE.sub("", groups))
+    if broken := _BROKEN_CHANGE.search(stated):
+        raise ValueError(f"its change group at {broken[0].strip()} is malformed")
+    values, weather, elements = conditions(stated, station, time)
     return values | elements | {"weather": weather, "raw": groups.strip()}

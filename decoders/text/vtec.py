@@ -30,8 +30,11 @@ def issue_time(stamp: str, body: str, received: datetime) -> datetime:
     """A heading's time. VTEC gives the month and the year, should they belie the arrival."""
     issued = resolve(stamp, received)
     with suppress(ValueError):
-        stated = [t for line in _VTEC.finditer(body) for t in _times(line) if t]
-        if stated and not min(stated) - _LONGEST_NOTICE <= issued <= max(stated) + timedelta(2):
+        spans = [_times(line) for line in _VTEC.finditer(body)]
+        stated = [time for span in spans for time in span if time]
+        # An event that has begun, such as a flood, may end any time later.
+        is_early = all(start and issued < start - _LONGEST_NOTICE for start, _ in spans)
+        if stated and (is_early or issued > max(stated) + timedelta(2)):
             return resolve(stamp, min(stated))
     return issued
 

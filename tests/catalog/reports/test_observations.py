@@ -159,3 +159,17 @@ def test_reports_are_validated_and_an_expectation_can_keep_them_out(site):
     assert send(site, metar(celsius=61))["status"] == "quarantined"
     assert send(site, metar(celsius=59))["status"] == "stored"
     assert celsius(site.catalog.observations()) == [59]
+
+
+def test_of_two_equal_corrections_in_one_file_the_later_wins(site):
+    send(site, metar(celsius=16, word="COR "), metar(celsius=6, word="COR "))
+    assert celsius(site.catalog.observations()) == [6]
+
+
+def test_an_anonymous_ship_corrects_only_itself(site):
+    def ship(latitude, degrees):
+        return f"SHIP 15124 99{latitude}0 70200 41/98 /2715 10{degrees}0="
+
+    for indicator, reports in [("", ship(55, 10) + ship(33, 20)), (" CCA", ship(55, 11))]:
+        site.ingest(framed(f"SMVD01 KWBC 151200{indicator}", f"BBXX\n{reports}"), received=MARCH)
+    assert sorted(celsius(site.catalog.observations())) == [11, 20]

@@ -78,3 +78,36 @@ def test_a_real_warning_ends_when_it_is_cancelled(site):
     ).itertuples()
     assert (event.number, event.end) == (32, pd.Timestamp("2021-06-06T15:33Z"))
     assert site.catalog.warnings(time="2021-06-06T15:40", phenomenon="TO").empty
+
+
+def tell(site, received, *story):
+    for stamp, zones, line in story:
+        site.queue(warning(stamp, (zones, line, None)), received=received)
+    site.work()
+
+
+def test_numbers_start_again_with_the_year(site):
+    december = ("251200", "KSZ001", vtec("NEW", "231227T0000", "231225T1200", 1))
+    january = ("081200", "KSZ001", vtec("NEW", "240109T1200", "240108T1200", 1))
+    tell(site, "2024-01-09", january, december)
+    days = ("2023-12-26", "2024-01-02", "2024-01-09")
+    assert [len(site.catalog.warnings(time=day)) for day in days] == [1, 0, 1]
+
+
+def test_a_zone_that_is_added_again_was_not_warned_in_between(site):
+    tell(
+        site,
+        "2024-03-06",
+        ("050300", "SDZ039-040", vtec("NEW", "240306T0000", "240305T0300")),
+        ("050900", "SDZ039", vtec("CAN", "240306T0000")),
+        ("051800", "SDZ039", vtec("EXA", "240306T0000")),
+    )
+    times = [f"2024-03-05T{hour}:00" for hour in ("06", "12", "19")]
+    assert [len(site.catalog.warnings(time=time, zone="SDZ039")) for time in times] == [1, 0, 1]
+
+
+def test_a_routine_forecast_point_is_never_in_force(site):
+    line = "O.ROU.KCHS.HY.S.0000.000000T0000Z-000000T0000Z"
+    tell(site, "2024-03-06", ("041500", "SCC015", line), ("051500", "SCC015", line))
+    assert len(site.catalog.warnings()) == 1
+    assert site.catalog.warnings(time=("2024-03-01", "2025-03-01")).empty

@@ -150,3 +150,78 @@ def test_vtec_gives_its_own_year_with_the_zones_and_polygon_of_its_segment(read)
     assert first.zones == ["IAC127", "IAC169", "IAC170", "IAC171", "MNZ003"]
     assert first.polygon == [(-93.36, 42.06), (-100.36, 42.24), (-92.79, 42.29)]
     assert (second.zones, second.polygon) == (["IAC001"], None)
+
+
+def test_synop_reports_without_terminators_are_told_apart_by_their_lines(read):
+    groups = "12570 82720 10053 20025 39900 40001"
+    body = (
+        f"AAXX 31124\n03772 {groups} 333\n55300 20100 30050 60001\n03005 {groups}\n07005 NIL\n"
+        f"07015 12570 82720\nBBXX\nWDC69 31124 99412 70702 {groups}\nVRAB2 31124 99335 31512 41/98"
+    )
+    reports = read(framed("SMUK01 EGRR 311200", body), Observation)
+    assert [report.station for report in reports] == ["03772", "03005", "07015", "WDC69", "VRAB2"]
+    assert reports[0].raw.endswith("60001")
+
+
+@pytest.mark.parametrize(
+    ("groups", "name", "value"),
+    [
+        ("44996", "surface_snow_thickness", 9.96),
+        ("44997", "surface_snow_thickness", None),
+        ("44998", "surface_snow_thickness", None),
+        ("91199 00120", "wind_speed_of_gust", 120),
+    ],
+)
+def test_a_synops_code_figures_are_not_measurements(read, groups, name, value):
+    (report,) = read(f"AAXX 31121 10384 42560 72705 10123 333 {groups}=".encode(), Observation)
+    assert report.values.get(name) == value
+
+
+@pytest.mark.parametrize(
+    ("groups", "name", "pascals"),
+    [
+        ("Q1013 FM1300 18020G30KT 3000 SHRA", "altimeter_setting", 101300),
+        ("Q1010 BECOMING 5000", "altimeter_setting", 101000),
+        ("A3110 RMK AO2 SLP562", "air_pressure_at_mean_sea_level", 105620),
+        ("A2750 RMK SLP310", "air_pressure_at_mean_sea_level", 93100),
+        ("A2825 RMK SLP562", "air_pressure_at_mean_sea_level", 95620),
+    ],
+)
+def test_a_metars_pressures(read, groups, name, pascals):
+    (report,) = read(f"YSSY 010000Z 24010KT 9999 FEW030 22/15 {groups}".encode(), Observation)
+    assert report.values[name] == pascals
+
+
+def test_a_metar_with_no_z_may_follow_one_with_no_terminator(read):
+    body = "LOWK 010000Z 24010KT CAVOK 11/05 Q1013\nLOWG 010000 12005KT CAVOK 02/01 Q1020"
+    assert [r.values["altimeter_setting"] for r in read(body.encode(), Observation)] == [
+        101300,
+        102000,
+    ]
+
+
+@pytest.mark.parametrize(
+    "aside", ["AMD 311905", "AUTOMATED SENSOR METWATCH 0104 TIL 0110", "WND 18012KT AFT 0103"]
+)
+@pytest.mark.parametrize("change", ["FM 011200", "BECMG0112/0114"])
+def test_a_tafs_remarks_are_not_its_wind(read, aside, change):
+    text = f"TAF KBAD 311900Z 3119/0123 27010KT 9999 BKN030 {aside} {change} 30030KT {aside}="
+    (taf,) = read(text.encode(), Forecast)
+    assert [(p["start"].hour, p["wind_from_direction"]) for p in taf.periods] == [
+        (19, 270),
+        (12, 300),
+    ]
+    assert "visibility_in_air" not in taf.periods[1]
+
+
+@pytest.mark.parametrize("change", ["TEMP0 0100/0102", "FM0700", "BECMG 0100/01O2"])
+def test_a_taf_with_a_broken_change_group_is_named(read, change):
+    text = f"TAF SBGL 311700Z 3118/0124 27010KT 9999 BKN030 {change} 18005KT="
+    (finding,) = read(text.encode(), Finding)
+    assert f"change group at {change.split()[0]} is malformed" in finding.message
+
+
+def test_a_distant_end_does_not_move_a_bulletin_past_its_arrival(read):
+    vtec = "O.EXT.KLIX.FL.W.0007.000000T0000Z-250206T0000Z"
+    (statement,) = read(warning("311500", ("LAC033", vtec, None)), Statement)
+    assert statement.time == datetime(2024, 12, 31, 15, tzinfo=UTC)
