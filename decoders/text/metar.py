@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
-from metar.Metar import PRESS_RE, WIND_RE, Metar
+from metar.Metar import Metar
 
 from rainshed.decoders.text.collective import Collective
 from rainshed.headings import resolve
@@ -36,17 +36,19 @@ _OKTAS = {"CLR": 0, "NCD": 0, "FEW": 2, "SCT": 4, "BKN": 7, "OVC": 8, "VV": 8}
 _Handler = Callable[[Metar, dict[str, str]], object]
 
 
-def _unless_known(attribute: str, handler: _Handler) -> _Handler:
+def _first_only(handler: _Handler) -> _Handler:
+    attribute = {"_handleWind": "wind_speed", "_handlePressure": "press"}.get(handler.__name__)
+    if not attribute:
+        return handler
     return lambda report, group: getattr(report, attribute) or handler(report, group)
 
 
-class _Report(Metar):  # type: ignore[misc]
-    """The library would let any later number, as in a trend or a remark, replace these two."""
+class _Report(Metar):
+    """The library would let any later number, as in a trend or a remark, replace a wind or QNH."""
 
     handlers = tuple(
-        (pattern, _unless_known(name, handler) if name else handler, repeatable)
-        for pattern, handler, repeatable in Metar.handlers
-        for name in [{WIND_RE: "wind_speed", PRESS_RE: "press"}.get(pattern)]
+        (pattern, _first_only(handler), repeatable)
+        for pattern, handler, repeatable in Metar.handlers  # type: ignore[attr-defined]
     )
 
 
