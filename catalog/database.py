@@ -62,6 +62,7 @@ class Database:
         try:
             connection.execute(
                 "SET search_path = rainshed; SET timezone = 'UTC'; SET jit = off;"
+                # Or checks of foreign keys, whose plans are kept, scan a table that was once small.
                 "SET random_page_cost = 1.1;"
                 # So that the leases of a host that vanishes are freed within a minute.
                 "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10;"

@@ -125,6 +125,7 @@ def conditions(
 def _sea_level_pressure(report: Metar) -> float | None:
     """`SLP562` leaves out its hundreds. They are those that bring it nearest the altimeter's."""
     stated, altimeter = (_in(each, "HPA", 100) for each in (report.press_sea_level, report.press))
+    # Two that are further apart than this cannot both be right, so neither corrects the other.
     if stated and altimeter and abs(altimeter - stated) < 15_000:
         return stated + round(altimeter - stated, -4)
     return stated
