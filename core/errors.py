@@ -25,6 +25,10 @@ class PassingError(RainshedError):
     """A file could not be handled this time, and another try may succeed."""
 
 
+class ActionError(RainshedError):
+    """A route's command or filter failed on a product. It is tried a few times more."""
+
+
 class RequestError(RainshedError):
     """A question to the catalogue is malformed, or has more than one answer."""
 

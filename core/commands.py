@@ -1,0 +1,73 @@
+"""Running the operator's commands: with no shell, and never past a time limit."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from rainshed.errors import ActionError, PassingError
+
+_LAST_WORDS_BYTES = 300
+
+
+class Command:
+    """A running command, in a process group of its own so that what it starts ends with it."""
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        folder: Path | None = None,
+        stdin: IO[bytes] | int = subprocess.DEVNULL,
+        stdout: IO[bytes] | None = None,
+    ) -> None:
+        self.program = words[0]
+        self._complaints = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        try:
+            self.process = subprocess.Popen(
+                words,
+                cwd=folder,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=self._complaints,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._complaints.close()
+            raise PassingError(
+                f"{self.program} cannot be started ({error.strerror}); install it or mend its path"
+            ) from None
+
+    def finish(self, seconds: float) -> None:
+        """Close its input and wait for it. Raises ActionError unless it ends well, and in time."""
+        if self.process.stdin:
+            self.process.stdin.close()
+        try:
+            status = self.process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            raise self.abandon(f"did not end within {seconds:g} s, and was stopped") from None
+        if status:
+            how = f"status {status}" if status > 0 else f"the signal {signal.strsignal(-status)}"
+            raise self.abandon(f"ended with {how}")
+        self._complaints.close()
+
+    def abandon(self, fault: str) -> ActionError:
+        """End it now, and give the error that says so, with the last that it wrote to stderr."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        if self.process.stdin:
+            self.process.stdin.close()
+        with self._complaints as complaints:
+            complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
+            said = " ".join(complaints.read().decode(errors="replace").split())
+        return ActionError(f"{self.program} {fault}" + (f": {said}" if said else ""))
+
+    def forget_complaints(self) -> None:
+        """So that one which runs for months does not fill the disk."""
+        if os.fstat(self._complaints.fileno()).st_size > 2**20:
+            self._complaints.truncate(0)
