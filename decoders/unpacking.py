@@ -21,9 +21,23 @@ _INPUT_BYTES = 2**16
 _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 
 
+def size_limit(path: Path) -> int:
+    """The most bytes that this file may unpack to."""
+    by_ratio = max(ALWAYS_ALLOWED_BYTES, LARGEST_RATIO * path.stat().st_size)
+    return min(by_ratio, LARGEST_PRODUCT_BYTES)
+
+
+def require_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise BadInputError(
+            f"it unpacks to more than the limit of {limit >> 20:,} MiB for its size, "
+            "like an archive bomb; if it is real, send it uncompressed"
+        )
+
+
 def unpacked(path: Path, stem: Path, progress: Callable[[], None]) -> Path:
     """The file itself or, if it is compressed, an unpacked copy at `stem` with a suffix."""
-    limit = max(ALWAYS_ALLOWED_BYTES, LARGEST_RATIO * path.stat().st_size)
+    limit = size_limit(path)
     for depth in range(DEEPEST_NESTING + 1):
         with path.open("rb") as stream:
             head = stream.read(10)
@@ -32,9 +46,7 @@ def unpacked(path: Path, stem: Path, progress: Callable[[], None]) -> Path:
         if depth < DEEPEST_NESTING:
             target = stem.with_suffix(f".unpacked-{depth}")
             target.unlink(missing_ok=True)
-            _unpack(
-                path, head.startswith(b"BZh"), target, min(limit, LARGEST_PRODUCT_BYTES), progress
-            )
+            _unpack(path, head.startswith(b"BZh"), target, limit, progress)
             path = target
     raise BadInputError(
         f"it is compressed more than {DEEPEST_NESTING} times over, like an archive bomb; "
@@ -48,11 +60,7 @@ def _unpack(
     with path.open("rb") as packed, target.open("wb") as plain:
         try:
             for block in _bzip2_blocks(packed) if is_bzip2 else _gzip_blocks(packed):
-                if plain.tell() + len(block) > limit:
-                    raise BadInputError(
-                        f"it unpacks to more than the limit of {limit >> 20:,} MiB for its size, "
-                        "like an archive bomb; if it is real, send it uncompressed"
-                    )
+                require_size(plain.tell() + len(block), limit)
                 plain.write(block)
                 progress()
         except (EOFError, OSError, zlib.error) as error:

@@ -40,7 +40,7 @@ _BITMAP_FOLLOWS, _EARLIER_BITMAP = 0, 254
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """A whole message that holds one field. `label` says where in the file it came from."""
+    """A whole message, and the sections of its first field. `label` says where it came from."""
 
     label: str
     data: bytes
@@ -58,10 +58,13 @@ def holds_grib(head: bytes) -> bool:
     return _START.search(head) is not None and not _CONTAINER.match(head)
 
 
-def read_messages(file: BinaryIO) -> Iterator[Message | Finding]:
-    """Each field as a message of its own, and a finding for each stretch that is damaged."""
+def read_messages(file: BinaryIO, *, split_fields: bool = True) -> Iterator[Message | Finding]:
+    """Each field as a message of its own, and a finding for each stretch that is damaged.
+
+    Without `split_fields`, a message that holds several fields is left as it is.
+    """
     faults = 0
-    for item in _read(file):
+    for item in _read(file, split_fields):
         faults += isinstance(item, Finding)
         if faults > MAX_FAULTS:
             yield _fault(f"the file is damaged in over {MAX_FAULTS:,} places and was read no more")
@@ -69,7 +72,7 @@ def read_messages(file: BinaryIO) -> Iterator[Message | Finding]:
         yield item
 
 
-def _read(file: BinaryIO) -> Iterator[Message | Finding]:
+def _read(file: BinaryIO, split_fields: bool) -> Iterator[Message | Finding]:
     size = file.seek(0, os.SEEK_END)
     if not size:
         raise BadInputError("the file is empty; send it again")
@@ -94,7 +97,7 @@ def _read(file: BinaryIO) -> Iterator[Message | Finding]:
             if _at(file, offset, 4) in (length.to_bytes(4, "big"), length.to_bytes(4, "little")):
                 offset += 4
             try:
-                yield from _fields(data, f"message {number}")
+                yield from _fields(data, f"message {number}", split_fields)
             except BadInputError as error:
                 yield _fault(f"message {number} is corrupt: {error}")
         else:
@@ -195,12 +198,12 @@ def _whole_message(file: BinaryIO, start: int, length: int, size: int) -> bytes 
     return _at(file, start, length)
 
 
-def _fields(data: bytes, label: str) -> Iterator[Message]:
+def _fields(data: bytes, label: str, split_fields: bool) -> Iterator[Message]:
     if data[7] == 1:
         yield Message(label, data, _edition_1_sections(data))
         return
     fields = _edition_2_fields(data)
-    if len(fields) == 1:
+    if len(fields) == 1 or not split_fields:
         yield Message(label, data, fields[0])
         return
     for count, sections in enumerate(fields, 1):

@@ -1,0 +1,48 @@
+"""Reading products a piece at a time, so that memory does not grow with their size."""
+
+import hashlib
+import mmap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from rainshed.decoders.unpacking import unpacked
+from rainshed.errors import BadInputError
+
+BLOCK_BYTES = 2**20
+
+
+def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
+    while block := stream.read(BLOCK_BYTES):
+        yield block
+
+
+def short_digest(blocks: Iterable[bytes]) -> str:
+    """Twelve hex digits, to tell apart products whose names would be the same."""
+    digest = hashlib.sha256()
+    for block in blocks:
+        digest.update(block)
+    return digest.hexdigest()[:12]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="rainshed-filter-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def uncompressed(path: Path) -> Iterator[Path]:
+    """The file itself or, if it is gzip or bzip2, a plain copy."""
+    with scratch_folder() as folder:
+        yield unpacked(path, folder / "plain", lambda: None)
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[mmap.mmap]:
+    if not path.stat().st_size:
+        raise BadInputError("it is empty; send it again")
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        yield content

@@ -1,0 +1,38 @@
+"""A GRIB product, message by message."""
+
+import re
+from collections.abc import Iterator
+
+from rainshed.decoders.grib.messages import Message, read_messages
+from rainshed.errors import BadInputError
+from rainshed.filters.content import uncompressed
+from rainshed.filters.contract import Input, Output
+from rainshed.filters.sundew import split_extension
+
+_SUFFIXES = re.compile(r"(?:\.gri?b[12]?)?(?:\.gz|\.bz2)*\Z", re.IGNORECASE)
+
+
+def split_grib(product: Input) -> Iterator[Output]:
+    """Each message, byte for byte."""
+    for number, message in enumerate(messages_of(product, split_fields=False), 1):
+        yield Output(grib_name(product, f"{number:06d}", message.edition), message.data)
+
+
+def messages_of(product: Input, *, split_fields: bool) -> Iterator[Message]:
+    """Raises BadInputError at the first damage for which ingesting would quarantine the file."""
+    is_grib = False
+    with uncompressed(product.path) as path, path.open("rb") as file:
+        for item in read_messages(file, split_fields=split_fields):
+            if isinstance(item, Message):
+                is_grib = True
+                yield item
+            elif item.severity == "quarantine":
+                raise BadInputError(item.message)
+    if not is_grib:
+        raise BadInputError("it holds no GRIB message; route only GRIB here")
+
+
+def grib_name(product: Input, label: str, edition: int) -> str:
+    """The name for a GRIB file that is made of this product."""
+    proper, extension = split_extension(product.name)
+    return f"{_SUFFIXES.sub('', proper)}.{label}.grib{edition}{extension}"

@@ -1,0 +1,84 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rainshed.errors import BadInputError
+from rainshed.filters.nexrad import nexrad_volume
+from tests.corpus import shared
+
+VOLUME = "corpus/nexrad2/Level2_TSTL_20220213_2357.ar2v"
+LDM = "L2-BZIP2/TSTL/20220213235759/141/{}/{}/V08/0"
+FORMS = [LDM, "TSTL/141/20220213-235759-{:03d}-{}", "20220213-235759-{:03d}-{}"]
+
+
+@pytest.fixture
+def chunks(as_input):
+    """The real volume, cut after each record. The first keeps the 24 bytes of the header."""
+    content, cuts = shared(VOLUME).read_bytes(), [24]
+    while (at := cuts[-1]) < len(content):
+        cuts.append(at + 4 + abs(int.from_bytes(content[at : at + 4], signed=True)))
+    cuts[0] = 0
+    kinds = "S" + "I" * (len(cuts) - 3) + "E"
+    return lambda form=LDM: [
+        as_input(content[cuts[number - 1] : cuts[number]], form.format(number, kind))
+        for number, kind in enumerate(kinds, 1)
+    ]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_chunks_in_any_order_and_repeated_give_the_volume(chunks, outputs_of, form):
+    products = chunks(form)
+    random.Random(1).shuffle(products)
+    products = products[:3] + products
+    identifiers = [product.identifier for product in products]
+    assert len(set(map(nexrad_volume.key, identifiers))) == 1
+    assert nexrad_volume.is_complete(identifiers)
+    for absent in identifiers:
+        assert not nexrad_volume.is_complete([other for other in identifiers if other != absent])
+    (output,) = outputs_of(nexrad_volume, products)
+    assert output.name == "TSTL_20220213_235759.ar2v"
+    assert output.content == shared(VOLUME).read_bytes()
+
+
+def test_volumes_are_kept_apart():
+    first = LDM.format(1, "S")
+    changes = [("TSTL", "KLSX"), ("235759", "235959"), ("/141/", "/142/"), ("1/S", "1/M")]
+    assert (
+        len({nexrad_volume.key(first), *(nexrad_volume.key(first.replace(*c)) for c in changes)})
+        == 5
+    )
+
+
+def test_a_partial_volume_replaces_no_other(site, chunks, outputs_of):
+    whole = chunks()
+    for products in (whole, whole[:-1], whole[:-2] + whole[-1:]):
+        (output,) = outputs_of(nexrad_volume, products)
+        assert output.content == b"".join(product.read() for product in products)
+        assert ("partial" in output.name) == (products is not whole)
+        assert site.ingest(output.content, output.name)["kind"] == "nexrad2"
+    assert site.statuses() == ["stored"] * 3
+
+
+def test_model_data_is_passed_on_at_once(as_input, outputs_of):
+    product = as_input(b"model", "its-name", LDM.format(1, "M"))
+    assert nexrad_volume.is_complete([product.identifier])
+    (output,) = outputs_of(nexrad_volume, [product])
+    assert (output.name, output.content) == ("its-name", b"model")
+
+
+def test_refusals(chunks, as_input, outputs_of):
+    for products, cause in [
+        (chunks()[1:], "lacks its start chunk"),
+        ([as_input(b"not radar" * 9, LDM.format(1, "S"))], "no Level II header"),
+        ([as_input(b"x", "notes.txt")], "does not identify"),
+    ]:
+        with pytest.raises(BadInputError, match=cause):
+            outputs_of(nexrad_volume, products)
+
+
+@given(st.text() | st.builds(LDM.format, st.text() | st.just("9" * 5000), st.sampled_from("MX")))
+def test_what_is_no_chunk_of_a_volume_waits_for_nothing(identifier):
+    assert nexrad_volume.key(identifier) != nexrad_volume.key(LDM.format(1, "S"))
+    assert nexrad_volume.is_complete([identifier])
