@@ -36,6 +36,11 @@ FILE_COLUMNS = (
         "raw",
         "quarantined",
     ),
+    *(
+        "identifier",
+        "feed",
+        "sequence",
+    ),
 )
 
 # Add a WHERE clause, and pass each row through `located`.
@@ -45,6 +50,8 @@ FILES_QUERY = """
             WHEN 'waiting' THEN jobs.last_fault
             WHEN 'duplicate' THEN format('the same bytes as %%s (id %%s)', other.name, other.id)
             WHEN 'replaced' THEN format('replaced by %%s (id %%s)', other.name, other.id)
+            WHEN 'routed' THEN 'entries of the table fired for it, but none that ingests'
+            WHEN 'unmatched' THEN 'no entry of the table matches it, so it is only kept in raw/'
             ELSE files.reason
         END AS reason,
         files.items, files.start_time AS start, files.end_time AS "end",
@@ -52,6 +59,7 @@ FILES_QUERY = """
         files.variables, files.attributes, files.findings, files.expectations,
         files.held AS current_items, size, checksum, origin, created, received, files.finished,
         files.flow_run::text, files.root, raw_key, files.quarantine_key,
+        identifier, feed, sequence,
         CASE WHEN files.held > files.reports THEN files.store_key END AS store_key
     FROM files
     JOIN products ON products.id = files.product_id

@@ -1,15 +1,21 @@
 """What the catalogue knows of the site's own state."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rainshed.catalog.database import Connection, Database, Row
+from rainshed.names import storable
 
 WORKER = "rainshed worker"
 WATCHER = "rainshed watcher"
+ROUTER = "rainshed router"
+
+_UNROUTED = (
+    "SELECT id FROM products WHERE id > (SELECT position FROM cursors WHERE reader = 'router')"
+)
 
 
 def announce(connection: Connection, role: str) -> None:
-    """Show, for as long as this session lasts, that a worker or a watcher is at work."""
+    """Show, for as long as this session lasts, that a process in this role is at work."""
     connection.execute("SELECT set_config('application_name', %s, false)", [role])
 
 
@@ -28,26 +34,52 @@ def at_work(database: Database, role: str) -> int:
     return int(database.rows(query, [role])[0]["count"])
 
 
+def post_notice(connection: Connection, subject: str, lines: Sequence[str]) -> None:
+    """Show these in `status` in place of the subject's last."""
+    connection.execute(
+        "INSERT INTO notices VALUES (%s, %s)"
+        " ON CONFLICT (subject) DO UPDATE SET lines = excluded.lines",
+        [subject, list(map(storable, lines))],
+    )
+
+
 def counts(database: Database) -> Row:
     """The backlog, the files by status, and whatever needs the operator's eye."""
     (row,) = database.rows(
-        """
+        f"""
+        WITH pending AS (
+            SELECT product_id FROM jobs WHERE consumer <> 'collection' UNION {_UNROUTED}
+        )
         SELECT
-            (SELECT count(*) FROM jobs) AS backlog,
-            (SELECT extract(epoch FROM now() - min(received))::float8
-             FROM jobs JOIN products ON products.id = product_id) AS oldest_waiting_seconds,
-            (SELECT coalesce(jsonb_object_agg(status, count), '{}')
+            (SELECT count(*) FROM pending) AS backlog,
+            (SELECT extract(epoch FROM now() - received)::float8 FROM products
+             WHERE id = (SELECT min(product_id) FROM pending)) AS oldest_waiting_seconds,
+            (SELECT count(*) FROM jobs WHERE consumer = 'collection') AS collecting,
+            (SELECT count(*) FROM deliveries WHERE fault IS NOT NULL) AS failed_actions,
+            (SELECT coalesce(jsonb_object_agg(status, count), '{{}}')
              FROM (SELECT status, count(*) FROM files GROUP BY status) AS counted) AS files,
             ARRAY(
-                (SELECT name || ' waits for another try: ' || last_fault
-                 FROM jobs JOIN files ON files.id = file_id
+                (SELECT unnest(lines) FROM notices ORDER BY subject)
+                UNION ALL
+                (SELECT concat(name, ' waits for another try', ' at ' || entry, ': ', last_fault)
+                 FROM jobs JOIN products ON products.id = product_id
                  WHERE last_fault IS NOT NULL ORDER BY jobs.id LIMIT 10)
+                UNION ALL
+                (SELECT concat(name, ' was given up at ', entry, ': ', fault)
+                 FROM deliveries JOIN products ON products.id = product_id
+                 WHERE fault IS NOT NULL ORDER BY finished DESC LIMIT 5)
                 UNION ALL
                 (SELECT fault FROM sightings WHERE fault IS NOT NULL ORDER BY path LIMIT 10)
             ) AS problems
         """
     )
     return row
+
+
+def has_fresh_work(database: Database) -> bool:
+    """Whether anything is to be routed, or is due and has not failed yet."""
+    query = f"{_UNROUTED} UNION ALL SELECT id FROM jobs WHERE due <= now() AND last_fault IS NULL"
+    return bool(database.rows(f"{query} LIMIT 1"))
 
 
 def stuck(database: Database, file_ids: list[int], failures: int) -> list[int]:

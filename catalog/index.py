@@ -28,6 +28,7 @@ class Search:
     kind: str | None = None
     subjects: dict[str, str] = field(default_factory=dict)
     latest: bool = False
+    identifier: str | None = None
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class Lock(IntEnum):
     STORE = 0x5253_0005
     FLOW_RUN = 0x5253_0006
     HOUSEKEEPING = 0x5253_0007
+    LANES = 0x5253_0008
 
     def take(self, connection: psycopg.Connection[Any], number: int = 0) -> None:
         connection.execute("SELECT pg_advisory_lock(%s, %s::integer)", [self.value, number])

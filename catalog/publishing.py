@@ -252,7 +252,7 @@ def _namesakes(connection: Connection, candidate: Candidate) -> list[Row]:
         SELECT files.id, held - reports AS held, store_key, checksum,
                rank > (SELECT rank FROM files WHERE id = %s) AS is_later
         FROM files JOIN products ON products.id = product_id
-        WHERE name = %s AND dataset = %s AND held > reports
+        WHERE files.name = %s AND dataset = %s AND held > reports
           AND NOT EXISTS (SELECT FROM fields WHERE file_id = files.id)
         """,
         [candidate.job.file_id, candidate.job.name, candidate.datasets[0]],

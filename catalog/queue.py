@@ -1,22 +1,19 @@
-"""The queue: a log of products, and a leased job for each piece of work that remains."""
+"""The queue: a leased job for each piece of work that remains."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from psycopg.types.json import Jsonb
-
-from rainshed.catalog.database import Connection, as_json, one
+from rainshed.catalog.database import Connection, one
 from rainshed.catalog.locks import Lock
-from rainshed.product import Product
 
 JOBS_CHANNEL = "rainshed_jobs"
 SMALL_PRODUCT_BYTES = 256 * 1024
 SMALL_LANE = "small"
 LONGEST_BACK_OFF_SECONDS = 60
 
-_LANE = f"CASE WHEN size <= {SMALL_PRODUCT_BYTES} THEN '{SMALL_LANE}' ELSE 'large' END"
-_BACK_OFF = f"least(2 ^ least(failures, 16), {LONGEST_BACK_OFF_SECONDS}) * interval '1 second'"
+LANE = f"CASE WHEN size <= {SMALL_PRODUCT_BYTES} THEN '{SMALL_LANE}' ELSE 'large' END"
+BACK_OFF = f"least(2 ^ least(failures, 16), {LONGEST_BACK_OFF_SECONDS}) * interval '1 second'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +24,7 @@ class Job:
     product_id: int
     name: str
     given_dataset: str | None
+    given_decoder: str | None
     size: int
     checksum: str
     raw_key: str
@@ -36,44 +34,6 @@ class Job:
     lane: str
     strikes: int
     last_fault: str | None
-
-
-def enqueue(
-    connection: Connection,
-    products: Sequence[Product],
-    dataset: str | None,
-    holder: int | None = None,
-) -> list[int]:
-    """Append products whose bytes are durable, and return the ids of their files."""
-    if not products:
-        return []
-    with connection.transaction():
-        Lock.PRODUCT_LOG.take_until_commit(connection)
-        jobs = connection.execute(
-            f"""
-            WITH product AS (
-                INSERT INTO products (identifier, feed, origin, created, size, checksum, raw_key)
-                SELECT identifier, feed, origin, created, size, checksum, raw_key
-                FROM jsonb_populate_recordset(NULL::products, %(products)s)
-                RETURNING id, identifier, size
-            ), file AS (
-                INSERT INTO files (product_id, rank, name, given_dataset, dataset)
-                SELECT id, id, identifier, %(dataset)s, %(dataset)s FROM product ORDER BY id
-                RETURNING id, product_id
-            )
-            INSERT INTO jobs (consumer, product_id, file_id, lane, holder)
-            SELECT 'ingest', product.id, file.id, {_LANE}, %(holder)s
-            FROM product JOIN file ON product_id = product.id ORDER BY product.id
-            RETURNING file_id
-            """,
-            {
-                "products": Jsonb([*map(vars, products)], as_json),
-                "dataset": dataset,
-                "holder": holder,
-            },
-        )
-        _wake_workers(connection)
-    return [job["file_id"] for job in jobs]
 
 
 def requeue(connection: Connection, file_ids: Collection[int]) -> None:
@@ -86,18 +46,18 @@ def requeue(connection: Connection, file_ids: Collection[int]) -> None:
                 WHERE id = ANY(%s) RETURNING id, product_id
             )
             INSERT INTO jobs (consumer, product_id, file_id, lane)
-            SELECT 'ingest', product_id, file.id, {_LANE}
+            SELECT 'ingest', product_id, file.id, {LANE}
             FROM file JOIN products ON products.id = product_id ORDER BY product_id
             ON CONFLICT (file_id) DO UPDATE SET due = now()
             """,
             [list(file_ids)],
         )
-        _wake_workers(connection)
+        wake_workers(connection)
 
 
 def has_work_due(connection: Connection) -> bool:
-    query = "SELECT EXISTS (SELECT FROM jobs WHERE holder IS NULL AND due <= now()) AS due"
-    return bool(one(connection.execute(query))["due"])
+    query = "SELECT FROM jobs WHERE consumer = 'ingest' AND holder IS NULL AND due <= now() LIMIT 1"
+    return bool(connection.execute(query).rowcount)
 
 
 class Lease:
@@ -119,8 +79,8 @@ class Lease:
         with self.connection.transaction():
             rows = self.connection.execute(
                 """
-                SELECT file_id, jobs.product_id, name, given_dataset, size, checksum, raw_key,
-                       quarantine_key, created, held, lane, strikes, last_fault
+                SELECT file_id, jobs.product_id, files.name, given_dataset, given_decoder, size,
+                       checksum, raw_key, quarantine_key, created, held, lane, strikes, last_fault
                 FROM jobs
                 JOIN files ON files.id = file_id
                 JOIN products ON products.id = jobs.product_id
@@ -141,7 +101,7 @@ class Lease:
                 )
             if len(due) > len(batch):
                 # Other workers skipped these while they were locked, and may have gone to sleep.
-                _wake_workers(self.connection)
+                wake_workers(self.connection)
         return batch
 
     def finish(self, file_ids: Collection[int]) -> None:
@@ -151,7 +111,7 @@ class Lease:
         """Try these again after a pause that doubles each time; singly, if they are suspects."""
         self.connection.execute(
             f"""
-            UPDATE jobs SET holder = NULL, due = now() + {_BACK_OFF}, last_fault = %s,
+            UPDATE jobs SET holder = NULL, due = now() + {BACK_OFF}, last_fault = %s,
                             failures = failures + 1, strikes = strikes + %s
             WHERE file_id = ANY(%s) AND holder = %s
             """,
@@ -169,7 +129,7 @@ class Lease:
             [self.holder, Lock.HOLDER.value],
         ).rowcount
         if freed:
-            _wake_workers(self.connection)
+            wake_workers(self.connection)
         return freed
 
     def is_alive(self, holder: int) -> bool:
@@ -191,5 +151,5 @@ def _first_batch(due: Sequence[Job], most_files: int, most_bytes: int) -> list[J
     return batch
 
 
-def _wake_workers(connection: Connection) -> None:
+def wake_workers(connection: Connection) -> None:
     connection.execute(f"NOTIFY {JOBS_CHANNEL}")

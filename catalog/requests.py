@@ -15,6 +15,7 @@ from rainshed.errors import RequestError, RuleError
 from rainshed.geography import Box, box_between
 from rainshed.product import Status
 from rainshed.rules.steps import format_step, parse_step
+from rainshed.times import period
 
 # In the order of the default schema, which is that of the columns of `Catalog.fields`.
 KEYWORDS = (
@@ -110,31 +111,11 @@ def _span(span: Any) -> tuple[datetime | None, datetime | None]:
     ends = tuple(span) if isinstance(span, tuple | list) else (span, span)
     if len(ends) != 2:
         raise RequestError(f"{span!r} is not a time span. Give one time, or a start and an end.")
-    start = None if ends[0] is None else _period(ends[0])[0]
-    end = None if ends[1] is None else _period(ends[1])[1]
+    start = None if ends[0] is None else period(ends[0])[0]
+    end = None if ends[1] is None else period(ends[1])[1]
     if start and end and start > end:
         raise RequestError(f"The time span {span!r} ends before it starts.")
     return start, end
-
-
-def parse_time(moment: Any) -> datetime:
-    return _period(moment)[0].astimezone(UTC)
-
-
-def _period(moment: Any) -> tuple[datetime, datetime]:
-    text = str(moment).strip()
-    try:
-        if re.fullmatch(r"\d{4}(-\d\d?){0,2}|\d{8}", text):
-            days = (pd.Period(text).asfreq("D", edge) for edge in ("start", "end"))
-            first, last = (date(day.year, day.month, day.day) for day in days)
-            return datetime.combine(first, time.min, UTC), datetime.combine(last, time.max, UTC)
-        instant = datetime.fromisoformat(text.upper().removesuffix("UTC").strip())
-    except ValueError:
-        raise RequestError(
-            f"{moment!r} is not a time. Write it year first, as in 2024-03-15T12:00."
-        ) from None
-    instant = instant.replace(tzinfo=instant.tzinfo or UTC)
-    return instant, instant
 
 
 def _labels(keyword: str, value: Any) -> list[str]:
@@ -158,7 +139,7 @@ def _days_of(item: Any) -> list[Any]:
     """A month or a year stands for all its days."""
     if not re.fullmatch(r"\d{4}(-\d\d?)?", str(item)):
         return [item]
-    first, last = _period(item)
+    first, last = period(item)
     return _expand("date", first.date().isoformat(), last.date().isoformat())
 
 
@@ -183,7 +164,7 @@ def _step(value: Any) -> str:
 def _date(value: Any) -> str:
     if re.fullmatch(r"0|-\d+", str(value)):
         return f"{datetime.now(UTC) + timedelta(days=int(value)):%Y%m%d}"
-    day = _period(value)[0].astimezone(UTC)
+    day = period(value)[0].astimezone(UTC)
     if day.time() != time.min:
         raise ValueError("give the day as date and the hour as time.")
     return day.date().isoformat().replace("-", "")

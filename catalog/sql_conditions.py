@@ -39,6 +39,9 @@ def file_conditions(search: Search) -> Conditions:
         where.add(f"files.id = ANY({value(list(search.ids))}::bigint[])")
     if search.name is not None:
         where.add(matches("files.name", search.name, where))
+    if search.identifier is not None:
+        identified = matches("identifier", search.identifier, where)
+        where.add(f"files.product_id IN (SELECT id FROM products WHERE {identified})")
     if search.dataset is not None and "*" in search.dataset:
         where.add(matches("files.dataset", search.dataset, where))
     elif search.dataset is not None:

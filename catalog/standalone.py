@@ -17,7 +17,6 @@ from rainshed.catalog import cubes
 from rainshed.catalog.index import Row, StoredGroup
 from rainshed.catalog.placement import Level, place
 from rainshed.catalog.reports.shapes import report_nodes, with_times
-from rainshed.catalog.requests import parse_time
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError
 from rainshed.headings import time_in_name
@@ -29,6 +28,7 @@ from rainshed.store.runs.layout import GroupLayout, VariableLayout
 from rainshed.store.runs.staging import GRIDS, StagedField
 from rainshed.store.staging import Decoded, decode_file
 from rainshed.store.wholes import open_whole
+from rainshed.times import parse_time
 
 _NAMED_FAULTS = 5
 

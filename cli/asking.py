@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _MOST_ARRIVALS = 20
 _MOST_LIKE_WARNINGS = 3
+_MOST_RELATIVES = 10
 
 
 def search(
@@ -81,17 +82,21 @@ def search(
 
 
 def why(
-    name: Annotated[str, typer.Argument(help="A file's name or id; * matches anything.")],
+    name: Annotated[str, typer.Argument(help="A name, identifier or id; * matches anything.")],
     json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Tell what became of a file, and why. Exits 1 if it never arrived."""
+    from rainshed.catalog.deliveries import actions_on, relatives
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.deployments.presence import running
     from rainshed.feeds.folder import why_not_taken
 
     with site_at(home) as (settings, database):
         rows = files_called(SqlIndex(database, settings.roots), name, _MOST_ARRIVALS)
+        for row in rows:
+            row["actions"] = actions_on(database.connection(), row["id"])
+            row |= relatives(database.connection(), row["id"])
         lingering = why_not_taken(name, settings.watched, database.connection())
     services = running(settings.home)
     for row in rows:
@@ -108,13 +113,13 @@ def why(
 
 
 def files_called(index: "Index", name: str, limit: int | None = None) -> list["Row"]:
-    """The files with this name, or with the last part of this path, or else with this id."""
+    """Those with this name, or else this id, this identifier, or the last part of this path."""
     from rainshed.catalog.index import Search
 
-    rows = index.files(Search(name=name.rpartition("/")[2]), limit)
-    if not rows and name.isdecimal() and len(name) < 19:
-        return index.files(Search(ids=[int(name)]))
-    return rows
+    searches = [Search(name=name)]
+    searches += [Search(ids=[int(name)])] if name.isdecimal() and len(name) < 19 else []
+    searches += [Search(identifier=name), Search(name=name.rpartition("/")[2])]
+    return next(filter(None, (index.files(search, limit) for search in searches)), [])
 
 
 def _print_story(row: "Row", prefect_api: str | None) -> None:
@@ -126,6 +131,8 @@ def _print_story(row: "Row", prefect_api: str | None) -> None:
     print_pairs(
         [
             ("id", row["id"]),
+            ("identifier", f"{row['identifier']} ({row['feed']}, sequence {row['sequence']})"),
+            ("created", f"{shown(row['created'])} UTC"),
             ("arrived", f"{shown(row['received'])} UTC from {row['origin']}"),
             ("finished", row["finished"] and f"{shown(row['finished'])} UTC"),
             ("size", f"{decimal(row['size'])}, SHA-256 {row['checksum']}"),
@@ -140,9 +147,26 @@ def _print_story(row: "Row", prefect_api: str | None) -> None:
             ("flow run", run),
             ("checked", ", ".join(row["expectations"])),
             *_findings(row["findings"]),
+            *(("route", _action_line(action)) for action in row["actions"]),
+            *_relatives("made from", row["made_from"]),
+            *_relatives("made into", row["made_into"]),
         ]
     )
     out.print()
+
+
+def _action_line(action: "Row") -> str:
+    tries = action["tries"]
+    state = action["state"] + (f" after {tries} tries" if tries > 1 else "")
+    fault = f": {action['fault']}" if action["fault"] not in (None, action["action"]) else ""
+    return f"{action['entry']}: {action['action']} ({state}{fault})"
+
+
+def _relatives(label: str, files: list["Row"]) -> Iterator[tuple[str, str]]:
+    for file in files[:_MOST_RELATIVES]:
+        yield label, f"{file['name']} (id {file['id']}), by the filter {file['filter']}"
+    if len(files) > _MOST_RELATIVES:
+        yield "", f"and {files[0]['of'] - _MOST_RELATIVES:,} more"
 
 
 def _findings(findings: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:

@@ -40,43 +40,53 @@ def ingest(
             help="When they first arrived, in UTC. It gives bulletins their month and year."
         ),
     ] = None,
+    feed: Annotated[str | None, typer.Option(help="Their feed type, for the routes.")] = None,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Store files, leaving the originals alone. Exits 1 if any was not stored."""
-    raise typer.Exit(0 if ingest_sources(home, sources, dataset, json, received) else 1)
+    raise typer.Exit(0 if ingest_sources(home, sources, dataset, json, received, feed) else 1)
 
 
 def retry(
     names: Annotated[
-        list[str] | None, typer.Argument(help="Names or ids. Default: all in quarantine.")
+        list[str] | None, typer.Argument(help="Names or ids. Default: all that failed.")
     ] = None,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Send quarantined files through again, or any that you name."""
+    """Try quarantined files and failed actions again, or any files that you name."""
     from rainshed.catalog.index import Search
     from rainshed.catalog.queue import requeue
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.cli.asking import files_called
+    from rainshed.tasks.routing.router import retry_actions
+    from rainshed.tasks.routing.routes import Routes
 
     with site_at(home) as (settings, database):
-        index = SqlIndex(database, settings.roots)
+        index, routes = SqlIndex(database, settings.roots), Routes.of(settings)
         rows = [] if names else index.files(Search(status=[Status.QUARANTINED]))
+        actions = 0 if names else retry_actions(database.connection(), routes, None)
         for name in names or ():
             if not (found := files_called(index, name)):
                 raise NotFoundError(
                     f"No file {name!r} has arrived. `rainshed search --files` lists them."
                 )
-            refused = [row for row in found if row["status"] == Status.QUARANTINED]
-            rows += refused or [row for row in found if row["current_items"]] or found[-1:]
-        if not (file_ids := sorted({row["id"] for row in rows})):
-            err.print("Nothing is in quarantine.")
+            again = retry_actions(database.connection(), routes, [row["id"] for row in found])
+            actions += again
+            rows += [row for row in found if row["status"] == Status.QUARANTINED] or (
+                [] if again else [row for row in found if row["current_items"]] or found[-1:]
+            )
+        if not (file_ids := sorted({row["id"] for row in rows})) and not actions:
+            err.print("Nothing is in quarantine, and no action was given up.")
             return
+        if actions:
+            err.print(f"{counted(actions, 'action')} queued again.")
         requeue(database.connection(), file_ids)
         with _errand(settings, database, len(file_ids)) as (errand, progress):
+            errand.tend()
             statuses = _follow(errand, progress, file_ids, json)
-    raise typer.Exit(0 if _summarise(statuses, 0) else 1)
+    raise typer.Exit(0 if not file_ids or _summarise(statuses, 0) else 1)
 
 
 def ingest_sources(
@@ -85,16 +95,19 @@ def ingest_sources(
     dataset: str | None,
     json: bool,
     received: str | None = None,
+    feed: str | None = None,
 ) -> bool:
     """Whether all were stored, now or before."""
     from rainshed.catalog.index import Search
-    from rainshed.catalog.requests import parse_time
     from rainshed.catalog.sql_index import SqlIndex
+    from rainshed.feed_types import checked_feed
     from rainshed.feeds.sources import Intake, find_offers
     from rainshed.names import checked_dataset
     from rainshed.store.roots import Root
+    from rainshed.times import parse_time
 
     dataset = dataset and checked_dataset(dataset)
+    feed = feed and checked_feed(feed)
     created = parse_time(received) if received else None
     failures = copied_bytes = 0
 
@@ -115,7 +128,9 @@ def ingest_sources(
                 progress.update(copying, description=f"Copying {decimal(copied_bytes)}")
 
             raw = Root(settings.roots["raw"])
-            intake = Intake(database.connection(), raw, dataset, report, None, created, on_bytes)
+            intake = Intake(
+                database.connection(), raw, dataset, report, None, created, on_bytes, feed
+            )
             file_ids: list[int] = []
             for group in intake.take(offers):
                 file_ids += group
@@ -149,6 +164,7 @@ def _errand(
     try:
         with progress:
             yield errand, progress
+            errand.see_out()
     except KeyboardInterrupt:
         err.print("Stopping. Files that were copied are in the queue, for the next start.")
         raise

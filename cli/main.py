@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rainshed.cli import asking, demo, ingesting, serving, stations
+from rainshed.cli import asking, demo, ingesting, inserting, routing, serving, stations
 from rainshed.cli.common import Home, err, shown
 from rainshed.errors import RainshedError
 
@@ -17,6 +17,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 for command in (
     *(demo.demo, ingesting.ingest, serving.up, serving.status),
     *(asking.search, asking.why, ingesting.retry),
+    *(inserting.insert, routing.route, routing.check),
 ):
     app.command()(command)
 app.add_typer(stations.app, name="stations")

@@ -17,13 +17,14 @@ from rainshed.cli.common import (
     shown,
     site_at,
 )
+from rainshed.wording import counted
 
 if TYPE_CHECKING:
     from rainshed.settings import Settings
 
 
 def up(home: Home = None) -> None:
-    """Run Postgres, Prefect, the workers and the watcher, until Ctrl-C or SIGTERM."""
+    """Run Postgres, Prefect, the workers, the router and the watcher, until Ctrl-C or SIGTERM."""
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.deployments.services import lasting_services, liveness
 
@@ -56,6 +57,7 @@ def status(json: AsJson = False, home: Home = None) -> None:
         return
     idle = "running, but not all of it is ready" if state["pids"] else "not running (`rainshed up`)"
     prefect, oldest = state["urls"]["prefect"], state["oldest_waiting_seconds"]
+    given_up = state["failed_actions"]
     print_pairs(
         [
             ("site", "ready" if state["ready"] else idle),
@@ -66,6 +68,8 @@ def status(json: AsJson = False, home: Home = None) -> None:
                 "backlog",
                 f"{state['backlog']:,}" + (f", the oldest {oldest:.0f} s" if oldest else ""),
             ),
+            ("collecting", f"{state['collecting']:,}" if state["collecting"] else None),
+            ("given up", counted(given_up, "action") + " (`rainshed retry`)" if given_up else None),
             *((name, f"{count:,}") for name, count in state["files"].items() if name != "waiting"),
             *(("problem", problem) for problem in state["problems"]),
         ]
@@ -78,6 +82,10 @@ def _event_line(event: dict[str, Any]) -> Text:
 
 
 def _print_ready(settings: "Settings", prefect_api: str) -> None:
+    from rainshed.rules.routing.loading import read_table, table_files
+    from rainshed.tasks.checking import what_is_ingested
+
     out.print(f"Ready. The Prefect UI is at {prefect_api.removesuffix('/api')}", style="green")
     for folder in settings.watched:
         out.print(f"Watching {shown(folder.path)}")
+    out.print(what_is_ingested(read_table(table_files(settings))))

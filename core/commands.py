@@ -42,14 +42,20 @@ class Command:
                 f"{self.program} cannot be started ({error.strerror}); install it or mend its path"
             ) from None
 
-    def finish(self, seconds: float) -> None:
-        """Close its input and wait for it. Raises ActionError unless it ends well, and in time."""
+    def end_input(self) -> None:
         if self.process.stdin:
             self.process.stdin.close()
+
+    def finish(self, seconds: float) -> None:
+        """Close its input and wait for it. Raises ActionError unless it ends well, and in time."""
+        self.end_input()
         try:
             status = self.process.wait(seconds)
         except subprocess.TimeoutExpired:
             raise self.abandon(f"did not end within {seconds:g} s, and was stopped") from None
+        except BaseException:
+            self.abandon("was interrupted")
+            raise
         if status:
             how = f"status {status}" if status > 0 else f"the signal {signal.strsignal(-status)}"
             raise self.abandon(f"ended with {how}")
@@ -60,8 +66,7 @@ class Command:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        if self.process.stdin:
-            self.process.stdin.close()
+        self.end_input()
         with self._complaints as complaints:
             complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
             said = " ".join(complaints.read().decode(errors="replace").split())

@@ -1,5 +1,13 @@
 """Every error that Rainshed raises on purpose. A message gives the cause and the remedy."""
 
+import errno
+
+# Faults of the machine, which say nothing about the file.
+PASSING_ERRNOS = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE),
+    *(errno.EACCES, errno.EMFILE, errno.ENFILE),
+}
+
 
 class RainshedError(Exception):
     """The root: commands print these without a traceback."""

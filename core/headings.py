@@ -11,6 +11,7 @@ _WMO_NAME = re.compile(
 _SUNDEW_NAME = re.compile(
     r"([A-Z]{4}\d\d)_([A-Z0-9]{4})_(\d{6})(?:_([A-Z]{3}))?(?![A-Z0-9])", re.IGNORECASE
 )
+_IDENTIFIER = re.compile(r"([A-Z]{4}\d{0,2}) ([A-Z0-9]{4}) (\d{6})(?: ([A-Z][A-Z0-9]{2})\b)?")
 _TIME_IN_NAME = re.compile(
     r"^[ATWZ]_[^_]*_C_[A-Z0-9]{4}_(\d{14})|^[A-Z]{4}\d\d_[^:]*:.*:(\d{14})(?::|$)", re.IGNORECASE
 )
@@ -30,6 +31,11 @@ class Heading:
         return " ".join(filter(None, (self.designator, self.centre, self.stamp, self.indicator)))
 
     @property
+    def identifier(self) -> str:
+        """In LDM's form."""
+        return f"{self} /p{self.awips_id}" if self.awips_id else str(self)
+
+    @property
     def correction(self) -> int:
         """1 for CCA, 2 for CCB and so on; 0 if it is no correction."""
         if self.indicator and self.indicator.startswith("CC"):
@@ -44,6 +50,11 @@ def heading_in_name(name: str) -> Heading | None:
         return None
     designator, centre, stamp, indicator = (part.upper() for part in match.groups(""))
     return Heading(designator, centre, stamp, indicator or None)
+
+
+def heading_in_identifier(identifier: str) -> Heading | None:
+    match = _IDENTIFIER.match(identifier)
+    return Heading(*match.groups()) if match else heading_in_name(identifier)
 
 
 def time_in_name(name: str) -> datetime | None:

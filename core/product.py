@@ -1,23 +1,38 @@
 """A product, and what can become of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 LARGEST_PRODUCT_BYTES = 64 * 2**30
+LONGEST_NAME = 255
 
 
 @dataclass(frozen=True)
 class Product:
-    """Bytes as they arrived, held under `raw_key` in the raw store. `checksum` is SHA-256."""
+    """Bytes as they arrived, held under `raw_key` in the raw store. `checksum` is SHA-256.
+
+    `folder` is where it lay below a watched folder, or in an archive. Repeats have the same
+    `signature`. `filters` are those that it and its forebears came out of, the earliest first.
+    """
 
     identifier: str
+    name: str
     origin: str
     created: datetime
     size: int
     checksum: str
     raw_key: str
     feed: str = "EXP"
+    sequence: int = 0
+    folder: str = ""
+    signature: str | None = None
+    filters: Sequence[str] = ()
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.name}" if self.folder else self.name
 
 
 class Status(StrEnum):
@@ -26,3 +41,5 @@ class Status(StrEnum):
     DUPLICATE = "duplicate"
     REPLACED = "replaced"
     QUARANTINED = "quarantined"
+    ROUTED = "routed"
+    UNMATCHED = "unmatched"

@@ -3,7 +3,7 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -19,11 +19,14 @@ from pydantic import (
     ValidationError,
 )
 
-from rainshed.errors import SettingsError
+from rainshed.errors import RuleError, SettingsError
+from rainshed.feed_types import checked_feed
 from rainshed.names import checked_dataset
 
 HOME_VARIABLE = "RAINSHED_HOME"
 SETTINGS_FILE = "rainshed.toml"
+# These are rules, which are read again while running, and whose faults stop no other command.
+_OF_THE_TABLE = ("route", "filters")
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
@@ -35,11 +38,17 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-def _dataset_name(name: str) -> str:
-    try:
-        return checked_dataset(name)
-    except SettingsError as error:
-        raise ValueError(str(error).rstrip(".")) from None
+def _checked_by(check: Callable[[str], str]) -> AfterValidator:
+    def validate(text: str) -> str:
+        try:
+            return check(text)
+        except (SettingsError, RuleError) as error:
+            raise ValueError(str(error).rstrip(".")) from None
+
+    return AfterValidator(validate)
+
+
+DatasetName = Annotated[str, _checked_by(checked_dataset)]
 
 
 def _postgres_url(url: SecretStr) -> SecretStr:
@@ -86,8 +95,19 @@ class WorkerSettings(Section):
     stall_seconds: Count = 120
 
 
+class RoutingSettings(Section):
+    tables: tuple[Path, ...] = ()
+    folder: Path = Path("data")
+    repeat_seconds: Seconds = 3600
+    attempts: Count = 10
+    time_limit_seconds: float = Field(60, gt=0, le=86400)
+    most_commands: Count = 16
+    most_pipes: Count = 128
+
+
 class FolderSettings(Section):
-    dataset: Annotated[str, AfterValidator(_dataset_name)] | None = None
+    dataset: DatasetName | None = None
+    feed: Annotated[str, _checked_by(checked_feed)] | None = None
     quiet_seconds: Seconds = 5
     poll_seconds: float = Field(10, ge=0.1)
     events: bool = True
@@ -106,6 +126,7 @@ class Settings(Section):
     prefect: PrefectSettings = PrefectSettings()
     storage: StorageSettings = StorageSettings()
     workers: WorkerSettings = WorkerSettings()
+    routing: RoutingSettings = RoutingSettings()
     incoming: FolderSettings = FolderSettings()
     watch: tuple[WatchSettings, ...] = ()
 
@@ -117,15 +138,16 @@ class Settings(Section):
         file = folder / SETTINGS_FILE
         try:
             _furnish(folder)
-            given = _lower_case_keys(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+            given = parse_toml(file.read_text(encoding="utf-8-sig"), file)
         except OSError as error:
             raise SettingsError(
                 f"{error.filename}: {error.strerror}. Choose another home with --home."
             ) from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        except UnicodeDecodeError as error:
             raise SettingsError(f"{file} is not TOML in UTF-8: {error}.") from None
         if "home" in given:
             raise SettingsError(f"{file}: give the home with --home or {HOME_VARIABLE} instead.")
+        given = {key: value for key, value in given.items() if key not in _OF_THE_TABLE}
         variables = _override(given, os.environ)
         try:
             settings = cls.model_validate({**given, "home": folder})
@@ -141,6 +163,11 @@ class Settings(Section):
     @property
     def rules(self) -> Path:
         return self.home / "rules"
+
+    @property
+    def data(self) -> Path:
+        """Where the routes' relative paths start."""
+        return self.path(self.routing.folder)
 
     @property
     def roots(self) -> dict[str, Path]:
@@ -166,6 +193,15 @@ class Settings(Section):
                         f"{file}: the watched folder {path} overlaps {other}, so files would be "
                         "taken in again and again. Watch a folder of its own."
                     )
+
+
+def parse_toml(text: str, file: Path) -> dict[str, Any]:
+    """With its keys in lower case."""
+    try:
+        return dict(_lower_case_keys(tomllib.loads(text)))
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write patterns in 'single quotes'." if "Unescaped" in str(error) else ""
+        raise SettingsError(f"{file} is not TOML in UTF-8: {error}.{hint}") from None
 
 
 def _furnish(home: Path) -> None:
@@ -202,6 +238,7 @@ def _explain(error: ValidationError, file: Path, variables: Mapping[tuple[str, .
     """One line per fault, without the values, which may be secrets."""
     sections = {**Settings.model_json_schema()["$defs"], "Settings": Settings.model_json_schema()}
     known = {key for section in sections.values() for key in section["properties"]} - {"home"}
+    known |= set(_OF_THE_TABLE)
     lines = []
     for fault in error.errors():
         location = tuple(str(p + 1) if isinstance(p, int) else p for p in fault["loc"])
@@ -209,7 +246,7 @@ def _explain(error: ValidationError, file: Path, variables: Mapping[tuple[str, .
         if fault["type"] == "extra_forbidden":
             close = difflib.get_close_matches(location[-1], known - {location[-1]}, n=1)
             cause = "unknown key" + (f"; did you mean {close[0]}" if close else " in this place")
-        elif fault["type"] == "tuple_type":
+        elif fault["type"] == "tuple_type" and len(location) == 1:
             cause = f"start each entry with [[{location[0]}]]"
         end = "?" if "did you mean" in cause else "."
         lines.append(f"{variables.get(location, file)}: {'.'.join(location)}: {cause}{end}")

@@ -43,7 +43,8 @@ class Source:
     """A local, unpacked copy of a file, with the name and the time (UTC) of its arrival.
 
     If it came as a WMO bulletin, `path` holds only the body, and `heading` is what stood before
-    it or in the file's name. A file of several bulletins is a source for each.
+    it or in the file's name. A file of several bulletins is a source for each. `decoder` is the
+    one that its route names, if any.
 
     A decoder of a format with independent parts reads each in `with source.part("message 3"):`,
     yielding nothing inside. Should that crash, hang or fail, the `with` raises BadInputError,
@@ -56,6 +57,7 @@ class Source:
     received: datetime
     part: Callable[[str], AbstractContextManager[object]] = nullcontext
     heading: Heading | None = None
+    decoder: str | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -14,7 +14,7 @@ import xarray as xr
 from rainshed.decoders import envelopes
 from rainshed.decoders.contract import HEAD_BYTES, Item, Source
 from rainshed.decoders.envelopes import Envelope
-from rainshed.decoders.registry import decoder_for
+from rainshed.decoders.registry import decoder_called, decoder_for
 from rainshed.decoders.unpacking import unpacked
 from rainshed.errors import BadInputError, PassingError
 from rainshed.fields import Field
@@ -99,7 +99,10 @@ class Decoding:
         yield from self._items(replace(source, path=path, heading=envelope.heading))
 
     def _items(self, source: Source) -> Iterator[Item]:
-        decoder = decoder_for(source.path, source.heading)
+        if source.decoder:
+            decoder = decoder_called(source.decoder)
+        else:
+            decoder = decoder_for(source.path, source.heading)
         self.kinds[decoder.name] = None
         before = self._fields
         for item in decoder.decode(source):

@@ -54,6 +54,16 @@ def installed() -> tuple[list[Decoder], list[str]]:
     return [*decoders, *BUILT_IN], faults
 
 
+def decoder_called(name: str) -> Decoder:
+    decoders, faults = installed()
+    if found := next((decoder for decoder in decoders if decoder.name.lower() == name), None):
+        return found
+    known = ", ".join(decoder.name for decoder in decoders)
+    raise BadInputError(
+        "; ".join([f"no decoder is called {name}", *faults, f"name one of {known}"])
+    )
+
+
 def decoder_for(path: Path, heading: Heading | None = None) -> Decoder:
     """Text that no decoder claims is a bulletin if it has a heading."""
     with path.open("rb") as stream:

@@ -20,10 +20,15 @@ STOP_SECONDS = 10
 _log = logging.getLogger(__name__)
 
 
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return (NOTICE if record.levelno >= logging.WARNING else "") + super().format(record)
+
+
 def run_child(work: Callable[[threading.Event], None]) -> None:
     """Call `work` with an event that is set once the supervisor closes our input, or dies."""
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter(f"{NOTICE}%(message)s"))
+    handler.setFormatter(_Formatter())
     logger = logging.getLogger("rainshed")
     logger.addHandler(handler)
     logger.propagate = False

@@ -26,13 +26,15 @@ def liveness(settings: Settings, database: Database) -> dict[str, Any]:
     api = services.prefect_api if services else settings.prefect.url
     workers = health.at_work(database, health.WORKER)
     watcher = health.at_work(database, health.WATCHER) > 0
+    router = health.at_work(database, health.ROUTER) > 0
     prefect = bool(api and prefect_answers(api))
     return {
-        "ready": bool(services and watcher and prefect and workers >= services.workers),
+        "ready": bool(services and watcher and router and prefect and workers >= services.workers),
         "home": str(settings.home),
         "urls": {"prefect": api and api.removesuffix("/api"), "prefect_api": api, "server": None},
         "prefect": prefect,
         "watcher": watcher,
+        "router": router,
         "workers": workers,
         "pids": {"supervisor": services.pid, **services.processes} if services else {},
     }
@@ -64,7 +66,7 @@ class Errand:
     def __init__(self, settings: Settings, database: Database, files: int) -> None:
         self._settings = settings
         self._database = database
-        self._workers = min(settings.workers.count, files)
+        self._workers = min(settings.workers.count, max(1, files))
         self._supervisor: Supervisor | None = None
 
     def tend(self) -> None:
@@ -95,6 +97,12 @@ class Errand:
                 remaining.remove(row["id"])
                 yield located(row, self._settings.roots)
             time.sleep(0.1 if remaining else 0)
+
+    def see_out(self) -> None:
+        """If the services are our own, let them finish what the files have set going."""
+        while self._supervisor and health.has_fresh_work(self._database):
+            self._supervisor.tend()
+            time.sleep(0.1)
 
     def finish(self) -> None:
         """Stop our own services, and leave the runs sorted, since nobody else is there to."""

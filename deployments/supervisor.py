@@ -56,6 +56,7 @@ class Supervisor:
         self._port = self._listener.getsockname()[1] if self._listener else 0
         self.prefect_api = settings.prefect.url or f"http://127.0.0.1:{self._port}/api"
         self._services = [_Service(f"worker-{n + 1}", "worker") for n in range(workers)]
+        self._services.append(_Service("router", "router"))
         if watching:
             # However long the others' files take, this one is free for a warning.
             self._services.append(_Service("worker-small", "worker", [SMALL_LANE]))

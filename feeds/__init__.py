@@ -1,1 +1,5 @@
-"""The ways in: folders, paths and URLs."""
+"""The ways in and out. `Inserter` is the one for programs."""
+
+from rainshed.feeds.inserting import Inserter
+
+__all__ = ["Inserter"]

@@ -17,7 +17,8 @@ from typing import BinaryIO
 
 from rainshed.catalog import sightings
 from rainshed.catalog.database import Connection
-from rainshed.catalog.queue import SMALL_PRODUCT_BYTES, enqueue
+from rainshed.catalog.products import enqueue
+from rainshed.catalog.queue import SMALL_PRODUCT_BYTES
 from rainshed.decoders.envelopes import is_text, preamble
 from rainshed.errors import BadInputError
 from rainshed.feeds.offers import is_unfinished
@@ -162,7 +163,12 @@ class Folder:
                     self.notice(path)
                     return None
                 product = keep(
-                    self._raw, _with_pauses(blocks_of(stream), meanwhile), file.name, str(file)
+                    self._raw,
+                    _with_pauses(blocks_of(stream), meanwhile),
+                    file.name,
+                    str(file),
+                    feed=self.settings.feed,
+                    folder=path.rpartition("/")[0],
                 )
                 if _content_version(os.fstat(stream.fileno())) == _content_version(before):
                     return product, before

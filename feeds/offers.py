@@ -11,11 +11,15 @@ _TEMPORARY_ENDINGS = (
 
 @dataclass(frozen=True)
 class Offer:
-    """`origin` says where it is, without any secret. `blocks` reads it from the start."""
+    """`origin` says where it is, without any secret. `blocks` reads it from the start.
+
+    `folder` is its place below the folder or the host that was named.
+    """
 
     name: str
     origin: str
     blocks: Callable[[], Iterator[bytes]]
+    folder: str = ""
 
 
 def is_unfinished(name: str) -> bool:

@@ -27,7 +27,8 @@ def offers_at(url: str) -> tuple[list[Offer], bool]:
     if scheme in ("http", "https"):
         origin = without_secrets(url)
         name = unquote(origin.rstrip("/").rpartition("/")[2])
-        return [Offer(name, origin, partial(_download, url))], False
+        folder = unquote("/".join(origin.rstrip("/").split("/")[3:-1]))
+        return [Offer(name, origin, partial(_download, url), folder)], False
     if scheme == "s3":
         return _bucket_offers(url.partition("://")[2])
     raise BadInputError(f"{scheme}:// is not supported; use a path, http(s):// or s3://")
@@ -69,8 +70,9 @@ def _bucket_offers(path: str) -> tuple[list[Offer], bool]:
         is_folder = buckets.info(path)["type"] == "directory"
         keys = [key for key in buckets.find(path) if not key.endswith("/")] if is_folder else [path]
     offers = [
-        Offer(key.rpartition("/")[2], f"s3://{key}", partial(_read_object, buckets, key))
+        Offer(name, f"s3://{key}", partial(_read_object, buckets, key), "/".join(folders))
         for key in keys
+        for _, *folders, name in [key.split("/")]
     ]
     return offers, is_folder
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from rainshed.catalog.database import Connection
-from rainshed.catalog.queue import enqueue
+from rainshed.catalog.products import enqueue
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds import remote
 from rainshed.feeds.offers import Offer, is_unfinished
@@ -73,6 +73,7 @@ class Intake:
     holder: int | None = None
     created: datetime | None = None
     on_bytes: Callable[[int], None] = lambda count: None
+    feed: str | None = None
 
     def take(self, offers: Iterable[Offer]) -> Iterator[list[int]]:
         """Copy and queue each. Yields the ids of each group of files once it is durable."""
@@ -97,7 +98,15 @@ class Intake:
             reraise=True,
         )
         return patiently(
-            lambda: keep(self.raw, self._counted(offer), offer.name, offer.origin, self.created)
+            lambda: keep(
+                self.raw,
+                self._counted(offer),
+                offer.name,
+                offer.origin,
+                self.created,
+                feed=self.feed,
+                folder=offer.folder,
+            )
         )
 
     def _counted(self, offer: Offer) -> Iterator[bytes]:
@@ -107,7 +116,8 @@ class Intake:
 
     def _queue(self, products: list[Product], dataset: str | None) -> list[int]:
         self.raw.sync()
-        return enqueue(self.connection, products, dataset, self.holder)
+        logged = enqueue(self.connection, products, dataset, handed_in=True, holder=self.holder)
+        return [each.file_id for each in logged]
 
 
 def _local_offers(path: Path, home: Path, report: Report) -> list[Offer]:
@@ -125,7 +135,8 @@ def _local_offers(path: Path, home: Path, report: Report) -> list[Offer]:
                 report(Problem(str(folder), "left out: it is hidden, a link or the home", False))
         subfolders.sort()
         files = (Path(parent, name) for name in sorted(names))
-        offers += [Offer(file.name, str(file), partial(_read, file)) for file in files]
+        below = "/".join(Path(parent).relative_to(path).parts)
+        offers += [Offer(file.name, str(file), partial(_read, file), below) for file in files]
     return offers
 
 

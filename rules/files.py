@@ -1,12 +1,80 @@
-"""Reading a rule file, the operator's or a packaged one."""
+"""Reading a rule file, the operator's or a packaged one, and saying where it is wrong."""
 
+import difflib
 import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
-from rainshed.errors import RuleError
+from pydantic import ValidationError
+
+from rainshed.errors import RuleError, SettingsError
 
 MAX_RULE_FILE_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Place:
+    file: Path
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}" if self.line else str(self.file)
+
+    @cached_property
+    def brief(self) -> str:
+        return f"{self.file.name}:{self.line}" if self.line else self.file.name
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A fault stops a file from loading. A trap does not, but is unlikely to be what was meant."""
+
+    place: Place
+    message: str
+    severity: Literal["fault", "trap", "note"] = "fault"
+
+    def __str__(self) -> str:
+        is_placed = self.message.startswith(str(self.place.file))
+        return self.message if is_placed else f"{self.place}: {self.message}"
+
+
+@contextmanager
+def noting_faults(place: Place, remarks: list[Remark]) -> Iterator[None]:
+    """Turn an error into a remark and go on, so that one reading finds every fault."""
+    try:
+        yield
+    except (RuleError, SettingsError) as error:
+        named = re.match(rf"{re.escape(str(place.file))}.*?\bline (\d+)", str(error))
+        remarks.append(Remark(Place(place.file, int(named[1])) if named else place, str(error)))
+
+
+def toml_places(text: str, file: Path, header: str) -> list[Place]:
+    """Where the tables start whose header fits a pattern; failing that, the file as a whole."""
+    opening = re.compile(rf"\s*\[*\s*{header}", re.IGNORECASE)
+    lines = [number for number, line in enumerate(text.split("\n"), 1) if opening.match(line)]
+    return [Place(file, number) for number in lines] or [Place(file)]
+
+
+def option_faults(error: ValidationError, known: Collection[str]) -> str:
+    faults = []
+    for fault in error.errors():
+        key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(str(fault["loc"][-1]), known, n=1)
+            faults.append(
+                f"{key} is unknown here. " + (f"Write {close[0]}." if close else "Remove it.")
+            )
+        elif fault["type"] == "missing":
+            faults.append(f"It needs {key}.")
+        else:
+            faults.append(f"{key}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.")
+    return " ".join(faults)
 
 
 def read_rule_file(path: Path) -> str | None:

@@ -21,7 +21,7 @@ from pydantic import (
 from rainshed.errors import RuleError
 from rainshed.findings import Severity
 from rainshed.metadata import Quantity
-from rainshed.rules.files import read_packaged, read_rule_file
+from rainshed.rules.files import read_packaged, read_rule_file, toml_places
 from rainshed.rules.units import parse_units
 
 GENERAL = "general"
@@ -126,6 +126,7 @@ class Suites:
 
     defaults: Defaults
     entries: dict[str, Entry]
+    places: dict[str, str]
 
     def suite_of(self, kind: str) -> Suite:
         return self.defaults.suites.get(kind, self.defaults.suites[GENERAL])
@@ -146,20 +147,23 @@ def load_suites(rules_folder: Path) -> Suites:
     """The defaults, with the operator's `validation.toml` if there is one."""
     defaults = Defaults.model_validate(tomllib.loads(read_packaged("default_suites.toml")))
     path = rules_folder / "validation.toml"
-    entries = {}
-    for number, table in enumerate(_tables(path), 1):
+    text = read_rule_file(path) or ""
+    starts = toml_places(text, path, r"expect\s*[\]=]")
+    entries, places = {}, {}
+    for number, table in enumerate(_tables(text, path), 1):
         label = f"{path.name}, entry {number}"
+        places[label] = f"{starts[min(number, len(starts)) - 1]}, entry {number}"
         try:
             entries[label] = Entry.model_validate(table)
         except ValidationError as error:
             causes = "; ".join(_causes(error))
-            raise RuleError(f"{path}, entry {number}: {causes}.") from None
-    return Suites(defaults, entries)
+            raise RuleError(f"{places[label]}: {causes}.") from None
+    return Suites(defaults, entries, places)
 
 
-def _tables(path: Path) -> list[Any]:
+def _tables(text: str, path: Path) -> list[Any]:
     try:
-        document = tomllib.loads(read_rule_file(path) or "")
+        document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise RuleError(f"{path} is not valid TOML: {error}.") from None
     tables = document.pop("expect", [])

@@ -21,7 +21,8 @@ class Root:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._unflushed: set[Path] = set()
+        # Of text, not of paths, so that each operation on it is atomic.
+        self._unflushed: set[str] = set()
 
     def url(self, key: str) -> str:
         return str(self.folder / key)
@@ -48,7 +49,7 @@ class Root:
         except BaseException:
             target.unlink(missing_ok=True)
             raise
-        self._unflushed.add(target)
+        self._unflushed.update((str(target), str(target.parent)))
 
     def write(self, objects: Mapping[str, bytes]) -> None:
         """Write several objects, with one wait for the disk. They appear in no set order."""
@@ -80,8 +81,14 @@ class Root:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def sync(self) -> None:
-        changed, self._unflushed = self._unflushed, set()
-        flush(path for path in changed if path.exists())
+        """One thread may call this while another is `creating`."""
+        changed = self._unflushed.copy()
+        self._unflushed -= changed
+        flush(changed)
+
+    def forget_unsynced(self) -> None:
+        """For scratch space, which is never synced."""
+        self._unflushed.clear()
 
     @property
     def staging(self) -> Path:
@@ -101,7 +108,7 @@ class Root:
     def _prepared(self, key: str) -> Path:
         target = self.folder / key
         for parent in target.parents:
-            self._unflushed.add(parent)
+            self._unflushed.add(str(parent))
             if parent.exists():
                 break
         if parent != target.parent:
@@ -109,7 +116,7 @@ class Root:
         return target
 
 
-def flush(paths: Iterable[Path]) -> None:
+def flush(paths: Iterable[Path | str]) -> None:
     """Wait until these files or folders are on the disk."""
     paths = list(paths)
     if len(paths) < _FLUSHERS:
@@ -120,10 +127,11 @@ def flush(paths: Iterable[Path]) -> None:
         list(pool.map(_flush_in_turn, (paths[n::_FLUSHERS] for n in range(_FLUSHERS))))
 
 
-def _flush_in_turn(paths: Iterable[Path]) -> None:
+def _flush_in_turn(paths: Iterable[Path | str]) -> None:
     for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        with suppress(FileNotFoundError):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

@@ -1,6 +1,5 @@
 """One file, from bytes to staged chunks and rows. Only what is known of them leaves here."""
 
-import errno
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ import xarray as xr
 from rainshed.decoders.cf import describe
 from rainshed.decoders.contract import Item, Original, Source
 from rainshed.decoders.dispatch import Decoding
-from rainshed.errors import BadInputError, PassingError
+from rainshed.errors import PASSING_ERRNOS, BadInputError, PassingError
 from rainshed.fields import Field
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata, Statistics, merged
@@ -22,12 +21,6 @@ from rainshed.store.reports import ReportStager, StagedReports
 from rainshed.store.roots import Root, flush
 from rainshed.store.runs.staging import FieldStager, StagedField, statistics_of
 from rainshed.store.trees.writing import TreeWriter
-
-# Faults of the machine, which say nothing about the file.
-_PASSING_ERRNOS = {
-    *(errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE),
-    *(errno.EACCES, errno.EMFILE, errno.ENFILE),
-}
 
 
 @dataclass
@@ -76,7 +69,7 @@ def decode_file(source: Source, store: Root, folder: Path, progress: Callable[[]
     except PassingError:
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in _PASSING_ERRNOS:
+        if isinstance(error, OSError) and error.errno in PASSING_ERRNOS:
             raise PassingError(f"it could not be staged ({error})") from error
         message = f"the {decoding.kind} decoder failed on it ({error!r}); it may be corrupt"
         return refused("decoder", message, decoding.kind)

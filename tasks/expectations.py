@@ -110,13 +110,13 @@ def check_suites(suites: Suites) -> None:
     sheet = _Sheet()
     for label, entry in suites.entries.items():
         if entry.expectation:
-            sheet.add_items(0, label, entry, [_SAMPLE])
+            sheet.add_items(0, suites.places[label], entry, [_SAMPLE])
     with _one_at_a_time:
         results = sheet.run()
     for scope, result in results:
         if error := _error_of(result):
-            label = sheet.scopes[scope].label
-            raise RuleError(f"{label}: the expectation cannot be evaluated: {error}")
+            place = sheet.scopes[scope].label
+            raise RuleError(f"{place}: the expectation cannot be evaluated: {error}")
 
 
 def warm_up() -> None:

@@ -19,6 +19,7 @@ from rainshed.product import Status
 from rainshed.tasks import steps
 from rainshed.tasks.announcing import attach_outcomes, send_events
 from rainshed.tasks.batch import Batch
+from rainshed.tasks.routing.router import route_all
 from rainshed.tasks.site import Site
 from rainshed.wording import outcome_detail
 
@@ -47,6 +48,7 @@ def accept(
     created = received and received.replace(tzinfo=received.tzinfo or UTC)
     intake = Intake(lease.connection, site.raw, dataset, problems.append, lease.holder, created)
     file_ids = [file_id for group in intake.take(offers) for file_id in group]
+    route_all(lease.connection, site.routes)
     for problem in problems:
         _logger().warning("%s", problem)
     return file_ids, [str(problem) for problem in problems if problem.is_failure]

@@ -3,18 +3,17 @@ takes nothing else with it. The process stays warm from one file to the next."""
 
 import shutil
 import signal
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError, PassingError, RainshedError
 from rainshed.store.roots import Root
 from rainshed.store.staging import Decoded, decode_file, refused
+from rainshed.warm_process import WarmProcess
 
 # Each costs two new processes, and as many passes over the file.
 MOST_FATAL_PARTS = 5
@@ -53,38 +52,9 @@ class _Death:
         return f"crashed the decoder ({how}); it may be corrupt, so send the file again"
 
 
-class Sandbox:
+class Sandbox(WarmProcess):
     def __init__(self) -> None:
-        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
-        self._is_warm = False
-
-    def start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
-        """Start the process, if it is not running, without waiting for it."""
-        if self._child is None or self._child[0].poll() is not None:
-            ours, theirs = Pipe()
-            with theirs:
-                process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "rainshed.tasks.sandbox_process",
-                        str(theirs.fileno()),
-                    ],
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                )
-            self._child, self._is_warm = (process, ours), False
-        return self._child
-
-    def warm_up(self) -> None:
-        process, pipe = self.start()
-        try:
-            self._is_warm = self._is_warm or pipe.recv()
-        except (EOFError, OSError):
-            raise PassingError(
-                f"the decoding process did not start (status {process.wait()})"
-            ) from None
+        super().__init__("rainshed.tasks.sandbox_process")
 
     def decode(self, orders: Sequence[Order]) -> list[Answer]:
         """Decode files in one exchange with the process or, should it die, one by one."""
@@ -134,13 +104,6 @@ class Sandbox:
             self.stop()  # Or this file's answer would be taken for the next one's.
             raise
         return answers
-
-    def stop(self) -> None:
-        if self._child:
-            process, pipe = self._child
-            pipe.close()
-            process.kill()
-            process.wait()
 
 
 def serve(pipe: Connection) -> None:

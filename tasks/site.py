@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from rainshed.catalog.database import Database
@@ -13,6 +13,7 @@ from rainshed.rules.suites import Suites, load_suites
 from rainshed.settings import Settings
 from rainshed.store.roots import Root
 from rainshed.tasks.expectations import check_suites
+from rainshed.tasks.routing.routes import CurrentRoutes
 from rainshed.tasks.sandbox import Sandbox
 
 _log = logging.getLogger(__name__)
@@ -42,6 +43,10 @@ class Site:
         if self._lease is None or self._lease.connection is not connection:
             self._lease = Lease(connection)
         return self._lease
+
+    @cached_property
+    def routes(self) -> CurrentRoutes:
+        return CurrentRoutes(self.settings)
 
     def rules(self) -> Rules:
         """The rule files as they are now. An edit that breaks one leaves the old rules in force."""

@@ -111,7 +111,7 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
     site, schema = batch.site, batch.site.rules().schema
     orders = {
         file.job.file_id: Order(
-            Source(file.path, file.job.name, file.job.created),
+            Source(file.path, file.job.name, file.job.created, decoder=file.job.given_decoder),
             site.store.folder,
             batch.folder / str(file.job.file_id),
             site.settings.workers.stall_seconds,

@@ -5,14 +5,16 @@ import time
 from pathlib import Path
 
 from rainshed.catalog import Catalog
-from rainshed.catalog.queue import enqueue, requeue
-from rainshed.catalog.requests import parse_time
+from rainshed.catalog.products import enqueue
+from rainshed.catalog.queue import requeue
 from rainshed.catalog.sorting import delete_outdated, settle_runs
 from rainshed.settings import Settings
 from rainshed.store.raw import keep
 from rainshed.tasks import steps
 from rainshed.tasks.batch import claim, working_on
+from rainshed.tasks.routing.router import route_all
 from rainshed.tasks.site import Site
+from rainshed.times import parse_time
 
 # Real workers are processes. Here they may be threads, which Great Expectations cannot bear.
 _JUDGING = threading.Lock()
@@ -49,7 +51,12 @@ class BareSite(Site):
         product = keep(
             self.raw, [content], name or "sample.grib2", "test", received and parse_time(received)
         )
-        return enqueue(self.connection, [product], dataset)[0]
+        (logged,) = enqueue(self.connection, [product], dataset, handed_in=True)
+        self.route()
+        return logged.file_id
+
+    def route(self):
+        route_all(self.connection, self.routes)
 
     def work(self, only=None):
         """Take what is due, or only these ids, through every step. Return the rows recorded."""

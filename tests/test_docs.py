@@ -7,15 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from rainshed.catalog.reports import shapes
 from rainshed.catalog.reports.events import EVENT_COLUMNS
 from rainshed.catalog.reports.stations import import_stations
+from rainshed.cli.main import app
 from rainshed.decoders.registry import BUILT_IN
 from rainshed.reports import QUANTITIES
 from rainshed.rules.stations import read_stations
 from rainshed.settings import Settings
+from rainshed.tasks.routing.routes import Routes
 from rainshed.tasks.sandbox import Sandbox
+from tests.ldm_samples import piped
 from tests.plugins import install
 from tests.wmo_samples import framed
 
@@ -84,6 +88,31 @@ def test_links_lead_somewhere(page):
 def test_the_example_settings_load(tmp_path):
     (tmp_path / "rainshed.toml").write_text("".join(blocks("configuration.md", "toml")))
     assert [folder.dataset for folder in Settings.load(tmp_path).watch] == [None, "sst"]
+
+
+@pytest.mark.parametrize("page", ["routing.md", "filters.md", "built-in-filters.md"])
+def test_the_example_routes_load(page, tmp_path):
+    (tmp_path / "my_filters.py").write_text(*blocks("filters.md", "python"))
+    for block in blocks(page, "toml"):
+        (tmp_path / "routes.toml").write_text(block)
+        table = Routes.read([tmp_path / "routes.toml"], tmp_path, tmp_path).table
+        assert table.remarks == []
+        assert len(table.entries) == block.count("[[route]]")
+
+
+def test_the_example_filters_make_a_digest(tmp_path):
+    (tmp_path / "my_filters.py").write_text(*blocks("filters.md", "python"))
+    (tmp_path / "routes.toml").write_text(blocks("filters.md", "toml")[-1])
+    stream = piped("SAUS70", b"KDSM TSRA\nKOMA CLR\n") + piped("SPUS70", b"KCID +TSRA\n")
+    command = ["route", str(tmp_path / "routes.toml"), "--dir", str(tmp_path)]
+    assert CliRunner().invoke(app, command, input=stream).exit_code == 0
+    assert (tmp_path / "storms/digest-151234").read_bytes() == b"KDSM TSRA\nKCID +TSRA\n"
+
+
+def test_the_example_insert_queues_a_product(site, monkeypatch):
+    monkeypatch.setenv("RAINSHED_HOME", str(site.home))
+    exec(*blocks("routing.md", "python"), {})
+    assert list(site.catalog.files()["identifier"]) == ["note 1"]
 
 
 def test_the_example_decoder_stores_a_file(site, tmp_path, monkeypatch):

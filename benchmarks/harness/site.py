@@ -15,7 +15,7 @@ import httpx
 from benchmarks.harness.trial import Trial, require, tell
 from rainshed.catalog import Catalog
 
-_RAINSHED = Path(sys.executable).with_name("rainshed")
+RAINSHED = Path(sys.executable).with_name("rainshed")
 _START_SECONDS = 300
 _LONGEST_SILENCE_SECONDS = 1800
 
@@ -65,7 +65,9 @@ class Site:
 
     def check_flow_runs(self) -> None:
         """Workers go on without Prefect when it is slow to answer, which would flatter them."""
-        runs = self.catalog.files()["flow_run"]
+        runs = self.catalog.files(status=("stored", "duplicate", "quarantined", "replaced"))[
+            "flow_run"
+        ]
         require(runs.notna().all(), f"{runs.isna().sum()} files were stored without Prefect.")
         deadline = time.monotonic() + 30
         for run in set(runs):
@@ -84,7 +86,7 @@ def running_site(trial: Trial, settings: Mapping[str, str] = {}) -> Iterator[Sit
     environment = {**os.environ, "RAINSHED_PREFECT__PORT": "0", **settings}
     with log.open("w") as output:
         up = subprocess.Popen(
-            [_RAINSHED, "up", "--home", home], env=environment, stdout=output, stderr=output
+            [RAINSHED, "up", "--home", home], env=environment, stdout=output, stderr=output
         )
     try:
         deadline = time.monotonic() + _START_SECONDS
@@ -106,5 +108,5 @@ def running_site(trial: Trial, settings: Mapping[str, str] = {}) -> Iterator[Sit
 
 
 def status(home: Path) -> dict[str, Any]:
-    command = [_RAINSHED, "status", "--json", "--home", home]
+    command = [RAINSHED, "status", "--json", "--home", home]
     return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))

@@ -35,7 +35,7 @@ def load(folder, text):
     ],
 )
 def test_a_faulty_entry_is_named_with_its_cause(entry, cause, tmp_path):
-    with pytest.raises(RuleError, match=re.escape(f"validation.toml, entry 2: {cause}")):
+    with pytest.raises(RuleError, match=rf"validation.toml, line \d+, entry 2: {re.escape(cause)}"):
         load(tmp_path, f"{HEAD}missing = 0.5\n{entry}")
 
 

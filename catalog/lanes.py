@@ -1,0 +1,229 @@
+"""The jobs of actions, in lanes that keep order. Only a lane's first job is ever due.
+
+So a lane that is stuck costs the others nothing, however much waits in it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from psycopg.types.json import Jsonb
+from pydantic import TypeAdapter
+
+from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.locks import Lock
+from rainshed.catalog.products import PRODUCT_COLUMNS, Arrived
+from rainshed.catalog.queue import BACK_OFF
+from rainshed.names import storable
+from rainshed.rules.routing.actions import Action, Nothing, Stored
+
+MOST_HEADS = 128
+
+_ACTION: TypeAdapter[Action] = TypeAdapter(Stored)
+_HEAD = "consumer <> 'ingest' AND due < 'infinity'"
+
+# Whether a collecting filter, by name, takes the products with these identifiers for all of them.
+IsComplete = Callable[[str, Sequence[str]], bool]
+
+
+class Fired(NamedTuple):
+    """An action for a product. With no `lane`, nothing remains to be done but to record it."""
+
+    product_id: int
+    entry: str
+    action: Action
+    lane: str | None = None
+    is_collected: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: int
+    lane: str
+    action: Action
+    arrived: Arrived
+    strikes: int
+    mark: int | None
+
+
+class Fault(NamedTuple):
+    """`is_strike` if it may be the product's own."""
+
+    text: str
+    is_strike: bool
+
+
+def action_of(stored: dict[str, Any]) -> Action:
+    return _ACTION.validate_python(stored)
+
+
+def add_work(connection: Connection, fired: Sequence[Fired], is_complete: IsComplete) -> None:
+    if not fired:
+        return
+    rows = [
+        {
+            "product_id": each.product_id,
+            "entry": each.entry,
+            "action": _ACTION.dump_python(each.action, mode="json"),
+            "lane": each.lane,
+            "consumer": "collection" if each.is_collected else "action",
+            "last_fault": str(a) if isinstance(a := each.action, Nothing) and a.is_fault else None,
+        }
+        for each in fired
+    ]
+    with connection.transaction():
+        Lock.LANES.take_until_commit(connection)
+        connection.execute(
+            """
+            WITH fired AS (SELECT * FROM jsonb_populate_recordset(NULL::jobs, %s)), ended AS (
+                INSERT INTO deliveries (product_id, entry, action, fault)
+                SELECT product_id, entry, action, last_fault FROM fired WHERE lane IS NULL
+            )
+            INSERT INTO jobs (consumer, product_id, entry, action, lane, due)
+            SELECT consumer, product_id, entry, action, lane, 'infinity'
+            FROM fired WHERE lane IS NOT NULL
+            """,
+            [Jsonb(rows)],
+        )
+        _advance(connection, {each.lane for each in fired if each.lane}, is_complete)
+
+
+def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row]:
+    """The first jobs of the lanes that are due, some for each entry, the longest due first.
+
+    A command waits for the product's earlier writes, which it may need, unless they are stuck.
+    """
+    return connection.execute(
+        f"""
+        WITH RECURSIVE entries (name) AS (
+            SELECT min(entry) FROM jobs WHERE {_HEAD}
+            UNION ALL
+            SELECT (SELECT min(entry) FROM jobs WHERE {_HEAD} AND entry > name)
+            FROM entries WHERE name IS NOT NULL
+        )
+        SELECT head.* FROM entries, LATERAL (
+            SELECT id, consumer, product_id, entry, lane, action, failures, due FROM jobs
+            WHERE {_HEAD} AND entry = name AND due <= now() AND holder IS NULL
+            ORDER BY due, id LIMIT {MOST_HEADS}
+        ) AS head
+        WHERE name <> ALL(%s) AND CASE WHEN head.action ->> 'kind' <> 'exec' THEN true
+            ELSE NOT EXISTS (
+                SELECT FROM jobs AS write
+                WHERE write.consumer <> 'ingest' AND write.product_id = head.product_id
+                  AND write.id < head.id AND write.action ->> 'kind' = 'file'
+                  AND (SELECT last_fault FROM jobs WHERE consumer <> 'ingest' AND lane = write.lane
+                       ORDER BY id LIMIT 1) IS NULL
+                OFFSET 0
+            ) END
+        ORDER BY due, id
+        """,
+        [list(busy_entries)],
+    ).fetchall()
+
+
+def take_lanes(
+    connection: Connection, holder: int, lengths: Mapping[int, int]
+) -> dict[int, list[Task]]:
+    """Hold the lanes with these first jobs, and give so many jobs of each. Some may have gone."""
+    rows = connection.execute(
+        f"""
+        WITH head AS (
+            UPDATE jobs SET holder = %s FROM unnest(%s::bigint[], %s::int[]) AS wanted (id, length)
+            WHERE jobs.id = ANY(%s) AND jobs.id = wanted.id AND holder IS NULL AND due <= now()
+            RETURNING jobs.id, lane, length
+        )
+        SELECT head.id AS head, job.*, {PRODUCT_COLUMNS} FROM head,
+            LATERAL (
+                SELECT id, lane, action, product_id, strikes, mark FROM jobs
+                WHERE consumer <> 'ingest' AND lane = head.lane ORDER BY id LIMIT length
+            ) AS job,
+            LATERAL (SELECT * FROM products WHERE id = product_id OFFSET 0) AS products
+        ORDER BY job.id
+        """,
+        [holder, list(lengths), list(lengths.values()), list(lengths)],
+    )
+    lanes = defaultdict(list)
+    for row in rows:
+        action, arrived = action_of(row["action"]), Arrived.of(row)
+        task = Task(row["id"], row["lane"], action, arrived, row["strikes"], row["mark"])
+        lanes[row["head"]].append(task)
+    return lanes
+
+
+def set_marks(connection: Connection, marks: Mapping[int, int]) -> None:
+    connection.execute(
+        "UPDATE jobs SET mark = marks.mark FROM unnest(%s::bigint[], %s::bigint[])"
+        " AS marks (id, mark) WHERE jobs.id = ANY(%s) AND jobs.id = marks.id",
+        [list(marks), list(marks.values()), list(marks)],
+    )
+
+
+def note_stall(connection: Connection, job_ids: Sequence[int], fault: str) -> None:
+    connection.execute("UPDATE jobs SET last_fault = %s WHERE id = ANY(%s)", [fault, job_ids])
+
+
+def settle(
+    connection: Connection,
+    heads: Sequence[Task],
+    ended: Mapping[int, str | None],
+    put_back: Mapping[int, Fault],
+    is_complete: IsComplete,
+) -> None:
+    """Let go of lanes. Each job `ended` is done or, with a fault, given up."""
+    with connection.transaction():
+        Lock.LANES.take_until_commit(connection)
+        connection.execute(
+            """
+            WITH ended AS (
+                DELETE FROM jobs WHERE id = ANY(%(ids)s)
+                RETURNING id, product_id, entry, action, failures
+            )
+            INSERT INTO deliveries (product_id, entry, action, tries, fault)
+            SELECT product_id, entry, action, failures + 1, %(faults)s::jsonb ->> id::text
+            FROM ended ORDER BY id
+            """,
+            {
+                "ids": list(ended),
+                "faults": Jsonb({id: storable(fault) for id, fault in ended.items() if fault}),
+            },
+        )
+        connection.cursor().executemany(
+            f"UPDATE jobs SET due = now() + {BACK_OFF}, last_fault = %s, failures = failures + 1,"
+            " strikes = strikes + %s WHERE id = %s",
+            [(storable(fault.text), int(fault.is_strike), id) for id, fault in put_back.items()],
+        )
+        if remaining := [head.id for head in heads if head.id not in ended]:
+            connection.execute("UPDATE jobs SET holder = NULL WHERE id = ANY(%s)", [remaining])
+        _advance(connection, {head.lane for head in heads}, is_complete)
+
+
+def _advance(connection: Connection, lanes: Collection[str], is_complete: IsComplete) -> None:
+    """Make each lane's first job due: at once or, for a collection, when it is full or old."""
+    collections = connection.execute(
+        """
+        WITH head AS MATERIALIZED (
+            SELECT job.* FROM unnest(%s::text[]) AS lanes (name), LATERAL (
+                SELECT * FROM jobs WHERE consumer <> 'ingest' AND lane = name ORDER BY id LIMIT 1
+            ) AS job
+        ), started AS (
+            UPDATE jobs SET due = CASE consumer WHEN 'action' THEN now()
+                ELSE queued + (action ->> 'seconds')::float8 * interval '1 second' END
+            WHERE id = ANY(ARRAY(SELECT id FROM head WHERE due = 'infinity'))
+        )
+        SELECT id, action, ARRAY(
+            SELECT (SELECT identifier FROM products WHERE id = product_id) FROM jobs
+            WHERE consumer <> 'ingest' AND lane = head.lane
+            ORDER BY id LIMIT (head.action ->> 'count')::int
+        ) AS identifiers
+        FROM head WHERE consumer = 'collection' AND holder IS NULL AND failures = 0
+        """,
+        [list(lanes)],
+    )
+    if full := [
+        row["id"]
+        for row in collections
+        if len(row["identifiers"]) >= row["action"]["count"]
+        or is_complete(row["action"]["name"], row["identifiers"])
+    ]:
+        connection.execute("UPDATE jobs SET due = least(due, now()) WHERE id = ANY(%s)", [full])

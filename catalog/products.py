@@ -1,0 +1,111 @@
+"""The log of products: appending to it, and rejecting repeats."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import datetime
+from typing import NamedTuple
+
+from psycopg.types.json import Jsonb
+
+from rainshed.catalog.database import Connection, Row, as_json
+from rainshed.catalog.locks import Lock
+from rainshed.catalog.queue import LANE
+from rainshed.product import Product
+
+PRODUCTS_CHANNEL = "rainshed_products"
+
+_NAMES = [field.name for field in fields(Product) if field.name != "signature"]
+PRODUCT_COLUMNS = ", ".join(f"products.{name}" for name in (*_NAMES, "received"))
+
+
+class Logged(NamedTuple):
+    product_id: int
+    file_id: int
+    is_repeat: bool
+
+
+class Arrived(NamedTuple):
+    id: int
+    product: Product
+    received: datetime
+
+    @classmethod
+    def of(cls, row: Row) -> "Arrived":
+        """From a row with `product_id` and PRODUCT_COLUMNS."""
+        return cls(row["product_id"], Product(**{n: row[n] for n in _NAMES}), row["received"])
+
+
+def enqueue(
+    connection: Connection,
+    products: Sequence[Product],
+    dataset: str | None = None,
+    *,
+    handed_in: bool = False,
+    holder: int | None = None,
+    repeat_seconds: float | None = None,
+) -> list[Logged]:
+    """Append products whose bytes are durable, for the router to find.
+
+    Those `handed_in` are ingested whatever the table says, by `holder` if one is given. Those of
+    a feed come with `repeat_seconds`, and are not routed if they repeat another within that time.
+    """
+    if not products:
+        return []
+    columns = ", ".join(_NAMES)
+    with connection.transaction():
+        Lock.PRODUCT_LOG.take_until_commit(connection)
+        rows = connection.execute(
+            f"""
+            WITH product AS (
+                INSERT INTO products ({columns}, signature)
+                SELECT {columns}, CASE WHEN %(window)s::float8 IS NOT NULL THEN signature END
+                FROM jsonb_populate_recordset(NULL::products, %(products)s)
+                RETURNING id, name, size, signature
+            ), judged AS (
+                SELECT *, CASE WHEN signature IS NOT NULL THEN coalesce(
+                    (SELECT max(id) FROM products AS earlier
+                     WHERE earlier.signature = product.signature
+                       AND received > now() - %(window)s * interval '1 second'),
+                    nullif(min(id) OVER (PARTITION BY signature), id)
+                ) END AS original FROM product
+            ), file AS (
+                INSERT INTO files (product_id, rank, name, given_dataset, dataset)
+                SELECT id, id, name, %(dataset)s, %(dataset)s FROM product ORDER BY id
+                RETURNING id, product_id
+            ), job AS (
+                INSERT INTO jobs (consumer, product_id, file_id, lane, holder, due)
+                SELECT 'ingest', product.id, file.id, {LANE}, %(holder)s, 'infinity'
+                FROM product JOIN file ON product_id = product.id
+                WHERE %(handed_in)s ORDER BY product.id
+            )
+            SELECT product_id, file.id, original
+            FROM file JOIN judged ON judged.id = product_id ORDER BY product_id
+            """,
+            {
+                "products": Jsonb([*map(vars, products)], as_json),
+                "dataset": dataset,
+                "holder": holder,
+                "handed_in": handed_in,
+                "window": repeat_seconds,
+            },
+        ).fetchall()
+        if repeats := [row for row in rows if row["original"]]:
+            _reject(connection, repeats)
+        connection.execute(f"NOTIFY {PRODUCTS_CHANNEL}")
+    return [Logged(row["product_id"], row["id"], bool(row["original"])) for row in rows]
+
+
+def _reject(connection: Connection, repeats: Sequence[Row]) -> None:
+    """A repeat loses its signature, so that the window runs from the copy that was accepted."""
+    connection.execute(
+        """
+        WITH repeat AS (
+            UPDATE files SET status = 'duplicate', finished = now(),
+                other_id = (SELECT min(id) FROM files WHERE product_id = original)
+            FROM unnest(%s::bigint[], %s::bigint[]) AS repeats (id, original)
+            WHERE files.id = repeats.id RETURNING product_id
+        )
+        UPDATE products SET signature = NULL FROM repeat WHERE id = product_id
+        """,
+        [[row["id"] for row in repeats], [row["original"] for row in repeats]],
+    )

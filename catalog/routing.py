@@ -1,0 +1,99 @@
+"""The router's side of the queue: products not yet routed, and the work that they give rise to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from psycopg.types.json import Jsonb
+
+from rainshed.catalog.database import Connection, one
+from rainshed.catalog.products import PRODUCT_COLUMNS, Arrived
+from rainshed.catalog.queue import LANE, wake_workers
+from rainshed.product import Status
+from rainshed.rules.routing.actions import Ingest
+
+PAGE = 2000
+
+
+class Unrouted(NamedTuple):
+    arrived: Arrived
+    file_id: int
+    given_dataset: str | None
+    is_handed_in: bool
+
+
+@contextmanager
+def unrouted(connection: Connection) -> Iterator[list[Unrouted] | None]:
+    """The next page, or None at the end of the log. What is done meanwhile commits with it."""
+    with connection.transaction():
+        query = "SELECT position FROM cursors WHERE reader = 'router' FOR UPDATE"
+        position = one(connection.execute(query))["position"]
+        rows = connection.execute(
+            f"""
+            SELECT products.id AS product_id, {PRODUCT_COLUMNS}, file.*
+            FROM products, LATERAL (
+                SELECT id AS file_id, given_dataset, status,
+                       (SELECT true FROM jobs WHERE file_id = files.id) AS has_job
+                FROM files WHERE product_id = products.id LIMIT 1
+            ) AS file
+            WHERE products.id > %s ORDER BY products.id LIMIT {PAGE}
+            """,
+            [position],
+        ).fetchall()
+        if not rows:
+            yield None
+            return
+        yield [
+            Unrouted(Arrived.of(row), row["file_id"], row["given_dataset"], bool(row["has_job"]))
+            for row in rows
+            if row["status"] != Status.DUPLICATE
+        ]
+        query = "UPDATE cursors SET position = %s WHERE reader = 'router'"
+        connection.execute(query, [rows[-1]["product_id"]])
+
+
+def start_ingest(connection: Connection, ways: Mapping[int, Sequence[Ingest]]) -> None:
+    """Give each file's product to the workers, as one more file for each way after the first."""
+    if not ways:
+        return
+    wanted = [
+        {"id": file_id, "given_decoder": way.decoder, "given_dataset": way.dataset, "rank": number}
+        for file_id, each in ways.items()
+        for number, way in enumerate(each)
+        if number or way != Ingest()
+    ]
+    further = connection.execute(
+        """
+        WITH way AS (SELECT * FROM jsonb_populate_recordset(NULL::files, %s)), first AS (
+            UPDATE files SET (given_decoder, given_dataset, dataset) =
+                             (way.given_decoder, way.given_dataset, way.given_dataset)
+            FROM way WHERE files.id = way.id AND way.rank = 0
+        )
+        INSERT INTO files (product_id, rank, name, given_decoder, given_dataset, dataset)
+        SELECT files.product_id, files.rank, files.name,
+               way.given_decoder, way.given_dataset, way.given_dataset
+        FROM way JOIN files USING (id) WHERE way.rank > 0 RETURNING id
+        """,
+        [Jsonb(wanted)],
+    ).fetchall()
+    connection.execute(
+        f"""
+        INSERT INTO jobs (consumer, product_id, file_id, lane)
+        SELECT 'ingest', product_id, files.id,
+               (SELECT {LANE} FROM products WHERE products.id = product_id)
+        FROM files WHERE files.id = ANY(%s) ORDER BY product_id, files.id
+        ON CONFLICT (file_id) DO UPDATE SET due = now()
+        """,
+        [[*ways, *(row["id"] for row in further)]],
+    )
+    wake_workers(connection)
+
+
+def pass_by(connection: Connection, file_ids: Sequence[int], status: Status) -> None:
+    """Record that these are not to be ingested."""
+    if file_ids:
+        connection.execute(
+            "UPDATE files SET status = %s, finished = now()"
+            " WHERE id = ANY(%s) AND finished IS NULL",
+            [status.value, list(file_ids)],
+        )

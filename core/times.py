@@ -1,0 +1,33 @@
+"""Times as people type them. They are UTC unless they say otherwise."""
+
+import calendar
+import re
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+from rainshed.errors import RequestError
+
+_DAYS = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?|(\d{4})(\d\d)(\d\d)")
+
+
+def parse_time(moment: Any) -> datetime:
+    return period(moment)[0].astimezone(UTC)
+
+
+def period(moment: Any) -> tuple[datetime, datetime]:
+    """The first and the last instant of all that it names: "2024-03" is March."""
+    text = str(moment).strip()
+    try:
+        if days := _DAYS.fullmatch(text):
+            year, *rest = (int(part) for part in days.groups() if part)
+            first = date(year, *[*rest, 1, 1][:2])
+            month = rest[0] if rest else 12
+            last = first if rest[1:] else date(year, month, calendar.monthrange(year, month)[1])
+            return datetime.combine(first, time.min, UTC), datetime.combine(last, time.max, UTC)
+        instant = datetime.fromisoformat(text.upper().removesuffix("UTC").strip())
+    except ValueError:
+        raise RequestError(
+            f"{moment!r} is not a time. Write it year first, as in 2024-03-15T12:00."
+        ) from None
+    instant = instant.replace(tzinfo=instant.tzinfo or UTC)
+    return instant, instant

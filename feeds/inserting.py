@@ -1,0 +1,150 @@
+"""Injecting products from any source, as LDM's pqinsert does. The table decides the rest."""
+
+import logging
+import os
+import socket
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from queue import Full, Queue
+from typing import BinaryIO, NamedTuple, Self
+
+from rainshed.catalog.database import OUTAGES, Database
+from rainshed.catalog.products import Logged, enqueue
+from rainshed.errors import BadInputError, SettingsError
+from rainshed.feed_types import checked_feed
+from rainshed.names import checked_dataset
+from rainshed.product import LONGEST_NAME, Product
+from rainshed.settings import Settings
+from rainshed.store.raw import blocks_of, keep
+from rainshed.store.roots import Root
+
+_LARGEST_GROUP = 2000
+# A commit costs the same for one product as for dozens, so a busy stream waits for more.
+_SECONDS_BETWEEN_COMMITS = 0.05
+_OUTAGE_PATIENCE_SECONDS = 3600
+
+_log = logging.getLogger(__name__)
+
+
+class Inserted(NamedTuple):
+    """`id` is the file's. A repeat is recorded as a duplicate, and is not routed."""
+
+    id: int
+    identifier: str
+    feed: str
+    is_repeat: bool
+
+
+class Inserter:
+    """Holds a site's database open, for many inserts."""
+
+    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+        self.settings = Settings.load(home)
+        self.raw = Root(self.settings.roots["raw"])
+        self._database = Database.of(self.settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def insert(
+        self,
+        content: bytes | str | os.PathLike[str] | BinaryIO,
+        *,
+        identifier: str | None = None,
+        feed: str | None = None,
+        name: str | None = None,
+        origin: str | None = None,
+        created: datetime | None = None,
+        sequence: int | None = None,
+        dataset: str | None = None,
+    ) -> Inserted:
+        """Queue bytes, a file by its path, or a stream. It is durable once this returns."""
+        feed, dataset = feed and checked_feed(feed), dataset and checked_dataset(dataset)
+        if identifier and len(identifier) > LONGEST_NAME:
+            raise SettingsError(f"The identifier is over {LONGEST_NAME} characters. Shorten it.")
+        if sequence is not None and not 0 <= sequence < 2**32:
+            raise SettingsError(f"A sequence number runs from 0 to {2**32 - 1}.")
+        with ExitStack() as stack:
+            if isinstance(content, str | os.PathLike):
+                name = name or Path(content).name
+                content = stack.enter_context(Path(content).open("rb"))
+            product = keep(
+                self.raw,
+                [content] if isinstance(content, bytes | bytearray) else blocks_of(content),
+                name or identifier or "",
+                origin or socket.gethostname(),
+                created and created.replace(tzinfo=created.tzinfo or UTC),
+                identifier=identifier,
+                feed=feed,
+                sequence=sequence,
+            )
+        if not product.identifier:
+            self.raw.delete(product.raw_key)
+            raise BadInputError("It has no WMO heading and no name. Give it an identifier.")
+        (logged,) = self._commit([product], dataset)
+        return Inserted(logged.file_id, product.identifier, product.feed, logged.is_repeat)
+
+    def insert_all(
+        self, products: Iterable[Product], on_progress: Callable[[int], None] = lambda count: None
+    ) -> Counter[bool]:
+        """Queue products as they are kept, and count them by whether they were repeats.
+
+        Commits go on beside the reading. Whatever ends it, all that was read is queued.
+        """
+        waiting = Queue[Product | None](5 * _LARGEST_GROUP)
+        with ThreadPoolExecutor(1) as thread:
+            committing = thread.submit(self._commit_from, waiting, on_progress)
+
+            def hand_over(product: Product | None) -> None:
+                while not committing.done():
+                    with suppress(Full):
+                        waiting.put(product, timeout=1)
+                        return
+                committing.result()
+
+            try:
+                for product in products:
+                    hand_over(product)
+            finally:
+                hand_over(None)
+            return committing.result()
+
+    def _commit_from(
+        self, waiting: Queue[Product | None], on_progress: Callable[[int], None]
+    ) -> Counter[bool]:
+        counts = Counter[bool]()
+        self._database.connection()
+        while True:
+            group = [waiting.get()]
+            group += [waiting.get() for _ in range(min(waiting.qsize(), _LARGEST_GROUP))]
+            next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
+            logged = self._commit_patiently([product for product in group if product])
+            counts.update(each.is_repeat for each in logged)
+            on_progress(len(logged))
+            if group[-1] is None:
+                return counts
+            time.sleep(max(0, next_commit - time.monotonic()))
+
+    def _commit_patiently(self, products: Sequence[Product]) -> list[Logged]:
+        """A stream cannot be asked again, so it waits for Postgres."""
+        for waited in range(_OUTAGE_PATIENCE_SECONDS):
+            try:
+                return self._commit(products, None)
+            except OUTAGES as error:
+                if not waited:
+                    _log.warning("Lost the database (%s). Waiting.", str(error).splitlines()[0])
+                time.sleep(1)
+        return self._commit(products, None)
+
+    def _commit(self, products: Sequence[Product], dataset: str | None) -> list[Logged]:
+        self.raw.sync()
+        window = self.settings.routing.repeat_seconds
+        return enqueue(self._database.connection(), products, dataset, repeat_seconds=window)

@@ -1,0 +1,1 @@
+"""The ways out that a route can take: files and commands."""

@@ -1,0 +1,54 @@
+"""The bytes that an action sends: a product's, as its options change them."""
+
+import hashlib
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rainshed.errors import BadInputError
+from rainshed.feeds import ldm_stream
+from rainshed.product import Product
+from rainshed.rules.routing.actions import Option
+from rainshed.store.raw import BLOCK_BYTES
+
+_CONTROLS = bytes([*range(10), *range(11, 32), 127])
+_FRAME = re.compile(rb"\x01\r\r\n\d{3} \r\r\n")
+_TRAILER_BYTES = 4
+_SHORTEST_BULLETIN = 21
+_HEADING = re.compile(
+    rb"[A-Z]{4}\d{0,2} [A-Z0-9]{4} \d{6}(?: [A-Z0-9]{3})? *\r*\n(?:[A-Za-z0-9]{6}\r*\n)?"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    product: Product
+    path: Path
+    options: Collection[Option]
+
+    def blocks(self) -> Iterator[bytes]:
+        if Option.METADATA in self.options:
+            digest, size = hashlib.md5(usedforsecurity=False), 0
+            for block in self._data():
+                digest.update(block)
+                size += len(block)
+            if size > ldm_stream.LARGEST_BYTES:
+                raise BadInputError("it is too large for -metadata, whose sizes end at 4 GiB")
+            yield ldm_stream.header_of(self.product, size, digest.digest())
+        if Option.NODATA not in self.options:
+            yield from self._data()
+
+    def _data(self) -> Iterator[bytes]:
+        with self.path.open("rb", buffering=0) as stream:
+            start, end = 0, self.product.size
+            if Option.REMOVEWMO in self.options and end >= _SHORTEST_BULLETIN:
+                head = stream.read(256)
+                if frame := _FRAME.match(head):
+                    start, end = frame.end(), end - _TRAILER_BYTES
+                if heading := _HEADING.match(head, start):
+                    start = heading.end()
+                stream.seek(start)
+            while start < end and (block := stream.read(min(end - start, BLOCK_BYTES))):
+                start += len(block)
+                yield block.translate(None, _CONTROLS) if Option.STRIP in self.options else block

@@ -1,0 +1,118 @@
+"""What an entry asks for one product, with every substitution made. The queue stores these."""
+
+import shlex
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
+
+
+class Option(StrEnum):
+    """LDM's options. Every write is flushed and no pipe holds a lock, so two change nothing."""
+
+    OVERWRITE = "overwrite"
+    STRIP = "strip"
+    REMOVEWMO = "removewmo"
+    METADATA = "metadata"
+    NODATA = "nodata"
+    CLOSE = "close"
+    LOG = "log"
+    EDEX = "edex"
+    WAIT = "wait"
+    FLUSH = "flush"
+    TRANSIENT = "transient"
+
+
+_OF_OUTPUTS = (Option.STRIP, Option.REMOVEWMO, Option.METADATA, Option.FLUSH, Option.CLOSE)
+OPTIONS = {
+    "file": (Option.OVERWRITE, *_OF_OUTPUTS, Option.LOG, Option.EDEX),
+    "pipe": (*_OF_OUTPUTS, Option.NODATA, Option.TRANSIENT),
+    "exec": (Option.WAIT,),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Ingest:
+    decoder: str | None = None
+    dataset: str | None = None
+    kind: Literal["ingest"] = "ingest"
+
+    def __str__(self) -> str:
+        decoder = f" as {self.decoder}" if self.decoder else ""
+        return f"ingest{decoder}" + (f" into {self.dataset}" if self.dataset else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """`path` may be relative to the data folder.
+
+    It must not leave the folder `within`, which is the path itself if the entry names all of it.
+    """
+
+    path: str
+    within: str
+    options: tuple[Option, ...] = ()
+    kind: Literal["file"] = "file"
+
+    def __str__(self) -> str:
+        return f"{'write' if Option.OVERWRITE in self.options else 'append to'} {self.path}"
+
+
+@dataclass(frozen=True, slots=True)
+class Pipe:
+    words: tuple[str, ...]
+    options: tuple[Option, ...] = ()
+    kind: Literal["pipe"] = "pipe"
+
+    def __str__(self) -> str:
+        return f"pipe to {shlex.join(self.words)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Execute:
+    words: tuple[str, ...]
+    options: tuple[Option, ...] = ()
+    kind: Literal["exec"] = "exec"
+
+    def __str__(self) -> str:
+        return f"run {shlex.join(self.words)}"
+
+
+@dataclass(frozen=True, slots=True)
+class RunFilter:
+    """The last three are for a filter that collects."""
+
+    name: str
+    key: str = ""
+    count: int = 1000
+    seconds: float = 600
+    kind: Literal["filter"] = "filter"
+
+    def __str__(self) -> str:
+        return f"filter {self.name}" + (f", under {self.key}" if self.key else "")
+
+
+@dataclass(frozen=True, slots=True)
+class RunDeployment:
+    name: str
+    kind: Literal["deployment"] = "deployment"
+
+    def __str__(self) -> str:
+        return f"run the deployment {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Nothing:
+    """A match on which nothing is done: by design or, if it `is_fault`, for safety's sake."""
+
+    reason: str = "nothing"
+    is_fault: bool = False
+    kind: Literal["noop"] = "noop"
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+Action = Ingest | Write | Pipe | Execute | RunFilter | RunDeployment | Nothing
+Stored = Annotated[Action, Discriminator("kind")]

@@ -1,0 +1,76 @@
+"""Keeping what came from outside from leaving a folder, or from being run."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from rainshed.rules.routing.actions import Execute, Nothing, Option, Pipe, Write
+from rainshed.rules.routing.templates import Match, Piece, Template, joined
+
+_INTERPRETER = re.compile(r"(?:a|ba|c|da|fi|k|mk|tc|z)?sh|su|runuser|flock|perl|ruby|python[\d.]*")
+_CODE_FOLLOWS = re.compile(r"-[A-Za-z]*[ceE]|--command")
+# These make code of any of their words.
+_ALL_CODE = {"ssh", "rsh", "watch", "parallel", "awk", "gawk", "sed", "env -S"}
+_HARMLESS_IN_CODE = re.compile(r"[A-Za-z0-9_.,:+/-]*")
+
+
+def confined_write(pieces: Sequence[Piece], options: tuple[Option, ...]) -> Write | Nothing:
+    """The folder that an entry names is all that stands before its first piece from outside."""
+    path = joined(pieces)
+    own = joined(list(takewhile(lambda piece: not piece.is_outside, pieces)))
+    if not any(piece.is_outside for piece in pieces) and not path.endswith("/"):
+        return Write(path, path, options)
+    within = own[: own.rfind("/") + 1]
+    below = path[len(within) :].split("/")
+    if ".." in below:
+        return _refusal(f"the path {path} would leave its entry's folder")
+    if below[-1] in ("", "."):
+        return _refusal(f"the path {path} names no file")
+    return Write(within + "/".join(filter(None, below)), within, options)
+
+
+def confined_command(
+    kind: type[Pipe | Execute],
+    templates: Sequence[Template],
+    options: tuple[Option, ...],
+    match: Match,
+) -> Pipe | Execute | Nothing:
+    words: list[str] = []
+    for template in templates:
+        pieces = template.pieces(match)
+        if cause := _hazard(pieces, words, match):
+            return _refusal(f"{cause} in the argument {joined(pieces)!r}")
+        words.append(joined(pieces))
+    return kind(tuple(words), options)
+
+
+def _hazard(pieces: Sequence[Piece], earlier: Sequence[str], match: Match) -> str | None:
+    outside = [index for index, piece in enumerate(pieces) if piece.is_outside and piece.text]
+    if not outside:
+        return None
+    own = joined(pieces[: outside[0]])
+    if ".." in re.split(r"[/=<>\s]", joined(pieces)[own.rfind("/") + 1 :]):
+        return "the identifier would put .."
+    if not own and pieces[outside[0]].text.startswith("-") and "--" not in earlier:
+        return "the identifier would make an option"
+    is_slash_meant = re.search(r"(?:^|[(^|])\\?/", match.pattern.text)
+    for index in outside:
+        starts_path = re.search(r"(?:^|^-\w|[=<>\s'\"])$", joined(pieces[:index]))
+        if starts_path and pieces[index].text.startswith("/") and not is_slash_meant:
+            return "the identifier would make an absolute path"
+        if _is_code(earlier) and not _HARMLESS_IN_CODE.fullmatch(pieces[index].text):
+            return "the identifier would be read as code"
+    return None
+
+
+def _is_code(earlier: Sequence[str]) -> bool:
+    """Whether the word after these is a script, as in `sh -c`."""
+    programs = [word.rpartition("/")[2] for word in earlier]
+    if _ALL_CODE.intersection([*programs, " ".join(programs[-2:])]):
+        return True
+    options = takewhile(lambda word: word.startswith("-"), reversed(earlier))
+    return any(map(_CODE_FOLLOWS.fullmatch, options)) and any(map(_INTERPRETER.fullmatch, programs))
+
+
+def _refusal(cause: str) -> Nothing:
+    return Nothing(f"refused, since {cause}; narrow the entry's pattern", is_fault=True)

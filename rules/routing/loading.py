@@ -1,0 +1,35 @@
+"""Which files make a site's table, and reading them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rainshed.errors import RuleError
+from rainshed.rules.files import Place, noting_faults, read_rule_file
+from rainshed.rules.routing.distribution import parse_distribution
+from rainshed.rules.routing.pqact import parse_pqact
+from rainshed.rules.routing.table import Table
+from rainshed.rules.routing.toml_routes import parse_routes
+from rainshed.settings import SETTINGS_FILE, Settings, parse_toml
+
+
+def table_files(settings: Settings) -> list[Path]:
+    rules = settings.rules
+    found = [*rules.glob("pqact.conf"), *sorted(rules.glob("distribution/[!.]*.[xX][mM][lL]"))]
+    named = map(settings.path, settings.routing.tables)
+    return list({f.resolve(): f for f in (settings.home / SETTINGS_FILE, *found, *named)}.values())
+
+
+def read_table(files: Sequence[Path]) -> Table:
+    """A file's suffix says what it is: .toml, .xml, or else a pqact.conf. Faults are remarks."""
+    table, distribution = Table(), {}
+    for file in files:
+        with noting_faults(Place(file), table.remarks):
+            if (text := read_rule_file(file)) is None:
+                raise RuleError("There is no such file. Check the path.")
+            if file.suffix.lower() == ".xml":
+                distribution[file] = text
+            elif file.suffix.lower() == ".toml":
+                table += parse_routes(parse_toml(text, file), text, file)
+            else:
+                table += parse_pqact(text, file)
+    return table + parse_distribution(distribution)

@@ -1,0 +1,129 @@
+"""LDM's pqact.conf."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rainshed.errors import RuleError
+from rainshed.feed_types import feed_mask
+from rainshed.rules.files import Place, Remark, noting_faults
+from rainshed.rules.routing.actions import OPTIONS, Execute, Ingest, Nothing, Option, Pipe
+from rainshed.rules.routing.confinement import confined_command, confined_write
+from rainshed.rules.routing.patterns import posix
+from rainshed.rules.routing.table import Entry, Plan, Table
+from rainshed.rules.routing.templates import LDM, Template
+
+_WORD = re.compile(r'(?:"[^"]*"|[^ \t"])+')
+_KINDS = {"FILE": "file", "STDIOFILE": "file", "PIPE": "pipe", "EXEC": "exec", "NOOP": "noop"}
+_LEFT_OUT = ("DBFILE", "SPIPE", "XPIPE")
+_USE_TABS = "Only tabs separate the feed type, the pattern, the action and its arguments"
+
+
+@dataclass(frozen=True)
+class _Field:
+    text: str
+    place: Place
+
+
+def parse_pqact(text: str, file: Path) -> Table:
+    table = Table()
+    for fields in _entries(text, file, table.remarks):
+        if entry := _entry(fields, table.remarks):
+            table.entries.append(entry)
+    return table
+
+
+def _entries(text: str, file: Path, remarks: list[Remark]) -> Iterator[list[_Field]]:
+    fields: list[_Field] = []
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        place = Place(file, number)
+        if line.lstrip().startswith("#"):
+            if not line.startswith("#"):
+                trap = "LDM joins the next entry to this one after an indented comment, or drops it"
+                remarks.append(Remark(place, f"{trap}. Move the # to column 1.", "trap"))
+            continue
+        if fields and not line.startswith((" ", "\t")):
+            yield fields
+            fields = []
+        fields += [_Field(part, place) for part in re.split(r"\t+", line.strip()) if part]
+
+
+def _entry(fields: list[_Field], remarks: list[Remark]) -> Entry | None:
+    if len(fields) < 3:
+        last = fields[-1]
+        has_spaces = len(" ".join(field.text for field in fields).split()) >= 3
+        cause = f"{_USE_TABS}, and this entry has spaces or no action. Use tabs."
+        if not has_spaces:
+            cause = "The entry has no action. Indent the line that continues it, with no gap."
+        remarks.append(Remark(last.place, cause))
+        return None
+    feed, pattern, action, *arguments = fields
+    with noting_faults(feed.place, remarks):
+        if re.match(r"\w+ +[^-|+) ]", feed.text):
+            raise RuleError(f"{_USE_TABS}. Put one after {feed.text.split()[0]}.")
+        mask = feed_mask(feed.text)
+        with noting_faults(pattern.place, remarks):
+            compiled = posix(pattern.text)
+            if re.search(r"(?<!\\)\\[dD]", pattern.text):
+                trap = r"In LDM's patterns \d is the letter d. Write [0-9] for a digit."
+                remarks.append(Remark(pattern.place, trap, "trap"))
+            with noting_faults(action.place, remarks):
+                traps: list[str] = []
+                words = _words(" ".join(field.text for field in arguments))
+                plans = _plans(action.text.strip(), words, compiled.group_count, traps)
+                remarks += [Remark(action.place, trap, "trap") for trap in traps]
+                return Entry(feed.place, compiled, plans, mask)
+    return None
+
+
+def _words(text: str) -> list[str]:
+    if text.count('"') % 2:
+        raise RuleError('A quotation is not closed. Add the other ".')
+    return [word.replace('"', "") for word in _WORD.findall(text)]
+
+
+def _plans(action: str, words: list[str], groups: int, traps: list[str]) -> list[Plan]:
+    if not (kind := _KINDS.get(action.upper())):
+        if action.split()[0].upper() in _KINDS:
+            raise RuleError(f"{_USE_TABS}. Put one after {action.split()[0]}.")
+        known = "is not supported" if action.upper() in _LEFT_OUT else "is not an action"
+        raise RuleError(f"{action} {known}. Use one of {', '.join(_KINDS)}.")
+    if kind == "noop":
+        return [Nothing()]
+    options = _take_options(kind, words, traps)
+    if not words:
+        raise RuleError(f"{action} needs {'a path' if kind == 'file' else 'a command'}. Add one.")
+    templates = [Template(word, LDM) for word in words]
+    if (highest := max(template.highest_group for template in templates)) > groups:
+        traps.append(f"The pattern has no group {highest}, so \\{highest} is always empty.")
+    if kind != "file":
+        return [command_plan(Pipe if kind == "pipe" else Execute, templates, options)]
+    if len(words) > 1:
+        traps.append(f'Only the last word, {words[-1]}, is the path. Put it all in "quotes".')
+    return [
+        lambda match: confined_write(templates[-1].pieces(match), options),
+        *([Ingest()] if Option.EDEX in options else []),
+    ]
+
+
+def command_plan(
+    kind: type[Pipe | Execute], templates: list[Template], options: tuple[Option, ...]
+) -> Plan:
+    if not templates[0].is_fixed_at_first:
+        raise RuleError("A product may not choose the program. Name it, or its folder.")
+    return partial(confined_command, kind, templates, options)
+
+
+def _take_options(kind: str, words: list[str], traps: list[str]) -> tuple[Option, ...]:
+    """LDM looks only at an option's first two letters."""
+    options = []
+    while words and words[0].startswith("-"):
+        word = words.pop(0)
+        option = next((option for option in OPTIONS[kind] if option[:2] == word[1:3]), None)
+        options += [option] if option else []
+        if not option or not option.startswith(word[1:]):
+            effect = f"is taken for -{option}" if option else "is ignored"
+            traps.append(f"{word} {effect}. The options are -{', -'.join(OPTIONS[kind])}.")
+    return tuple(options)

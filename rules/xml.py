@@ -1,0 +1,55 @@
+"""EDEX's XML files as plain trees that know their lines."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.parsers import expat
+
+from rainshed.errors import RuleError
+from rainshed.rules.files import Place, Remark
+
+
+@dataclass
+class Element:
+    place: Place
+    tag: str
+    attributes: dict[str, str]
+    text: str = ""
+    children: list["Element"] = field(default_factory=list)
+
+
+def parse_xml(text: str, file: Path, root_tag: str, remarks: list[Remark]) -> Element | None:
+    """The root, or else None and a remark."""
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
+    open_elements = [Element(Place(file), "", {})]
+
+    def here() -> Place:
+        return Place(file, blank_lines + parser.CurrentLineNumber)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        element = Element(here(), tag.rpartition(":")[2], attributes)
+        if len(open_elements) == 1 and element.tag != root_tag:
+            raise RuleError(f"It starts with <{tag}>, not <{root_tag}>. Is it the right file?")
+        open_elements[-1].children.append(element)
+        open_elements.append(element)
+
+    def add_text(piece: str) -> None:
+        open_elements[-1].text += piece
+
+    def refuse_entity(name: str, *_: object) -> None:
+        raise RuleError(f"It declares the entity {name}. Write the text in place.")
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda tag: open_elements.pop()
+    parser.CharacterDataHandler = add_text
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        parser.Parse(text.lstrip(), True)
+    except expat.ExpatError as error:
+        remarks.append(Remark(here(), f"It is not XML: {expat.ErrorString(error.code)}. Mend it."))
+    except RuleError as error:
+        remarks.append(Remark(here(), str(error)))
+    else:
+        return open_elements[0].children[0]
+    return None

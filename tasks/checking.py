@@ -1,0 +1,38 @@
+"""Reading every rule file of a site, and gathering all that is wrong with them."""
+
+from rainshed.rules.files import Place, Remark, noting_faults
+from rainshed.rules.routing.table import Table
+from rainshed.rules.schema import load_schema
+from rainshed.rules.suites import load_suites
+from rainshed.settings import Settings
+from rainshed.tasks.routing.routes import Routes
+from rainshed.wording import counted
+
+_KNOWN = ("pqact.conf", "distribution", "schema", "validation.toml", "__pycache__")
+
+
+def check_site(settings: Settings) -> tuple[list[Remark], Table]:
+    table = Routes.of(settings).table
+    remarks = list(table.remarks)
+    with noting_faults(Place(settings.rules / "schema"), remarks):
+        load_schema(settings.rules)
+    with noting_faults(Place(settings.rules / "validation.toml"), remarks):
+        if (suites := load_suites(settings.rules)).entries:
+            from rainshed.tasks.expectations import check_suites
+
+            check_suites(suites)
+    named = {settings.path(file) for file in settings.routing.tables}
+    for file in sorted(settings.rules.glob("[!.]*")):
+        if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:
+            message = "It is not read. If it is a table, add it to routing.tables."
+            remarks.append(Remark(Place(file), message, "note"))
+    return remarks, table
+
+
+def what_is_ingested(table: Table) -> str:
+    if not table.entries:
+        return "There are no routes, so everything is ingested."
+    size, ingesting = counted(len(table.entries), "route"), len(table.ingesting)
+    if not ingesting:
+        return f"{size}, and none ingests: only what `rainshed ingest` hands in is stored."
+    return f"{size}, {ingesting:,} for ingest: what else arrives is kept in raw/, but not stored."

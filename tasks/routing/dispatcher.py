@@ -1,0 +1,162 @@
+"""Deciding which lanes are worked on now, each group in a thread, and recording what came of it."""
+
+import logging
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rainshed.catalog import lanes
+from rainshed.catalog.database import OUTAGES, Row
+from rainshed.catalog.deliveries import record_lineage
+from rainshed.catalog.products import enqueue
+from rainshed.catalog.queue import Lease
+from rainshed.errors import ActionError, BadInputError, PassingError
+from rainshed.settings import RoutingSettings
+from rainshed.tasks.routing.performing import Lane, Performer, Results
+from rainshed.tasks.routing.routes import CurrentRoutes
+
+# It must not shrink: an append that is tried again has to cover all that its mark does.
+_MOST_OF_A_LANE = 512
+_CHORE_SECONDS = 2
+_GROUPED = ("file", "filter")
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Turn:
+    """Lanes that one thread works on. Those that have failed get turns of their own."""
+
+    entry: str
+    kind: str
+    is_retry: bool
+    heads: Sequence[Row]
+    started: float = field(default_factory=time.monotonic)
+
+
+class Dispatcher:
+    """It and its threads share the lease's session, one at a time."""
+
+    def __init__(
+        self, lease: Lease, performer: Performer, current: CurrentRoutes, limits: RoutingSettings
+    ) -> None:
+        self.has_news = threading.Event()
+        self._lease = lease
+        self._connection = lease.connection
+        self._performer = performer
+        self._current = current
+        self._limits = limits
+        self._session = threading.Lock()
+        self._turns: dict[_Turn, threading.Thread] = {}
+        self._chores_due = 0.0
+
+    def dispatch(self) -> None:
+        """Start whatever is due and has room."""
+        self.has_news.clear()
+        with self._session:
+            self._do_chores()
+            heads = lanes.due_heads(self._connection, self._full_entries())
+            if not (turns := list(self._choose(heads))):
+                return
+            lengths = {head["id"]: _length(head) for turn in turns for head in turn.heads}
+            taken = lanes.take_lanes(self._connection, self._lease.holder, lengths)
+            for turn in turns:
+                if held := [taken[head["id"]] for head in turn.heads if head["id"] in taken]:
+                    thread = threading.Thread(target=self._take, args=[turn, held], daemon=True)
+                    self._turns[turn] = thread
+                    thread.start()
+
+    def wait(self, seconds: float) -> None:
+        """For the turns that are under way."""
+        deadline = time.monotonic() + seconds
+        for thread in list(self._turns.values()):
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _do_chores(self) -> None:
+        if (now := time.monotonic()) < self._chores_due:
+            return
+        self._chores_due = now + _CHORE_SECONDS
+        self._lease.reclaim()
+        limit = self._limits.time_limit_seconds
+        for turn in self._turns:
+            if turn.kind == "file" and now - turn.started > limit:
+                fault = f"the write has taken more than {limit:g} s; see to its file system"
+                lanes.note_stall(self._connection, [head["id"] for head in turn.heads], fault)
+
+    def _full_entries(self) -> list[str]:
+        return [turn.entry for turn in self._turns if turn.kind == "file" and not turn.is_retry]
+
+    def _choose(self, heads: Sequence[Row]) -> Iterator[_Turn]:
+        """An entry's files, and its filter's products, go in order, as one group at a time.
+
+        It runs a second command only while half of the slots are free, so it cannot fill them.
+        """
+        groups = defaultdict(list)
+        for head in heads:
+            is_grouped = head["consumer"] == "action" and head["action"]["kind"] in _GROUPED
+            key = (head["entry"], head["action"]["kind"], bool(head["failures"]))
+            groups[*key, None if is_grouped else head["id"]].append(head)
+        running = Counter((turn.entry, turn.kind, turn.is_retry) for turn in self._turns)
+        commands = sum(turn.kind != "file" for turn in self._turns)
+        most = self._limits.most_commands
+        for (entry, kind, is_retry, alone), group in groups.items():
+            if running[entry, kind, is_retry] and (not alone or commands >= most // 2):
+                continue
+            if kind != "file":
+                if commands >= most:
+                    continue
+                commands += 1
+            running[entry, kind, is_retry] += 1
+            yield _Turn(entry, kind, is_retry, group)
+
+    def _take(self, turn: _Turn, held: Sequence[Lane]) -> None:
+        try:
+            try:
+                results = self._performer.perform(held, self._current.routes, self._mark)
+            except OUTAGES:
+                raise
+            except Exception as error:
+                _log.warning("%s failed.", turn.entry, exc_info=True)
+                results = Results(faults=[(lane[:1], ActionError(repr(error))) for lane in held])
+            with self._session:
+                self._record(turn, held, results)
+        except Exception as error:
+            # Ending the lease is the one sure way to free its lanes.
+            _log.warning("The outcome of %s could not be recorded (%r).", turn.entry, error)
+            self._connection.close()
+        finally:
+            with self._session:
+                del self._turns[turn]
+            self.has_news.set()
+
+    def _mark(self, marks: Mapping[int, int]) -> None:
+        with self._session:
+            lanes.set_marks(self._connection, marks)
+
+    def _record(self, turn: _Turn, held: Sequence[Lane], results: Results) -> None:
+        ended: dict[int, str | None] = {task.id: None for task in results.done}
+        put_back = {}
+        for tasks, error in results.faults:
+            first, is_strike = tasks[0], not isinstance(error, PassingError)
+            is_last = is_strike and first.strikes + 1 >= self._limits.attempts
+            if is_last or isinstance(error, BadInputError):
+                ended |= {task.id: str(error) for task in tasks}
+                _log.warning("%s: %s gave up: %s.", first.arrived.product.name, turn.entry, error)
+            else:
+                put_back[first.id] = lanes.Fault(str(error), is_strike)
+        with self._connection.transaction():
+            for name, tasks, products in results.made:
+                made = [each.product_id for each in enqueue(self._connection, products)]
+                record_lineage(self._connection, name, [task.arrived.id for task in tasks], made)
+            heads = [lane[0] for lane in held]
+            lanes.settle(self._connection, heads, ended, put_back, self._current.routes.is_complete)
+
+
+def _length(head: Row) -> int:
+    action = head["action"]
+    if head["consumer"] == "collection":
+        return int(action["count"])
+    stays_open = action["kind"] == "pipe" and "close" not in action["options"]
+    return _MOST_OF_A_LANE if stays_open or action["kind"] == "file" else 1

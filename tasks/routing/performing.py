@@ -1,0 +1,187 @@
+"""Carrying out actions. Nothing here knows of Postgres, so a table can run with no services."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import chain, takewhile
+from pathlib import Path
+
+from rainshed.catalog.lanes import Task
+from rainshed.commands import Command
+from rainshed.errors import PASSING_ERRNOS, ActionError, BadInputError, PassingError, RainshedError
+from rainshed.feeds.outlets.files import Target, Writes
+from rainshed.feeds.outlets.payload import Payload
+from rainshed.feeds.outlets.pipes import Pipes
+from rainshed.product import Product
+from rainshed.rules.routing.actions import Execute, Option, Pipe, RunDeployment, RunFilter, Write
+from rainshed.settings import RoutingSettings
+from rainshed.store.roots import Root
+from rainshed.tasks.routing.filtering import FilterProcess, Order
+from rainshed.tasks.routing.routes import Routes
+
+# A filter takes products one after another for this long, and then its outputs are queued.
+_GROUP_SECONDS = 0.25
+_MOST_IDLE_FILTER_PROCESSES = 4
+
+Lane = Sequence[Task]
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Results:
+    """A job that is in none of these was not tried. A fault is of all the jobs beside it."""
+
+    done: list[Task] = field(default_factory=list)
+    faults: list[tuple[Lane, RainshedError]] = field(default_factory=list)
+    made: list[tuple[str, Lane, list[Product]]] = field(default_factory=list)
+
+    @contextmanager
+    def trying(self, tasks: Lane) -> Iterator[None]:
+        try:
+            yield
+        except RainshedError as error:
+            self.faults.append((tasks, error))
+        except OSError as error:
+            kind = PassingError if error.errno in PASSING_ERRNOS else ActionError
+            self.faults.append((tasks, kind(f"{error.filename or 'it'}: {error.strerror}")))
+
+
+class Performer:
+    """Threads may share one, so long as no two have the same lane."""
+
+    def __init__(self, raw: Root, folder: Path, limits: RoutingSettings, durable: bool) -> None:
+        self._raw = raw
+        self._folder = folder
+        self._seconds = limits.time_limit_seconds
+        self._durable = durable
+        self.pipes = Pipes(folder, limits.most_pipes, self._seconds)
+        self._filter_processes: list[FilterProcess] = []
+
+    def perform(
+        self, lanes: Sequence[Lane], routes: Routes, mark: Callable[[Mapping[int, int]], None]
+    ) -> Results:
+        """Work on lanes of one kind. `mark` must remember where each job's append begins."""
+        results = Results()
+        lanes = [kept for lane in lanes if (kept := self._still_held(lane, results))]
+        if lanes and isinstance(lanes[0][0].action, Write):
+            self._write(lanes, results, mark)
+            return results
+        deadline = time.monotonic() + _GROUP_SECONDS
+        for lane in lanes:
+            with results.trying(lane if isinstance(lane[0].action, RunFilter) else lane[:1]):
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._run(lane, routes, results)
+            if time.monotonic() > deadline:
+                break
+        return results
+
+    def close(self) -> None:
+        self.pipes.close()
+        while self._filter_processes:
+            self._filter_processes.pop().stop()
+
+    def _still_held(self, lane: Lane, results: Results) -> Lane:
+        if isinstance(lane[0].action, Execute | RunDeployment):
+            return lane
+        gone = [task for task in lane if not self._raw.exists(task.arrived.product.raw_key)]
+        if gone:
+            results.faults.append((gone, BadInputError("its raw copy has gone; send it again")))
+        return [task for task in lane if task not in gone]
+
+    def _write(
+        self, lanes: Sequence[Lane], results: Results, mark: Callable[[Mapping[int, int]], None]
+    ) -> None:
+        targets: list[tuple[Lane, Target]] = []
+        for lane in map(_alike, lanes):
+            with results.trying(lane[:1]):
+                assert isinstance(lane[0].action, Write)
+                targets.append((lane, Target(lane[0].action, self._folder)))
+        if marks := {
+            lane[0].id: target.size
+            for lane, target in targets
+            if lane[0].mark is None and target.size is not None and not _overwrites(lane[0])
+        }:
+            mark(marks)
+        writes, written = Writes(), list[Lane]()
+        for lane, target in targets:
+            with results.trying(lane[:1]):
+                if _overwrites(lane[0]):
+                    writes.replace(target, self._blocks(lane[-1]))
+                else:
+                    blocks = chain.from_iterable(map(self._blocks, lane))
+                    writes.append(target, blocks, lane[0].mark)
+                written.append(lane)
+        try:
+            writes.commit(durably=self._durable)
+        except OSError as error:
+            fault = PassingError(f"the write could not be finished ({error})")
+            results.faults += [(lane[:1], fault) for lane in written]
+            return
+        for task in chain.from_iterable(written):
+            results.done.append(task)
+            if Option.LOG in _options(task):
+                _log.info("%s: %s", task.arrived.product.identifier, task.action)
+
+    def _run(self, lane: Lane, routes: Routes, results: Results) -> None:
+        match action := lane[0].action:
+            case Pipe():
+                closes = Option.CLOSE in action.options
+                lane = lane[:1] if closes else _alike(lane)
+                count, fault = self.pipes.send(action.words, map(self._blocks, lane), closes)
+                if fault and count < len(lane):
+                    results.faults.append((lane[count : count + 1], fault))
+                lane = lane[:count]
+            case Execute():
+                Command(action.words, self._folder).finish(self._seconds)
+            case RunFilter():
+                results.made.append((action.name, lane, self._filter(action.name, lane, routes)))
+            case RunDeployment():
+                from rainshed.tasks.routing.deployment_runs import start_run
+
+                start_run(action.name, lane[0], self._raw)
+        results.done += lane
+
+    def _filter(self, name: str, lane: Lane, routes: Routes) -> list[Product]:
+        if not (use := routes.table.filters.get(name)):
+            raise BadInputError(f"the filter {name} has left the table; put it back and retry")
+        products = [task.arrived.product for task in lane]
+        if len(products) > 1 and not routes.filters[name].collector:
+            raise BadInputError(f"the filter {name} no longer collects; retry to run it on each")
+        process = FilterProcess(self._folder)
+        with suppress(IndexError):
+            process = self._filter_processes.pop()
+        try:
+            order = Order(name, use, routes.modules, self._raw.folder, products)
+            return process.run(order, self._seconds)
+        finally:
+            if len(self._filter_processes) < _MOST_IDLE_FILTER_PROCESSES:
+                self._filter_processes.append(process)
+            else:
+                process.stop()
+
+    def _blocks(self, task: Task) -> Iterator[bytes]:
+        product = task.arrived.product
+        return Payload(product, Path(self._raw.url(product.raw_key)), _options(task)).blocks()
+
+
+def _options(task: Task) -> Sequence[Option]:
+    return task.action.options if isinstance(task.action, Write | Pipe) else ()
+
+
+def _overwrites(task: Task) -> bool:
+    return Option.OVERWRITE in _options(task)
+
+
+def _alike(lane: Lane) -> Lane:
+    """The first jobs, as far as one opening of their file or pipe will serve."""
+
+    def manner(task: Task) -> object:
+        if isinstance(task.action, Write):
+            return _overwrites(task), task.action.within
+        return Option.CLOSE in _options(task)
+
+    first = manner(lane[0])
+    return list(takewhile(lambda task: manner(task) == first, lane))

@@ -1,0 +1,89 @@
+"""A host's router: it follows the log in one thread, and dispatches in another."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from rainshed.catalog.database import Connection, Database
+from rainshed.catalog.health import ROUTER, announce, post_notice
+from rainshed.catalog.products import PRODUCTS_CHANNEL
+from rainshed.catalog.queue import Lease
+from rainshed.errors import RuleError
+from rainshed.settings import Settings
+from rainshed.store.roots import Root
+from rainshed.tasks.routing.dispatcher import Dispatcher
+from rainshed.tasks.routing.performing import Performer
+from rainshed.tasks.routing.router import route_page
+from rainshed.tasks.routing.routes import CurrentRoutes
+
+_LONGEST_SLEEP_SECONDS = 0.25
+_MOST_FAULTS_SHOWN = 10
+
+_log = logging.getLogger(__name__)
+
+
+class RoutingService:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._limits = settings.routing
+        self._database = database
+        try:
+            self._current = CurrentRoutes(settings)
+        except RuleError as error:
+            _post(database.connection(), str(error).splitlines(), "Nothing is routed meanwhile.")
+            raise
+        raw = Root(settings.roots["raw"])
+        self._performer = Performer(raw, settings.data, settings.routing, durable=True)
+
+    def work(self, stopping: threading.Event) -> None:
+        """Until told to stop, or until the database is lost."""
+        with self._database.connect() as leased, ThreadPoolExecutor(2) as threads:
+            dispatcher = Dispatcher(Lease(leased), self._performer, self._current, self._limits)
+
+            def should_stop() -> bool:
+                return stopping.is_set() or leased.closed
+
+            following = threads.submit(self._follow, dispatcher.has_news, should_stop)
+            threads.submit(self._tend_pipes, should_stop)
+            try:
+                while not following.done():
+                    dispatcher.dispatch()
+                    dispatcher.has_news.wait(_LONGEST_SLEEP_SECONDS)
+                following.result()
+            finally:
+                dispatcher.wait(2 * self._limits.time_limit_seconds)
+                leased.close()
+
+    def close(self) -> None:
+        self._performer.close()
+
+    def _follow(self, has_news: threading.Event, should_stop: Callable[[], bool]) -> None:
+        with self._database.connect() as connection:
+            connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
+            faults = self._tell_of_the_table(connection)
+            announce(connection, ROUTER)
+            while not should_stop():
+                list(connection.notifies(timeout=0))
+                if route_page(connection, self._current):
+                    has_news.set()
+                else:
+                    list(connection.notifies(timeout=_LONGEST_SLEEP_SECONDS, stop_after=1))
+                if faults != self._current.faults:
+                    faults = self._tell_of_the_table(connection)
+
+    def _tend_pipes(self, should_stop: Callable[[], bool]) -> None:
+        while not should_stop():
+            self._performer.pipes.close(keeping=self._limits.most_pipes)
+            time.sleep(_LONGEST_SLEEP_SECONDS)
+
+    def _tell_of_the_table(self, connection: Connection) -> list[str]:
+        for line in _post(connection, self._current.faults, "The earlier table stays in force."):
+            _log.warning("%s", line)
+        return self._current.faults
+
+
+def _post(connection: Connection, faults: list[str], consequence: str) -> list[str]:
+    lines = [f"{fault} {consequence}" for fault in faults[:_MOST_FAULTS_SHOWN]]
+    post_notice(connection, "table", lines)
+    return lines
