@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rainshed.catalog.database import Connection, Row
-from rainshed.catalog.lanes import action_of
+from rainshed.catalog.lanes import action_of, jobs_in
 
 _MOST_RELATIVES = 1000
 _PRODUCT_OF_FILE = "(SELECT product_id FROM files WHERE id = %(file)s)"
@@ -30,10 +30,7 @@ def actions_on(connection: Connection, file_id: int) -> list[Row]:
                CASE WHEN head.id = jobs.id THEN head.last_fault
                     ELSE 'it waits its turn behind a product for which ' || head.last_fault END,
                NULL
-        FROM jobs, LATERAL (
-            SELECT id, holder, last_fault FROM jobs AS first
-            WHERE consumer <> 'ingest' AND lane = jobs.lane ORDER BY id LIMIT 1
-        ) AS head
+        FROM jobs, LATERAL ({jobs_in("jobs.lane", "id, holder, last_fault", 1)}) AS head
         WHERE consumer <> 'ingest' AND product_id = {_PRODUCT_OF_FILE}
         """,
         {"file": file_id},

@@ -18,7 +18,7 @@ from rainshed.catalog.queue import BACK_OFF
 from rainshed.names import storable
 from rainshed.rules.routing.actions import Action, Nothing, Stored
 
-MOST_HEADS = 128
+MOST_HEADS = 256
 
 _ACTION: TypeAdapter[Action] = TypeAdapter(Stored)
 _HEAD = "consumer <> 'ingest' AND due < 'infinity'"
@@ -54,6 +54,17 @@ class Fault(NamedTuple):
     is_strike: bool
 
 
+def jobs_in(lane: str, columns: str, limit: str | int) -> str:
+    """SQL for a lane's first jobs.
+
+    The queue changes faster than its statistics. With `=`, the planner may walk all jobs by id.
+    """
+    return (
+        f"SELECT {columns} FROM jobs AS member WHERE member.lane BETWEEN {lane} AND {lane}"
+        f" ORDER BY member.lane, member.id LIMIT {limit}"
+    )
+
+
 def action_of(stored: dict[str, Any]) -> Action:
     return _ACTION.validate_python(stored)
 
@@ -61,8 +72,10 @@ def action_of(stored: dict[str, Any]) -> Action:
 def add_work(connection: Connection, fired: Sequence[Fired], is_complete: IsComplete) -> None:
     if not fired:
         return
+    firsts = {each.lane: each for each in reversed(fired) if not each.is_collected}
     rows = [
         {
+            "due": "now" if firsts.get(each.lane) is each else "infinity",
             "product_id": each.product_id,
             "entry": each.entry,
             "action": _ACTION.dump_python(each.action, mode="json"),
@@ -75,18 +88,21 @@ def add_work(connection: Connection, fired: Sequence[Fired], is_complete: IsComp
     with connection.transaction():
         Lock.LANES.take_until_commit(connection)
         connection.execute(
-            """
+            f"""
             WITH fired AS (SELECT * FROM jsonb_populate_recordset(NULL::jobs, %s)), ended AS (
                 INSERT INTO deliveries (product_id, entry, action, fault)
                 SELECT product_id, entry, action, last_fault FROM fired WHERE lane IS NULL
             )
             INSERT INTO jobs (consumer, product_id, entry, action, lane, due)
-            SELECT consumer, product_id, entry, action, lane, 'infinity'
+            SELECT consumer, product_id, entry, action, lane, CASE
+                WHEN due = 'infinity' OR ({jobs_in("fired.lane", "true", 1)}) THEN 'infinity'
+                ELSE due END
             FROM fired WHERE lane IS NOT NULL
             """,
             [Jsonb(rows)],
         )
-        _advance(connection, {each.lane for each in fired if each.lane}, is_complete)
+        if collecting := {each.lane for each in fired if each.lane and each.is_collected}:
+            _advance(connection, collecting, is_complete)
 
 
 def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row]:
@@ -110,10 +126,9 @@ def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row
         WHERE name <> ALL(%s) AND CASE WHEN head.action ->> 'kind' <> 'exec' THEN true
             ELSE NOT EXISTS (
                 SELECT FROM jobs AS write
-                WHERE write.consumer <> 'ingest' AND write.product_id = head.product_id
+                WHERE write.product_id = head.product_id
                   AND write.id < head.id AND write.action ->> 'kind' = 'file'
-                  AND (SELECT last_fault FROM jobs WHERE consumer <> 'ingest' AND lane = write.lane
-                       ORDER BY id LIMIT 1) IS NULL
+                  AND ({jobs_in("write.lane", "last_fault", 1)}) IS NULL
                 OFFSET 0
             ) END
         ORDER BY due, id
@@ -126,22 +141,19 @@ def take_lanes(
     connection: Connection, holder: int, lengths: Mapping[int, int]
 ) -> dict[int, list[Task]]:
     """Hold the lanes with these first jobs, and give so many jobs of each. Some may have gone."""
+    columns = "id, lane, action, product_id, strikes, mark"
     rows = connection.execute(
         f"""
         WITH head AS (
-            UPDATE jobs SET holder = %s FROM unnest(%s::bigint[], %s::int[]) AS wanted (id, length)
-            WHERE jobs.id = ANY(%s) AND jobs.id = wanted.id AND holder IS NULL AND due <= now()
-            RETURNING jobs.id, lane, length
+            UPDATE jobs SET holder = %s WHERE id = ANY(%s) AND holder IS NULL AND due <= now()
+            RETURNING id, lane, (%s::jsonb ->> id::text)::int AS length
         )
         SELECT head.id AS head, job.*, {PRODUCT_COLUMNS} FROM head,
-            LATERAL (
-                SELECT id, lane, action, product_id, strikes, mark FROM jobs
-                WHERE consumer <> 'ingest' AND lane = head.lane ORDER BY id LIMIT length
-            ) AS job,
+            LATERAL ({jobs_in("head.lane", columns, "length")}) AS job,
             LATERAL (SELECT * FROM products WHERE id = product_id OFFSET 0) AS products
         ORDER BY job.id
         """,
-        [holder, list(lengths), list(lengths.values()), list(lengths)],
+        [holder, list(lengths), Jsonb(lengths)],
     )
     lanes = defaultdict(list)
     for row in rows:
@@ -153,9 +165,8 @@ def take_lanes(
 
 def set_marks(connection: Connection, marks: Mapping[int, int]) -> None:
     connection.execute(
-        "UPDATE jobs SET mark = marks.mark FROM unnest(%s::bigint[], %s::bigint[])"
-        " AS marks (id, mark) WHERE jobs.id = ANY(%s) AND jobs.id = marks.id",
-        [list(marks), list(marks.values()), list(marks)],
+        "UPDATE jobs SET mark = (%s::jsonb ->> id::text)::bigint WHERE id = ANY(%s)",
+        [Jsonb(marks), list(marks)],
     )
 
 
@@ -200,22 +211,19 @@ def settle(
 
 def _advance(connection: Connection, lanes: Collection[str], is_complete: IsComplete) -> None:
     """Make each lane's first job due: at once or, for a collection, when it is full or old."""
+    identifier = "(SELECT identifier FROM products WHERE id = member.product_id)"
+    members = jobs_in("head.lane", identifier, "(head.action ->> 'count')::int")
     collections = connection.execute(
-        """
+        f"""
         WITH head AS MATERIALIZED (
-            SELECT job.* FROM unnest(%s::text[]) AS lanes (name), LATERAL (
-                SELECT * FROM jobs WHERE consumer <> 'ingest' AND lane = name ORDER BY id LIMIT 1
-            ) AS job
+            SELECT job.*
+            FROM unnest(%s::text[]) AS lanes (name), LATERAL ({jobs_in("name", "*", 1)}) AS job
         ), started AS (
             UPDATE jobs SET due = CASE consumer WHEN 'action' THEN now()
                 ELSE queued + (action ->> 'seconds')::float8 * interval '1 second' END
             WHERE id = ANY(ARRAY(SELECT id FROM head WHERE due = 'infinity'))
         )
-        SELECT id, action, ARRAY(
-            SELECT (SELECT identifier FROM products WHERE id = product_id) FROM jobs
-            WHERE consumer <> 'ingest' AND lane = head.lane
-            ORDER BY id LIMIT (head.action ->> 'count')::int
-        ) AS identifiers
+        SELECT id, action, ARRAY({members}) AS identifiers
         FROM head WHERE consumer = 'collection' AND holder IS NULL AND failures = 0
         """,
         [list(lanes)],

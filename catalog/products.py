@@ -54,6 +54,8 @@ def enqueue(
     columns = ", ".join(_NAMES)
     with connection.transaction():
         Lock.PRODUCT_LOG.take_until_commit(connection)
+        # While the log is small, the planner would scan it for each signature as it grows.
+        connection.execute("SET LOCAL enable_seqscan = off")
         rows = connection.execute(
             f"""
             WITH product AS (
@@ -63,9 +65,10 @@ def enqueue(
                 RETURNING id, name, size, signature
             ), judged AS (
                 SELECT *, CASE WHEN signature IS NOT NULL THEN coalesce(
-                    (SELECT max(id) FROM products AS earlier
+                    (SELECT id FROM products AS earlier
                      WHERE earlier.signature = product.signature
-                       AND received > now() - %(window)s * interval '1 second'),
+                       AND received > now() - %(window)s * interval '1 second'
+                     ORDER BY received DESC LIMIT 1),
                     nullif(min(id) OVER (PARTITION BY signature), id)
                 ) END AS original FROM product
             ), file AS (

@@ -3,13 +3,12 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-_FLUSHERS = 8
+from rainshed.store.flushing import flush
 
 
 class Root:
@@ -41,8 +40,11 @@ class Root:
     @contextmanager
     def creating(self, key: str) -> Iterator[BinaryIO]:
         """Write under a new key, of which nobody may be told until after `sync`."""
-        target = self._prepared(key)
-        stream = target.open("xb")
+        target = self.folder / key
+        try:
+            stream = target.open("xb")
+        except FileNotFoundError:
+            stream = self._prepared(key).open("xb")
         try:
             with stream:
                 yield stream
@@ -114,24 +116,3 @@ class Root:
         if parent != target.parent:
             target.parent.mkdir(parents=True, exist_ok=True)
         return target
-
-
-def flush(paths: Iterable[Path | str]) -> None:
-    """Wait until these files or folders are on the disk."""
-    paths = list(paths)
-    if len(paths) < _FLUSHERS:
-        _flush_in_turn(paths)
-        return
-    # Side by side, they share the file system's commits.
-    with ThreadPoolExecutor(_FLUSHERS) as pool:
-        list(pool.map(_flush_in_turn, (paths[n::_FLUSHERS] for n in range(_FLUSHERS))))
-
-
-def _flush_in_turn(paths: Iterable[Path | str]) -> None:
-    for path in paths:
-        with suppress(FileNotFoundError):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)

@@ -17,8 +17,9 @@ from rainshed.fields import Field
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata, Statistics, merged
 from rainshed.reports import Report
+from rainshed.store.flushing import flush
 from rainshed.store.reports import ReportStager, StagedReports
-from rainshed.store.roots import Root, flush
+from rainshed.store.roots import Root
 from rainshed.store.runs.staging import FieldStager, StagedField, statistics_of
 from rainshed.store.trees.writing import TreeWriter
 

@@ -7,7 +7,7 @@ ALTER TABLE products
     ADD filters   text[] NOT NULL DEFAULT '{}';
 UPDATE products SET name = identifier;
 ALTER TABLE products ALTER name SET NOT NULL;
-CREATE INDEX ON products (signature) WHERE signature IS NOT NULL;
+CREATE INDEX ON products (signature, received) WHERE signature IS NOT NULL;
 
 -- What came before there was a router has its jobs already.
 INSERT INTO cursors SELECT 'router', coalesce(max(id), 0) FROM products;
@@ -23,9 +23,9 @@ ALTER TABLE jobs
     -- The length of the file before this job's append, so that another try doubles nothing.
     ADD mark   bigint;
 CREATE INDEX ON jobs (id) WHERE consumer = 'ingest';
-CREATE INDEX ON jobs (lane, id) WHERE consumer <> 'ingest';
+CREATE INDEX ON jobs (lane, id);
 CREATE INDEX ON jobs (entry, due, id) WHERE consumer <> 'ingest' AND due < 'infinity';
-CREATE INDEX ON jobs (product_id) WHERE consumer <> 'ingest';
+CREATE INDEX ON jobs (product_id);
 CREATE INDEX ON jobs (id) WHERE last_fault IS NOT NULL;
 
 -- What each entry that fired came to. A job becomes one of these as it ends.

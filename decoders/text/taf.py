@@ -28,6 +28,7 @@ _CHANGE = re.compile(
 _REMARKS = re.compile(r" (?:RMK|AMD NOT SKED|AMD LTD|LAST NO AMDS)\b")
 # What is left of a change group that is mistyped.
 _BROKEN_CHANGE = re.compile(r" (?:FM ?\d|(?:BECMG|TEMP[O0]|INTER|PROB\d\d)\b|\d{4}/\d{4}\b)\S*")
+_CHANGE_WORD = re.compile(r" (?:FM\d|(?:BECMG|TEMP[O0]|INTER|PROB\d\d)\b)\S*")
 # Military remarks, which may follow any period.
 _ASIDE = re.compile(r" (?:AMD|COR|WND|AUTOMATED|LIMITED|LAST|NE?XT|FN\d{5})\b.*")
 # Temperatures, wind shear, icing and turbulence would be misread as groups of a METAR.
@@ -78,7 +79,8 @@ def _periods(groups: str, station: str, start: datetime, end: datetime) -> list[
 
 def _described(groups: str, station: str, time: datetime) -> dict[str, Any]:
     stated = _OF_TAF_ALONE.sub("", _ASIDE.sub("", groups))
-    if broken := _BROKEN_CHANGE.search(stated):
+    # A remark may hold a period of its own, but not the word that starts a change.
+    if broken := _BROKEN_CHANGE.search(stated) or _CHANGE_WORD.search(groups):
         raise ValueError(f"its change group at {broken[0].strip()} is malformed")
     values, weather, elements = conditions(stated, station, time)
     return values | elements | {"weather": weather, "raw": groups.strip()}

@@ -4,43 +4,48 @@ import os
 import secrets
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from rainshed.errors import BadInputError
 from rainshed.rules.routing.actions import Write
-from rainshed.store.roots import flush
+from rainshed.store.flushing import flush
 
 
-class Target:
+class Target(NamedTuple):
     """A file to write, as it is now. `size` is None for a device or a named pipe."""
 
-    def __init__(self, action: Write, folder: Path) -> None:
-        real = os.path.realpath(folder / action.path)
-        # A link that the entry itself names in full is the operator's choice.
-        if action.within != action.path:
-            within = os.path.realpath(folder / action.within).rstrip("/")
-            if not real.startswith(f"{within}/"):
-                raise BadInputError(
-                    f"a link would take {action.path} out of its entry's folder; "
-                    "name the linked folder in an entry of its own"
-                )
-        self.path = Path(real)
-        self.size: int | None = 0
-        self.exists = False
-        with suppress(FileNotFoundError):
-            status = self.path.stat()
-            self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
-            self.exists = True
+    path: Path
+    exists: bool
+    size: int | None
 
 
 class Writes:
     """Nothing is durable, and no replacement shows, until `commit`."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._real = cache(lambda path: os.path.realpath(folder / path))
         self._written: set[Path] = set()
         self._replacements: dict[Path, Path] = {}
         self._folders: set[Path] = set()
+
+    def target(self, action: Write) -> Target:
+        parent, slash, name = action.path.rpartition("/")
+        path = Path(self._real(parent + slash), name)
+        path = path.resolve() if path.is_symlink() else path
+        # A link that the entry itself names in full is the operator's choice.
+        is_within = str(path).startswith(self._real(action.within).rstrip("/") + "/")
+        if not is_within and action.within != action.path:
+            raise BadInputError(
+                f"a link would take {action.path} out of its entry's folder; "
+                "name the linked folder in an entry of its own"
+            )
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            return Target(path, False, 0)
+        return Target(path, True, status.st_size if stat.S_ISREG(status.st_mode) else None)
 
     def append(self, target: Target, blocks: Iterable[bytes], since: int | None = None) -> None:
         """An earlier try may have written some of these blocks already, from the offset `since`."""

@@ -18,8 +18,10 @@ from rainshed.tasks.routing.performing import Lane, Performer, Results
 from rainshed.tasks.routing.routes import CurrentRoutes
 
 # It must not shrink: an append that is tried again has to cover all that its mark does.
-_MOST_OF_A_LANE = 512
+_MOST_OF_A_LANE = 256
 _CHORE_SECONDS = 2
+# For each entry: one writes while the other waits for Postgres.
+_WRITERS = 2
 _GROUPED = ("file", "filter")
 
 _log = logging.getLogger(__name__)
@@ -86,12 +88,13 @@ class Dispatcher:
                 lanes.note_stall(self._connection, [head["id"] for head in turn.heads], fault)
 
     def _full_entries(self) -> list[str]:
-        return [turn.entry for turn in self._turns if turn.kind == "file" and not turn.is_retry]
+        writing = Counter(t.entry for t in self._turns if t.kind == "file" and not t.is_retry)
+        return [entry for entry, turns in writing.items() if turns >= _WRITERS]
 
     def _choose(self, heads: Sequence[Row]) -> Iterator[_Turn]:
-        """An entry's files, and its filter's products, go in order, as one group at a time.
+        """An entry's files go in groups. So do its filter's products, one group at a time.
 
-        It runs a second command only while half of the slots are free, so it cannot fill them.
+        An entry runs a second command only while half of the slots are free, leaving others room.
         """
         groups = defaultdict(list)
         for head in heads:
@@ -102,12 +105,14 @@ class Dispatcher:
         commands = sum(turn.kind != "file" for turn in self._turns)
         most = self._limits.most_commands
         for (entry, kind, is_retry, alone), group in groups.items():
-            if running[entry, kind, is_retry] and (not alone or commands >= most // 2):
+            started = running[entry, kind, is_retry]
+            if kind == "file":
+                has_room = started < _WRITERS
+            else:
+                has_room = bool(alone) and commands < most // 2 if started else commands < most
+            if not has_room:
                 continue
-            if kind != "file":
-                if commands >= most:
-                    continue
-                commands += 1
+            commands += kind != "file"
             running[entry, kind, is_retry] += 1
             yield _Turn(entry, kind, is_retry, group)
 

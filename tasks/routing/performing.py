@@ -89,23 +89,24 @@ class Performer:
         gone = [task for task in lane if not self._raw.exists(task.arrived.product.raw_key)]
         if gone:
             results.faults.append((gone, BadInputError("its raw copy has gone; send it again")))
-        return [task for task in lane if task not in gone]
+        return [task for task in lane if task not in gone] if gone else lane
 
     def _write(
         self, lanes: Sequence[Lane], results: Results, mark: Callable[[Mapping[int, int]], None]
     ) -> None:
+        writes = Writes(self._folder)
         targets: list[tuple[Lane, Target]] = []
         for lane in map(_alike, lanes):
             with results.trying(lane[:1]):
                 assert isinstance(lane[0].action, Write)
-                targets.append((lane, Target(lane[0].action, self._folder)))
+                targets.append((lane, writes.target(lane[0].action)))
         if marks := {
             lane[0].id: target.size
             for lane, target in targets
             if lane[0].mark is None and target.size is not None and not _overwrites(lane[0])
         }:
             mark(marks)
-        writes, written = Writes(), list[Lane]()
+        written: list[Lane] = []
         for lane, target in targets:
             with results.trying(lane[:1]):
                 if _overwrites(lane[0]):

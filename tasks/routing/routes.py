@@ -88,7 +88,7 @@ class Routes:
             case Ingest() | Nothing():
                 return Fired(product_id, entry, action)
             case Write():
-                key = os.path.normpath(f"{self.folder / action.path}")
+                key = os.path.normpath(os.path.join(self.folder, action.path))  # noqa: PTH118
             case Pipe():
                 key = action.words
             case Execute() if Option.WAIT in action.options:

@@ -215,8 +215,9 @@ def test_a_tafs_remarks_are_not_its_wind(read, aside, change):
 
 
 @pytest.mark.parametrize("change", ["TEMP0 0100/0102", "FM0700", "BECMG 0100/01O2"])
-def test_a_taf_with_a_broken_change_group_is_named(read, change):
-    text = f"TAF SBGL 311700Z 3118/0124 27010KT 9999 BKN030 {change} 18005KT="
+@pytest.mark.parametrize("remark", ["", "WND 18012KT AFT 3120 "])
+def test_a_taf_with_a_broken_change_group_is_named(read, change, remark):
+    text = f"TAF SBGL 311700Z 3118/0124 27010KT 9999 BKN030 {remark}{change} 18005KT="
     (finding,) = read(text.encode(), Finding)
     assert f"change group at {change.split()[0]} is malformed" in finding.message
 

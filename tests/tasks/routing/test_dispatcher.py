@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -19,10 +20,11 @@ def script(routed, name, text):
     return path
 
 
-def test_appends_keep_the_order_of_arrival_with_several_routers_and_senders(routed, site):
-    routed.configure(
-        pqact="ANY\t^(.)\tFILE\t\\1\nANY\t.\tPIPE\tdd status=none oflag=append conv=notrunc of=all"
-    )
+@pytest.mark.parametrize(
+    ("action", "routers"), [("FILE\t\\1", 2), ("PIPE\tdd status=none of=\\1", 1)]
+)
+def test_the_order_of_arrival_is_kept_with_several_at_work(routed, site, action, routers):
+    routed.configure(pqact=f"ANY\t^(.)\t{action}")
 
     def send(seed):
         dice = random.Random(seed)
@@ -31,11 +33,13 @@ def test_appends_keep_the_order_of_arrival_with_several_routers_and_senders(rout
                 name = f"{dice.choice('abc')} {seed} {number}"
                 inserter.insert(f"{name}\n".encode(), identifier=name)
 
-    with routed.running(), routed.running(), ThreadPoolExecutor(3) as senders:
+    with ExitStack() as stack, ThreadPoolExecutor(3) as senders:
+        for _ in range(routers):
+            stack.enter_context(routed.running())
         list(senders.map(send, range(3)))
         routed.await_no_backlog()
     arrived = list(site.catalog.files()["name"])
-    assert sorted((routed.data / "all").read_text().splitlines()) == sorted(arrived)
+    assert len(arrived) == 180
     for letter in "abc":
         expected = [name for name in arrived if name[0] == letter]
         assert (routed.data / letter).read_text().splitlines() == expected

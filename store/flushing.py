@@ -1,0 +1,52 @@
+"""Waiting until files are on the disk."""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+_FLUSHERS = 8
+# A sync of the whole file system costs a fifth as much for each file, but waits for others' too.
+_MANY = 64
+_SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
+
+
+def flush(paths: Iterable[Path | str]) -> None:
+    """Files or folders. One that has gone is no error."""
+    names = list(map(str, paths))
+    if len(names) >= _MANY and _SYNCFS:
+        _in_turn(_sync_file_system, _one_for_each_file_system(names))
+    elif len(names) >= _FLUSHERS:
+        # Side by side, they share the file system's commits.
+        with ThreadPoolExecutor(_FLUSHERS) as pool:
+            shares = (names[n::_FLUSHERS] for n in range(_FLUSHERS))
+            list(pool.map(partial(_in_turn, os.fsync), shares))
+    else:
+        _in_turn(os.fsync, names)
+
+
+def _in_turn(sync: Callable[[int], None], names: Iterable[str]) -> None:
+    for name in names:
+        with suppress(FileNotFoundError):
+            descriptor = os.open(name, os.O_RDONLY)
+            try:
+                sync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _one_for_each_file_system(names: Iterable[str]) -> Iterable[str]:
+    """Folders, which are less likely than files to go meanwhile."""
+    folders: dict[int, list[str]] = {}
+    for folder in {name.rpartition("/")[0] or "/" for name in names}:
+        with suppress(FileNotFoundError):
+            folders.setdefault(Path(folder).stat().st_dev, []).append(folder)
+    return [min(each, key=len) for each in folders.values()]
+
+
+def _sync_file_system(descriptor: int) -> None:
+    if _SYNCFS and _SYNCFS(descriptor):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
