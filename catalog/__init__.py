@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rainshed.catalog.client import Arrival, Catalog
+    from rainshed.catalog.arrivals import Arrival
+    from rainshed.catalog.client import Catalog
 
 __all__ = ["Arrival", "Catalog"]
 
@@ -11,7 +12,7 @@ __all__ = ["Arrival", "Catalog"]
 def __getattr__(name: str) -> Any:
     # On demand, so that the commands that need only the queue do not wait for xarray.
     if name in __all__:
-        from rainshed.catalog import client
+        from rainshed.catalog import arrivals, client
 
-        return getattr(client, name)
+        return getattr(client if name == "Catalog" else arrivals, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,12 +1,9 @@
 """`Catalog`: what a notebook uses."""
 
 import os
-import time as clock
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from rainshed.catalog import cubes
+from rainshed.catalog.arrivals import Subscriptions
 from rainshed.catalog.database import Database
 from rainshed.catalog.datasets import DATASET_COLUMNS
 from rainshed.catalog.files import FILE_COLUMNS, SUBJECTS
@@ -24,7 +22,6 @@ from rainshed.catalog.reports.shapes import report_nodes
 from rainshed.catalog.requests import KEYWORDS, parse_request, parse_search, unmet_values
 from rainshed.catalog.sql_index import SqlIndex
 from rainshed.errors import NotFoundError, RequestError, SettingsError
-from rainshed.product import Status
 from rainshed.settings import Settings
 from rainshed.store.reports import TABLES
 from rainshed.store.runs.axes import in_order
@@ -34,23 +31,7 @@ from rainshed.store.wholes import open_whole
 _FIELD_COLUMNS = ("id", "file", "position", "url", "group", "variable", "valid_time", "file_id")
 
 
-@dataclass(frozen=True)
-class Arrival:
-    """A file's outcome, as `Catalog.subscribe` gives it. `cursor` is its place among them all."""
-
-    cursor: int
-    time: datetime
-    id: int
-    name: str
-    dataset: str | None
-    kind: str | None
-    status: str
-    reason: str | None
-    items: int
-    url: str | None
-
-
-class Catalog(ReportQuestions):
+class Catalog(ReportQuestions, Subscriptions):
     """Finds and opens what a site has stored.
 
     `where` is a home folder or a `postgresql://` URL. Without it, the home is `RAINSHED_HOME`,
@@ -211,21 +192,6 @@ class Catalog(ReportQuestions):
             return xr.DataTree.from_dict((arrays.to_dict() if arrays is not None else {}) | reports)
         return xr.DataTree() if arrays is None else arrays
 
-    def subscribe(
-        self,
-        dataset: str | None = None,
-        *,
-        status: str | Sequence[str] = (Status.STORED, Status.QUARANTINED),
-        after: int | None = None,
-        timeout: float | None = None,
-    ) -> Iterator[Arrival]:
-        """Each file's outcome from this call on, or after an earlier `Arrival.cursor`.
-
-        It ends once `timeout` seconds pass without one, or never.
-        """
-        cursor = self._index.last_event() if after is None else after
-        return self._arrivals(cursor, parse_search(dataset=dataset, status=status), timeout)
-
     def close(self) -> None:
         """Let go of the database. Using the catalogue again reconnects."""
         self._index.close()
@@ -264,21 +230,6 @@ class Catalog(ReportQuestions):
             raise RequestError("Each file has its own packing, so raw=True opens only one.")
         whole.sort(key=lambda row: (row["start"] is None, row["start"], row["name"]))
         return join_trees({row["name"]: open_whole(row["url"], raw=raw) for row in whole})
-
-    def _arrivals(self, cursor: int, search: Search, timeout: float | None) -> Iterator[Arrival]:
-        patience = float("inf") if timeout is None else timeout
-        deadline = clock.monotonic() + patience
-        while True:
-            events = self._index.events(cursor, wait=max(0, min(5, deadline - clock.monotonic())))
-            for event in events:
-                cursor, file = event["id"], event["payload"]
-                is_wanted = fnmatchcase(file["dataset"] or "", search.dataset or "*")
-                if is_wanted and file["status"] in (search.status or ()):
-                    shown = {key: file[key] for key in Arrival.__match_args__[2:]}
-                    yield Arrival(cursor, event["occurred"], **shown)
-                    deadline = clock.monotonic() + patience
-            if not events and clock.monotonic() >= deadline:
-                return
 
     def _current_file(self, file: int | str) -> Row:
         if holder := self._index.holder_of(_id_or_name(file)):

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from rainshed.geography import Box
-from rainshed.store.runs.layout import GroupLayout
+from rainshed.store.runs.layout import Cell, GroupLayout, Part
 
 Row = dict[str, Any]
 
@@ -50,18 +50,25 @@ class ReportSearch:
 
 @dataclass(frozen=True)
 class Request:
-    """Conditions on fields: the values allowed for each keyword, in canonical form."""
+    """Conditions on fields: the values allowed for each keyword, in canonical form.
+
+    With `complete`, `latest` is the latest run that has all that is expected of it.
+    """
 
     values: dict[str, list[str]]
     latest: bool = False
     file_ids: Sequence[int] | None = None
     field_id: int | None = None
+    complete: bool = False
 
 
 @dataclass(frozen=True)
 class StoredGroup:
+    """`parts` is None for Zarr. For HDF5 it has the place of each field, by variable and cell."""
+
     url: str
     layout: GroupLayout
+    parts: dict[tuple[str, Cell], Part] | None = None
 
 
 class Layouts(Protocol):

@@ -42,7 +42,7 @@ def place(field: StagedField, schema: Schema, dataset: str | None) -> PlacedFiel
     unplaced = {k: v for k, v in key.items() if k not in schema.keywords and k not in run | group}
     return PlacedField(
         field,
-        key | along,
+        key,
         Address(
             key["dataset"],
             tuple(run.items()),

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,25 +10,17 @@ from rainshed.catalog.database import OUTAGES, Connection, Database
 from rainshed.catalog.datasets import DATASET_COLUMNS, derive, in_dataset
 from rainshed.catalog.events import EVENTS_CHANNEL, events_after
 from rainshed.catalog.files import FILES_QUERY, SUBJECTS, located
-from rainshed.catalog.index import ReportSearch, Request, Row, Search, StoredGroup
+from rainshed.catalog.index import ReportSearch, Row, Search
 from rainshed.catalog.reports.queries import report_query
-from rainshed.catalog.runs import GROUPS_QUERY, group_layout
-from rainshed.catalog.sql_conditions import Conditions, field_conditions, file_conditions
-
-_FIELDS = """
-    fields
-    JOIN variables ON variables.id = variable_id
-    JOIN groups ON groups.id = group_id
-    JOIN runs ON runs.id = run_id
-"""
+from rainshed.catalog.sql_conditions import Conditions, file_conditions
+from rainshed.catalog.sql_fields import SqlFields
 
 
-class SqlIndex:
+class SqlIndex(SqlFields):
     """`roots` says where this host sees each root; without it, the catalogue's record is used."""
 
     def __init__(self, database: Database, roots: Mapping[str, object] | None = None) -> None:
-        self._database = database
-        self._given_roots = roots
+        super().__init__(database, roots)
         # Waiting for a notification takes a session over, so each thread waits on its own.
         self._listeners: dict[int, Connection] = {}
 
@@ -78,31 +70,6 @@ class SqlIndex:
         )
         return rows[0]["id"] if rows else None
 
-    def fields(self, request: Request) -> list[Row]:
-        where = self._field_conditions(request)
-        rows = self._database.rows(
-            f"""
-            SELECT fields.id, files.name AS file, file_id, position, runs.root, runs.path,
-                   groups.path AS "group", group_id, variables.name AS variable, cell,
-                   valid_time, fields.key
-            FROM {_FIELDS} JOIN files ON files.id = file_id
-            WHERE {where} ORDER BY file_id, position
-            """,
-            where.parameters,
-        )
-        roots = self._roots()
-        for row in rows:
-            row["url"] = f"{roots[row.pop('root')]}/{row.pop('path')}"
-        return rows
-
-    def values_of(self, keyword: str, request: Request) -> list[str]:
-        where = self._field_conditions(request)
-        value = f"fields.key ->> {where.value(keyword)}::text"
-        query = f"SELECT DISTINCT {value} AS value FROM {_FIELDS} WHERE {where}"
-        return [
-            row["value"] for row in self._database.rows(query, where.parameters) if row["value"]
-        ]
-
     def reports(self, table: str, search: ReportSearch) -> list[Row]:
         where = Conditions()
         query = report_query(table, search, where)
@@ -110,24 +77,6 @@ class SqlIndex:
 
     def stations(self) -> list[Row]:
         return self._database.rows("SELECT * FROM stations ORDER BY station")
-
-    def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]:
-        rows = self._database.rows(
-            f"""
-            SELECT groups.*, root, runs.path AS run_path
-            FROM ({GROUPS_QUERY} WHERE id = ANY(%s)) AS groups JOIN runs ON runs.id = run_id
-            """,
-            [list(ids)],
-        )
-        roots = self._roots()
-        return {
-            row["id"]: StoredGroup(f"{roots[row['root']]}/{row['run_path']}", group_layout(row))
-            for row in rows
-        }
-
-    def generations(self, ids: Collection[int]) -> dict[int, int]:
-        query = "SELECT id, generation FROM groups WHERE id = ANY(%s)"
-        return {row["id"]: row["generation"] for row in self._database.rows(query, [list(ids)])}
 
     def last_event(self) -> int:
         return int(self._database.rows("SELECT coalesce(max(id), 0) AS id FROM events")[0]["id"])
@@ -156,23 +105,3 @@ class SqlIndex:
             self._listeners[thread] = self._database.connect()
             self._listeners[thread].execute(f"LISTEN {EVENTS_CHANNEL}")
         return self._listeners[thread]
-
-    def _roots(self) -> Mapping[str, object]:
-        return self._given_roots or {
-            row["name"]: row["url"] for row in self._database.rows("SELECT * FROM roots")
-        }
-
-    def _field_conditions(self, request: Request) -> Conditions:
-        where = field_conditions(request)
-        if not request.latest:
-            return where
-        latest = self._database.rows(
-            f"""
-            SELECT fields.key ->> 'date' AS date, fields.key ->> 'time' AS time
-            FROM {_FIELDS} WHERE {where}
-            ORDER BY reference_time DESC, date DESC, time DESC LIMIT 1
-            """,
-            where.parameters,
-        )
-        run = {keyword: [value] for row in latest for keyword, value in row.items()}
-        return field_conditions(replace(request, values=request.values | run))

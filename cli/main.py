@@ -9,7 +9,17 @@ from typing import Annotated
 
 import typer
 
-from rainshed.cli import asking, demo, ingesting, inserting, routing, serving, stations
+from rainshed.cli import (
+    archiving,
+    asking,
+    demo,
+    fields,
+    ingesting,
+    inserting,
+    routing,
+    serving,
+    stations,
+)
 from rainshed.cli.common import Home, err, shown
 from rainshed.errors import RainshedError
 
@@ -20,6 +30,8 @@ for command in (
     *(inserting.insert, routing.route, routing.check),
 ):
     app.command()(command)
+app.add_typer(fields.app)
+app.add_typer(archiving.app)
 app.add_typer(stations.app, name="stations")
 
 

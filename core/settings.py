@@ -3,7 +3,7 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -11,44 +11,27 @@ from typing import Annotated, Any, Self
 import platformdirs
 from pydantic import (
     AfterValidator,
-    BaseModel,
     ByteSize,
-    ConfigDict,
     Field,
     SecretStr,
     ValidationError,
 )
 
-from rainshed.errors import RuleError, SettingsError
+from rainshed.dataset_settings import DatasetSettings
+from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
-from rainshed.names import checked_dataset
+from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
 
 HOME_VARIABLE = "RAINSHED_HOME"
 SETTINGS_FILE = "rainshed.toml"
 # These are rules, which are read again while running, and whose faults stop no other command.
 _OF_THE_TABLE = ("route", "filters")
 
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=1)]
-
 
 def _cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def _checked_by(check: Callable[[str], str]) -> AfterValidator:
-    def validate(text: str) -> str:
-        try:
-            return check(text)
-        except (SettingsError, RuleError) as error:
-            raise ValueError(str(error).rstrip(".")) from None
-
-    return AfterValidator(validate)
-
-
-DatasetName = Annotated[str, _checked_by(checked_dataset)]
 
 
 def _postgres_url(url: SecretStr) -> SecretStr:
@@ -63,10 +46,6 @@ def _api_url(url: str) -> str:
             "it must look like http://host:4200/api, with any password in PREFECT_API_AUTH_STRING"
         )
     return url.rstrip("/") if "/api" in url.partition("//")[2] else url.rstrip("/") + "/api"
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class DatabaseSettings(Section):
@@ -107,7 +86,7 @@ class RoutingSettings(Section):
 
 class FolderSettings(Section):
     dataset: DatasetName | None = None
-    feed: Annotated[str, _checked_by(checked_feed)] | None = None
+    feed: Annotated[str, checked_by(checked_feed)] | None = None
     quiet_seconds: Seconds = 5
     poll_seconds: float = Field(10, ge=0.1)
     events: bool = True
@@ -128,6 +107,7 @@ class Settings(Section):
     workers: WorkerSettings = WorkerSettings()
     routing: RoutingSettings = RoutingSettings()
     incoming: FolderSettings = FolderSettings()
+    dataset: tuple[DatasetSettings, ...] = ()
     watch: tuple[WatchSettings, ...] = ()
 
     @classmethod

@@ -17,7 +17,7 @@ from rainshed.rules.routing.placement import Destination, Placement, anchored, w
 from rainshed.rules.routing.pqact import command_plan
 from rainshed.rules.routing.table import Entry, FilterUse, Plan, Table
 from rainshed.rules.routing.templates import Match, Piece, Template
-from rainshed.settings import DatasetName, Section
+from rainshed.sections import DatasetName, Section
 
 Lower = Annotated[str, AfterValidator(str.lower)]
 Text = Annotated[str, Field(min_length=1)]

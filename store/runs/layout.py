@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from rainshed.fields import Key
 from rainshed.store.zarr_format import Document, chunk_name
@@ -12,6 +12,13 @@ LARGEST_CHUNK_POINTS = 4_000_000
 
 # A field's value on each of its variable's axes.
 Cell = tuple[str, ...]
+
+
+class Part(NamedTuple):
+    """Where a field lies in an HDF5 file. The URL is relative to that of its run."""
+
+    file: str
+    slots: tuple[int, ...]
 
 
 def piece_shape(shape: Sequence[int]) -> list[int]:
