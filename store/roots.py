@@ -116,3 +116,7 @@ class Root:
         if parent != target.parent:
             target.parent.mkdir(parents=True, exist_ok=True)
         return target
+
+
+def open_root(location: str | Path) -> Root:
+    return Root(Path(location))

@@ -1,30 +1,26 @@
 """Changes to a run's store, each in an order that is safe under a reader and can be repeated."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from rainshed.store.roots import Root
-from rainshed.store.runs import axes
 from rainshed.store.runs.axes import Coordinate
+from rainshed.store.runs.description import (
+    AXIS_CHUNK,
+    cf_encoded,
+    group_coordinates,
+    group_documents,
+)
 from rainshed.store.runs.layout import Cell, GroupLayout, RunLayout, VariableLayout
 from rainshed.store.runs.staging import GRIDS, StagedField
 from rainshed.store.zarr_format import (
     METADATA,
     Document,
-    array_metadata,
     chunk_name,
     consolidated,
     encode_chunk,
     encode_metadata,
-    group_metadata,
     is_chunk_of,
 )
-
-# Fixed, so that a reader with older metadata can still read an axis that has grown since.
-_AXIS_CHUNK = 512
 
 
 def place_field(
@@ -45,8 +41,8 @@ def write_metadata(store: Root, run: RunLayout, changed: Collection[str]) -> Non
     chunks: dict[str, bytes] = {}
     described: dict[str, bytes] = {}
     for group in run.groups:
-        coordinates = _coordinates(run, group)
-        documents = _documents(group, coordinates)
+        coordinates = group_coordinates(run, group)
+        documents = group_documents(group, coordinates)
         nodes |= documents
         if group.path in changed:
             _link_grid(store, f"{run.path}/{group.path}", group)
@@ -79,56 +75,12 @@ def copy_generation(
 
 
 def delete_generation(store: Root, run: RunLayout, group: GroupLayout, generation: int) -> None:
-    along_axes = [name for name, array in _coordinates(run, group).items() if array.dims]
+    along_axes = [name for name, array in group_coordinates(run, group).items() if array.dims]
     for array in (*along_axes, *(variable.name for variable in group.variables)):
         folder = f"{run.path}/{group.path}/{array}"
         for name in store.keys(folder):
             if is_chunk_of(name, generation):
                 store.delete(f"{folder}/{name}")
-
-
-def _coordinates(run: RunLayout, group: GroupLayout) -> dict[str, Coordinate]:
-    levels = axes.level_attributes(group.variables[0].attributes | group.key)
-    coordinates: dict[str, Coordinate] = {}
-    for axis, labels in group.axes.items():
-        coordinates |= axes.axis_coordinates(axis, labels, levels)
-    if reference := axes.reference_time(run.key | group.key):
-        time = axes.as_datetime64(reference)
-        coordinates["time"] = axes.coordinate("time", (), time)
-        if "step" in coordinates:
-            valid = time + coordinates["step"].values
-            coordinates["valid_time"] = axes.coordinate("valid_time", ("step",), valid)
-    return coordinates
-
-
-def _documents(group: GroupLayout, coordinates: dict[str, Coordinate]) -> dict[str, Document]:
-    grid = group.grid
-    arrays = dict(grid.coordinates)
-    for name, (dims, values, attributes) in coordinates.items():
-        numbers, encoding = _cf_encoded(values)
-        arrays[name] = array_metadata(
-            numbers.shape,
-            [_AXIS_CHUNK] * len(dims),
-            numbers.dtype,
-            dims,
-            attributes | encoding,
-            group.generation if dims else 0,
-        )
-    auxiliary = [name for name, array in arrays.items() if array["dimension_names"] != [name]]
-    for variable in group.variables:
-        arrays[variable.name] = array_metadata(
-            [len(group.axes[axis]) for axis in variable.axes] + grid.shape,
-            [1] * len(variable.axes) + grid.chunks,
-            np.float32,
-            variable.axes + grid.dims,
-            variable.attributes
-            | {"coordinates": " ".join(auxiliary)}
-            | ({"grid_mapping": "crs"} if "crs" in grid.coordinates else {}),
-            group.generation,
-        )
-    return {f"{group.path}/{name}": array for name, array in arrays.items()} | {
-        group.path: group_metadata({"Conventions": "CF-1.11", **group.key})
-    }
 
 
 def _link_grid(store: Root, folder: str, group: GroupLayout) -> None:
@@ -144,12 +96,12 @@ def _coordinate_chunks(
     folder: str, group: GroupLayout, coordinates: dict[str, Coordinate]
 ) -> Iterator[tuple[str, bytes]]:
     for name, coordinate in coordinates.items():
-        numbers, _ = _cf_encoded(coordinate.values)
+        numbers, _ = cf_encoded(coordinate.values)
         if not coordinate.dims:
             yield f"{folder}/{name}/{chunk_name([])}", encode_chunk(numbers, [])
             continue
-        for index, start in enumerate(range(0, len(numbers), _AXIS_CHUNK)):
-            chunk = encode_chunk(numbers[start : start + _AXIS_CHUNK], [_AXIS_CHUNK])
+        for index, start in enumerate(range(0, len(numbers), AXIS_CHUNK)):
+            chunk = encode_chunk(numbers[start : start + AXIS_CHUNK], [AXIS_CHUNK])
             yield f"{folder}/{name}/{chunk_name([index], group.generation)}", chunk
 
 
@@ -161,12 +113,3 @@ def _write_if_changed(store: Root, objects: dict[str, bytes]) -> None:
             if not store.exists(key) or store.read(key) != new
         }
     )
-
-
-def _cf_encoded(values: NDArray[Any]) -> tuple[NDArray[Any], dict[str, str]]:
-    if values.dtype.kind == "M":
-        since = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
-        return values.astype("int64"), since
-    if values.dtype.kind == "m":
-        return values.astype("int64"), {"units": "seconds", "dtype": "timedelta64[s]"}
-    return values, {}
