@@ -1,16 +1,19 @@
-"""A file that is stored whole: as a Zarr store or, if it is an image, as it came."""
+"""A file that is stored whole: as Zarr, as netCDF-4 or, if it is an image, as it came."""
 
 import fsspec
 import xarray as xr
 
 from rainshed.decoders.image import open_image
 from rainshed.errors import DataLostError
-from rainshed.store.trees import open_tree
+from rainshed.store.hdf5.trees import Hdf5Source
+from rainshed.store.trees.reading import open_tree, read_tree
 
 
 def open_whole(url: str, *, raw: bool = False) -> xr.DataTree:
     if url.endswith(".zarr"):
         return open_tree(url, raw=raw)
+    if url.endswith(".nc"):
+        return read_tree(Hdf5Source(url), raw=raw)
     try:
         with fsspec.open(url) as stream:
             return xr.DataTree(open_image(stream))

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import dask.array
 import fsspec
@@ -25,18 +25,35 @@ from rainshed.store import zarr_format
 from rainshed.store.trees.attributes import CLOCK, decode_attributes
 from rainshed.store.zarr_format import LAYOUT_ATTRIBUTE, METADATA, Document
 
+Decoded = TypeVar("Decoded")
 Conversion = Callable[[NDArray[Any]], NDArray[Any]]
 
 
+class Source(Protocol):
+    """Where a tree is kept. It can be pickled, and raises DataLostError for what is lost."""
+
+    def root(self) -> Document:
+        """The root's Zarr document, with the consolidated metadata."""
+
+    def chunk(
+        self, path: str, index: tuple[int, ...], chunks: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> NDArray[Any]:
+        """One at the edge of its array may be padded."""
+
+
 def open_tree(url: str, *, raw: bool = False) -> xr.DataTree:
-    """Open the store at a local path or an fsspec URL, as dask arrays.
+    """Open the Zarr store at a local path or an fsspec URL, as `read_tree` does."""
+    return read_tree(_ZarrSource(url, *fsspec.url_to_fs(url)), raw=raw)
+
+
+def read_tree(source: Source, *, raw: bool = False) -> xr.DataTree:
+    """A stored tree, as dask arrays.
 
     Values are masked and unpacked, characters are joined, and times are datetime64 where they
     fit and cftime where they do not. With `raw`, the values are the stored ones.
     Raises DataLostError, now or on reading, if a part of the store is gone or damaged.
     """
-    store = _Store(url, *fsspec.url_to_fs(url))
-    root = store.read(METADATA, json.loads)
+    root = source.root()
     nodes: dict[str, Document] = {"": root, **root["consolidated_metadata"]["metadata"]}
     root["attributes"].pop(LAYOUT_ATTRIBUTE)
 
@@ -46,7 +63,7 @@ def open_tree(url: str, *, raw: bool = False) -> xr.DataTree:
             groups[path] = {}
         else:
             group, name = posixpath.split(path)
-            groups[group][name] = _variable(store, path, node, raw)
+            groups[group][name] = _variable(source, path, node, raw)
     datasets = {
         f"/{path}": xr.Dataset(variables, attrs=decode_attributes(nodes[path]["attributes"]))
         for path, variables in groups.items()
@@ -57,12 +74,21 @@ def open_tree(url: str, *, raw: bool = False) -> xr.DataTree:
 
 
 @dataclass(frozen=True, slots=True)
-class _Store:
+class _ZarrSource:
     url: str
     files: Any
     folder: str
 
-    def read(self, key: str, decode: Callable[[bytes], Any]) -> Any:
+    def root(self) -> Document:
+        return self._read(METADATA, lambda content: dict(json.loads(content)))
+
+    def chunk(
+        self, path: str, index: tuple[int, ...], chunks: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> NDArray[Any]:
+        decode = partial(zarr_format.decode_chunk, chunks=chunks, dtype=dtype)
+        return self._read(f"{path}/{zarr_format.chunk_name(index)}", decode)
+
+    def _read(self, key: str, decode: Callable[[bytes], Decoded]) -> Decoded:
         remedy = "If the file was replaced or purged, open it anew; if not, ingest it again."
         try:
             content = self.files.cat_file(posixpath.join(self.folder, key))
@@ -76,7 +102,7 @@ class _Store:
 
 @dataclass(frozen=True, slots=True)
 class _Array:
-    store: _Store
+    source: Source
     path: str
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
@@ -101,14 +127,14 @@ class _Array:
         shape = [min(c, n - i * c) for i, c, n in zip(index, self.chunks, self.shape, strict=True)]
         if 0 in shape:
             return convert(np.empty(shape, self.dtype))
-        decode = partial(zarr_format.decode_chunk, chunks=self.chunks, dtype=self.dtype)
-        padded = self.store.read(f"{self.path}/{zarr_format.chunk_name(index)}", decode)
-        return convert(padded[(*map(slice, shape), ...)])
+        padded = self.source.chunk(self.path, index, self.chunks, self.dtype)
+        inside: tuple[Any, ...] = (*map(slice, shape), ...)
+        return convert(padded[inside])
 
 
-def _variable(store: _Store, path: str, node: Document, raw: bool) -> xr.Variable:
+def _variable(source: Source, path: str, node: Document, raw: bool) -> xr.Variable:
     chunks = tuple(node["chunk_grid"]["configuration"]["chunk_shape"])
-    array = _Array(store, path, tuple(node["shape"]), chunks, zarr_format.array_dtype(node))
+    array = _Array(source, path, tuple(node["shape"]), chunks, zarr_format.array_dtype(node))
     attributes = decode_attributes(node["attributes"])
     timing = attributes.pop(CLOCK, None)
     header = xr.Variable("none", np.empty(0, array.dtype), attributes)

@@ -1,0 +1,63 @@
+"""HDF5's shuffle and deflate filters, applied here because h5py holds one lock for all threads."""
+
+import posixpath
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+DEFLATE_LEVEL = 1
+# netCDF puts this before the name of a variable that is named like a dimension but is not its axis.
+NOT_A_COORDINATE = "_nc4_non_coord_"
+
+
+class DamageError(Exception):
+    """The bytes are not those that were written."""
+
+
+def dataset_at(file: Any, path: str) -> Any:
+    """The h5py dataset of a netCDF variable."""
+    group, name = posixpath.split(path)
+    prefixed = posixpath.join(group, NOT_A_COORDINATE + name)
+    return file[prefixed if prefixed in file else path]
+
+
+def corner(index: Sequence[int], chunks: Sequence[int]) -> tuple[int, ...]:
+    """HDF5 knows a chunk by its first element."""
+    return tuple(int(place * size) for place, size in zip(index, chunks, strict=True))
+
+
+def region(index: Sequence[int], chunks: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(i * size, (i + 1) * size) for i, size in zip(index, chunks, strict=True))
+
+
+def read_deflated(dataset: Any, index: Sequence[int]) -> bytes:
+    _, deflated = dataset.id.read_direct_chunk(corner(index, dataset.chunks))
+    return bytes(deflated)
+
+
+def write_deflated(dataset: Any, index: Sequence[int], deflated: bytes) -> None:
+    dataset.id.write_direct_chunk(corner(index, dataset.chunks), deflated)
+
+
+def deflate(chunk: NDArray[Any]) -> bytes:
+    """A whole chunk, padded if it lies at an edge."""
+    items = np.ascontiguousarray(chunk, chunk.dtype.newbyteorder("<")).reshape(-1, 1)
+    return zlib.compress(items.view(np.uint8).T.tobytes(), DEFLATE_LEVEL)
+
+
+def inflate(deflated: bytes, chunks: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
+    values = np.empty(chunks, np.dtype(dtype).newbyteorder("<"))
+    try:
+        shuffled = np.frombuffer(zlib.decompress(deflated, bufsize=values.nbytes), np.uint8)
+    except zlib.error as error:
+        raise DamageError(str(error)) from error
+    if shuffled.size != values.nbytes:
+        raise DamageError("a chunk has the wrong size")
+    items = values.reshape(-1, 1).view(np.uint8)
+    # Plane by plane is several times as fast as one transposition.
+    for byte, plane in enumerate(shuffled.reshape(values.itemsize, values.size)):
+        items[:, byte] = plane
+    return values

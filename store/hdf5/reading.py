@@ -1,0 +1,126 @@
+"""An HDF5 file at a URL, read without file locks and without downloading it."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from rainshed.errors import DataLostError
+from rainshed.store.hdf5.chunks import DamageError
+
+Result = TypeVar("Result")
+
+BLOCK_BYTES = 64 * 2**10
+_BLOCKS_KEPT = 256
+
+
+@contextmanager
+def reporting_loss(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, DamageError) as error:
+        state = "has gone" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
+        raise DataLostError(
+            f"{what} is in the catalogue but {state}. If its file was replaced or purged, ask for "
+            "it anew; if not, send the file through again with `rainshed retry NAME`."
+        ) from None
+
+
+class Reader(ExitStack):
+    """For one thread. Raises FileNotFoundError if the file has gone, DamageError if damaged."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        files, path = fsspec.url_to_fs(url)
+        self._remote = None if isinstance(files, LocalFileSystem) else _Remote(files, path)
+        # Given a path, HDF5 would refuse a file that this process has open with other locking.
+        self._stream = self._remote or self.enter_context(io.FileIO(path))
+        self._file: Any = None
+
+    def read(self, action: Callable[[Any], Result]) -> Result:
+        """What `action` takes from the h5py file. It may be called several times."""
+        while True:
+            try:
+                result = action(self._opened())
+            except (OSError, KeyError, RuntimeError, ValueError, SystemError) as error:
+                if self._remote and self._remote.fetch_wanted():
+                    continue
+                if isinstance(error, OSError) and error.errno:  # The disk's, and not HDF5's.
+                    raise
+                raise DamageError(str(error)) from error
+            if not self._remote:
+                return result
+            if not self._remote.fetch_wanted():
+                self._remote.forget()
+                return result
+
+    def _opened(self) -> Any:
+        import h5py
+
+        if self._file is None:
+            self._file = self.enter_context(h5py.File(self._stream, "r"))
+        return self._file
+
+
+class _Remote(io.RawIOBase):
+    """Fails a read of what it has not fetched, and notes what was wanted.
+
+    So the network is never awaited under h5py's lock. That would stall every other reader, and
+    for good if fsspec's thread came to collect an h5py object as garbage, which takes that lock.
+    """
+
+    def __init__(self, files: Any, path: str) -> None:
+        files.invalidate_cache(path)
+        details = files.info(path)
+        self._files, self._path = files, path
+        self._size: int = details["size"]
+        self._version = str(details)
+        self._position = 0
+        self._fetched: dict[tuple[int, int], bytes] = {}
+        self._wanted: set[tuple[int, int]] = set()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        start, end = self._position, min(self._position + len(buffer), self._size)
+        if start >= end:
+            return 0
+        spans = [(start, end)]
+        if end - start <= BLOCK_BYTES:
+            firsts = range(start - start % BLOCK_BYTES, end, BLOCK_BYTES)
+            spans = [(first, min(first + BLOCK_BYTES, self._size)) for first in firsts]
+        if lacking := {span for span in spans if span not in self._fetched}:
+            self._wanted |= lacking
+            raise BlockingIOError
+        content = b"".join(self._fetched[span] for span in spans)[start - spans[0][0] :]
+        memoryview(buffer)[: end - start] = content[: end - start]
+        self._position = end
+        return end - start
+
+    def fetch_wanted(self) -> bool:
+        """Whether anything was wanted."""
+        wanted, self._wanted = self._wanted, set()
+        for start, end in wanted:
+            fetch = _fetch_kept if end - start <= BLOCK_BYTES else _fetch
+            self._fetched[start, end] = fetch(self._files, self._path, self._version, start, end)
+        return bool(wanted)
+
+    def forget(self) -> None:
+        self._fetched.clear()
+
+
+def _fetch(files: Any, path: str, version: str, start: int, end: int) -> bytes:
+    """`version` keeps the blocks of a file that was stored again apart from the earlier ones."""
+    content: bytes = files.cat_file(path, start=start, end=end)
+    if len(content) != end - start:
+        raise OSError(f"{path} gave {len(content)} bytes where {end - start} were asked for")
+    return content
+
+
+_fetch_kept = lru_cache(_BLOCKS_KEPT)(_fetch)

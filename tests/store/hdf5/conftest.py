@@ -1,0 +1,15 @@
+import pytest
+
+from tests.feeds.conftest import buckets  # noqa: F401
+
+
+@pytest.fixture
+def upload(buckets):  # noqa: F811
+    """Gives a local file an s3:// URL on a server at loopback."""
+    buckets.makedirs("hdf5", exist_ok=True)
+
+    def put(path):
+        buckets.put_file(str(path), f"hdf5/{path.name}")
+        return f"s3://hdf5/{path.name}"
+
+    return put
