@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from xarray.core.indexing import LazilyIndexedArray
 
+from rainshed.catalog.extracts.best import best_coordinates, own_coordinates, valid_time
 from rainshed.catalog.index import Layouts, Row
 from rainshed.catalog.lazy import FieldAddress, FieldArray, FieldReader
 from rainshed.catalog.requests import KEYWORDS
@@ -18,18 +19,22 @@ from rainshed.store.runs import axes
 from rainshed.store.runs.layout import VariableLayout
 
 # Keywords whose values lie along a dimension, in the order of the dimensions.
-_ALONG_AXES = ("step", "levelist", "number", "direction", "frequency")
+ALONG_AXES = ("step", "levelist", "number", "direction", "frequency")
 # Keywords that may change along one variable, as from an analysis to its forecast steps.
-_MAY_VARY = {"date", "time", "type", "stream", "process", "interval", *_ALONG_AXES}
+_MAY_VARY = {"date", "time", "type", "stream", "process", "interval", *ALONG_AXES}
 # Level types on which one level is a sample of the atmosphere, not part of a quantity's name.
-_VERTICAL_GRIDS = {"pl", "ml", "pt"}
+VERTICAL_GRIDS = {"pl", "ml", "pt"}
 
 
-def as_dataset(index: Layouts, rows: Sequence[Row]) -> xr.Dataset:
-    """A variable per parameter. Raises RequestError if that would mix unlike fields."""
+def as_dataset(index: Layouts, rows: Sequence[Row], best: bool = False) -> xr.Dataset:
+    """A variable per parameter. Raises RequestError if that would mix unlike fields.
+
+    With `best`, they lie along `valid_time` and not along runs and steps.
+    """
     _require_same(rows, ["grid"], "These fields")
     reader = FieldReader(index, {row["group_id"] for row in rows})
-    return _dataset(reader, _grouped(rows, (row["key"]["param"] for row in rows)), tidy_levels=True)
+    variables = _grouped(rows, (row["key"]["param"] for row in rows))
+    return _dataset(reader, variables, tidy_levels=True, best=best)
 
 
 def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
@@ -50,7 +55,10 @@ def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
 
 
 def _dataset(
-    reader: FieldReader, variables: Mapping[str, Sequence[Row]], tidy_levels: bool = False
+    reader: FieldReader,
+    variables: Mapping[str, Sequence[Row]],
+    tidy_levels: bool = False,
+    best: bool = False,
 ) -> xr.Dataset:
     rows = [row for members in variables.values() for row in members]
     for name, members in variables.items():
@@ -58,7 +66,7 @@ def _dataset(
     level_dims = _level_dims(variables) if tidy_levels else dict.fromkeys(variables, "")
     several_runs = len({_run_label(row) for row in rows}) > 1
     cells = {
-        row["id"]: _cell(row, several_runs, level_dims[name])
+        row["id"]: _cell(row, several_runs, best, level_dims[name])
         for name, members in variables.items()
         for row in members
     }
@@ -80,7 +88,7 @@ def _dataset(
         )
         for name, values in reader.grid_coordinates(rows[0]["group_id"]).items()
     }
-    coordinates |= _time_coordinates(rows[0], slots)
+    coordinates |= best_coordinates(rows) if best else _time_coordinates(rows[0], slots)
     arrays = {}
     for name, members in variables.items():
         dims = list(cells[members[0]["id"]])
@@ -88,7 +96,10 @@ def _dataset(
         attributes = _layout(reader, members[0]).attributes | _shared_key(members, dims)
         for dim in set(dims) - coordinates.keys():
             coordinates[dim] = _axis(dim, list(slots[dim]), attributes)
-        if (starts := _interval_starts(members, cells, slots)) is not None:
+        if best:
+            sizes = {dim: len(slots[dim]) for dim in dims}
+            coordinates |= own_coordinates(name, placed, sizes, coordinates["step"].values)
+        elif (starts := _interval_starts(members, cells, slots)) is not None:
             coordinates[f"{name}_step_start"] = axes.coordinate("step_start", ("step",), starts)
         addresses = {
             position: FieldAddress(row["group_id"], row["variable"], tuple(row["cell"]))
@@ -116,18 +127,20 @@ def _level_dims(variables: Mapping[str, Sequence[Row]]) -> dict[str, str | None]
     kept = {
         name: kind
         for name, (kind, found) in levels.items()
-        if found != {""} and (len(kinds) == 1 or len(found) > 1 or kind in _VERTICAL_GRIDS)
+        if found != {""} and (len(kinds) == 1 or len(found) > 1 or kind in VERTICAL_GRIDS)
     }
     mixed = len(set(kept.values())) > 1
     return {name: (f"_{kept[name]}" if mixed else "") if name in kept else None for name in levels}
 
 
-def _cell(row: Row, several_runs: bool, level_suffix: str | None) -> dict[str, str]:
+def _cell(row: Row, several_runs: bool, best: bool, level_suffix: str | None) -> dict[str, str]:
     """A field's label on each of its dimensions. An interval lies at the step where it ends."""
     key = row["key"]
-    cell = {"time": _run_label(row)} if several_runs else {}
-    for keyword in _ALONG_AXES:
-        if keyword == "step" and keyword in key:
+    cell = {"time": _run_label(row)} if several_runs and not best else {}
+    for keyword in ALONG_AXES:
+        if keyword == "step" and best:
+            cell["valid_time"] = str(valid_time(row).astype(int))
+        elif keyword == "step" and keyword in key:
             end = parse_step(key["step"])[1]
             cell["step"] = format_step(end, end)
         elif keyword == "levelist" and keyword in key and level_suffix is not None:
@@ -148,7 +161,7 @@ def _positions(
         cell = cells[row["id"]]
         position = tuple(slots[dim][label] for dim, label in cell.items())
         if cell.keys() != cells[rows[0]["id"]].keys():
-            _require_same([rows[0], row], _ALONG_AXES[1:], f"The fields of {name}")
+            _require_same([rows[0], row], ALONG_AXES[1:], f"The fields of {name}")
         if position in placed:
             _require_same([placed[position], row], KEYWORDS, f"Some fields of {name}")
         placed[position] = row
@@ -199,6 +212,7 @@ def _layout(reader: FieldReader, row: Row) -> VariableLayout:
 def _shared_key(rows: Sequence[Row], dims: Collection[str]) -> dict[str, str]:
     """The keywords that all these fields agree on, and that no coordinate shows."""
     shown = {"date", "time", *("levelist" if d.startswith(("lev", "lay")) else d for d in dims)}
+    shown |= {"step"} if "valid_time" in dims else set()
     key = rows[0]["key"]
     return {
         k: key[k] for k in KEYWORDS if k in key and k not in shown and len(_values(rows, k)) == 1

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rainshed.catalog.index import Request, Row, Search
+from rainshed.catalog.index import Request, Search
+from rainshed.catalog.mars import RequestText, keywords_of
 from rainshed.errors import RequestError, RuleError
 from rainshed.geography import Box, box_between
 from rainshed.product import Status
@@ -33,24 +34,34 @@ _LEVEL_TYPES = {
     "surface": "sfc",
     "theta": "pt",
     "potentialvorticity": "pv",
+    **dict.fromkeys(("pressure level", "pressure levels"), "pl"),
+    **dict.fromkeys(("model level", "model levels"), "ml"),
 }
+_TYPES = {"analysis": "an", "forecast": "fc"}
+_DAYS = {"today": "0", "yesterday": "-1"}
+_LATEST = re.compile(r"latest|(latest[-_ ]?)?complete")
+
+
+def request_from(text: RequestText, keywords: Mapping[str, Any]) -> Request:
+    """MARS text such as `param=t/u,step=6`, keywords, or both. `all` sets no condition."""
+    values, latest, complete = {}, False, False
+    for keyword, value in keywords_of(text, keywords).items():
+        word = value.strip().lower() if isinstance(value, str) else ""
+        if keyword not in KEYWORDS:
+            raise RequestError(f"{keyword} is not a keyword. They are: {', '.join(KEYWORDS)}.")
+        if keyword == "date" and _LATEST.fullmatch(word):
+            latest, complete = True, word != "latest"
+        elif word != "all":
+            try:
+                values[keyword] = list(dict.fromkeys(_labels(keyword, value)))
+            except (ValueError, TypeError, ArithmeticError, RuleError) as error:
+                raise RequestError(f"Cannot read {keyword}={value!r}: {error}") from None
+    return Request(values, latest, complete=complete)
 
 
 def parse_request(given: Mapping[str, Any]) -> Request:
     """Keywords whose values are single, lists, or MARS text such as `0/to/48/by/6`."""
-    values, latest = {}, False
-    for typed, value in given.items():
-        keyword = typed.lower().rstrip("_")
-        if keyword not in KEYWORDS:
-            raise RequestError(f"{typed} is not a keyword. They are: {', '.join(KEYWORDS)}.")
-        if keyword == "date" and isinstance(value, str) and value.strip().lower() == "latest":
-            latest = True
-        elif value is not None:
-            try:
-                values[keyword] = _labels(keyword, value)
-            except (ValueError, TypeError, ArithmeticError, RuleError) as error:
-                raise RequestError(f"Cannot read {typed}={value!r}: {error}") from None
-    return Request(values, latest)
+    return request_from(None, given)
 
 
 def parse_search(
@@ -72,22 +83,6 @@ def parse_search(
         if unknown := set(statuses) - set(Status):
             raise RequestError(f"{unknown.pop()} is not a status. They are: {', '.join(Status)}.")
     return Search(box=_box(bbox), start=start, end=end, status=statuses, **as_given)
-
-
-def unmet_values(request: Request, rows: Sequence[Row]) -> str:
-    """The values asked for that none of these fields has, in MARS style."""
-    unmet = []
-    for keyword, wanted in request.values.items():
-        found = {row["key"].get(keyword, "").lower() for row in rows}
-        if keyword == "param":
-            found |= {row["key"].get("paramid") for row in rows}
-        elif keyword == "step":
-            found |= {format_step(*[parse_step(step)[1]] * 2) for step in found if step}
-        if lacking := [
-            label for label in wanted if "*" not in label and label.lower() not in found
-        ]:
-            unmet.append(f"{keyword}={'/'.join(lacking[:20])}{'/...' if lacking[20:] else ''}")
-    return " or ".join(unmet)
 
 
 def _box(bbox: Iterable[float | str] | None) -> Box | None:
@@ -162,6 +157,7 @@ def _step(value: Any) -> str:
 
 
 def _date(value: Any) -> str:
+    value = _DAYS.get(str(value).lower(), value)
     if re.fullmatch(r"0|-\d+", str(value)):
         return f"{datetime.now(UTC) + timedelta(days=int(value)):%Y%m%d}"
     day = period(value)[0].astimezone(UTC)
@@ -188,6 +184,24 @@ def _level_type(value: str) -> str:
     return _LEVEL_TYPES.get(value.lower(), value.lower() if len(value) <= 3 else value)
 
 
+def _parameter(value: Any) -> str:
+    """`130.128` is a number in a table. Ids count tables in thousands, except the first."""
+    if coded := re.fullmatch(r"(\d{1,3})\.(\d{1,3})", str(value)):
+        number, table = map(int, coded.groups())
+        return str(number if table == 128 else table * 1000 + number)
+    return str(int(value)) if str(value).isdecimal() else str(value)
+
+
+def _word(value: Any) -> str:
+    """MARS requests are often written in capitals, and these values never are."""
+    return str(value).lower() if str(value).isupper() else str(value)
+
+
+def _minutes(value: Any) -> int:
+    label = _time(value)
+    return int(label[:2]) * 60 + int(label[2:4])
+
+
 def _step_seconds(label: str) -> int:
     return parse_step(label)[1]
 
@@ -197,7 +211,12 @@ _CANONICAL: dict[str, Callable[[Any], str]] = {
     "date": _date,
     "time": _time,
     "levtype": lambda value: _level_type(str(value)),
-    "expver": lambda value: str(value).zfill(4),
+    "expver": lambda value: _word(value).zfill(4),
+    "param": _parameter,
+    "paramid": _parameter,
+    "type": lambda value: _TYPES.get(str(value).lower(), _word(value)),
+    **dict.fromkeys(("centre", "class", "stream", "domain", "origin", "grid"), _word),
+    **dict.fromkeys(("ensemble", "statistic", "interval"), _word),
     **dict.fromkeys(("levelist", "number", "direction", "frequency"), _number),
 }
 
@@ -205,6 +224,6 @@ _CANONICAL: dict[str, Callable[[Any], str]] = {
 _SCALES: dict[str, tuple[Callable[[str], Any], Callable[[str], Any], Callable[[Any], Any]]] = {
     "step": (_step_seconds, _step_seconds, lambda seconds: f"{seconds}s"),
     "date": (lambda label: date.fromisoformat(label).toordinal(), int, date.fromordinal),
-    "time": (lambda label: int(label[:2]), int, int),
+    "time": (_minutes, _minutes, lambda minutes: f"{minutes // 60:02}{minutes % 60:02}"),
     **dict.fromkeys(("levelist", "number", "direction", "frequency"), (Decimal, Decimal, str)),
 }

@@ -1,5 +1,177 @@
 """Commands that ask for fields by their keys."""
 
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from rich.progress import Progress
+
+from rainshed.cli.common import AsJson, Home, err, out, print_json, shown
+from rainshed.errors import NotFoundError, RainshedError, RequestError, RuleError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from rainshed.catalog import Catalog
 
 app = typer.Typer()
+
+Words = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="REQUEST", help="Such as param=t/u,step=0/to/48/by/6,date=latest."),
+]
+_ALWAYS_LISTED = ("dataset", "date", "time", "levtype", "step", "levelist", "param")
+
+
+@app.command()
+def schema(
+    file: Annotated[Path, typer.Argument(help="A schema in FDB's language.")],
+    key: Annotated[list[str] | None, typer.Argument(help="The key, as keyword=value.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="It prints JSON in any case.")] = False,
+) -> None:
+    """Print the three levels into which a schema splits a key. Exits 1 if it cannot."""
+    from rainshed.rules.files import read_rule_file
+    from rainshed.rules.schema import parse_schema
+
+    with _exiting_1_on(RainshedError):
+        text = read_rule_file(file)
+        if text is None:
+            raise RuleError(f"There is no file {file}. Give the schema first, then the key.")
+        print_json(list(parse_schema(text, str(file)).split(_key(key or []))))
+
+
+@app.command("list")
+def list_fields(request: Words = None, json: AsJson = False, home: Home = None) -> None:
+    """List the GRIB fields that a request finds. Exits 1 if there are none."""
+    from rainshed.catalog.requests import KEYWORDS
+
+    text = " ".join(request or ())
+    with _asking(home) as catalog:
+        fields = catalog.fields(text)
+        if fields.empty:
+            catalog.retrieve(text)  # It raises, with the reason.
+    cells = fields.astype(object).where(fields.notna(), None)
+    if json:
+        for row in cells.itertuples(index=False, name=None):
+            print_json(dict(zip(cells.columns, row, strict=True)))
+        return
+    telling = [
+        keyword
+        for keyword in KEYWORDS
+        if keyword in _ALWAYS_LISTED
+        or (keyword in fields and keyword != "paramid" and fields[keyword].nunique(False) > 1)
+    ]
+    # Not a table of rich's, which would take minutes for a large archive.
+    columns = [[title, *map(shown, cells[title])] for title in ("id", *telling, "file")]
+    widths = [max(map(len, column)) for column in columns]
+    for line in zip(*columns, strict=True):
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+@app.command()
+def retrieve(
+    request: Words = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", help="A .nc, .zarr, .csv or .grib to write.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option(help="netcdf, zarr, csv or grib, if the name does not say.")
+    ] = None,
+    bbox: Annotated[str | None, typer.Option(help="west,south,east,north in degrees.")] = None,
+    point: Annotated[
+        list[str] | None,
+        typer.Option(help="longitude,latitude or name=longitude,latitude; repeat it."),
+    ] = None,
+    points: Annotated[
+        Path | None, typer.Option(help="A CSV file with the columns longitude, latitude and name.")
+    ] = None,
+    best: Annotated[
+        bool, typer.Option("--best", help="Take each valid time from the latest run that has it.")
+    ] = False,
+    json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Write the GRIB fields that a request finds, or describe them. Exits 1 if there are none."""
+    from rainshed.catalog.mars import keywords_of
+
+    keywords = keywords_of(" ".join(request or ()), {"target": output, "format": format})
+    output, format = keywords.pop("target", None), keywords.pop("format", None)
+    if point and points:
+        raise RequestError("Give either --point or --points.")
+    if format and not output:
+        raise RequestError("A format needs a file to write. Give -o.")
+    cut: dict[str, Any] = {"bbox": bbox, "points": _named(point) if point else points, "best": best}
+    with _asking(home) as catalog:
+        if output is None:
+            _describe(catalog.retrieve(keywords, **cut), json)
+            return
+        with Progress(console=err, transient=True, disable=not err.is_terminal) as bars:
+            bar = bars.add_task("Writing", total=None)
+            written = catalog.export(
+                output,
+                keywords,
+                format,
+                progress=lambda done, total: bars.update(bar, completed=done, total=total),
+                **cut,
+            )
+    if json:
+        print_json(written._asdict() | {"path": str(written.path)})
+    else:
+        noun = "field" if written.fields == 1 else "fields"
+        out.print(shown(f"Wrote {written.fields:,} {noun} to {written.path}."))
+
+
+@contextmanager
+def _exiting_1_on(fault: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except fault as error:
+        err.print(shown(error), style="red")
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def _asking(home: Path | None) -> Iterator["Catalog"]:
+    from rainshed.catalog import Catalog
+
+    with _exiting_1_on(NotFoundError), Catalog(home) as catalog, warnings.catch_warnings():
+        warnings.filterwarnings("always", category=UserWarning, module="rainshed")
+        warnings.showwarning = lambda message, *_, **__: err.print(shown(message), style="yellow")
+        yield catalog
+
+
+def _key(words: list[str]) -> dict[str, str]:
+    """Values stay as they are typed, since the schema's types are what is being tried."""
+    key: dict[str, str] = {}
+    for pair in (pair for word in words for pair in re.split(r",(?=\s*\w+\s*=|\s*$)", word)):
+        if not pair.strip():
+            continue
+        keyword, equals, value = (part.strip() for part in pair.partition("="))
+        if not (keyword and equals):
+            raise RequestError(f"{pair!r} is not part of a key. Write keyword=value.")
+        if key.setdefault(keyword.lower(), value) != value:
+            raise RequestError(f"{keyword} is given twice. A key has one value for each keyword.")
+    return key
+
+
+def _named(points: list[str]) -> dict[int | str, str]:
+    parts = [point.rpartition("=") for point in points]
+    named = {name or number: position for number, (name, _, position) in enumerate(parts)}
+    if len(named) < len(points):
+        raise RequestError("Two points have the same name. Give each its own.")
+    return named
+
+
+def _describe(fields: "xr.Dataset", json: bool) -> None:
+    if not json:
+        print("\n".join(map(shown, repr(fields).splitlines())))
+        return
+    variables = {
+        name: {"dims": array.dims, "units": array.attrs.get("units")}
+        for name, array in fields.data_vars.items()
+    }
+    print_json({"sizes": dict(fields.sizes), "variables": variables, "attributes": fields.attrs})

@@ -140,7 +140,7 @@ def test_a_dataset_opens_in_order_of_time(cat):
     ("ask", "error", "words"),
     [
         (lambda cat: cat.retrieve(param="t", levelist=300), NotFoundError, "are: .*500/850"),
-        (lambda cat: cat.retrieve(level=300), RequestError, "not a keyword"),
+        (lambda cat: cat.retrieve(height=300), RequestError, "not a keyword"),
         (lambda cat: cat.retrieve(step="0/to/999999999"), RequestError, "at most 100,000"),
         (lambda cat: cat.open(file="it's_%_junk"), NotFoundError, "quarantined: its format"),
         (lambda cat: cat.open(file="absent"), NotFoundError, "No file 'absent'"),

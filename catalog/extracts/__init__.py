@@ -1,0 +1,1 @@
+"""Fields by request: found, cut to a box or to points, and written out."""

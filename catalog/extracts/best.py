@@ -1,0 +1,113 @@
+"""The best forecast: for each valid time, the field of the latest run that has it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rainshed.catalog.index import Row
+from rainshed.rules.steps import format_step, parse_step
+from rainshed.store.runs import axes
+
+# What may change along one series, from run to run and from an analysis to a forecast.
+_OF_THE_RUN = {"date", "time", "step", "type", "stream", "process", "interval"}
+_NO_STEP = np.timedelta64("NaT", "s")
+
+
+def valid_time(row: Row) -> np.datetime64:
+    """Of an interval, its end."""
+    return _run_time(row["key"]["date"], row["key"]["time"]) + np.timedelta64(_span(row)[1], "s")
+
+
+def best_of(rows: Sequence[Row]) -> list[Row]:
+    """Fields that tie are all kept, so that the ambiguity is reported and not settled by chance."""
+    rivals = defaultdict(list)
+    for row in rows:
+        series = frozenset(item for item in row["key"].items() if item[0] not in _OF_THE_RUN)
+        rivals[series, valid_time(row)].append(row)
+    chosen = set()
+    for candidates in rivals.values():
+        least = min(map(_rank, candidates))
+        chosen |= {row["id"] for row in candidates if _rank(row) == least}
+    return [row for row in rows if row["id"] in chosen]
+
+
+def uneven_intervals(rows: Sequence[Row]) -> list[str]:
+    """A sentence for each parameter whose values are not alike in what they cover."""
+    lengths = defaultdict(set)
+    for row in rows:
+        start, end = _span(row)
+        if end > start:
+            lengths[row["key"]["param"]].add(end - start)
+    return [
+        f"The intervals of {name} differ in length, from {_length(min(found))} to "
+        f"{_length(max(found))}; {name}_start gives the start of each."
+        for name, found in lengths.items()
+        if len(found) > 1
+    ]
+
+
+def best_coordinates(rows: Sequence[Row]) -> dict[str, axes.Coordinate]:
+    """The valid times, with the latest run that gives a field to each."""
+    shortest: dict[np.datetime64, int] = {}
+    for row in rows:
+        valid, step = valid_time(row), _span(row)[1]
+        shortest[valid] = min(step, shortest.get(valid, step))
+    times = np.array(sorted(shortest))
+    steps = np.array([shortest[time] for time in times], "timedelta64[s]")
+    along = {"valid_time": times, "time": times - steps, "step": steps}
+    return {name: axes.coordinate(name, ("valid_time",), values) for name, values in along.items()}
+
+
+def own_coordinates(
+    name: str,
+    placed: Mapping[tuple[int, ...], Row],
+    sizes: Mapping[str, int],
+    shared_steps: NDArray[Any],
+) -> dict[str, axes.Coordinate]:
+    """A variable's runs and steps, if some are older than the rest; and its intervals' starts."""
+    own = {}
+    steps = np.full(tuple(sizes.values()), _NO_STEP)
+    runs, starts = (np.full(steps.shape, np.datetime64("NaT", "s")) for _ in range(2))
+    for position, row in placed.items():
+        start, steps[position] = _span(row)
+        runs[position] = valid_time(row) - steps[position]
+        starts[position] = runs[position] + np.timedelta64(start, "s")
+    if any(steps[position] != shared_steps[position[0]] for position in placed):
+        own[f"{name}_time"] = _along(runs, sizes, f"forecast reference time of {name}")
+        own[f"{name}_step"] = _along(steps, sizes, f"forecast period of {name}")
+    if any("statistic" in row["key"] for row in placed.values()):
+        own[f"{name}_start"] = _along(starts, sizes, f"start of the interval of {name}")
+    return own
+
+
+def _along(values: NDArray[Any], sizes: Mapping[str, int], long_name: str) -> axes.Coordinate:
+    """Along `valid_time` alone, unless levels or members differ."""
+    table = values.reshape(len(values), -1)
+    if (table.view("int64") == table[:, :1].view("int64")).all():
+        return axes.Coordinate(("valid_time",), table[:, 0], {"long_name": long_name})
+    return axes.Coordinate(tuple(sizes), values, {"long_name": long_name})
+
+
+def _rank(row: Row) -> tuple[bool, int]:
+    """An accumulation over no time, as at step 0, says nothing, so an older run's is better."""
+    start, end = _span(row)
+    return "statistic" in row["key"] and start == end, end
+
+
+def _span(row: Row) -> tuple[int, int]:
+    return parse_step(row["key"].get("step", "0"))
+
+
+def _length(seconds: int) -> str:
+    label = format_step(seconds, seconds)
+    return f"{label}h" if label.isdecimal() else label
+
+
+@lru_cache(maxsize=4096)
+def _run_time(date: str, time: str) -> np.datetime64:
+    reference = axes.reference_time({"date": date, "time": time})
+    return axes.as_datetime64(reference) if reference else np.datetime64("NaT", "s")

@@ -1,0 +1,81 @@
+"""Cutting fields to a box of longitude and latitude, without reading them."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from rainshed.catalog.requests import parse_search
+from rainshed.errors import NotFoundError, RequestError
+
+Edges = tuple[float, float, float, float]
+
+# Degrees by which a point on an edge may seem to lie beyond it.
+_ROUNDING = 1e-6
+
+
+def parse_box(bbox: Any) -> Edges:
+    """West stays in the convention that it was given in, and east comes to lie above it."""
+    edges = bbox.replace(",", " ").replace("/", " ").split() if isinstance(bbox, str) else bbox
+    parse_search(bbox=edges)
+    west, south, east, north = map(float, edges)
+    if east < west and west >= 180:
+        west -= 360
+    return west, south, west + 360 if east - west >= 360 else _from(west, east), north
+
+
+def positions_of(fields: xr.Dataset) -> tuple[xr.Variable, xr.Variable]:
+    """The longitudes and latitudes of the grid."""
+    if "latitude" not in fields.coords:
+        raise RequestError(
+            f"The grid {fields.attrs.get('grid')} has no latitudes and longitudes, so it cannot be "
+            "cut to a box or to points. Retrieve it whole."
+        )
+    return fields["longitude"].variable, fields["latitude"].variable
+
+
+def cut_to_box(fields: xr.Dataset, edges: Edges) -> xr.Dataset:
+    """A projected or rotated grid keeps the least rectangle that has all its points in the box."""
+    west, south, east, north = edges
+    longitude, latitude = positions_of(fields)
+    eastward = _from(west, longitude.values)
+    in_width = eastward <= east + _ROUNDING
+    in_height = (latitude.values >= south - _ROUNDING) & (latitude.values <= north + _ROUNDING)
+    cut: dict[Any, NDArray[Any]]
+    if longitude.dims != latitude.dims:
+        # A grid may give its first meridian again as its last.
+        columns = np.unique(eastward, return_index=True)[1]
+        cut = {"latitude": np.flatnonzero(in_height), "longitude": columns[in_width[columns]]}
+    elif longitude.ndim == 1:
+        cut = {longitude.dims[0]: np.flatnonzero(in_width & in_height)}
+    else:
+        inside = in_width & in_height
+        cut = {dim: _span(inside.any(axis=1 - n)) for n, dim in enumerate(longitude.dims)}
+        eastward = _from((west + east) / 2 - 180, longitude.values)
+    if not all(map(len, cut.values())):
+        extent = [f"{np.nanmin(v):g} to {np.nanmax(v):g}" for v in (longitude.data, latitude.data)]
+        raise NotFoundError(
+            f"No point of the grid lies in the box {west:g},{south:g},{east:g},{north:g} (west, "
+            f"south, east, north). Its longitudes are {extent[0]} and its latitudes {extent[1]}. "
+            "For a place between its points, ask for a point."
+        )
+    moved = xr.Variable(longitude.dims, eastward, longitude.attrs)
+    part = fields.isel({dim: _as_slice(indexes) for dim, indexes in cut.items()})
+    return part.assign_coords(longitude=moved.isel(cut, missing_dims="ignore"))
+
+
+def _from(west: float, longitudes: Any) -> Any:
+    """The same meridians, named within the turn that starts at `west`."""
+    turns = np.floor((longitudes - west + _ROUNDING) / 360)
+    return np.where(turns == 0, longitudes, np.round(longitudes - 360 * turns, 8))[()]
+
+
+def _span(wanted: NDArray[Any]) -> NDArray[Any]:
+    found = np.flatnonzero(wanted)
+    return np.arange(found[0], found[-1] + 1) if found.size else found
+
+
+def _as_slice(indexes: NDArray[Any]) -> slice | NDArray[Any]:
+    is_unbroken = (np.diff(indexes) == 1).all()
+    return slice(int(indexes[0]), int(indexes[-1]) + 1) if is_unbroken else indexes

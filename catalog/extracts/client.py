@@ -1,0 +1,204 @@
+"""The questions that `Catalog` answers about GRIB fields."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from rainshed.catalog import cubes
+from rainshed.catalog.extracts import gaps
+from rainshed.catalog.extracts.best import best_of, uneven_intervals
+from rainshed.catalog.extracts.boxes import Edges, cut_to_box, parse_box
+from rainshed.catalog.extracts.originals import write_messages
+from rainshed.catalog.extracts.places import Places, parse_places
+from rainshed.catalog.extracts.points import at_points
+from rainshed.catalog.extracts.targets import Progress, appearing, parse_target
+from rainshed.catalog.extracts.writers import write_arrays, write_csv
+from rainshed.catalog.frames import frame
+from rainshed.catalog.holders import current_file, holder_of
+from rainshed.catalog.index import Index, Request, Row
+from rainshed.catalog.mars import RequestText, box_of_area, keywords_of
+from rainshed.catalog.requests import KEYWORDS, parse_request
+from rainshed.errors import NotFoundError, RequestError
+
+_FIELD_COLUMNS = ("id", "file", "position", "url", "group", "variable", "valid_time", "file_id")
+# Keywords whose values may have capitals, so that only the catalogue knows their spelling.
+_OF_MIXED_CASE = ("dataset", "model", "levtype", "product")
+
+
+class Exported(NamedTuple):
+    path: Path
+    format: str
+    fields: int
+
+
+class _Question(NamedTuple):
+    request: Request
+    box: Edges | None
+    places: Places | None
+    best: bool
+
+
+class FieldQuestions:
+    _index: Index
+
+    def fields(
+        self, request: RequestText = None, *, file: int | str | None = None, **keywords: Any
+    ) -> pd.DataFrame:
+        """A row per current GRIB field, with its key. The request is that of `retrieve`."""
+        given = keywords_of(request, keywords | {"file": file})
+        file = given.pop("file", None)
+        given.pop("area", None)  # It cuts fields, and chooses none.
+        wanted = parse_request(given)
+        if file is not None:
+            holder = holder_of(self._index, file)
+            wanted = replace(wanted, file_ids=[holder] if holder else [])
+        _, rows = self._matching(wanted)
+        present = {"dataset", "date", "time", "levtype", "step", "levelist", "param"}
+        present.update(keyword for row in rows for keyword in row["key"])
+        columns = (*_FIELD_COLUMNS, *(keyword for keyword in KEYWORDS if keyword in present))
+        return frame([row | row["key"] for row in rows], columns, untyped=KEYWORDS)
+
+    def read(self, field_id: int) -> xr.DataArray:
+        """One field's values, loaded, on its grid."""
+        if not isinstance(field_id, Integral):
+            raise RequestError("Give one whole number from the `id` column of `fields`.")
+        rows = self._index.fields(Request({}, field_id=int(field_id)))
+        if not rows:
+            raise NotFoundError(
+                f"There is no field {field_id}. If it was replaced, `fields` gives the new id."
+            )
+        (array,) = cubes.as_dataset(self._index, rows).data_vars.values()
+        grid = self._index.groups([rows[0]["group_id"]])[rows[0]["group_id"]].layout.grid
+        return array.isel({dim: 0 for dim in array.dims if dim not in grid.dims}).load()
+
+    def retrieve(
+        self,
+        request: RequestText = None,
+        *,
+        file: int | str | None = None,
+        bbox: Iterable[float] | str | None = None,
+        points: Any = None,
+        best: bool = False,
+        **keywords: Any,
+    ) -> xr.Dataset:
+        """The GRIB fields with these keys, as a lazy Dataset with a variable per parameter.
+
+        Give MARS text (`"param=t/u,step=0/to/48/by/6"`), keywords, or both. `date` may be
+        `"latest"` or `"latest-complete"`. A parameter found on several types of level is taken on
+        pressure levels unless `levtype` says otherwise.
+
+        `bbox` is (west, south, east, north). `points` is (longitude, latitude) pairs, a mapping of
+        names to them, or a table with those columns. `best` takes each valid time from the latest
+        run that has it.
+        """
+        question = self._question(request, keywords | {"file": file}, bbox, points, best)
+        rows, remarks = self._chosen(question, for_cube=True)
+        fields = self._cube(question, rows, remarks)
+        _warn(remarks)
+        return fields
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        request: RequestText = None,
+        format: str | None = None,
+        *,
+        file: int | str | None = None,
+        bbox: Iterable[float] | str | None = None,
+        points: Any = None,
+        best: bool = False,
+        progress: Progress = lambda done, total: None,
+        **keywords: Any,
+    ) -> Exported:
+        """Write what `retrieve` gives as netCDF, Zarr or CSV, or what `fields` lists as GRIB.
+
+        `format` is needed only if the path does not end in .nc, .zarr, .csv or .grib.
+        """
+        target = parse_target(path, format)
+        question = self._question(request, keywords | {"file": file}, bbox, points, best)
+        if target.format == "grib" and (question.box or question.places):
+            raise RequestError(
+                "GRIB is written as the original messages, which cannot be cut to a box or to "
+                "points. Write netCDF, Zarr or CSV."
+            )
+        rows, remarks = self._chosen(question, for_cube=target.format != "grib")
+        with appearing(target) as draft:
+            if target.format == "grib":
+                write_messages(self._index, rows, draft, progress)
+            elif target.format == "csv":
+                write_csv(self._cube(question, rows, remarks), draft, progress)
+            else:
+                write_arrays(self._cube(question, rows, remarks), draft, target.format, progress)
+        _warn(remarks)
+        return Exported(*target, len(rows))
+
+    def _question(
+        self, text: RequestText, keywords: dict[str, Any], bbox: Any, points: Any, best: bool
+    ) -> _Question:
+        given = keywords_of(text, keywords)
+        file, area = given.pop("file", None), given.pop("area", None)
+        if sum(cut is not None for cut in (area, bbox, points)) > 1:
+            raise RequestError("Give only one of area, bbox and points.")
+        request = parse_request(given)
+        if file is not None:
+            request = replace(request, file_ids=[current_file(self._index, file)["id"]])
+        bbox = bbox if area is None else box_of_area(area)
+        box = None if bbox is None else parse_box(bbox)
+        return _Question(request, box, None if points is None else parse_places(points), best)
+
+    def _matching(self, request: Request) -> tuple[Request, list[Row]]:
+        """If nothing is found, the request is tried again as the catalogue spells it."""
+        if rows := self._index.fields(request):
+            return request, rows
+        values = dict(request.values)
+        for keyword in (keyword for keyword in _OF_MIXED_CASE if keyword in values):
+            known = self._index.values_of(keyword, Request({}))
+            spelt = {value.lower(): value for value in known}
+            values[keyword] = [
+                v if v in known else spelt.get(v.lower(), v) for v in values[keyword]
+            ]
+        respelt = replace(request, values=values)
+        return respelt, [] if respelt == request else self._index.fields(respelt)
+
+    def _chosen(self, question: _Question, for_cube: bool) -> tuple[list[Row], list[str]]:
+        """The fields, and what the user should know of them."""
+        request, rows = self._matching(question.request)
+        if not rows:
+            raise NotFoundError(gaps.why_nothing(self._index, request))
+        if for_cube:
+            rows = _unambiguous(request, rows)
+        unmet = gaps.unmet_values(request, rows)
+        remarks = [f"No field has {unmet}. The rest is given."] if unmet else []
+        if question.best:
+            rows = best_of(rows)
+            remarks += uneven_intervals(rows) if for_cube else []
+        return rows, [*remarks, gaps.holes(request, rows, question.best)]
+
+    def _cube(self, question: _Question, rows: Sequence[Row], remarks: list[str]) -> xr.Dataset:
+        fields = cubes.as_dataset(self._index, rows, question.best)
+        if question.places:
+            fields, outside = at_points(fields, question.places)
+            remarks.append(outside)
+        return cut_to_box(fields, question.box) if question.box else fields
+
+
+def _unambiguous(request: Request, rows: list[Row]) -> list[Row]:
+    """Unless they are asked for, leave out repeats, and the rivals of pressure levels."""
+    if "levtype" not in request.values:
+        isobaric = {row["key"]["param"] for row in rows if row["key"]["levtype"] == "pl"}
+        rows = [r for r in rows if r["key"]["levtype"] == "pl" or r["key"]["param"] not in isobaric]
+    if "repeat" not in request.values:
+        rows = [row for row in rows if "repeat" not in row["key"]] or rows
+    return rows
+
+
+def _warn(remarks: Iterable[str]) -> None:
+    for remark in filter(None, remarks):
+        warnings.warn(remark, stacklevel=3)

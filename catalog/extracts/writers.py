@@ -1,0 +1,110 @@
+"""A lazy Dataset as netCDF, Zarr or CSV."""
+
+import secrets
+import warnings
+from collections.abc import Hashable
+from itertools import count
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from rainshed.catalog.extracts.blocks import block_shape, blocks
+from rainshed.catalog.extracts.targets import Progress
+from rainshed.errors import RequestError
+
+MOST_CSV_ROWS = 5_000_000
+MOST_CSV_VALUES = 20_000_000
+
+_FIELDS_AT_ONCE = 64
+_ROWS_AT_ONCE = 50_000
+_GRID_DIMS = {"latitude", "longitude", "rlat", "rlon", "y", "x", "values", "point"}
+_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+
+
+def write_arrays(fields: xr.Dataset, path: Path, format: str, progress: Progress) -> None:
+    """One chunk at a time, in this thread."""
+    from dask.callbacks import Callback
+
+    chunked = fields.copy()
+    encoding: dict[Hashable, dict[str, Any]] = {}
+    for name, array in fields.data_vars.items():
+        chunks = _chunks(array.variable)
+        # Named, or dask would hash the address of every field.
+        chunked[name] = array.variable.chunk(chunks, name=f"fields-{secrets.token_hex(8)}")
+        if format == "netcdf":
+            sizes = tuple(chunks.values())
+            encoding[name] = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": sizes}
+    for name, coordinate in fields.coords.items():
+        if coordinate.dtype.kind in "mM" and coordinate.isnull().any():
+            encoding[name] = {"dtype": "float64"}
+        elif coordinate.dtype.kind == "f" and not coordinate.isnull().any():
+            encoding[name] = {"_FillValue": None}
+    done = count(1)
+
+    def advance(_key: object, _result: object, graph: Any, *_: object) -> None:
+        progress(next(done), len(graph))
+
+    with Callback(posttask=advance), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        if format == "netcdf":
+            # Not netCDF4, which crashes when a program uses it from several threads.
+            writing = chunked.to_netcdf(path, engine="h5netcdf", encoding=encoding, compute=False)
+        else:
+            writing = chunked.to_zarr(path, encoding=encoding, zarr_format=3, compute=False)
+        writing.compute(scheduler="synchronous")
+
+
+def write_csv(fields: xr.Dataset, path: Path, progress: Progress) -> None:
+    """A row for each time, level, member and place, and a column for each parameter."""
+    fields = fields.drop_vars("crs", errors="ignore")
+    dims = sorted(fields.dims, key=lambda dim: dim in _GRID_DIMS)
+    dims.sort(key=lambda dim: dim != "point")
+    shape = [fields.sizes[dim] for dim in dims]
+    rows = prod(shape)
+    if rows > MOST_CSV_ROWS or rows * len(fields) > MOST_CSV_VALUES:
+        raise RequestError(
+            f"The CSV would have {rows:,} rows and {rows * len(fields):,} values, and the limits "
+            f"are {MOST_CSV_ROWS:,} and {MOST_CSV_VALUES:,}. Ask for points, a box or fewer "
+            "fields, or write netCDF or Zarr."
+        )
+    # The limit keeps this small, and it spares a second reading of any field.
+    fields = fields.compute()
+    columns = [*dims, *(name for name in fields.coords if name not in dims), *fields.data_vars]
+    fields = fields.assign_coords(
+        {d: range(fields.sizes[d]) for d in dims if d not in fields.coords}
+    )
+    parts = list(blocks(shape, block_shape(shape, most=_ROWS_AT_ONCE)))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number, part in enumerate(parts):
+            table = fields.isel(dict(zip(dims, part, strict=True))).to_dataframe(dims).reset_index()
+            titles = _as_cells(pd.Series(columns))
+            cells = pd.DataFrame(
+                dict(zip(titles, (_as_cells(table[c]) for c in columns), strict=True))
+            )
+            cells.to_csv(file, header=number == 0, index=False, lineterminator="\r\n")
+            progress(number + 1, len(parts))
+
+
+def _chunks(array: xr.Variable) -> dict[Hashable, int]:
+    leading = [size for dim, size in array.sizes.items() if dim not in _GRID_DIMS]
+    grid = array.shape[len(leading) :]
+    shape = [*block_shape(leading, prod(grid), _FIELDS_AT_ONCE), *grid]
+    return dict(zip(array.dims, shape, strict=True))
+
+
+def _as_cells(column: "pd.Series[Any]") -> Any:
+    """Times in ISO 8601, lengths of time in hours, and no text that a spreadsheet would run."""
+    match column.dtype.kind:
+        case "M":
+            stamps = np.datetime_as_string(column.to_numpy(), "s", "UTC")
+            return np.where(column.isna(), "", stamps)
+        case "m":
+            hours = column.dt.total_seconds() / 3600
+            return hours.map(lambda length: f"{length:.10g}", na_action="ignore")
+        case "O":
+            return column.astype(object).str.replace(_FORMULA, "'", regex=True)
+    return column

@@ -1,0 +1,38 @@
+"""From a file's name or id, as a user gives it, to the file that holds its data."""
+
+from dataclasses import replace
+from numbers import Integral
+
+from rainshed.catalog.index import Index, Row, Search
+from rainshed.errors import NotFoundError
+
+
+def holder_of(index: Index, file: int | str) -> int | None:
+    """None if the file has no current data. Raises NotFoundError if it never arrived."""
+    holder = index.holder_of(_id_or_name(file))
+    if not holder:
+        _latest_arrival(index, file)
+    return holder
+
+
+def current_file(index: Index, file: int | str) -> Row:
+    if holder := holder_of(index, file):
+        return index.files(Search(ids=[holder]))[0]
+    row = _latest_arrival(index, file)
+    reason = f": {row['reason']}" if row["reason"] else "."
+    raise NotFoundError(f"{row['name']} has no data to open. It is {row['status']}{reason}")
+
+
+def naming(file: int | str, search: Search) -> Search:
+    which = _id_or_name(file)
+    return replace(search, ids=[which]) if isinstance(which, int) else replace(search, name=which)
+
+
+def _latest_arrival(index: Index, file: int | str) -> Row:
+    for row in index.files(naming(file, Search()), limit=1):
+        return row
+    raise NotFoundError(f"No file {file!r} has arrived. `files` lists those that have.")
+
+
+def _id_or_name(file: int | str) -> int | str:
+    return int(file) if isinstance(file, Integral) else str(file)

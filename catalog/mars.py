@@ -1,0 +1,87 @@
+"""The MARS request language: its text, its other names for keywords, and what we do not do."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rainshed.errors import RequestError
+
+RequestText = str | Mapping[str, Any] | None
+
+_ALIASES = {
+    **dict.fromkeys(("level", "levels", "levellist"), "levelist"),
+    **dict.fromkeys(("parameter", "params", "shortname"), "param"),
+    **dict.fromkeys(("leveltype", "typeoflevel"), "levtype"),
+    **dict.fromkeys(("member", "members"), "number"),
+    "steps": "step",
+    "center": "centre",
+}
+_POST_PROCESSING = {
+    *("resol", "rotation", "truncation", "interpolation", "intgrid", "gaussian"),
+    *("accuracy", "packing", "frame", "bitmap"),
+}
+_RESOLUTION = re.compile(r"[\d.,/ ()\[\]]+|[fno]\d+|av", re.IGNORECASE)
+
+_ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\s,;/='"#]+""")
+_PAIR = re.compile(rf"(\w+)\s*=\s*((?:{_ITEM.pattern})(?:\s*/\s*(?:{_ITEM.pattern}))*)")
+_BETWEEN = re.compile(r"(?:[\s,;\ufeff]|#[^\r\n]*|\.\s*\Z)*")
+_VERB = re.compile(r"(?:retrieve|list|read|wipe)(?![^\s,])(?!\s*=)", re.IGNORECASE)
+_LATEST = re.compile(r"latest(?:[-_]complete)?(?![^\s,])(?!\s*=)", re.IGNORECASE)
+
+
+def keywords_of(text: RequestText, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """What the text and the keywords say together, under each keyword's own name."""
+    if not isinstance(text, str | Mapping | None):
+        raise RequestError(f'{text!r} is not a request. Give text such as "param=t/u,step=6".')
+    written = _pairs(text) if isinstance(text, str) else (text or {}).items()
+    merged: dict[str, Any] = {}
+    for typed, value in (*written, *keywords.items()):
+        keyword = str(typed).strip().lower().rstrip("_")
+        keyword = _ALIASES.get(keyword, keyword)
+        if value is None:
+            continue
+        if keyword in merged:
+            raise RequestError(f"{keyword} is given twice. Give it once, with / between values.")
+        if keyword in _POST_PROCESSING or (keyword == "grid" and _RESOLUTION.fullmatch(str(value))):
+            raise RequestError(
+                f"{typed}={value} asks for interpolation or repacking, which Rainshed does not do. "
+                "Leave it out: fields come on their own grid."
+            )
+        merged[keyword] = value
+    return merged
+
+
+def box_of_area(area: Any) -> tuple[float, float, float, float]:
+    """MARS's north/west/south/east as west, south, east, north."""
+    try:
+        north, west, south, east = map(float, area.split("/") if isinstance(area, str) else area)
+    except (TypeError, ValueError):
+        raise RequestError(f"{area!r} is not an area. Give north/west/south/east.") from None
+    return west, min(south, north), east, max(south, north)
+
+
+def _pairs(text: str) -> Iterator[tuple[str, str]]:
+    text = text.strip()
+    if re.fullmatch(r""""[^"]*"|'[^']*'""", text):
+        text = text[1:-1]
+    at = _past_blanks(text, 0)
+    if verb := _VERB.match(text, at):
+        at = _past_blanks(text, verb.end())
+    while at < len(text):
+        if found := _PAIR.match(text, at):
+            value = "/".join(item.strip("\"'") for item in _ITEM.findall(found[2]))
+            # A full stop may end a request.
+            yield found[1], value.removesuffix(".") if found.end() == len(text) else value
+        elif found := _LATEST.match(text, at):
+            yield "date", found[0]
+        else:
+            raise RequestError(
+                f"Cannot read the request at {text[at : at + 30]!r}. Write keyword=value, with / "
+                "between values and a comma between keywords: param=t/u,step=6."
+            )
+        at = _past_blanks(text, found.end())
+
+
+def _past_blanks(text: str, at: int) -> int:
+    blanks = _BETWEEN.match(text, at)
+    return blanks.end() if blanks else at
