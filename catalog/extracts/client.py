@@ -15,6 +15,7 @@ from rainshed.catalog import cubes
 from rainshed.catalog.extracts import gaps
 from rainshed.catalog.extracts.best import best_of, uneven_intervals
 from rainshed.catalog.extracts.boxes import Edges, cut_to_box, parse_box
+from rainshed.catalog.extracts.matching import matching, unambiguous
 from rainshed.catalog.extracts.originals import write_messages
 from rainshed.catalog.extracts.places import Places, parse_places
 from rainshed.catalog.extracts.points import at_points
@@ -28,8 +29,6 @@ from rainshed.catalog.requests import KEYWORDS, parse_request
 from rainshed.errors import NotFoundError, RequestError
 
 _FIELD_COLUMNS = ("id", "file", "position", "url", "group", "variable", "valid_time", "file_id")
-# Keywords whose values may have capitals, so that only the catalogue knows their spelling.
-_OF_MIXED_CASE = ("dataset", "model", "levtype", "product")
 
 
 class Exported(NamedTuple):
@@ -59,7 +58,7 @@ class FieldQuestions:
         if file is not None:
             holder = holder_of(self._index, file)
             wanted = replace(wanted, file_ids=[holder] if holder else [])
-        _, rows = self._matching(wanted)
+        _, rows = matching(self._index, wanted)
         present = {"dataset", "date", "time", "levtype", "step", "levelist", "param"}
         present.update(keyword for row in rows for keyword in row["key"])
         columns = (*_FIELD_COLUMNS, *(keyword for keyword in KEYWORDS if keyword in present))
@@ -153,27 +152,13 @@ class FieldQuestions:
         box = None if bbox is None else parse_box(bbox)
         return _Question(request, box, None if points is None else parse_places(points), best)
 
-    def _matching(self, request: Request) -> tuple[Request, list[Row]]:
-        """If nothing is found, the request is tried again as the catalogue spells it."""
-        if rows := self._index.fields(request):
-            return request, rows
-        values = dict(request.values)
-        for keyword in (keyword for keyword in _OF_MIXED_CASE if keyword in values):
-            known = self._index.values_of(keyword, Request({}))
-            spelt = {value.lower(): value for value in known}
-            values[keyword] = [
-                v if v in known else spelt.get(v.lower(), v) for v in values[keyword]
-            ]
-        respelt = replace(request, values=values)
-        return respelt, [] if respelt == request else self._index.fields(respelt)
-
     def _chosen(self, question: _Question, for_cube: bool) -> tuple[list[Row], list[str]]:
         """The fields, and what the user should know of them."""
-        request, rows = self._matching(question.request)
+        request, rows = matching(self._index, question.request)
         if not rows:
             raise NotFoundError(gaps.why_nothing(self._index, request))
         if for_cube:
-            rows = _unambiguous(request, rows)
+            rows = unambiguous(request, rows)
         unmet = gaps.unmet_values(request, rows)
         remarks = [f"No field has {unmet}. The rest is given."] if unmet else []
         if question.best:
@@ -187,16 +172,6 @@ class FieldQuestions:
             fields, outside = at_points(fields, question.places)
             remarks.append(outside)
         return cut_to_box(fields, question.box) if question.box else fields
-
-
-def _unambiguous(request: Request, rows: list[Row]) -> list[Row]:
-    """Unless they are asked for, leave out repeats, and the rivals of pressure levels."""
-    if "levtype" not in request.values:
-        isobaric = {row["key"]["param"] for row in rows if row["key"]["levtype"] == "pl"}
-        rows = [r for r in rows if r["key"]["levtype"] == "pl" or r["key"]["param"] not in isobaric]
-    if "repeat" not in request.values:
-        rows = [row for row in rows if "repeat" not in row["key"]] or rows
-    return rows
 
 
 def _warn(remarks: Iterable[str]) -> None:

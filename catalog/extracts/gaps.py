@@ -43,6 +43,8 @@ def unmet_values(request: Request, rows: Sequence[Row]) -> str:
         found = {row["key"].get(keyword, "").lower() for row in rows}
         if keyword == "param":
             found |= {row["key"].get("paramid") for row in rows}
+        elif keyword == "levtype" and wanted == ["sfc"]:
+            continue  # It stands for other single levels too.
         elif keyword == "step":
             found |= {_end(step) for step in found if step}
         if lacking := [v for v in wanted if "*" not in v and v.lower() not in found]:

@@ -114,7 +114,8 @@ def test_retrieve_gives_a_sorted_cube(cat, day):
 
 
 def test_retrieve_spans_runs_and_kinds_of_level(cat):
-    cube = cat.retrieve(param="t/2t/tp")
+    with pytest.warns(UserWarning, match="2 fields are missing: param=tp,step=0"):
+        cube = cat.retrieve(param="t/2t/tp")
     assert cube["t"].dims[:3] == ("time", "step", "levelist")
     assert cube["2t"].dims == ("time", "step", "latitude", "longitude")
     rain = cube["tp"].isel(time=0, latitude=0, longitude=0).values
