@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rainshed.catalog.arrivals import Arrival
+    from rainshed.catalog.arrivals import Arrival, RunEvent
     from rainshed.catalog.client import Catalog
 
-__all__ = ["Arrival", "Catalog"]
+__all__ = ["Arrival", "Catalog", "RunEvent"]
 
 
 def __getattr__(name: str) -> Any:

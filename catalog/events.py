@@ -10,9 +10,14 @@ from rainshed.catalog.locks import Lock
 
 EVENTS_CHANNEL = "rainshed_events"
 PAGE = 200
+# An event's name is one of these and a status.
+FILE_EVENT = "rainshed.file."
+RUN_EVENT = "rainshed.run."
+
+Event = tuple[str, dict[str, Any]]
 
 
-def append_events(connection: Connection, events: Sequence[tuple[str, dict[str, Any]]]) -> None:
+def append_events(connection: Connection, events: Sequence[Event]) -> None:
     """Add named payloads. Call it last in a transaction: it holds up other writers until commit."""
     if not events:
         return

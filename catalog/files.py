@@ -11,8 +11,9 @@ from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Row, as_json
 from rainshed.catalog.datasets import mark_changed
-from rainshed.catalog.events import append_events
+from rainshed.catalog.events import FILE_EVENT, append_events
 from rainshed.catalog.queue import Lease
+from rainshed.catalog.whole_runs import count_in
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata, Quantity
 from rainshed.names import storable
@@ -50,6 +51,7 @@ FILES_QUERY = """
             WHEN 'waiting' THEN jobs.last_fault
             WHEN 'duplicate' THEN format('the same bytes as %%s (id %%s)', other.name, other.id)
             WHEN 'replaced' THEN format('replaced by %%s (id %%s)', other.name, other.id)
+            WHEN 'wiped' THEN 'its fields were deleted by `rainshed wipe`'
             WHEN 'routed' THEN 'entries of the table fired for it, but none that ingests'
             WHEN 'unmatched' THEN 'no entry of the table matches it, so it is only kept in raw/'
             ELSE files.reason
@@ -103,7 +105,7 @@ class Outcome:
 def record_outcomes(
     lease: Lease, outcomes: Sequence[Outcome], flow_run: UUID | None, roots: Mapping[str, object]
 ) -> list[Row]:
-    """Write each outcome with its event, and end its job, all or nothing. Return the rows."""
+    """Write each outcome with its events, and end its job, all or nothing. Return the rows."""
     connection = lease.connection
     file_ids = [outcome.file_id for outcome in outcomes]
     with connection.transaction():
@@ -131,10 +133,13 @@ def record_outcomes(
         lease.finish(file_ids)
         query = "SELECT dataset || also_in AS datasets FROM files WHERE id = ANY(%s) AND held > 0"
         holding = connection.execute(query, [file_ids])
-        mark_changed(connection, {name for row in holding for name in row["datasets"]})
+        datasets = {name for row in holding for name in row["datasets"]}
+        mark_changed(connection, datasets)
+        completions = count_in(connection, file_ids, datasets)
         query = f"{FILES_QUERY} WHERE files.id = ANY(%s) ORDER BY files.id"
         rows = [located(row, roots) for row in connection.execute(query, [file_ids])]
-        append_events(connection, [(f"rainshed.file.{row['status']}", _brief(row)) for row in rows])
+        events = [(FILE_EVENT + row["status"], _brief(row)) for row in rows]
+        append_events(connection, events + completions)
     return rows
 
 

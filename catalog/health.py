@@ -61,6 +61,10 @@ def counts(database: Database) -> Row:
             ARRAY(
                 (SELECT unnest(lines) FROM notices ORDER BY subject)
                 UNION ALL
+                (SELECT concat(dataset, to_char(reference_time, ' YYYY-MM-DD HH24:MI'), ' is late',
+                               '; `rainshed runs ', dataset, '` tells what it lacks')
+                 FROM late_runs ORDER BY reference_time DESC, dataset LIMIT 10)
+                UNION ALL
                 (SELECT concat(name, ' waits for another try', ' at ' || entry, ': ', last_fault)
                  FROM jobs JOIN products ON products.id = product_id
                  WHERE last_fault IS NOT NULL ORDER BY jobs.id LIMIT 10)

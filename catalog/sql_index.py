@@ -14,9 +14,10 @@ from rainshed.catalog.index import ReportSearch, Row, Search
 from rainshed.catalog.reports.queries import report_query
 from rainshed.catalog.sql_conditions import Conditions, file_conditions
 from rainshed.catalog.sql_fields import SqlFields
+from rainshed.catalog.sql_runs import SqlRuns
 
 
-class SqlIndex(SqlFields):
+class SqlIndex(SqlFields, SqlRuns):
     """`roots` says where this host sees each root; without it, the catalogue's record is used."""
 
     def __init__(self, database: Database, roots: Mapping[str, object] | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 def up(home: Home = None) -> None:
     """Run Postgres, Prefect, the workers, the router and the watcher, until Ctrl-C or SIGTERM."""
+    from rainshed.catalog.declarations import read_declarations
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.deployments.services import lasting_services, liveness
 
@@ -33,6 +35,7 @@ def up(home: Home = None) -> None:
         site_at(home) as (settings, database),
         lasting_services(settings, database) as supervisor,
     ):
+        read_declarations(settings.dataset)  # So that a fault is named before anything starts.
         err.print(f"Starting in {settings.home}. The log is {supervisor.log_file}.")
         index = SqlIndex(database, settings.roots)
         cursor = index.last_event()
@@ -77,8 +80,21 @@ def status(json: AsJson = False, home: Home = None) -> None:
 
 
 def _event_line(event: dict[str, Any]) -> Text:
+    from rainshed.catalog.events import RUN_EVENT
+
     stamp = time.strftime("%H:%M:%S ", event["occurred"].utctimetuple())
-    return Text.assemble((stamp, "dim"), outcome_line(event["payload"]))
+    line = _run_line if event["name"].startswith(RUN_EVENT) else outcome_line
+    return Text.assemble((stamp, "dim"), line(event["payload"]))
+
+
+def _run_line(run: dict[str, Any]) -> Text:
+    detail = counted(run["expected"], "expected field")
+    if run["lacking"]:
+        detail = f"lacks {run['lacking']:,} of {detail}"
+    return Text.assemble(
+        (f"{run['status']:<12}", "red" if run["lacking"] else "green"),
+        shown(f"{run['dataset']} {shown(datetime.fromisoformat(run['time']))}: {detail}"),
+    )
 
 
 def _print_ready(settings: "Settings", prefect_api: str) -> None:

@@ -8,7 +8,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.client.orchestration import get_client
 
 from rainshed.catalog.database import Connection, Row
-from rainshed.catalog.events import PAGE, deliver_page
+from rainshed.catalog.events import PAGE, RUN_EVENT, deliver_page
 from rainshed.catalog.queue import has_work_due
 
 _LONGEST_WAIT_SECONDS = 10
@@ -52,16 +52,25 @@ def _post(events: list[Row]) -> None:
             "id": str(event["uuid"]),
             "event": event["name"],
             "occurred": datetime.now(UTC).isoformat(),
-            "resource": {
-                "prefect.resource.id": f"rainshed.file.{file['id']}",
-                "prefect.resource.name": file["name"],
-                "rainshed.dataset": file["dataset"] or "",
-                "rainshed.kind": file["kind"] or "",
-            },
-            "payload": file,
+            "resource": _resource(event["name"], event["payload"]),
+            "payload": event["payload"],
         }
         for event in events
-        for file in [event["payload"]]
     ]
     with get_client(sync_client=True) as client:
         client.request("POST", "/events", json=body)
+
+
+def _resource(event: str, subject: Row) -> dict[str, str]:
+    if event.startswith(RUN_EVENT):
+        return {
+            "prefect.resource.id": f"rainshed.run.{subject['dataset']}.{subject['time']}",
+            "prefect.resource.name": f"{subject['dataset']} {subject['time']}",
+            "rainshed.dataset": subject["dataset"],
+        }
+    return {
+        "prefect.resource.id": f"rainshed.file.{subject['id']}",
+        "prefect.resource.name": subject["name"],
+        "rainshed.dataset": subject["dataset"] or "",
+        "rainshed.kind": subject["kind"] or "",
+    }

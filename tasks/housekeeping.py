@@ -3,7 +3,9 @@
 import shutil
 
 from rainshed.catalog.locks import Lock
+from rainshed.catalog.rooting import fault_of
 from rainshed.catalog.sorting import delete_outdated, settle_runs
+from rainshed.catalog.whole_runs import announce_late
 from rainshed.tasks.site import Site
 
 
@@ -13,8 +15,11 @@ def keep_house(site: Site) -> None:
     with Lock.HOUSEKEEPING.tried(lease.connection) as our_turn:
         if not our_turn:
             return
+        announce_late(lease.connection)
         for folder in site.store.staging.glob("[0-9]*-*"):
             if not lease.is_alive(int(folder.name.partition("-")[0])):
                 shutil.rmtree(folder, ignore_errors=True)
+        for name in site.store.composition.roots:
+            fault_of(lease.connection, site.store, name)  # So that `status` is up to date.
         delete_outdated(lease.connection, site.store, storage.grace_seconds)
         settle_runs(lease.connection, site.store, storage.sort_after_seconds, storage.grace_seconds)

@@ -1,0 +1,93 @@
+"""The fields that a run is expected to have, numbered so that a bit can stand for each."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+from math import prod
+
+from rainshed.rules.steps import format_step, parse_step
+
+# Keywords with their labels, in canonical form. It stands for all their combinations.
+Block = Sequence[tuple[str, Sequence[str]]]
+
+_SHORTEST_RANGE = 4
+
+
+class Checklist:
+    """`met` is a run's bits, the lowest first. It may stop short where the rest are clear."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._blocks = blocks
+        self._places = [
+            [(keyword, {label: n for n, label in enumerate(labels)}) for keyword, labels in block]
+            for block in blocks
+        ]
+        *self._starts, self.size = accumulate(map(_size, blocks), initial=0)
+
+    def blank(self, met: bytes = b"") -> bytearray:
+        """All the bits, ready to be ticked."""
+        return bytearray(met.ljust((self.size + 7) // 8, b"\0"))
+
+    def tick(self, met: bytearray, key: Mapping[str, str]) -> None:
+        """Set the bit of each expected field that a field with this key meets."""
+        for start, block in zip(self._starts, self._places, strict=True):
+            numbers = [0]
+            for keyword, places in block:
+                found = [places[name] for name in labels_of(keyword, key) if name in places]
+                numbers = [number * len(places) + place for number in numbers for place in found]
+                if not numbers:
+                    break
+            for number in numbers:
+                byte, bit = divmod(start + number, 8)
+                met[byte] |= 1 << bit
+
+    def lacking(self, met: bytes | bytearray) -> int:
+        return self.size - int.from_bytes(met).bit_count()
+
+    def missing(self, met: bytes | bytearray) -> list[str]:
+        """MARS requests that between them name each lacking field once."""
+        bits = f"{int.from_bytes(met, 'little'):0{self.size}b}"[::-1]
+        return [
+            ",".join(f"{keyword}={_compact(keyword, labels)}" for keyword, labels in part)
+            for start, block in zip(self._starts, self._blocks, strict=True)
+            for part in _clear_parts(block, bits[start : start + _size(block)])
+        ]
+
+
+def _size(block: Block) -> int:
+    return prod(len(labels) for _, labels in block)
+
+
+def labels_of(keyword: str, key: Mapping[str, str]) -> tuple[str | None, ...]:
+    """The labels by which a request would find this field."""
+    label = key.get(keyword, "")
+    if keyword == "param":
+        return label.lower(), key.get("paramid")
+    if keyword == "step" and "-" in label[1:]:
+        end = parse_step(label)[1]
+        return label, format_step(end, end)
+    return (label,)
+
+
+def _clear_parts(block: Block, bits: str) -> Iterator[Block]:
+    """Labels of the first keyword go together if they lack the same of the other keywords."""
+    if "0" not in bits:
+        return
+    if "1" not in bits:
+        yield block
+        return
+    (keyword, labels), rest = block[0], block[1:]
+    alike, width = defaultdict(list), _size(rest)
+    for place, label in enumerate(labels):
+        alike[bits[place * width : (place + 1) * width]].append(label)
+    for pattern, together in alike.items():
+        for part in _clear_parts(rest, pattern):
+            yield [(keyword, together), *part]
+
+
+def _compact(keyword: str, labels: Sequence[str]) -> str:
+    if keyword != "param" and len(labels) >= _SHORTEST_RANGE and all(map(str.isdecimal, labels)):
+        by, *others = {int(after) - int(before) for before, after in pairwise(labels)}
+        if not others:
+            return f"{labels[0]}/to/{labels[-1]}" + (f"/by/{abs(by)}" if abs(by) > 1 else "")
+    return "/".join(labels)

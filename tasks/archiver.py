@@ -1,0 +1,221 @@
+"""`Archiver`: fields straight from a running model. Each flush is one product for the queue."""
+
+import logging
+import os
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from numpy.typing import ArrayLike
+
+from rainshed.catalog.checklist import labels_of
+from rainshed.catalog.database import Database, Row
+from rainshed.catalog.declarations import read_declarations
+from rainshed.catalog.products import enqueue
+from rainshed.catalog.requests import parse_request
+from rainshed.decoders.grib.encoding import encode
+from rainshed.decoders.grib.fields import read_field
+from rainshed.decoders.grib.messages import Message, read_messages
+from rainshed.errors import BadInputError
+from rainshed.fields import Key
+from rainshed.names import checked_dataset
+from rainshed.product import LARGEST_PRODUCT_BYTES, Status
+from rainshed.settings import Settings
+from rainshed.store.raw import keep
+from rainshed.store.roots import open_root
+from rainshed.tasks.seeing_through import Escort
+
+_FAULTS_IN_A_MESSAGE = 3
+
+_log = logging.getLogger(__name__)
+
+
+class Archiver:
+    """Takes fields, and makes them visible at each `flush`. Give each process one of its own.
+
+    As a context manager it flushes at the end, unless the block raised.
+    """
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, dataset: str | None = None
+    ) -> None:
+        self._settings = Settings.load(home)
+        read_declarations(self._settings.dataset)  # A fault is named now, not at the first flush.
+        self._dataset = checked_dataset(dataset) if dataset else None
+        self._database = Database.of(self._settings)
+        self._escort = Escort(self._settings, self._database)
+        self._lock = threading.Lock()
+        # It has no name, so it goes with the process however that ends.
+        self._spool = tempfile.TemporaryFile(dir=self._settings.home)  # noqa: SIM115
+        # Where the last message of each key lies in the spool.
+        self._places: dict[str, tuple[int, int]] = {}
+        self.superseded = 0
+        """How many fields have given way to a later one of the same key, before a flush."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error is None:
+                self.flush()
+        finally:
+            self.close()
+
+    @property
+    def unflushed_bytes(self) -> int:
+        return self._spool.tell()
+
+    def archive(
+        self,
+        data: bytes | str | os.PathLike[str] | ArrayLike,
+        key: Mapping[str, Any] | None = None,
+        *,
+        latitude: ArrayLike | None = None,
+        longitude: ArrayLike | None = None,
+        template: bytes | None = None,
+    ) -> int:
+        """Take GRIB messages, as bytes or a path, or one array with its key. Count the fields.
+
+        An array lies on a regular grid of `latitude` by `longitude`, or on that of a `template`,
+        a GRIB message, which also gives whatever the key leaves out.
+        """
+        if self._spool.closed:
+            raise BadInputError("This Archiver is closed. Make another.")
+        if not isinstance(data, bytes | bytearray | memoryview | str | os.PathLike):
+            self._add(*self._encoded(data, key or {}, latitude, longitude, template))
+            return 1
+        if any(given is not None for given in (key, latitude, longitude, template)):
+            raise BadInputError("GRIB has its own key and grid. Give those only with an array.")
+        if isinstance(data, str | os.PathLike):
+            with Path(data).open("rb") as file:
+                return self._add_all(file)
+        return self._add_all(BytesIO(data))
+
+    def flush(self) -> Row | None:
+        """Return once any process can read what was archived: its row of `Catalog.files`, if any.
+
+        Raises BadInputError with the reason if a field was refused. The others are stored.
+        """
+        with self._lock:
+            if not self._places:
+                return None
+            rows = self._escort.outcomes(self._hand_in())
+        for row in rows:
+            if row["status"] == Status.QUARANTINED:
+                raise BadInputError(f"{row['name']} (id {row['id']}): {row['reason']}")
+        return rows[0]
+
+    def close(self) -> None:
+        """Let go of the site, and of whatever was not flushed."""
+        self._places.clear()
+        self._spool.close()
+        try:
+            self._escort.close()
+        finally:
+            self._database.close()
+
+    def _add_all(self, file: BinaryIO) -> int:
+        count, faults = 0, []
+        for item in read_messages(file):
+            if isinstance(item, Message):
+                try:
+                    key = _key_of(item)
+                except BadInputError as error:
+                    faults.append(str(error))
+                    continue
+                self._add(item.data, key)
+                count += 1
+            elif item.severity == "quarantine":
+                faults.append(item.message)
+            else:
+                _log.warning("%s.", item.message)
+        if faults or not count:
+            named = faults[:_FAULTS_IN_A_MESSAGE] or ["it holds no GRIB message; send GRIB"]
+            further = len(faults) - len(named)
+            more = [f"{further:,} more are damaged"] if further > 0 else []
+            raise BadInputError(". ".join(named + more) + ".")
+        return count
+
+    def _encoded(
+        self,
+        values: ArrayLike,
+        key: Mapping[str, Any],
+        latitude: ArrayLike | None,
+        longitude: ArrayLike | None,
+        template: bytes | None,
+    ) -> tuple[bytes, Key]:
+        asked = parse_request(key)
+        if asked.latest or any(len(labels) != 1 for labels in asked.values.values()):
+            raise BadInputError("A field's key has one value for each keyword. Archive it alone.")
+        labels = {keyword: label for keyword, (label,) in asked.values.items()}
+        if labels.pop("dataset", self._dataset) != self._dataset or not (
+            self._dataset or template or {"centre", "class"} & labels.keys()
+        ):
+            raise BadInputError("Name the array's dataset, as in Archiver(dataset='my-model').")
+        grid = None if template is None else _first_message(template).data
+        message = _first_message(encode(values, labels, latitude, longitude, grid))
+        found = _key_of(message)
+        # MARS files 2t and 10u under sfc, where GRIB gives their heights. A centre has two names.
+        alike = {"dataset", "centre"} | ({"levtype"} if labels.get("levtype") == "sfc" else set())
+        checked = {keyword: label for keyword, label in labels.items() if keyword not in alike}
+        if unmet := [
+            f"{keyword}={label}"
+            for keyword, label in checked.items()
+            if (label.lower() if keyword == "param" else label) not in labels_of(keyword, found)
+        ]:
+            became = ",".join(f"{keyword}={found.get(keyword, '')}" for keyword in checked)
+            raise BadInputError(
+                f"GRIB cannot hold {unmet[0]} with the rest of this key, which would become "
+                f"{became}. Check the key, or give a template."
+            )
+        return message.data, found
+
+    def _add(self, message: bytes, key: Key) -> None:
+        identity = repr(sorted(key.items()))
+        with self._lock:
+            start = self._spool.seek(0, os.SEEK_END)
+            if start + len(message) > LARGEST_PRODUCT_BYTES:
+                raise BadInputError(
+                    f"A flush holds at most {LARGEST_PRODUCT_BYTES >> 30} GiB. Flush more often."
+                )
+            self._spool.write(message)
+            self.superseded += identity in self._places
+            self._places[identity] = start, len(message)
+
+    def _messages(self) -> Iterator[bytes]:
+        self._spool.flush()
+        for start, length in self._places.values():
+            yield os.pread(self._spool.fileno(), length, start)
+
+    def _hand_in(self) -> int:
+        """Queue the spool as a product, and give its id. After a fault the spool is as it was."""
+        connection, raw = self._database.connection(), open_root(self._settings.roots["raw"])
+        now, host = datetime.now(UTC), socket.gethostname()
+        name = f"archive-{host}-{os.getpid()}-{now:%Y%m%dT%H%M%S.%f}.grib"
+        product = keep(raw, self._messages(), name, host, now)
+        raw.sync()
+        (logged,) = enqueue(connection, [product], self._dataset, handed_in=True)
+        self._places.clear()
+        self._spool.seek(0)
+        self._spool.truncate()
+        return logged.product_id
+
+
+def _first_message(data: bytes) -> Message:
+    item = next(read_messages(BytesIO(data)), None) if isinstance(data, bytes) and data else None
+    if not isinstance(item, Message):
+        raise BadInputError("The template is not GRIB. Give the bytes of one whole message.")
+    return item
+
+
+def _key_of(message: Message) -> Key:
+    try:
+        return read_field(message, 0)[0].key
+    except BadInputError as error:
+        raise BadInputError(f"{message.label} {error}") from None
