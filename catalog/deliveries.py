@@ -1,11 +1,15 @@
 """What the table did with each product, and which products filters made of which."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from rainshed.catalog.database import Connection, Row
-from rainshed.catalog.lanes import action_of, jobs_in
+from rainshed.catalog.lanes import Fired, IsComplete, action_of, advance, jobs_in
+from rainshed.catalog.locks import Lock
+from rainshed.catalog.products import PRODUCT_COLUMNS, Arrived
 
 _MOST_RELATIVES = 1000
+_PAGE = 2000
 _PRODUCT_OF_FILE = "(SELECT product_id FROM files WHERE id = %(file)s)"
 
 
@@ -54,18 +58,70 @@ def relatives(connection: Connection, file_id: int) -> dict[str, list[Row]]:
     }
 
 
-def reopen_failed(connection: Connection, file_ids: Sequence[int] | None) -> list[Row]:
-    """Forget the actions that were given up, for these files or all, and give them to be queued."""
-    rows = connection.execute(
-        """
-        WITH failed AS (
-            DELETE FROM deliveries
-            WHERE fault IS NOT NULL AND (%(files)s::bigint[] IS NULL OR product_id IN (
-                SELECT product_id FROM files WHERE id = ANY(%(files)s)))
-            RETURNING product_id, entry, action
+@dataclass(frozen=True)
+class Troubled:
+    """A product's actions: given up; in stuck lanes, by job; and done or under way."""
+
+    arrived: Arrived
+    failed: list[Fired] = field(default_factory=list)
+    stuck: dict[int, Fired] = field(default_factory=dict)
+    others: list[Fired] = field(default_factory=list)
+
+
+def reopening(
+    connection: Connection, file_ids: Sequence[int] | None, is_complete: IsComplete
+) -> Iterator[list[Troubled]]:
+    """Pages of the products, of these files or of all, whose failures are hereby forgotten.
+
+    What is done between the pages commits with that, and the stuck lanes are then due at once.
+    """
+    with connection.transaction():
+        Lock.LANES.take_until_commit(connection)
+        query = (
+            "SELECT lane FROM jobs"
+            " WHERE last_fault IS NOT NULL AND holder IS NULL AND consumer <> 'ingest'"
         )
-        SELECT * FROM failed ORDER BY product_id
+        stuck = [row["lane"] for row in connection.execute(query)]
+        rows = connection.execute(
+            """
+            SELECT product_id FROM (
+                SELECT product_id FROM deliveries WHERE fault IS NOT NULL
+                UNION SELECT product_id FROM jobs WHERE lane = ANY(%(lanes)s)
+            ) AS troubled
+            WHERE %(files)s::bigint[] IS NULL
+               OR product_id IN (SELECT product_id FROM files WHERE id = ANY(%(files)s))
+            ORDER BY product_id
+            """,
+            {"lanes": stuck, "files": file_ids},
+        )
+        product_ids = [row["product_id"] for row in rows]
+        for start in range(0, len(product_ids), _PAGE):
+            yield _troubled(connection, product_ids[start : start + _PAGE], set(stuck))
+        query = "UPDATE jobs SET due = now() WHERE lane = ANY(%s) AND due < 'infinity'"
+        connection.execute(query, [stuck])
+        advance(connection, stuck, is_complete)
+
+
+def _troubled(connection: Connection, ids: list[int], stuck_lanes: set[str]) -> list[Troubled]:
+    query = f"SELECT id AS product_id, {PRODUCT_COLUMNS} FROM products WHERE id = ANY(%s)"
+    products = {
+        row["product_id"]: Troubled(Arrived.of(row)) for row in connection.execute(query, [ids])
+    }
+    for row in connection.execute(
+        """
+        SELECT product_id, entry, action, fault, NULL AS id, NULL AS lane
+        FROM deliveries WHERE product_id = ANY(%(ids)s)
+        UNION ALL SELECT product_id, entry, action, NULL, id, lane
+        FROM jobs WHERE product_id = ANY(%(ids)s) AND consumer <> 'ingest'
         """,
-        {"files": file_ids},
-    )
-    return [row | {"action": action_of(row["action"])} for row in rows]
+        {"ids": ids},
+    ):
+        product = products[row["product_id"]]
+        fired = Fired(row["product_id"], row["entry"], action_of(row["action"]))
+        if row["lane"] in stuck_lanes:
+            product.stuck[row["id"]] = fired
+        else:
+            (product.failed if row["fault"] else product.others).append(fired)
+    query = "DELETE FROM deliveries WHERE product_id = ANY(%s) AND fault IS NOT NULL"
+    connection.execute(query, [ids])
+    return [products[product_id] for product_id in ids]

@@ -102,7 +102,7 @@ def add_work(connection: Connection, fired: Sequence[Fired], is_complete: IsComp
             [Jsonb(rows)],
         )
         if collecting := {each.lane for each in fired if each.lane and each.is_collected}:
-            _advance(connection, collecting, is_complete)
+            advance(connection, collecting, is_complete)
 
 
 def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row]:
@@ -123,7 +123,9 @@ def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row
             WHERE {_HEAD} AND entry = name AND due <= now() AND holder IS NULL
             ORDER BY due, id LIMIT {MOST_HEADS}
         ) AS head
-        WHERE name <> ALL(%s) AND CASE WHEN head.action ->> 'kind' <> 'exec' THEN true
+        WHERE name <> ALL(%s) AND CASE
+            WHEN head.action ->> 'kind' <> 'exec'
+                 AND NOT head.action @> '{{"kind": "pipe", "options": ["close"]}}' THEN true
             ELSE NOT EXISTS (
                 SELECT FROM jobs AS write
                 WHERE write.product_id = head.product_id
@@ -170,6 +172,11 @@ def set_marks(connection: Connection, marks: Mapping[int, int]) -> None:
     )
 
 
+def withdraw(connection: Connection, job_ids: Sequence[int]) -> None:
+    """Their lanes must be advanced afterwards."""
+    connection.execute("DELETE FROM jobs WHERE id = ANY(%s)", [job_ids])
+
+
 def note_stall(connection: Connection, job_ids: Sequence[int], fault: str) -> None:
     connection.execute("UPDATE jobs SET last_fault = %s WHERE id = ANY(%s)", [fault, job_ids])
 
@@ -206,10 +213,10 @@ def settle(
         )
         if remaining := [head.id for head in heads if head.id not in ended]:
             connection.execute("UPDATE jobs SET holder = NULL WHERE id = ANY(%s)", [remaining])
-        _advance(connection, {head.lane for head in heads}, is_complete)
+        advance(connection, {head.lane for head in heads}, is_complete)
 
 
-def _advance(connection: Connection, lanes: Collection[str], is_complete: IsComplete) -> None:
+def advance(connection: Connection, lanes: Collection[str], is_complete: IsComplete) -> None:
     """Make each lane's first job due: at once or, for a collection, when it is full or old."""
     identifier = "(SELECT identifier FROM products WHERE id = member.product_id)"
     members = jobs_in("head.lane", identifier, "(head.action ->> 'count')::int")

@@ -1,8 +1,10 @@
 """Catalogued fields as arrays that are read only when asked for."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +12,13 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from rainshed.catalog.index import Layouts
-from rainshed.errors import DataLostError, NotFoundError
+from rainshed.catalog.index import Layouts, StoredGroup
+from rainshed.errors import DataLostError, NotFoundError, ServiceError
+from rainshed.store.buckets import as_os_errors
 from rainshed.store.runs.layout import Cell
 from rainshed.store.runs.reading import read_field, read_grid_coordinate
+
+_DELETED = "These fields have been deleted since they were opened."
 
 
 class FieldAddress(NamedTuple):
@@ -36,10 +41,8 @@ class FieldReader:
         group = self.groups[group_id]
         grid = group.layout.grid
         if grid.name not in self._grids:
-            self._grids[grid.name] = {
-                name: read_grid_coordinate(group.url, group.layout, name)
-                for name in grid.coordinates
-            }
+            with _naming_a_dead_store(group):
+                self._grids[grid.name] = {n: _coordinate(group, n) for n in grid.coordinates}
         return self._grids[grid.name]
 
     def read(
@@ -47,29 +50,84 @@ class FieldReader:
     ) -> None:
         """Copy a window of each field into its array."""
         group_ids = {field.group_id for field in fields}
+        is_whole = all(isinstance(part, slice) and part.step in (None, 1) for part in window)
         while True:
             groups = {group_id: self.groups[group_id] for group_id in group_ids}
 
             def copy(field: FieldAddress, target: NDArray[Any], groups: Any = groups) -> None:
-                url, layout = groups[field.group_id].url, groups[field.group_id].layout
-                variable = next(v for v in layout.variables if v.name == field.variable)
-                target[...] = _outer(read_field(url, layout, variable, field.cell), window)
+                group = groups[field.group_id]
+                fits = is_whole and target.shape == tuple(group.layout.grid.shape)
+                with _naming_a_dead_store(group):
+                    values = _field(group, field, target if fits and target.flags.carray else None)
+                if values is not target:
+                    target[...] = _outer(values, window)
 
             lost = None
             try:
-                with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
-                    list((threads.map if len(fields) > 1 else map)(copy, fields, into))
+                if len(fields) == 1:
+                    copy(fields[0], into[0])
+                else:
+                    is_remote = any("://" in group.url for group in groups.values())
+                    with ThreadPoolExecutor(
+                        8 if is_remote else min(8, os.cpu_count() or 1)
+                    ) as pool:
+                        list(pool.map(copy, fields, into))
             except DataLostError as error:
                 lost = error
             # Only now is it known that the keys meant what was thought while they were read.
             current = self._index.generations(group_ids)
             if current.keys() != group_ids:
-                raise NotFoundError("These fields have been deleted since they were opened.")
+                raise NotFoundError(_DELETED)
             if all(groups[i].layout.generation == current[i] for i in group_ids):
                 if lost:
                     raise lost
                 return
             self.groups |= self._index.groups(group_ids)
+
+
+def _field(group: StoredGroup, field: FieldAddress, into: NDArray[Any] | None) -> NDArray[Any]:
+    layout = group.layout
+    variable = next(v for v in layout.variables if v.name == field.variable)
+    if group.parts is None:
+        if any(
+            label not in layout.axes[a] for a, label in zip(variable.axes, field.cell, strict=True)
+        ):
+            raise NotFoundError(_DELETED)
+        return read_field(group.url, layout, variable, field.cell, into)
+    from rainshed.store.hdf5 import runs
+
+    if not (part := group.parts.get((field.variable, field.cell))):
+        raise NotFoundError(_DELETED)
+    return runs.read_field(f"{group.url}/{part.file}", layout, variable, part.slots)
+
+
+def _coordinate(group: StoredGroup, name: str) -> NDArray[Any]:
+    if group.parts is None:
+        return read_grid_coordinate(group.url, group.layout, name)
+    from rainshed.store.hdf5 import runs
+
+    for part in group.parts.values():
+        return runs.read_grid_coordinate(f"{group.url}/{part.file}", group.layout, name)
+    raise NotFoundError(_DELETED)
+
+
+@contextmanager
+def _naming_a_dead_store(group: StoredGroup) -> Iterator[None]:
+    root = group.url.rsplit("/", 2)[0]
+    try:
+        with as_os_errors(root) if "://" in root else nullcontext():
+            yield
+    except DataLostError:
+        if "://" in root or Path(group.url).parent.exists():
+            raise
+        raise ServiceError(
+            f"The store {root} is down or has been emptied: {group.url} is not there. "
+            "Bring it back, or ask only for runs that lie elsewhere."
+        ) from None
+    except OSError as error:
+        raise ServiceError(
+            f"The store {root} is down: {error.strerror or error}. Try again once it is back."
+        ) from None
 
 
 class FieldArray(BackendArray):

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 
+from rainshed.errors import RuleError
 from rainshed.fields import Key
 from rainshed.rules.schema import Schema
+from rainshed.rules.stores import DEFAULT_ROOT, Local, Store, with_run
 from rainshed.store.runs.axes import axis_of
 from rainshed.store.runs.layout import Cell
 from rainshed.store.runs.staging import StagedField
 
 # A level of a key, in the schema's order, in a form that can be hashed.
 Level = tuple[tuple[str, str], ...]
+
+_DEFAULT_STORE = Local(DEFAULT_ROOT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,8 @@ class Address:
     variable: Level
     axes: tuple[str, ...]
     cell: Cell
+    # Those that it may be stored on, the best first.
+    roots: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +35,22 @@ class PlacedField:
     address: Address
 
 
-def place(field: StagedField, schema: Schema, dataset: str | None) -> PlacedField:
-    """Raises RuleError if the schema has no rule for the field."""
+def place(
+    field: StagedField, schema: Schema, dataset: str | None, store: Store = _DEFAULT_STORE
+) -> PlacedField:
+    """Raises RuleError if the schema has no rule for the field, or no store takes it."""
     key = field.key | ({"dataset": dataset} if dataset else {})
     run, group, element = schema.split({k: v for k, v in key.items() if k in schema.keywords})
+    unit = run_lock_name({"dataset": key["dataset"], **run})
+    if not (roots := store.ranked(with_run(key, run.values()), unit)):
+        spelt = ",".join(f"{keyword}={value}" for keyword, value in key.items())
+        raise RuleError(f"no store is selected for the key {spelt}. Add one that takes it.")
     # Whatever the schema says, a store has one dataset and a group has one grid.
     run = {"dataset": key["dataset"], **run}
     if "grid" not in run:
         group = {**group, "grid": key["grid"]}
     along = {k: v for k, v in element.items() if v and k not in ("param", "grid", "dataset")}
+    along = _with_time_axis(along, key)
     # Keywords that the schema leaves out still tell variables apart, so none overwrites another.
     unplaced = {k: v for k, v in key.items() if k not in schema.keywords and k not in run | group}
     return PlacedField(
@@ -50,9 +63,19 @@ def place(field: StagedField, schema: Schema, dataset: str | None) -> PlacedFiel
             tuple(sorted((unplaced | {"param": key["param"]}).items())),
             tuple(axis_of(keyword, label) for keyword, label in along.items()),
             tuple(along.values()),
+            tuple(roots),
         ),
     )
 
 
 def run_lock_name(key: Key) -> str:
     return repr(sorted(key.items()))
+
+
+def _with_time_axis(along: Key, key: Key) -> Key:
+    """A date, or a time of day, at the third level makes one axis of reference times."""
+    is_dated = along.get("date", key["date"]) == key["date"]  # And not a day of a climate.
+    if not is_dated or not along.keys() & {"date", "time"}:
+        return along
+    others = {keyword: label for keyword, label in along.items() if keyword not in ("date", "time")}
+    return {"time": f"{key['date']}{key['time']:0<6}", **others}

@@ -4,73 +4,100 @@ Every step can be repeated. Where two files hold the same field, or have the sam
 dataset, the one that is later in the log wins, whichever comes here first.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Row
-from rainshed.catalog.datasets import mark_changed
+from rainshed.catalog.field_publishing import publish_fields
 from rainshed.catalog.files import lock_files
+from rainshed.catalog.handover import Candidate, hand_over
 from rainshed.catalog.locks import stores_locked
-from rainshed.catalog.placement import Level, PlacedField, run_lock_name
-from rainshed.catalog.queue import Job
+from rainshed.catalog.placement import Level, run_lock_name
 from rainshed.catalog.reports.loading import load_reports
+from rainshed.catalog.rooting import first_alive, note_data_on, root_of_run
 from rainshed.catalog.runs import Run
+from rainshed.errors import PassingError
 from rainshed.names import slug
-from rainshed.store.reports import StagedReports
-from rainshed.store.roots import Root
-from rainshed.store.runs.writing import place_field
+from rainshed.rules.stores import DEFAULT_ROOT, with_run
+from rainshed.store.stores import Stores
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """What passed of one file: fields or a staged whole, and reports. `sound` if all did."""
+class Published(NamedTuple):
+    """By file id: the file that each repeats, and why each must wait for another try."""
 
-    job: Job
-    datasets: Sequence[str]
-    sound: bool
-    start: datetime | None
-    fields: Sequence[PlacedField] = ()
-    whole: Path | None = None
-    whole_items: int = 0
-    reports: StagedReports | None = None
-
-    @property
-    def items(self) -> int:
-        return len(self.fields) + self.whole_items + (self.reports.items if self.reports else 0)
+    duplicates: dict[int, int]
+    deferred: dict[int, str]
 
 
-def publish(connection: Connection, store: Root, candidates: Sequence[Candidate]) -> dict[int, int]:
-    """Publish each that is new. Return the others' ids, each with that of the file it repeats."""
+def publish(connection: Connection, stores: Stores, candidates: Sequence[Candidate]) -> Published:
+    """Publish each that is new. A store that is down holds back only the files that need it."""
     candidates = sorted(candidates, key=lambda candidate: candidate.job.product_id)
     with_arrays = [candidate for candidate in candidates if candidate.fields or candidate.whole]
-    by_run = defaultdict(list)
-    for candidate in with_arrays:
-        for field in candidate.fields:
-            by_run[field.address.run].append(field)
-    names = [run_lock_name(dict(run)) for run in by_run]
+    keys = {field.address.run for candidate in with_arrays for field in candidate.fields}
+    names = [run_lock_name(dict(key)) for key in keys]
     names += [candidate.datasets[0] for candidate in candidates if candidate.whole]
     duplicates: dict[int, int] = {}
+    deferred: dict[int, str] = {}
     with stores_locked(connection, names):
-        runs = {key: Run.with_slots_for(connection, fields) for key, fields in by_run.items()}
+        runs = _runs_of(connection, stores, with_arrays, deferred)
         # One by one, since each may replace what the next would have repeated.
-        for candidate in with_arrays:
-            if original := _originals(connection, [candidate]):
-                duplicates |= original
-            elif candidate.whole:
-                _publish_whole(connection, store, candidate, candidate.whole)
-            else:
-                _publish_fields(connection, store, candidate, runs)
+        for candidate in (c for c in with_arrays if c.job.file_id not in deferred):
+            with _deferring(stores, candidate, deferred):
+                if original := _originals(connection, [candidate]):
+                    duplicates |= original
+                elif candidate.whole:
+                    _publish_whole(connection, stores, candidate, candidate.whole)
+                else:
+                    publish_fields(connection, stores, candidate, runs[candidate.job.file_id])
     rows_alone = [c for c in candidates if c.reports and not (c.fields or c.whole)]
     duplicates |= _originals(connection, rows_alone)
     duplicates |= _twins(c for c in rows_alone if c.job.file_id not in duplicates)
-    _publish_reports(connection, [c for c in candidates if c.job.file_id not in duplicates])
-    return duplicates
+    left_out = duplicates.keys() | deferred.keys()
+    _publish_reports(connection, [c for c in candidates if c.job.file_id not in left_out])
+    return Published(duplicates, deferred)
+
+
+@contextmanager
+def _deferring(stores: Stores, candidate: Candidate, deferred: dict[int, str]) -> Iterator[None]:
+    try:
+        yield
+    except PassingError as error:
+        deferred[candidate.job.file_id] = str(error)
+    except OSError as error:
+        deferred[candidate.job.file_id] = f"it could not be stored ({error})"
+        stores.doubt()
+
+
+def _runs_of(
+    connection: Connection,
+    stores: Stores,
+    candidates: Sequence[Candidate],
+    deferred: dict[int, str],
+) -> dict[int, list[Run]]:
+    """For each file, the run of each of its fields. A batch's slots are allotted together."""
+    root_of = cache(partial(root_of_run, connection, stores))
+    homes: dict[int, list[tuple[Level, str]]] = {}
+    members = defaultdict(list)
+    for candidate in candidates:
+        with _deferring(stores, candidate, deferred):
+            addresses = [field.address for field in candidate.fields]
+            homes[candidate.job.file_id] = [(a.run, root_of(a.run, a.roots)) for a in addresses]
+            for home, field in zip(homes[candidate.job.file_id], candidate.fields, strict=True):
+                members[home].append(field)
+    runs = {
+        (key, root): Run.with_slots_for(
+            connection, fields, root, stores.format_of(fields[0].address.dataset)
+        )
+        for (key, root), fields in members.items()
+    }
+    return {file_id: [runs[home] for home in each] for file_id, each in homes.items()}
 
 
 def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[int, int]:
@@ -163,93 +190,43 @@ def _publish_reports(connection: Connection, candidates: Sequence[Candidate]) ->
         )
 
 
-def _publish_fields(
-    connection: Connection, store: Root, candidate: Candidate, runs: Mapping[Level, Run]
+def _publish_whole(
+    connection: Connection, stores: Stores, candidate: Candidate, whole: Path
 ) -> None:
-    file_id = candidate.job.file_id
-    located = [(f, *runs[f.address.run].locate(f.address)) for f in candidate.fields]
-    rows = connection.execute(
-        """
-        SELECT fields.id, variable_id, cell, file_id,
-               rank > (SELECT rank FROM files WHERE id = %s) AS is_later
-        FROM jsonb_to_recordset(%s) AS wanted (variable_id bigint, cell text[])
-        JOIN fields USING (variable_id, cell) JOIN files ON files.id = file_id
-        """,
-        [file_id, Jsonb([{"variable_id": v.id, "cell": f.address.cell} for f, _, v in located])],
-    ).fetchall()
-    later = {(row["variable_id"], tuple(row["cell"])): row for row in rows if row["is_later"]}
-    earlier = [row for row in rows if not row["is_later"]]
-    winners = [(f, g, v) for f, g, v in located if (v.id, f.address.cell) not in later]
-
-    for field, group, variable in winners:
-        run = runs[field.address.run].layout
-        place_field(store, run, group, variable.layout, field.address.cell, field.staged)
-    touched = [runs[key] for key in dict.fromkeys(f.address.run for f in candidate.fields)]
-    for each in touched:
-        each.write_metadata(store)
-    store.sync()
-
-    with connection.transaction(), connection.cursor() as cursor:
-        cursor.execute("DELETE FROM fields WHERE id = ANY(%s)", [[row["id"] for row in earlier]])
-        columns = "file_id, position, variable_id, cell, key, valid_time"
-        with cursor.copy(f"COPY fields ({columns}) FROM STDIN") as copy:
-            for field, _, variable in winners:
-                staged, cell = field.staged, list(field.address.cell)
-                copy.write_row(
-                    [
-                        file_id,
-                        staged.position,
-                        variable.id,
-                        cell,
-                        Jsonb(field.key),
-                        staged.valid_time,
-                    ]
-                )
-        query = "UPDATE runs SET updated = now() WHERE id = ANY(%s)"
-        cursor.execute(query, [[each.id for each in touched]])
-        _hand_over(
-            connection,
-            candidate,
-            store_key=touched[0].layout.path,
-            gained=len(winners),
-            taken_from=Counter(row["file_id"] for row in earlier),
-            lost_to=max((row["file_id"] for row in later.values()), default=None),
-        )
-
-
-def _publish_whole(connection: Connection, store: Root, candidate: Candidate, whole: Path) -> None:
-    job = candidate.job
+    job, dataset = candidate.job, candidate.datasets[0]
     rivals = _namesakes(connection, candidate)
     if later := [rival["id"] for rival in rivals if rival["is_later"]]:
         with connection.transaction():
-            _hand_over(connection, candidate, None, gained=0, taken_from={}, lost_to=later[0])
+            hand_over(connection, candidate, DEFAULT_ROOT, None, 0, {}, lost_to=later[0])
         return
-    outdated = {rival["store_key"] for rival in rivals}
+    # Selections are written for fields, so what they pass over still has a place.
+    allowed = stores.composition.ranked(with_run({"dataset": dataset}, ()), f"{dataset}/{job.name}")
+    name = first_alive(connection, stores, allowed or [DEFAULT_ROOT])
+    outdated = {(rival["root"], rival["store_key"]) for rival in rivals}
     # A URL is never used twice, so that a reader cannot see the chunks of two versions.
     for attempt in count():
         version = f"{job.file_id}.{attempt}" if attempt else job.file_id
-        key = f"{slug(candidate.datasets[0])}/{slug(job.name)}-{version}{whole.suffix}"
-        if not store.exists(key) and key not in outdated:
+        key = f"{slug(dataset)}/{slug(job.name)}-{version}{whole.suffix}"
+        if (name, key) not in outdated and not stores[name].exists(key):
             break
-        outdated.add(key)
-    store.adopt(whole, key)
-    store.sync()
+        outdated.add((name, key))
+    stores[name].adopt({key: whole})
+    stores[name].sync()
     with connection.transaction():
-        connection.execute(
-            "INSERT INTO retired (root, key) SELECT 'store', unnest(%s::text[])"
-            " ON CONFLICT DO NOTHING",
-            [list(outdated)],
+        connection.cursor().executemany(
+            "INSERT INTO retired (root, key) VALUES (%s, %s) ON CONFLICT DO NOTHING", outdated
         )
-        connection.execute("DELETE FROM retired WHERE root = 'store' AND key = %s", [key])
+        connection.execute("DELETE FROM retired WHERE root = %s AND key = %s", [name, key])
+        note_data_on(connection, [name])
         taken_from = {rival["id"]: rival["held"] for rival in rivals}
-        _hand_over(connection, candidate, key, candidate.whole_items, taken_from, lost_to=None)
+        hand_over(connection, candidate, name, key, candidate.whole_items, taken_from, lost_to=None)
 
 
 def _namesakes(connection: Connection, candidate: Candidate) -> list[Row]:
     """The current whole-file stores of this name in this dataset."""
     return connection.execute(
         """
-        SELECT files.id, held - reports AS held, store_key, checksum,
+        SELECT files.id, held - reports AS held, root, store_key, checksum,
                rank > (SELECT rank FROM files WHERE id = %s) AS is_later
         FROM files JOIN products ON products.id = product_id
         WHERE files.name = %s AND dataset = %s AND held > reports
@@ -257,45 +234,3 @@ def _namesakes(connection: Connection, candidate: Candidate) -> list[Row]:
         """,
         [candidate.job.file_id, candidate.job.name, candidate.datasets[0]],
     ).fetchall()
-
-
-def _hand_over(
-    connection: Connection,
-    candidate: Candidate,
-    store_key: str | None,
-    gained: int,
-    taken_from: Mapping[int, int],
-    lost_to: int | None,
-) -> None:
-    """Move the count of current items from the files that held them to this one."""
-    file_id = candidate.job.file_id
-    lock_files(connection, [file_id, *taken_from])
-    emptied = connection.execute(
-        """
-        UPDATE files SET held = held - lost, other_id = %s,
-            status = CASE WHEN status = 'stored' AND held = lost THEN 'replaced' ELSE status END
-        FROM unnest(%s::bigint[], %s::integer[]) AS losses (id, lost) WHERE files.id = losses.id
-        RETURNING dataset || also_in AS datasets, held
-        """,
-        [file_id, list(taken_from), list(taken_from.values())],
-    ).fetchall()
-    connection.execute(
-        """
-        UPDATE files SET held = held + %s, items = %s, sound = %s, dataset = %s, also_in = %s,
-                         root = 'store', store_key = %s, other_id = %s
-        WHERE id = %s
-        """,
-        [
-            gained,
-            candidate.items,
-            candidate.sound,
-            candidate.datasets[0],
-            list(candidate.datasets[1:]),
-            store_key,
-            lost_to,
-            file_id,
-        ],
-    )
-    mark_changed(
-        connection, {name for row in emptied if not row["held"] for name in row["datasets"]}
-    )

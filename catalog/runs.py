@@ -9,12 +9,14 @@ from psycopg.types.json import Json, Jsonb
 
 from rainshed.catalog.database import Connection, Row, one
 from rainshed.catalog.placement import Address, Level, PlacedField
+from rainshed.dataset_settings import Format
 from rainshed.fields import Key
 from rainshed.names import slug, unused
-from rainshed.store.roots import Root
 from rainshed.store.runs import axes
-from rainshed.store.runs.layout import GridLayout, GroupLayout, RunLayout, VariableLayout
-from rainshed.store.runs.writing import write_metadata
+from rainshed.store.runs.layout import GridLayout, GroupLayout, Part, RunLayout, VariableLayout
+from rainshed.store.runs.parts import write_part
+from rainshed.store.runs.writing import place_fields, write_metadata
+from rainshed.store.stores import Stores
 
 # Each group with its variables. Add a WHERE clause.
 GROUPS_QUERY = """
@@ -66,19 +68,23 @@ class Run:
     def __init__(self, connection: Connection, row: Row) -> None:
         self._connection = connection
         self.id: int = row["id"]
+        self.root: str = row["root"]
+        self.format: Format = row["format"]
         rows = connection.execute(f"{GROUPS_QUERY} WHERE run_id = %s ORDER BY id", [self.id])
         self.groups = {_sorted(group["key"].items()): Group.of(group) for group in rows}
         layouts = [group.layout for group in self.groups.values()]
         self.layout = RunLayout(row["path"], row["key"], layouts)
 
     @classmethod
-    def with_slots_for(cls, connection: Connection, fields: Sequence[PlacedField]) -> Self:
-        """The run of these fields, with a committed slot for each."""
+    def with_slots_for(
+        cls, connection: Connection, fields: Sequence[PlacedField], root: str, format: Format
+    ) -> Self:
+        """The run of these fields on a root, with a committed slot for each."""
         by_group = defaultdict(list)
         for field in fields:
             by_group[field.address.group].append(field)
         with connection.transaction():
-            run = cls(connection, _run_row(connection, dict(fields[0].address.run)))
+            run = cls(connection, _run_row(connection, dict(fields[0].address.run), root, format))
             for key, members in by_group.items():
                 run._allot(run.groups.get(_sorted(key)) or run._add_group(members[0]), members)
         return run
@@ -87,12 +93,35 @@ class Run:
         group = self.groups[_sorted(address.group)]
         return group.layout, group.variables[address.variable, address.axes]
 
-    def write_metadata(self, store: Root) -> None:
+    def variables(self) -> dict[int, tuple[GroupLayout, VariableLayout]]:
+        """By id."""
+        groups = self.groups.values()
+        return {
+            v.id: (group.layout, v.layout) for group in groups for v in group.variables.values()
+        }
+
+    def place(self, stores: Stores, fields: Sequence[PlacedField]) -> Sequence[Part | None]:
+        """Put the fields' arrays in the store, durably. In HDF5, give where each has gone."""
+        root = stores[self.root]
+        located = [
+            (group, variable.layout, field.address.cell, field.staged)
+            for field in fields
+            for group, variable in [self.locate(field.address)]
+        ]
+        if self.format == "hdf5":
+            return write_part(root, stores.scratch, self.layout, located) if fields else []
+        place_fields(root, self.layout, located)
+        self.write_metadata(stores)
+        root.sync()
+        return [None] * len(fields)
+
+    def write_metadata(self, stores: Stores) -> None:
         """Bring the store's metadata up to the rows, if it is behind."""
         behind = [group for group in self.groups.values() if group.unwritten]
         if not behind:
             return
-        write_metadata(store, self.layout, {group.layout.path for group in behind})
+        paths = {group.layout.path for group in behind}
+        write_metadata(stores[self.root], stores.scratch, self.layout, paths)
         self._connection.execute(
             "UPDATE groups SET unwritten = false, switched = coalesce(switched, now())"
             " WHERE id = ANY(%s)",
@@ -183,9 +212,10 @@ class Run:
         group.variables[address.variable, address.axes] = Variable(one(row)["id"], variable)
 
 
-def _run_row(connection: Connection, key: Key) -> Row:
+def _run_row(connection: Connection, key: Key, root: str, format: Format) -> Row:
     found = connection.execute(
-        "SELECT * FROM runs WHERE dataset = %s AND key = %s", [key["dataset"], Jsonb(key)]
+        "SELECT * FROM runs WHERE dataset = %s AND key = %s AND root = %s",
+        [key["dataset"], Jsonb(key), root],
     ).fetchone()
     # Dates lead, so that a listing of the folder is in order of time.
     keywords = sorted(key.keys() - {"dataset"}, key=lambda k: (k != "date", k != "time", k))
@@ -195,9 +225,14 @@ def _run_row(connection: Connection, key: Key) -> Row:
         path = unused(stem, taken)
         taken.add(path)
         found = connection.execute(
-            "INSERT INTO runs (dataset, key, reference_time, root, path)"
-            " VALUES (%s, %s, %s, 'store', %s) ON CONFLICT (path) DO NOTHING RETURNING *",
-            [key["dataset"], Jsonb(key), axes.reference_time(key), f"{path}.zarr"],
+            """
+            INSERT INTO runs (dataset, key, reference_time, root, format, path)
+            SELECT %(dataset)s, %(key)s, %(time)s, %(root)s, %(format)s, %(path)s
+            WHERE NOT EXISTS (SELECT FROM retired WHERE root = %(root)s AND key = %(path)s)
+            ON CONFLICT (path) DO NOTHING RETURNING *
+            """,
+            {"dataset": key["dataset"], "key": Jsonb(key), "time": axes.reference_time(key)}
+            | {"root": root, "format": format, "path": f"{path}.{format}"},
         ).fetchone()
     return found
 

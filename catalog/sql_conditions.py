@@ -1,5 +1,6 @@
 """Searches and requests as WHERE clauses. Every value goes as a parameter."""
 
+from datetime import datetime
 from typing import Any
 
 from rainshed.catalog.datasets import in_dataset
@@ -7,6 +8,7 @@ from rainshed.catalog.index import Request, Search
 from rainshed.errors import RequestError
 from rainshed.names import storable
 from rainshed.rules.steps import parse_step
+from rainshed.store.runs.axes import reference_time
 
 
 class Conditions:
@@ -87,19 +89,22 @@ def file_conditions(search: Search) -> Conditions:
     return where
 
 
-def field_conditions(request: Request) -> Conditions:
-    where = Conditions()
+def field_conditions(request: Request, where: Conditions) -> tuple[str, str, str]:
+    """Those on runs, on variables and on fields. `where` only gathers their parameters."""
     value = where.value
+    runs, variables, fields = ["true"], ["true"], ["true"]
     if request.field_id is not None:
-        where.add(f"fields.id = {value(request.field_id)}")
+        fields.append(f"fields.id = {value(request.field_id)}")
     if request.file_ids is not None:
-        where.add(f"fields.file_id = ANY({value(list(request.file_ids))}::bigint[])")
+        fields.append(f"fields.file_id = ANY({value(list(request.file_ids))}::bigint[])")
     for keyword, labels in request.values.items():
         name, allowed = f"{value(keyword)}::text", f"{value(list(map(storable, labels)))}::text[]"
-        if keyword == "dataset":
-            where.add(" OR ".join(matches("runs.dataset", n, where) for n in labels) or "false")
+        if not labels:
+            runs.append("false")
+        elif keyword == "dataset":
+            runs.append(" OR ".join(matches("runs.dataset", n, where) for n in labels))
         elif keyword == "param":
-            where.add(
+            variables.append(
                 f"lower(variables.key ->> 'param') = ANY({value([p.lower() for p in labels])})"
                 f" OR variables.key ->> 'paramid' = ANY({allowed})"
             )
@@ -107,12 +112,29 @@ def field_conditions(request: Request) -> Conditions:
             # A lone step also finds the intervals that end there.
             ends = [label for label in labels if len(set(parse_step(label))) == 1]
             end = "substring(fields.key ->> 'step' FROM '^-?[^-]+-(.+)$')"
-            where.add(f"fields.key ->> 'step' = ANY({allowed}) OR {end} = ANY({value(ends)})")
+            fields.append(f"fields.key ->> 'step' = ANY({allowed}) OR {end} = ANY({value(ends)})")
         else:
-            where.add(f"coalesce(fields.key ->> {name}, '') = ANY({allowed})")
-            if keyword in ("date", "time"):  # Lets the planner pass over whole runs.
-                where.add(f"coalesce(runs.key ->> {name} = ANY({allowed}), true)")
-    return where
+            fields.append(f"coalesce(fields.key ->> {name}, '') = ANY({allowed})")
+    if span := _reference_span(request):
+        first, last = map(value, span)
+        runs.append(f"runs.last_time >= {first} AND runs.first_time <= {last}")
+        fields.append(f"fields.reference_time BETWEEN {first} AND {last}")
+    return _all(runs), _all(variables), _all(fields)
+
+
+def _reference_span(request: Request) -> tuple[datetime, datetime] | None:
+    """It lets indexes pass over whole runs, and most of a store that holds a year."""
+    if not (dates := request.values.get("date")):
+        return None
+    times = [time.ljust(6, "0") for time in request.values.get("time") or ("0", "235959")]
+    first, last = (
+        reference_time({"date": edge(dates), "time": edge(times)}) for edge in (min, max)
+    )
+    return (first, last) if first and last else None
+
+
+def _all(clauses: list[str]) -> str:
+    return " AND ".join(f"({clause})" for clause in clauses)
 
 
 def matches(column: str, pattern: str, where: Conditions) -> str:

@@ -22,10 +22,10 @@ from rainshed.errors import BadInputError
 from rainshed.headings import time_in_name
 from rainshed.names import slug, unused
 from rainshed.rules.schema import load_schema
-from rainshed.store.roots import Root
+from rainshed.store.folder_root import FolderRoot
 from rainshed.store.runs.axes import COORDINATE_NAMES
-from rainshed.store.runs.layout import GroupLayout, VariableLayout
-from rainshed.store.runs.staging import GRIDS, StagedField
+from rainshed.store.runs.layout import GRIDS, GroupLayout, VariableLayout
+from rainshed.store.runs.staging import StagedField
 from rainshed.store.staging import Decoded, decode_file
 from rainshed.store.wholes import open_whole
 from rainshed.times import parse_time
@@ -41,7 +41,7 @@ def open_file(
     time = parse_time(received) if received else time_in_name(path.name) or datetime.now(UTC)
     scratch = _Scratch()
     source = Source(path, path.name, time)
-    decoded = decode_file(source, scratch.store, scratch.store.staging, lambda: None)
+    decoded = decode_file(source, scratch.store, scratch.store.folder / ".staging", lambda: None)
     faults = [
         f.message for f in decoded.findings if f.severity == "quarantine" or f.check == "report"
     ]
@@ -74,12 +74,12 @@ class _Scratch:
     """Layouts for staged fields. The folder lasts for as long as any array refers to this."""
 
     def __init__(self) -> None:
-        self.store = Root(Path(tempfile.mkdtemp(prefix="rainshed-")))
+        self.store = FolderRoot(Path(tempfile.mkdtemp(prefix="rainshed-")))
         self._groups: list[GroupLayout] = []
         weakref.finalize(self, shutil.rmtree, self.store.folder, ignore_errors=True)
 
     def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]:
-        return {number: StoredGroup(self.store.url(""), self._groups[number]) for number in ids}
+        return {number: StoredGroup(self.store.location, self._groups[number]) for number in ids}
 
     def generations(self, ids: Collection[int]) -> dict[int, int]:
         return dict.fromkeys(ids, 0)
@@ -98,7 +98,7 @@ class _Scratch:
             variable = VariableLayout(f"field-{number}", [], staged.attributes)
             layout = GroupLayout(f"{GRIDS}/{staged.grid.name}", {}, staged.grid, {}, 0, [variable])
             for chunk, key in zip(staged.chunks, layout.chunk_keys(variable, ()), strict=True):
-                self.store.adopt(chunk, key)
+                self.store.adopt({key: chunk})
             self._groups.append(layout)
             group = slug("_".join(value for _, value in address.group if value))
             rows.append(

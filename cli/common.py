@@ -34,11 +34,13 @@ STATUS_STYLES = {"stored": "green", "quarantined": "red", "waiting": "yellow"}
 
 
 @contextmanager
-def site_at(home: Path | None) -> Iterator[tuple["Settings", "Database"]]:
+def site_at(
+    home: Path | None, *, to_start: bool = False
+) -> Iterator[tuple["Settings", "Database"]]:
     from rainshed.catalog.database import Database
     from rainshed.settings import Settings
 
-    settings = Settings.load(home)
+    settings = Settings.load(home) if to_start else Settings.in_force(home)
     with Database.of(settings) as database:
         yield settings, database
 

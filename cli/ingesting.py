@@ -60,11 +60,11 @@ def retry(
     from rainshed.catalog.queue import requeue
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.cli.asking import files_called
-    from rainshed.tasks.routing.router import retry_actions
+    from rainshed.tasks.routing.retrying import retry_actions
     from rainshed.tasks.routing.routes import Routes
 
-    with site_at(home) as (settings, database):
-        index, routes = SqlIndex(database, settings.roots), Routes.of(settings)
+    with site_at(home, to_start=True) as (settings, database):
+        index, routes = SqlIndex(database, settings.roots), Routes.of(settings).checked()
         rows = [] if names else index.files(Search(status=[Status.QUARANTINED]))
         actions = 0 if names else retry_actions(database.connection(), routes, None)
         for name in names or ():
@@ -78,7 +78,7 @@ def retry(
                 [] if again else [row for row in found if row["current_items"]] or found[-1:]
             )
         if not (file_ids := sorted({row["id"] for row in rows})) and not actions:
-            err.print("Nothing is in quarantine, and no action was given up.")
+            err.print("Nothing is in quarantine, and no action has failed.")
             return
         if actions:
             err.print(f"{counted(actions, 'action')} queued again.")
@@ -103,7 +103,7 @@ def ingest_sources(
     from rainshed.feed_types import checked_feed
     from rainshed.feeds.sources import Intake, find_offers
     from rainshed.names import checked_dataset
-    from rainshed.store.roots import Root
+    from rainshed.store.roots import open_root
     from rainshed.times import parse_time
 
     dataset = dataset and checked_dataset(dataset)
@@ -116,7 +116,7 @@ def ingest_sources(
         failures += problem.is_failure
         err.print(shown(problem), style="red" if problem.is_failure else "dim")
 
-    with site_at(home) as (settings, database):
+    with site_at(home, to_start=True) as (settings, database):
         if not (offers := find_offers(sources, settings.home, report)):
             return _summarise(Counter(), failures)
         with _errand(settings, database, len(offers)) as (errand, progress):
@@ -127,7 +127,7 @@ def ingest_sources(
                 copied_bytes += count
                 progress.update(copying, description=f"Copying {decimal(copied_bytes)}")
 
-            raw = Root(settings.roots["raw"])
+            raw = open_root(settings.roots["raw"])
             intake = Intake(
                 database.connection(), raw, dataset, report, None, created, on_bytes, feed
             )

@@ -19,6 +19,7 @@ from rainshed.cli import (
     routing,
     serving,
     stations,
+    wiping,
 )
 from rainshed.cli.common import Home, err, shown
 from rainshed.errors import RainshedError
@@ -27,7 +28,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 for command in (
     *(demo.demo, ingesting.ingest, serving.up, serving.status),
     *(asking.search, asking.why, ingesting.retry),
-    *(inserting.insert, routing.route, routing.check),
+    *(inserting.insert, routing.route, routing.check, wiping.wipe),
 ):
     app.command()(command)
 app.add_typer(fields.app)

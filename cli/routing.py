@@ -38,15 +38,16 @@ def route(
     from rainshed.feed_types import checked_feed
     from rainshed.feeds.ldm_stream import read_products
     from rainshed.product import Product
+    from rainshed.rules.routing.loading import limits_in
     from rainshed.settings import RoutingSettings, Settings
-    from rainshed.store.roots import Root
+    from rainshed.store.folder_root import FolderRoot
     from rainshed.tasks.routing.routes import Routes
     from rainshed.tasks.routing.standalone import Standalone, marking_repeats
     from rainshed.times import parse_time
 
     if table:
         routes = Routes.read([table], Path(), table.absolute().parent)
-        limits = RoutingSettings()
+        limits = limits_in(table) if not routes.table.faults else RoutingSettings()
     else:
         routes, limits = Routes.of(settings := Settings.load(home)), settings.routing
     routes = routes.checked().at((dir or routes.folder).absolute())
@@ -59,7 +60,7 @@ def route(
     if sys.stdin.isatty():
         raise SettingsError("Pipe a stream of LDM's `PIPE -metadata` in, or give --id.")
     with TemporaryDirectory(prefix="rainshed-route-") as scratch:
-        raw = Root(Path(scratch))
+        raw = FolderRoot(Path(scratch))
         products = read_products(sys.stdin.buffer, raw)
         if dry_run:
             for product, is_repeat in marking_repeats(products, limits.repeat_seconds):

@@ -31,8 +31,13 @@ class Product:
     filters: Sequence[str] = ()
 
     @property
+    def file_name(self) -> str:
+        """A product of LDM's is named by its identifier, whose slashes are not folders."""
+        return self.name.replace("/", "_")
+
+    @property
     def path(self) -> str:
-        return f"{self.folder}/{self.name}" if self.folder else self.name
+        return f"{self.folder}/{self.file_name}" if self.folder else self.file_name
 
 
 class Status(StrEnum):
@@ -41,5 +46,6 @@ class Status(StrEnum):
     DUPLICATE = "duplicate"
     REPLACED = "replaced"
     QUARANTINED = "quarantined"
+    WIPED = "wiped"
     ROUTED = "routed"
     UNMATCHED = "unmatched"

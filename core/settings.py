@@ -1,7 +1,9 @@
 """One site's home folder and its settings: `rainshed.toml`, overridden from the environment."""
 
 import difflib
+import logging
 import os
+import shutil
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
@@ -20,12 +22,19 @@ from pydantic import (
 from rainshed.dataset_settings import DatasetSettings
 from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
+from rainshed.locations import Locations, checked_location
 from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
 
 HOME_VARIABLE = "RAINSHED_HOME"
 SETTINGS_FILE = "rainshed.toml"
 # These are rules, which are read again while running, and whose faults stop no other command.
-_OF_THE_TABLE = ("route", "filters")
+OF_THE_TABLE = ("route", "filters")
+_STARTED_WITH = "run/started-with.toml"
+
+_log = logging.getLogger(__name__)
+
+
+Location = Annotated[str, AfterValidator(checked_location)]
 
 
 def _cores() -> int:
@@ -59,9 +68,9 @@ class PrefectSettings(Section):
 
 
 class StorageSettings(Section):
-    raw: Path = Path("raw")
-    store: Path = Path("store")
-    quarantine: Path = Path("quarantine")
+    raw: Location = "raw"
+    store: Location = "store"
+    quarantine: Location = "quarantine"
     sort_after_seconds: Seconds = 30
     grace_seconds: Seconds = 900
 
@@ -107,15 +116,35 @@ class Settings(Section):
     workers: WorkerSettings = WorkerSettings()
     routing: RoutingSettings = RoutingSettings()
     incoming: FolderSettings = FolderSettings()
+    # As it was written. rules/stores.py reads it.
+    store: dict[str, Any] | None = None
     dataset: tuple[DatasetSettings, ...] = ()
     watch: tuple[WatchSettings, ...] = ()
 
     @classmethod
     def load(cls, home: str | os.PathLike[str] | None = None) -> Self:
         """The settings of a home, which is made on first use."""
-        chosen = home or os.environ.get(HOME_VARIABLE) or platformdirs.user_data_dir("rainshed")
-        folder = Path(chosen).expanduser().resolve()
-        file = folder / SETTINGS_FILE
+        folder = _home_folder(home)
+        return cls._read(folder, folder / SETTINGS_FILE)
+
+    @classmethod
+    def in_force(cls, home: str | os.PathLike[str] | None = None) -> Self:
+        """The same or, after an edit that breaks them, those with which the site last started."""
+        try:
+            return cls.load(home)
+        except SettingsError as error:
+            folder = _home_folder(home)
+            if not (folder / _STARTED_WITH).exists():
+                raise
+            _log.warning("%s The settings of the last start are used.", error)
+            return cls._read(folder, folder / _STARTED_WITH)
+
+    def remember(self) -> None:
+        """Note that the site starts with these."""
+        shutil.copy(self.home / SETTINGS_FILE, self.home / _STARTED_WITH)
+
+    @classmethod
+    def _read(cls, folder: Path, file: Path) -> Self:
         try:
             _furnish(folder)
             given = parse_toml(file.read_text(encoding="utf-8-sig"), file)
@@ -127,7 +156,7 @@ class Settings(Section):
             raise SettingsError(f"{file} is not TOML in UTF-8: {error}.") from None
         if "home" in given:
             raise SettingsError(f"{file}: give the home with --home or {HOME_VARIABLE} instead.")
-        given = {key: value for key, value in given.items() if key not in _OF_THE_TABLE}
+        given = {key: value for key, value in given.items() if key not in OF_THE_TABLE}
         variables = _override(given, os.environ)
         try:
             settings = cls.model_validate({**given, "home": folder})
@@ -150,10 +179,10 @@ class Settings(Section):
         return self.path(self.routing.folder)
 
     @property
-    def roots(self) -> dict[str, Path]:
+    def roots(self) -> Locations:
         """The places that the catalogue's keys are relative to, by name."""
         names = ("raw", "store", "quarantine")
-        return {name: self.path(getattr(self.storage, name)) for name in names}
+        return Locations(self.home, {name: getattr(self.storage, name) for name in names})
 
     @property
     def watched(self) -> list[WatchSettings]:
@@ -167,7 +196,11 @@ class Settings(Section):
     def _check_folders(self, file: Path) -> None:
         watched = [folder.path for folder in self.watched]
         for index, path in enumerate(watched):
-            for other in (*self.roots.values(), self.home / "postgres", *watched[:index]):
+            for other in (
+                *map(Path, self.roots.values()),
+                self.home / "postgres",
+                *watched[:index],
+            ):
                 if other.is_relative_to(path) or path.is_relative_to(other):
                     raise SettingsError(
                         f"{file}: the watched folder {path} overlaps {other}, so files would be "
@@ -182,6 +215,11 @@ def parse_toml(text: str, file: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = " Write patterns in 'single quotes'." if "Unescaped" in str(error) else ""
         raise SettingsError(f"{file} is not TOML in UTF-8: {error}.{hint}") from None
+
+
+def _home_folder(given: str | os.PathLike[str] | None) -> Path:
+    chosen = given or os.environ.get(HOME_VARIABLE) or platformdirs.user_data_dir("rainshed")
+    return Path(chosen).expanduser().resolve()
 
 
 def _furnish(home: Path) -> None:
@@ -218,7 +256,7 @@ def _explain(error: ValidationError, file: Path, variables: Mapping[tuple[str, .
     """One line per fault, without the values, which may be secrets."""
     sections = {**Settings.model_json_schema()["$defs"], "Settings": Settings.model_json_schema()}
     known = {key for section in sections.values() for key in section["properties"]} - {"home"}
-    known |= set(_OF_THE_TABLE)
+    known |= set(OF_THE_TABLE)
     lines = []
     for fault in error.errors():
         location = tuple(str(p + 1) if isinstance(p, int) else p for p in fault["loc"])

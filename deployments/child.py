@@ -45,12 +45,13 @@ def run_child(work: Callable[[threading.Event], None]) -> None:
 
 
 def through_outages(work: Callable[[], None], stopping: threading.Event) -> None:
-    """Call `work` again whenever it loses the database."""
+    """Call `work` again whenever it loses the database or a store."""
     while not stopping.is_set():
         try:
             work()
-        except OUTAGES as error:
-            _log.warning("Lost the database (%s). Trying again.", str(error).splitlines()[0])
+        except (*OUTAGES, OSError) as error:
+            lost = "a store" if isinstance(error, OSError) else "the database"
+            _log.warning("Lost %s (%s). Trying again.", lost, str(error).splitlines()[0])
             stopping.wait(1)
 
 

@@ -109,7 +109,7 @@ class Errand:
         if not self._supervisor:
             return
         from rainshed.catalog.sorting import settle_runs
-        from rainshed.store.roots import Root
+        from rainshed.store.stores import Stores
 
         self._supervisor.stop()
-        settle_runs(self._database.connection(), Root(self._settings.roots["store"]), 0, 0)
+        settle_runs(self._database.connection(), Stores(self._settings), 0, 0)

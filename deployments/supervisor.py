@@ -76,6 +76,7 @@ class Supervisor:
         """Become the home's supervisor, unless it has one."""
         if not (lock := take_home(settings.home)):
             return None
+        settings.remember()
         record_roots(database.connection(), settings.roots)
         return cls(settings, lock, workers, watching)
 

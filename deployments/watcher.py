@@ -7,16 +7,16 @@ from rainshed.catalog.health import WATCHER, announce
 from rainshed.deployments.child import run_child, through_outages
 from rainshed.feeds.watcher import watch
 from rainshed.settings import Settings
-from rainshed.store.roots import Root
+from rainshed.store.roots import open_root
 
 
 def main(stopping: threading.Event) -> None:
-    settings = Settings.load()
+    settings = Settings.in_force()
     with Database.of(settings) as database:
 
         def work() -> None:
             connection = database.connection()
-            raw = Root(settings.roots["raw"])
+            raw = open_root(settings.roots["raw"])
             watch(
                 settings.watched,
                 connection,

@@ -21,7 +21,7 @@ from rainshed.names import checked_dataset
 from rainshed.product import LONGEST_NAME, Product
 from rainshed.settings import Settings
 from rainshed.store.raw import blocks_of, keep
-from rainshed.store.roots import Root
+from rainshed.store.roots import open_root
 
 _LARGEST_GROUP = 2000
 # A commit costs the same for one product as for dozens, so a busy stream waits for more.
@@ -44,8 +44,8 @@ class Inserter:
     """Holds a site's database open, for many inserts."""
 
     def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
-        self.settings = Settings.load(home)
-        self.raw = Root(self.settings.roots["raw"])
+        self.settings = Settings.in_force(home)
+        self.raw = open_root(self.settings.roots["raw"])
         self._database = Database.of(self.settings)
 
     def __enter__(self) -> Self:
@@ -134,13 +134,13 @@ class Inserter:
             time.sleep(max(0, next_commit - time.monotonic()))
 
     def _commit_patiently(self, products: Sequence[Product]) -> list[Logged]:
-        """A stream cannot be asked again, so it waits for Postgres."""
+        """A stream cannot be asked again, so it waits for Postgres and the raw store."""
         for waited in range(_OUTAGE_PATIENCE_SECONDS):
             try:
                 return self._commit(products, None)
-            except OUTAGES as error:
+            except (*OUTAGES, OSError) as error:
                 if not waited:
-                    _log.warning("Lost the database (%s). Waiting.", str(error).splitlines()[0])
+                    _log.warning("Cannot queue products (%s). Waiting.", str(error).splitlines()[0])
                 time.sleep(1)
         return self._commit(products, None)
 

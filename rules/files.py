@@ -88,7 +88,8 @@ def read_rule_file(path: Path) -> str | None:
             )
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise RuleError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        line = error.object[: error.start].count(b"\n") + 1
+        raise RuleError(f"{path} is not UTF-8 text, at line {line}. Save it as UTF-8.") from error
     except OSError as error:
         raise RuleError(f"{path} cannot be read: {error.strerror}. Mend or remove it.") from error
 

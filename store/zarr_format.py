@@ -121,9 +121,11 @@ def encode_chunk(values: NDArray[Any], chunks: Sequence[int]) -> bytes:
     return bytes(blosc.compress(plain, b"zstd", 1, blosc.SHUFFLE))
 
 
-def decode_chunk(encoded: bytes, chunks: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
+def decode_chunk(
+    encoded: bytes, chunks: Sequence[int], dtype: DTypeLike, into: NDArray[Any] | None = None
+) -> NDArray[Any]:
     """One chunk. Raises ValueError if it is damaged."""
-    values = np.empty(chunks, np.dtype(dtype).newbyteorder("<"))
+    values = np.empty(chunks, np.dtype(dtype).newbyteorder("<")) if into is None else into
     is_text = values.dtype.kind == "O"
     # Blosc trusts its header, and would read past the end of a chunk that was cut short.
     plain_size, _, stored_size = np.frombuffer(encoded, "<u4", count=3, offset=4)

@@ -3,12 +3,14 @@
 from rainshed.rules.files import Place, Remark, noting_faults
 from rainshed.rules.routing.table import Table
 from rainshed.rules.schema import load_schema
+from rainshed.rules.stores import FDB_CONFIG
 from rainshed.rules.suites import load_suites
 from rainshed.settings import Settings
+from rainshed.store.stores import Stores
 from rainshed.tasks.routing.routes import Routes
 from rainshed.wording import counted
 
-_KNOWN = ("pqact.conf", "distribution", "schema", "validation.toml", "__pycache__")
+_KNOWN = ("pqact.conf", "distribution", "schema", FDB_CONFIG, "validation.toml", "__pycache__")
 
 
 def check_site(settings: Settings) -> tuple[list[Remark], Table]:
@@ -21,6 +23,8 @@ def check_site(settings: Settings) -> tuple[list[Remark], Table]:
             from rainshed.tasks.expectations import check_suites
 
             check_suites(suites)
+    with noting_faults(Place(settings.rules / FDB_CONFIG), remarks):
+        Stores(settings)
     named = {settings.path(file) for file in settings.routing.tables}
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:

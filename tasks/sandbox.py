@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError, PassingError, RainshedError
-from rainshed.store.roots import Root
+from rainshed.store.folder_root import FolderRoot
 from rainshed.store.staging import Decoded, decode_file, refused
 from rainshed.warm_process import WarmProcess
 
@@ -151,7 +151,7 @@ def _fulfil(order: Order, pipe: Connection) -> Answer:
     source = replace(order.source, part=_Parts(order, pipe).reading)
     progress()
     try:
-        return decode_file(source, Root(order.store), order.folder, progress)
+        return decode_file(source, FolderRoot(order.store), order.folder, progress)
     except PassingError as error:
         return error
     finally:

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from rainshed.catalog.database import Database
 from rainshed.catalog.queue import Lease
+from rainshed.catalog.whole_runs import declare
 from rainshed.errors import RuleError
 from rainshed.rules.schema import Schema, load_schema
 from rainshed.rules.suites import Suites, load_suites
 from rainshed.settings import Settings
-from rainshed.store.roots import Root
+from rainshed.store.roots import open_root
+from rainshed.store.stores import Stores
 from rainshed.tasks.expectations import check_suites
 from rainshed.tasks.routing.routes import CurrentRoutes
 from rainshed.tasks.sandbox import Sandbox
@@ -29,9 +31,9 @@ class Site:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database.of(settings)
-        self.raw = Root(settings.roots["raw"])
-        self.store = Root(settings.roots["store"])
-        self.quarantine = Root(settings.roots["quarantine"])
+        self.raw = open_root(settings.roots["raw"])
+        self.store = Stores(settings)
+        self.quarantine = open_root(settings.roots["quarantine"])
         self.sandbox = Sandbox()
         self._lease: Lease | None = None
         self._rules_version = _version_of(settings.rules)
@@ -41,6 +43,7 @@ class Site:
         """This process's lease, or a new one if its session has ended."""
         connection = self.database.connection()
         if self._lease is None or self._lease.connection is not connection:
+            declare(connection, self.settings.dataset)
             self._lease = Lease(connection)
         return self._lease
 
@@ -66,7 +69,7 @@ class Site:
 @cache
 def this_site() -> Site:
     """The site at RAINSHED_HOME."""
-    return Site(Settings.load())
+    return Site(Settings.in_force())
 
 
 def _load_rules(folder: Path) -> Rules:

@@ -9,18 +9,21 @@ from uuid import UUID
 
 from rainshed.catalog.database import Row
 from rainshed.catalog.files import Outcome, record_outcomes
+from rainshed.catalog.handover import Candidate
 from rainshed.catalog.placement import Address, PlacedField, place
-from rainshed.catalog.publishing import Candidate, publish
+from rainshed.catalog.publishing import publish
 from rainshed.catalog.queue import SMALL_LANE
 from rainshed.catalog.reports.stations import observed_boxes
 from rainshed.decoders.contract import Source
-from rainshed.errors import PassingError, RuleError
+from rainshed.errors import BadInputError, PassingError, RuleError
 from rainshed.findings import Finding
 from rainshed.geography import Box
 from rainshed.metadata import Metadata, merged
 from rainshed.names import dataset_from_file_name, slug
 from rainshed.product import Status
 from rainshed.rules.schema import Schema
+from rainshed.store.flushing import flush
+from rainshed.store.roots import Root
 from rainshed.tasks import expectations
 from rainshed.tasks.batch import Batch, Passage
 from rainshed.tasks.sandbox import Order
@@ -34,7 +37,7 @@ _OF_OTHER_PARTS = ("bulletin", "mixture")
 
 def fetch(batch: Batch) -> Batch:
     """Find each file's bytes, and check that they are those that arrived."""
-    return batch.holding(_fetched(batch.site, file) for file in batch.files)
+    return batch.holding(_fetched(batch.site, file, batch.folder) for file in batch.files)
 
 
 def decode(batch: Batch) -> Batch:
@@ -63,11 +66,14 @@ def validate(batch: Batch) -> Batch:
 def store(batch: Batch) -> Batch:
     """Publish what passed: a whole store or none of it, but GRIB field by field."""
     candidates = {f.job.file_id: _candidate(f) for f in batch.files if f.decoded.has_data}
-    duplicates = publish(batch.lease.connection, batch.site.store, list(candidates.values()))
+    duplicates, deferred = publish(batch.lease.connection, batch.site.store, [*candidates.values()])
+    for file_id, fault in deferred.items():
+        batch.lease.put_back([file_id], fault, suspect=False)
     items = {file_id: candidate.items for file_id, candidate in candidates.items()}
     return batch.holding(
         replace(f, items=items.get(f.job.file_id, 0), duplicate_of=duplicates.get(f.job.file_id))
         for f in batch.files
+        if f.job.file_id not in deferred
     )
 
 
@@ -85,13 +91,15 @@ def record(batch: Batch, flow_run: UUID | None = None) -> list[Row]:
     return rows
 
 
-def _fetched(site: Site, file: Passage) -> Passage:
+def _fetched(site: Site, file: Passage, folder: Path) -> Passage:
     job = file.job
-    copies = [site.raw.url(job.raw_key)]
-    copies += [site.quarantine.url(job.quarantine_key)] if job.quarantine_key else []
-    path = next((path for path in map(Path, copies) if _has_checksum(path, job.checksum)), None)
+    copies = [(site.raw, job.raw_key)]
+    copies += [(site.quarantine, job.quarantine_key)] if job.quarantine_key else []
+    spare = folder / f"{job.file_id}.raw"
+    path = next(filter(None, (_intact(*copy, spare, job.checksum) for copy in copies)), None)
     if not path:
-        message = f"its copy at {copies[0]} has gone or changed since it arrived; send it again"
+        where = site.raw.url(job.raw_key)
+        message = f"its copy at {where} has gone or changed since it arrived; send it again"
         return file.finding(Finding("quarantine", "raw", message))
     file = replace(file, path=path)
     if job.strikes >= site.settings.workers.attempts:
@@ -100,11 +108,13 @@ def _fetched(site: Site, file: Passage) -> Passage:
     return file
 
 
-def _has_checksum(path: Path, checksum: str) -> bool:
-    if not path.exists():
-        return False
+def _intact(root: Root, key: str, spare: Path, checksum: str) -> Path | None:
+    try:
+        path = root.local(key, spare)
+    except FileNotFoundError:
+        return None
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest() == checksum
+        return path if hashlib.file_digest(stream, "sha256").hexdigest() == checksum else None
 
 
 def _decoded(batch: Batch) -> Iterator[Passage]:
@@ -112,7 +122,7 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
     orders = {
         file.job.file_id: Order(
             Source(file.path, file.job.name, file.job.created, decoder=file.job.given_decoder),
-            site.store.folder,
+            site.store.scratch.folder,
             batch.folder / str(file.job.file_id),
             site.settings.workers.stall_seconds,
         )
@@ -130,17 +140,17 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
             batch.lease.put_back([file.job.file_id], str(answer), suspect=False)
         else:
             file = replace(file.finding(*answer.findings), decoded=answer)
-            yield _addressed(file, schema) if answer.has_data else file
+            yield _in_format(_addressed(file, schema, site), site) if answer.has_data else file
 
 
-def _addressed(file: Passage, schema: Schema) -> Passage:
+def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
     """Settle the file's dataset, and the place of each of its fields."""
     given, suggested = file.job.given_dataset, file.decoded.dataset
     placed: dict[Address, PlacedField] = {}
     unplaced = []
     for staged in file.decoded.fields:
         try:
-            field = place(staged, schema, given)
+            field = place(staged, schema, given, site.store.composition)
             if (other := placed.setdefault(field.address, field)) is not field:
                 raise RuleError(f"the schema cannot tell it from field {other.staged.position}")
         except RuleError as error:
@@ -152,6 +162,21 @@ def _addressed(file: Passage, schema: Schema) -> Passage:
     datasets += file.decoded.reports.datasets if file.decoded.reports else []
     datasets = [given] if given else list(dict.fromkeys(datasets))
     return replace(file.finding(*unplaced), fields=[*placed.values()], datasets=datasets)
+
+
+def _in_format(file: Passage, site: Site) -> Passage:
+    """Trees are staged as Zarr, before their dataset is known."""
+    whole = file.decoded.whole
+    if not whole or whole.suffix != ".zarr" or site.store.format_of(file.datasets[0]) == "zarr":
+        return file
+    from rainshed.store.hdf5.trees import tree_to_hdf5
+
+    try:
+        tree_to_hdf5(whole, converted := whole.with_suffix(".nc"))
+    except BadInputError as error:
+        return file.finding(Finding("quarantine", "hdf5", str(error)))
+    flush([converted])
+    return replace(file, decoded=replace(file.decoded, whole=converted))
 
 
 def _candidate(file: Passage) -> Candidate:
@@ -187,7 +212,7 @@ def _outcome(site: Site, file: Passage, observed: Box | None) -> Outcome:
         quarantine_key = job.quarantine_key
         if file.path and not (quarantine_key and site.quarantine.exists(quarantine_key)):
             quarantine_key = f"{job.file_id}-{slug(job.name)}"
-            site.quarantine.copy(str(file.path), quarantine_key)
+            site.quarantine.copy({quarantine_key: str(file.path)})
     return Outcome(
         job.file_id,
         status,

@@ -21,9 +21,9 @@ _JUDGING = threading.Lock()
 
 
 class BareSite(Site):
-    def __init__(self, home, database_url, sandbox):
+    def __init__(self, home, database_url, sandbox, toml=""):
         if not (home / "rainshed.toml").exists():
-            (home / "rainshed.toml").write_text(f'[database]\nurl = "{database_url}"\n')
+            (home / "rainshed.toml").write_text(f'[database]\nurl = "{database_url}"\n{toml}')
         super().__init__(Settings.load(home))
         self.home = home
         self.database_url = database_url
@@ -44,6 +44,11 @@ class BareSite(Site):
     def another_worker(self):
         return BareSite(self.home, self.database_url, self.sandbox)
 
+    def restarted(self, toml=""):
+        """The same site, with other settings."""
+        (self.home / "rainshed.toml").unlink()
+        return BareSite(self.home, self.database_url, self.sandbox, toml)
+
     def queue(self, content, name=None, dataset=None, received=None):
         """Queue bytes or a file, and return the file's id."""
         if isinstance(content, Path):
@@ -51,6 +56,7 @@ class BareSite(Site):
         product = keep(
             self.raw, [content], name or "sample.grib2", "test", received and parse_time(received)
         )
+        self.raw.sync()
         (logged,) = enqueue(self.connection, [product], dataset, handed_in=True)
         self.route()
         return logged.file_id

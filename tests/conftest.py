@@ -1,5 +1,6 @@
 import itertools
 import os
+import secrets
 import shutil
 import tempfile
 from pathlib import Path
@@ -57,7 +58,7 @@ def new_site(new_database, tmp_path_factory):
     from tests.bare_site import BareSite
 
     sandbox = Sandbox()
-    yield lambda: BareSite(tmp_path_factory.mktemp("home"), new_database(), sandbox)
+    yield lambda toml="": BareSite(tmp_path_factory.mktemp("home"), new_database(), sandbox, toml)
     sandbox.stop()
 
 
@@ -74,3 +75,40 @@ def live_site(tmp_path_factory):
 
     with LiveSite(tmp_path_factory.mktemp("live") / "home", workers__count=2) as live:
         yield live.up()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    from tests.s3_server import running_s3
+
+    with running_s3(tmp_path_factory.mktemp("s3")) as address:
+        yield address
+
+
+@pytest.fixture
+def s3_line(s3_server, monkeypatch):
+    """The way to an S3 server on loopback, which the environment points to. It can be made bad."""
+    import s3fs
+
+    from tests.s3_server import CREDENTIALS, Line
+
+    with Line(s3_server) as line:
+        for name, value in {**CREDENTIALS, "AWS_ENDPOINT_URL": line.url}.items():
+            monkeypatch.setenv(name, value)
+        s3fs.S3FileSystem.clear_instance_cache()
+        yield line
+
+
+@pytest.fixture
+def buckets(s3_line):
+    import s3fs
+
+    return s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False)
+
+
+@pytest.fixture
+def bucket(buckets):
+    """The URL of a new one."""
+    name = f"test-{secrets.token_hex(4)}"
+    buckets.mkdir(name)
+    return f"s3://{name}"

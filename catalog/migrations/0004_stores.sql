@@ -27,3 +27,6 @@ UPDATE runs SET (first_time, last_time) = (
     WHERE run_id = runs.id);
 CREATE INDEX ON runs (last_time);
 CREATE INDEX ON runs (dataset, last_time);
+
+-- An empty folder that is said to hold data is a disk that is not mounted.
+ALTER TABLE roots ADD holds_data boolean NOT NULL DEFAULT false;

@@ -4,13 +4,13 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from rainshed.errors import BadInputError
 from rainshed.feeds import ldm_stream
 from rainshed.product import Product
 from rainshed.rules.routing.actions import Option
 from rainshed.store.raw import BLOCK_BYTES
+from rainshed.store.roots import Root
 
 _CONTROLS = bytes([*range(10), *range(11, 32), 127])
 _FRAME = re.compile(rb"\x01\r\r\n\d{3} \r\r\n")
@@ -24,7 +24,7 @@ _HEADING = re.compile(
 @dataclass(frozen=True, slots=True)
 class Payload:
     product: Product
-    path: Path
+    raw: Root
     options: Collection[Option]
 
     def blocks(self) -> Iterator[bytes]:
@@ -40,7 +40,7 @@ class Payload:
             yield from self._data()
 
     def _data(self) -> Iterator[bytes]:
-        with self.path.open("rb", buffering=0) as stream:
+        with self.raw.open(self.product.raw_key) as stream:
             start, end = 0, self.product.size
             if Option.REMOVEWMO in self.options and end >= _SHORTEST_BULLETIN:
                 head = stream.read(256)

@@ -71,8 +71,11 @@ class Pipe:
 
 @dataclass(frozen=True, slots=True)
 class Execute:
+    """Those of one `series` come of the same command as it was written."""
+
     words: tuple[str, ...]
     options: tuple[Option, ...] = ()
+    series: str = ""
     kind: Literal["exec"] = "exec"
 
     def __str__(self) -> str:

@@ -41,7 +41,9 @@ def confined_command(
         if cause := _hazard(pieces, words, match):
             return _refusal(f"{cause} in the argument {joined(pieces)!r}")
         words.append(joined(pieces))
-    return kind(tuple(words), options)
+    if kind is Pipe:
+        return Pipe(tuple(words), options)
+    return Execute(tuple(words), options, " ".join(template.text for template in templates))
 
 
 def _hazard(pieces: Sequence[Piece], earlier: Sequence[str], match: Match) -> str | None:

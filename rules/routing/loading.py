@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from rainshed.errors import RuleError
-from rainshed.rules.files import Place, noting_faults, read_rule_file
+from rainshed.rules.files import Place, noting_faults, option_faults, read_rule_file
 from rainshed.rules.routing.distribution import parse_distribution
 from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.routing.table import Table
 from rainshed.rules.routing.toml_routes import parse_routes
-from rainshed.settings import SETTINGS_FILE, Settings, parse_toml
+from rainshed.settings import SETTINGS_FILE, RoutingSettings, Settings, parse_toml
 
 
 def table_files(settings: Settings) -> list[Path]:
@@ -33,3 +35,12 @@ def read_table(files: Sequence[Path]) -> Table:
             else:
                 table += parse_pqact(text, file)
     return table + parse_distribution(distribution)
+
+
+def limits_in(file: Path) -> RoutingSettings:
+    """The `[routing]` of a table that is run by itself."""
+    given = parse_toml(read_rule_file(file) or "", file) if file.suffix.lower() == ".toml" else {}
+    try:
+        return RoutingSettings.model_validate(given.get("routing", {}))
+    except ValidationError as error:
+        raise RuleError(f"{file}: {option_faults(error, RoutingSettings.model_fields)}") from None

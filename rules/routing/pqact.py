@@ -17,6 +17,8 @@ from rainshed.rules.routing.templates import LDM, Template
 
 _WORD = re.compile(r'(?:"[^"]*"|[^ \t"])+')
 _KINDS = {"FILE": "file", "STDIOFILE": "file", "PIPE": "pipe", "EXEC": "exec", "NOOP": "noop"}
+_ACTION = f"(?:{'|'.join(_KINDS)})"
+_WHOLE_ENTRY = re.compile(rf"\s+(?:[^\t]+\t+){{0,2}}{_ACTION}(?:\t|\s*$)")
 _LEFT_OUT = ("DBFILE", "SPIPE", "XPIPE")
 _USE_TABS = "Only tabs separate the feed type, the pattern, the action and its arguments"
 
@@ -47,6 +49,9 @@ def _entries(text: str, file: Path, remarks: list[Remark]) -> Iterator[list[_Fie
         if fields and not line.startswith((" ", "\t")):
             yield fields
             fields = []
+        if len(fields) >= 3 and _WHOLE_ENTRY.match(line):
+            trap = "This line is indented, so it gives arguments to the entry above"
+            remarks.append(Remark(place, f"{trap}. Unindent it, or comment it out.", "trap"))
         fields += [_Field(part, place) for part in re.split(r"\t+", line.strip()) if part]
 
 
@@ -65,6 +70,8 @@ def _entry(fields: list[_Field], remarks: list[Remark]) -> Entry | None:
             raise RuleError(f"{_USE_TABS}. Put one after {feed.text.split()[0]}.")
         mask = feed_mask(feed.text)
         with noting_faults(pattern.place, remarks):
+            if re.search(rf" {_ACTION}( |$)", pattern.text) and action.text.upper() not in _KINDS:
+                raise RuleError(f"{_USE_TABS}. Put one after the pattern.")
             compiled = posix(pattern.text)
             if re.search(r"(?<!\\)\\[dD]", pattern.text):
                 trap = r"In LDM's patterns \d is the letter d. Write [0-9] for a digit."

@@ -152,7 +152,9 @@ def _variable(name: str) -> _Part:
         )
     if name in _HEADING_FIELDS:
         return lambda match: Piece(_spelt(match.heading)[_HEADING_FIELDS[name]].strip(), True)
-    if name in ("name", "identifier", "feed"):
+    if name == "name":
+        return lambda match: Piece(match.product.file_name, True)
+    if name in ("identifier", "feed"):
         return lambda match: Piece(getattr(match.product, name), True)
     if name == "HOSTNAME":
         return Piece(socket.gethostname())

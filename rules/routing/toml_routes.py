@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from rainshed.errors import RuleError
 from rainshed.feed_types import feed_mask
-from rainshed.rules.files import Place, noting_faults, option_faults, toml_places
+from rainshed.rules.files import Place, Remark, noting_faults, option_faults, toml_places
 from rainshed.rules.routing import actions
 from rainshed.rules.routing.actions import OPTIONS, Action, Option
 from rainshed.rules.routing.confinement import confined_write
@@ -18,6 +18,7 @@ from rainshed.rules.routing.pqact import command_plan
 from rainshed.rules.routing.table import Entry, FilterUse, Plan, Table
 from rainshed.rules.routing.templates import Match, Piece, Template
 from rainshed.sections import DatasetName, Section
+from rainshed.settings import OF_THE_TABLE, Settings
 
 Lower = Annotated[str, AfterValidator(str.lower)]
 Text = Annotated[str, Field(min_length=1)]
@@ -164,6 +165,9 @@ _ACTIONS: dict[str, type[_Route]] = {
 def parse_routes(given: dict[str, Any], text: str, file: Path) -> Table:
     """`given` is what the `text` says, which is needed only for the numbers of its lines."""
     table = Table()
+    for key in sorted(given.keys() - {*Settings.model_fields, *OF_THE_TABLE}):
+        place = toml_places(text, file, re.escape(key))[0]
+        table.remarks.append(Remark(place, f"{key} is unknown. Start each route with [[route]]."))
     routes, filters = given.get("route", []), given.get("filters", {})
     with noting_faults(toml_places(text, file, "filters")[0], table.remarks):
         if not isinstance(filters, dict) or not all(isinstance(f, dict) for f in filters.values()):

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from rainshed.store.hdf5.chunks import dataset_at, deflate, inflate, read_deflated, write_deflated
 from rainshed.store.hdf5.reading import Reader, reporting_loss
-from rainshed.store.hdf5.writing import creating
+from rainshed.store.hdf5.writing import creating, make_view
 from rainshed.store.runs.axes import in_order
 from rainshed.store.runs.description import cf_encoded, group_coordinates, group_documents
 from rainshed.store.runs.layout import Cell, GroupLayout, RunLayout, VariableLayout, piece_indexes
@@ -90,7 +90,7 @@ def read_grid_coordinate(url: str, group: GroupLayout, name: str) -> NDArray[Any
     with reporting_loss(f"{path} of {url}"), Reader(url) as reader:
         if not shape:
             return np.asarray(reader.read(lambda file: dataset_at(file, path)[...]))
-        pieces = reader.read(partial(_pieces, path, piece_indexes(shape, chunks)))
+        pieces = reader.read(partial(_pieces, path, piece_indexes(shape, chunks), find=_viewed))
         return _joined(pieces, shape, chunks, document["data_type"])
 
 
@@ -107,6 +107,11 @@ def _pieces(
 ) -> list[bytes]:
     dataset = find(file, path)
     return [read_deflated(dataset, index) for index in indexes]
+
+
+def _viewed(file: Any, path: str) -> Any:
+    dataset = dataset_at(file, path)
+    return file[dataset.virtual_sources()[0].dset_name] if dataset.is_virtual else dataset
 
 
 def _joined(
@@ -150,23 +155,20 @@ def _slots(groups: list[GroupLayout], entries: Sequence[Entry]) -> list[Slots]:
 
 
 def _write_grids(file: Any, groups: list[GroupLayout], grid_coordinate: GridCoordinate) -> None:
-    """A grid is fetched and compressed once, and copied to the other groups that lie on it."""
+    """A projected grid's latitudes outweigh many fields, so its groups share one copy."""
     written: dict[tuple[str, str], str] = {}
     for group in groups:
         for name in group.grid.coordinates:
             path = _path(group, name)
-            dataset, first = (
-                dataset_at(file, path),
-                written.setdefault((group.grid.name, name), path),
-            )
+            first = written.setdefault((group.grid.name, name), path)
+            dataset = dataset_at(file, path)
             if first == path:
                 dataset[...] = grid_coordinate(group, name)
                 dataset.flush()
-            elif not dataset.shape:
+            elif dataset.is_scale or not dataset.shape:
                 dataset[...] = dataset_at(file, first)[...]
             else:
-                for index in piece_indexes(dataset.shape, dataset.chunks):
-                    write_deflated(dataset, index, read_deflated(dataset_at(file, first), index))
+                make_view(dataset, dataset_at(file, first))
 
 
 def _deflated_fields(

@@ -50,6 +50,27 @@ def creating(
         raise
 
 
+def make_view(dataset: Any, source: Any) -> None:
+    """Replace a variable that is still empty by a virtual one, which shows another's values."""
+    import h5py
+
+    parent, name = dataset.parent, dataset.name
+    scales = [dimension[0] for dimension in dataset.dims]
+    for dimension, scale in zip(dataset.dims, scales, strict=True):
+        dimension.detach_scale(scale)
+    attributes = {
+        key: (dataset.attrs[key], dataset.attrs.get_id(key).dtype) for key in dataset.attrs
+    }
+    del parent[name]
+    layout = h5py.VirtualLayout(source.shape, source.dtype)
+    layout[...] = h5py.VirtualSource(".", source.name, source.shape)
+    view = parent.create_virtual_dataset(name, layout)
+    for key, (value, dtype) in attributes.items():
+        view.attrs.create(key, value, dtype=dtype)
+    for dimension, scale in zip(view.dims, scales, strict=True):
+        dimension.attach_scale(scale)
+
+
 def netcdf_values(values: NDArray[Any]) -> NDArray[Any]:
     """In a type that netCDF has. Bytes become characters along one more dimension."""
     if values.dtype.kind == "S" and values.itemsize > 1:

@@ -61,6 +61,9 @@ def axis_coordinates(
         starts, ends = np.array([parse_step(label) for label in labels], "timedelta64[s]").T
         arrays = {"step": ends} | ({"step_start": starts} if (starts != ends).any() else {})
         return {name: coordinate(name, (axis,), values) for name, values in arrays.items()}
+    if axis == "time" and all(len(label) == len("YYYYMMDDHHMMSS") for label in labels):
+        times = [as_datetime64(_stamped(label)) for label in labels]
+        return {axis: coordinate(axis, (axis,), times)}
     along = coordinate(axis, (axis,), np.array(labels, _NUMERIC_TYPES.get(axis, "object")))
     if axis == "levelist":
         along.attributes.update(level_attributes)
@@ -79,13 +82,15 @@ def level_attributes(variable_attributes: Mapping[str, Any]) -> dict[str, str]:
 def reference_time(key: Mapping[str, str]) -> datetime | None:
     """The time that a key's `date` and `time` give, if it has both."""
     stamp = key.get("date", "") + key.get("time", "")
-    if len(stamp) not in (12, 14):
-        return None
-    return datetime.strptime(stamp.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+    return _stamped(stamp.ljust(14, "0")) if len(stamp) in (12, 14) else None
 
 
 def as_datetime64(time: datetime) -> np.datetime64:
     return np.datetime64(int(time.timestamp()), "s")
+
+
+def _stamped(digits: str) -> datetime:
+    return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}").replace(tzinfo=UTC)
 
 
 def _natural_order(label: str) -> tuple[list[float], str]:

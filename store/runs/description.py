@@ -19,7 +19,7 @@ def group_coordinates(run: RunLayout, group: GroupLayout) -> dict[str, Coordinat
     coordinates: dict[str, Coordinate] = {}
     for axis, labels in group.axes.items():
         coordinates |= axes.axis_coordinates(axis, labels, levels)
-    if reference := axes.reference_time(run.key | group.key):
+    if "time" not in coordinates and (reference := axes.reference_time(run.key | group.key)):
         time = axes.as_datetime64(reference)
         coordinates["time"] = axes.coordinate("time", (), time)
         if "step" in coordinates:

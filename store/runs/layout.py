@@ -9,6 +9,8 @@ from rainshed.fields import Key
 from rainshed.store.zarr_format import Document, chunk_name
 
 LARGEST_CHUNK_POINTS = 4_000_000
+# Each grid's coordinates are written once, here, and every group on that grid links to them.
+GRIDS = ".grids"
 
 # A field's value on each of its variable's axes.
 Cell = tuple[str, ...]

@@ -1,37 +1,65 @@
-"""Reading one field, or a grid's coordinates, from a run's store."""
+"""Reading one field, or a grid's coordinates, from a run's Zarr store."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-import fsspec
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rainshed.errors import DataLostError
-from rainshed.store.runs.layout import Cell, GroupLayout, VariableLayout, piece_indexes
+from rainshed.store.buckets import as_os_errors, buckets
+from rainshed.store.runs.layout import (
+    GRIDS,
+    Cell,
+    GridLayout,
+    GroupLayout,
+    VariableLayout,
+    piece_indexes,
+)
 from rainshed.store.zarr_format import chunk_name, decode_chunk
 
 
-def read_field(url: str, group: GroupLayout, variable: VariableLayout, cell: Cell) -> NDArray[Any]:
+def read_field(
+    url: str,
+    group: GroupLayout,
+    variable: VariableLayout,
+    cell: Cell,
+    into: NDArray[Any] | None = None,
+) -> NDArray[Any]:
+    """A field of one chunk is decoded straight `into` an array of its shape, if one is given."""
     keys = group.chunk_keys(variable, cell)
-    return _read(url, keys, group.grid.shape, group.grid.chunks, np.float32)
+    return _read(url, keys, group.grid.shape, group.grid.chunks, np.float32, into)
 
 
 def read_grid_coordinate(url: str, group: GroupLayout, name: str) -> NDArray[Any]:
-    document = group.grid.coordinates[name]
+    return _coordinate(f"{url}/{group.path}", group.grid, name)
+
+
+def read_shared_coordinate(scratch: str, grid: GridLayout, name: str) -> NDArray[Any]:
+    return _coordinate(f"{scratch}/{GRIDS}/{grid.name}", grid, name)
+
+
+def _coordinate(url: str, grid: GridLayout, name: str) -> NDArray[Any]:
+    document = grid.coordinates[name]
     shape, chunks = document["shape"], document["chunk_grid"]["configuration"]["chunk_shape"]
-    keys = [f"{group.path}/{name}/{chunk_name(index)}" for index in piece_indexes(shape, chunks)]
+    keys = [f"{name}/{chunk_name(index)}" for index in piece_indexes(shape, chunks)]
     return _read(url, keys, shape, chunks, document["data_type"])
 
 
 def _read(
-    url: str, keys: Sequence[str], shape: Sequence[int], chunks: Sequence[int], dtype: DTypeLike
+    url: str,
+    keys: Sequence[str],
+    shape: Sequence[int],
+    chunks: Sequence[int],
+    dtype: DTypeLike,
+    into: NDArray[Any] | None = None,
 ) -> NDArray[Any]:
-    files, folder = fsspec.url_to_fs(url)
     pieces = []
     for key in keys:
         try:
-            pieces.append(decode_chunk(files.cat_file(f"{folder}/{key}"), chunks, dtype))
+            target = into if len(keys) == 1 else None
+            pieces.append(decode_chunk(_content(f"{url}/{key}"), chunks, dtype, target))
         except (FileNotFoundError, ValueError) as error:
             state = "has gone" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
             raise DataLostError(
@@ -39,3 +67,10 @@ def _read(
                 "Send its file through again with `rainshed retry NAME`."
             ) from None
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)[: shape[0]]
+
+
+def _content(url: str) -> bytes:
+    if "://" not in url:
+        return Path(url).read_bytes()
+    with as_os_errors(url):
+        return bytes(buckets().cat_file(url))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rainshed.fields import Field, Grid, Key
 from rainshed.metadata import Quantity, Statistics
 from rainshed.store.roots import Root
-from rainshed.store.runs.layout import GridLayout, piece_indexes, piece_shape
+from rainshed.store.runs.layout import GRIDS, GridLayout, piece_indexes, piece_shape
 from rainshed.store.zarr_format import (
     METADATA,
     array_metadata,
@@ -21,9 +21,6 @@ from rainshed.store.zarr_format import (
     encode_chunk,
     encode_metadata,
 )
-
-# Each grid's coordinates are written once, here, and every group on that grid links to them.
-GRIDS = ".grids"
 
 
 @dataclass(frozen=True, slots=True)

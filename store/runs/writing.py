@@ -10,8 +10,8 @@ from rainshed.store.runs.description import (
     group_coordinates,
     group_documents,
 )
-from rainshed.store.runs.layout import Cell, GroupLayout, RunLayout, VariableLayout
-from rainshed.store.runs.staging import GRIDS, StagedField
+from rainshed.store.runs.layout import GRIDS, Cell, GroupLayout, RunLayout, VariableLayout
+from rainshed.store.runs.staging import StagedField
 from rainshed.store.zarr_format import (
     METADATA,
     Document,
@@ -23,19 +23,21 @@ from rainshed.store.zarr_format import (
 )
 
 
-def place_field(
+def place_fields(
     store: Root,
     run: RunLayout,
-    group: GroupLayout,
-    variable: VariableLayout,
-    cell: Cell,
-    field: StagedField,
+    fields: Iterable[tuple[GroupLayout, VariableLayout, Cell, StagedField]],
 ) -> None:
-    for chunk, key in zip(field.chunks, group.chunk_keys(variable, cell), strict=True):
-        store.adopt(chunk, f"{run.path}/{key}")
+    store.adopt(
+        {
+            f"{run.path}/{key}": chunk
+            for group, variable, cell, field in fields
+            for chunk, key in zip(field.chunks, group.chunk_keys(variable, cell), strict=True)
+        }
+    )
 
 
-def write_metadata(store: Root, run: RunLayout, changed: Collection[str]) -> None:
+def write_metadata(store: Root, scratch: Root, run: RunLayout, changed: Collection[str]) -> None:
     """Bring the groups at these paths up to date: coordinates first, the root's copy last."""
     nodes: dict[str, Document] = {}
     chunks: dict[str, bytes] = {}
@@ -45,7 +47,7 @@ def write_metadata(store: Root, run: RunLayout, changed: Collection[str]) -> Non
         documents = group_documents(group, coordinates)
         nodes |= documents
         if group.path in changed:
-            _link_grid(store, f"{run.path}/{group.path}", group)
+            _link_grid(store, scratch, f"{run.path}/{group.path}", group)
             chunks.update(_coordinate_chunks(f"{run.path}/{group.path}", group, coordinates))
             for path, document in documents.items():
                 described[f"{run.path}/{path}/{METADATA}"] = encode_metadata(document)
@@ -65,31 +67,38 @@ def copy_generation(
 ) -> None:
     """Give each field its keys in a new generation, leaving the old keys as they are."""
     delete_generation(store, run, new, new.generation)  # What an interrupted try left.
+    top = f"{run.path}/{old.path}"
+    # A chunk that is lost stays lost, and must not keep the others from being sorted.
+    present = {f"{old.path}/{key}" for key in store.keys(top)}
+    sources = {}
     for variable, cell in fields:
         keys = zip(old.chunk_keys(variable, cell), new.chunk_keys(variable, cell), strict=True)
         for old_key, new_key in keys:
-            # A chunk that is lost stays lost, and must not keep the others from being sorted.
-            if store.exists(f"{run.path}/{old_key}"):
-                store.copy(store.url(f"{run.path}/{old_key}"), f"{run.path}/{new_key}")
+            if old_key in present:
+                sources[f"{run.path}/{new_key}"] = store.url(f"{run.path}/{old_key}")
+    store.copy(sources)
     store.sync()
 
 
 def delete_generation(store: Root, run: RunLayout, group: GroupLayout, generation: int) -> None:
     along_axes = [name for name, array in group_coordinates(run, group).items() if array.dims]
-    for array in (*along_axes, *(variable.name for variable in group.variables)):
-        folder = f"{run.path}/{group.path}/{array}"
-        for name in store.keys(folder):
-            if is_chunk_of(name, generation):
-                store.delete(f"{folder}/{name}")
+    arrays = {*along_axes, *(variable.name for variable in group.variables)}
+    top = f"{run.path}/{group.path}"
+    store.delete(
+        *(
+            f"{top}/{key}"
+            for key in store.keys(top)
+            for array, _, name in [key.partition("/")]
+            if array in arrays and is_chunk_of(name, generation)
+        )
+    )
 
 
-def _link_grid(store: Root, folder: str, group: GroupLayout) -> None:
+def _link_grid(store: Root, scratch: Root, folder: str, group: GroupLayout) -> None:
     if not store.exists(f"{folder}/{METADATA}"):
         shared = f"{GRIDS}/{group.grid.name}"
-        for name in group.grid.coordinates:
-            for key in store.keys(f"{shared}/{name}"):
-                if not key.startswith("."):
-                    store.copy(store.url(f"{shared}/{name}/{key}"), f"{folder}/{name}/{key}")
+        keys = [key for key in scratch.keys(shared) if "/" in key and "/." not in key]
+        store.copy({f"{folder}/{key}": scratch.url(f"{shared}/{key}") for key in keys})
 
 
 def _coordinate_chunks(
@@ -106,10 +115,5 @@ def _coordinate_chunks(
 
 
 def _write_if_changed(store: Root, objects: dict[str, bytes]) -> None:
-    store.write(
-        {
-            key: new
-            for key, new in objects.items()
-            if not store.exists(key) or store.read(key) != new
-        }
-    )
+    old = store.read(objects)
+    store.write({key: new for key, new in objects.items() if old.get(key) != new})

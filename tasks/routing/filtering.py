@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rainshed.errors import PASSING_ERRNOS, ActionError, BadInputError, PassingError, RainshedError
 from rainshed.feed_types import checked_feed
@@ -15,7 +16,7 @@ from rainshed.filters.registry import BoundFilter, bind
 from rainshed.product import Product
 from rainshed.rules.routing.table import FilterUse
 from rainshed.store.raw import blocks_of, keep
-from rainshed.store.roots import Root
+from rainshed.store.roots import open_root
 from rainshed.warm_process import WarmProcess
 
 MOST_OUTPUTS = 200_000
@@ -26,7 +27,7 @@ class Order:
     name: str
     use: FilterUse
     modules: Path
-    raw: Path
+    raw: str
     products: Sequence[Product]
 
 
@@ -52,35 +53,38 @@ class FilterProcess(WarmProcess):
             answer = ActionError(f"the filter's process died (status {process.wait()})")
         if answer is None:
             return made
-        for product in made:
-            Root(order.raw).delete(product.raw_key)
+        open_root(order.raw).delete(*(product.raw_key for product in made))
         raise answer
 
 
 def serve(pipe: Connection) -> None:
     """The child's side. It ends when the parent closes the pipe, or dies."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     bound: dict[str, BoundFilter] = {}
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         pipe.send(True)
         while True:
             order: Order = pipe.recv()
+            # So that a filter which is stopped can end its commands and clear its scratch space.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
             try:
                 if (use := repr(order.use)) not in bound:
                     bound[use] = bind(order.use.use, order.use.options, order.modules)
-                for product in _made(order, bound[use]):
-                    pipe.send(product)
+                with TemporaryDirectory(prefix="rainshed-filter-") as spare:
+                    for product in _made(order, bound[use], Path(spare)):
+                        pipe.send(product)
             except (Exception, SystemExit) as error:
-                pipe.send(_as_fault(error))
+                fault: RainshedError | None = _as_fault(error)
             else:
-                pipe.send(None)
+                fault = None
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            pipe.send(fault)
 
 
-def _made(order: Order, filter: BoundFilter) -> Iterator[Product]:
-    raw, first = Root(order.raw), order.products[0]
+def _made(order: Order, filter: BoundFilter, spare: Path) -> Iterator[Product]:
+    raw, first = open_root(order.raw), order.products[0]
     inputs = [
-        Input(Path(raw.url(p.raw_key)), p.name, p.identifier, p.feed, p.created)
-        for p in order.products
+        Input(raw.local(p.raw_key, spare / str(number)), p.name, p.identifier, p.feed, p.created)
+        for number, p in enumerate(order.products)
     ]
     forebears = dict.fromkeys(name for product in order.products for name in product.filters)
     for count, output in enumerate(filter.outputs(inputs), 1):

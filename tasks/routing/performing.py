@@ -86,10 +86,12 @@ class Performer:
     def _still_held(self, lane: Lane, results: Results) -> Lane:
         if isinstance(lane[0].action, Execute | RunDeployment):
             return lane
-        gone = [task for task in lane if not self._raw.exists(task.arrived.product.raw_key)]
-        if gone:
-            results.faults.append((gone, BadInputError("its raw copy has gone; send it again")))
-        return [task for task in lane if task not in gone] if gone else lane
+        with results.trying(lane[:1]):
+            gone = [task for task in lane if not self._raw.exists(task.arrived.product.raw_key)]
+            if gone:
+                results.faults.append((gone, BadInputError("its raw copy has gone; send it again")))
+            return [task for task in lane if task not in gone] if gone else lane
+        return []
 
     def _write(
         self, lanes: Sequence[Lane], results: Results, mark: Callable[[Mapping[int, int]], None]
@@ -155,7 +157,7 @@ class Performer:
         with suppress(IndexError):
             process = self._filter_processes.pop()
         try:
-            order = Order(name, use, routes.modules, self._raw.folder, products)
+            order = Order(name, use, routes.modules, self._raw.location, products)
             return process.run(order, self._seconds)
         finally:
             if len(self._filter_processes) < _MOST_IDLE_FILTER_PROCESSES:
@@ -165,7 +167,7 @@ class Performer:
 
     def _blocks(self, task: Task) -> Iterator[bytes]:
         product = task.arrived.product
-        return Payload(product, Path(self._raw.url(product.raw_key)), _options(task)).blocks()
+        return Payload(product, self._raw, _options(task)).blocks()
 
 
 def _options(task: Task) -> Sequence[Option]:

@@ -1,15 +1,13 @@
 """Following the log of products, and turning each into the jobs that the table asks for."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from rainshed.catalog.database import Connection
-from rainshed.catalog.deliveries import reopen_failed
 from rainshed.catalog.lanes import Fired, add_work
 from rainshed.catalog.routing import Unrouted, pass_by, start_ingest, unrouted
 from rainshed.product import Status
-from rainshed.rules.routing.actions import Action, Ingest, Nothing
-from rainshed.tasks.routing.routes import CurrentRoutes, Routes
+from rainshed.rules.routing.actions import Ingest
+from rainshed.tasks.routing.routes import CurrentRoutes
 
 
 def route_page(connection: Connection, current: CurrentRoutes) -> bool:
@@ -39,22 +37,6 @@ def route_page(connection: Connection, current: CurrentRoutes) -> bool:
 def route_all(connection: Connection, current: CurrentRoutes) -> None:
     while route_page(connection, current):
         pass
-
-
-def retry_actions(connection: Connection, routes: Routes, file_ids: Sequence[int] | None) -> int:
-    """Queue again the actions that were given up, and count them. A refusal is only noted."""
-    with connection.transaction():
-        failed = reopen_failed(connection, file_ids)
-        again = [
-            routes.in_lane(row["product_id"], row["entry"], _acknowledged(row["action"]))
-            for row in failed
-        ]
-        add_work(connection, again, routes.is_complete)
-    return len(again)
-
-
-def _acknowledged(action: Action) -> Action:
-    return replace(action, is_fault=False) if isinstance(action, Nothing) else action
 
 
 def _ways_to_ingest(file: Unrouted, fired: Sequence[Fired]) -> list[Ingest]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rainshed.catalog.lanes import Fired
 from rainshed.catalog.products import Arrived
-from rainshed.errors import BadInputError, RuleError
+from rainshed.errors import BadInputError, RuleError, SettingsError
 from rainshed.filters.registry import BoundFilter, bind
 from rainshed.rules.files import Remark, noting_faults
 from rainshed.rules.routing.actions import (
@@ -67,7 +67,7 @@ class Routes:
         return replace(routes, watched=[folder.path for folder in settings.watched])
 
     def checked(self) -> "Routes":
-        if faults := [remark for remark in self.table.remarks if remark.severity == "fault"]:
+        if faults := self.table.faults:
             raise RuleError("\n".join(map(str, faults)))
         return self
 
@@ -92,7 +92,7 @@ class Routes:
             case Pipe():
                 key = action.words
             case Execute() if Option.WAIT in action.options:
-                key = entry
+                key = action.series
             case RunFilter() if action.name in self.filters:
                 if is_collected := bool(self.filters[action.name].collector):
                     key = (action.name, action.key)
@@ -146,8 +146,12 @@ class CurrentRoutes:
             time.sleep(_QUIET_SECONDS)
             version = self._version_now()
         try:
+            tables = Settings.load(self._settings.home).routing.tables
+            routing = self._settings.routing.model_copy(update={"tables": tables})
+            self._settings = self._settings.model_copy(update={"routing": routing})
+            self._version = self._version_now()
             self.routes, self.faults = Routes.of(self._settings).checked(), []
-        except RuleError as error:
+        except (RuleError, SettingsError) as error:
             self.faults = str(error).splitlines()
         return self.routes
 

@@ -12,7 +12,7 @@ from rainshed.catalog.products import PRODUCTS_CHANNEL
 from rainshed.catalog.queue import Lease
 from rainshed.errors import RuleError
 from rainshed.settings import Settings
-from rainshed.store.roots import Root
+from rainshed.store.roots import open_root
 from rainshed.tasks.routing.dispatcher import Dispatcher
 from rainshed.tasks.routing.performing import Performer
 from rainshed.tasks.routing.router import route_page
@@ -33,7 +33,7 @@ class RoutingService:
         except RuleError as error:
             _post(database.connection(), str(error).splitlines(), "Nothing is routed meanwhile.")
             raise
-        raw = Root(settings.roots["raw"])
+        raw = open_root(settings.roots["raw"])
         self._performer = Performer(raw, settings.data, settings.routing, durable=True)
 
     def work(self, stopping: threading.Event) -> None:

@@ -21,7 +21,7 @@ from rainshed.rules.routing.actions import (
     RunFilter,
 )
 from rainshed.settings import RoutingSettings
-from rainshed.store.roots import Root
+from rainshed.store.folder_root import FolderRoot
 from rainshed.tasks.routing.performing import Performer
 from rainshed.tasks.routing.routes import Routes
 
@@ -40,7 +40,11 @@ class Standalone:
     """`raw` is scratch space. `counts` tells what became of the products."""
 
     def __init__(
-        self, routes: Routes, raw: Root, limits: RoutingSettings, on_fault: Callable[[str], None]
+        self,
+        routes: Routes,
+        raw: FolderRoot,
+        limits: RoutingSettings,
+        on_fault: Callable[[str], None],
     ) -> None:
         self.counts = Counter[str]()
         self._routes = routes

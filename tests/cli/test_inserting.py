@@ -104,6 +104,18 @@ def test_radar_chunks_in_any_order_become_a_stored_volume(ldm_site):
     assert len(ldm_site.rows("why", joined["id"])[0]["made_from"]) == len(chunks)
 
 
+def test_a_broken_settings_file_stops_neither_the_feed_nor_status(ldm_site):
+    (ldm_site.home / "rainshed.toml").write_text(f"{ROUTES}\n[[route]")
+    try:
+        reader(ldm_site).communicate(piped("after the typo", b"grid", "NGRID"))
+        assert ldm_site.outcome("after the typo")["status"] == "quarantined"
+        assert (
+            "earlier table stays in force" in eventually(lambda: ldm_site.status()["problems"])[0]
+        )
+    finally:
+        (ldm_site.home / "rainshed.toml").write_text(ROUTES)
+
+
 def test_a_file_is_labelled_by_its_heading_and_a_bad_one_spares_it(idle, tmp_path):
     (tmp_path / "obs").write_bytes(METAR)
     result = idle.run("insert", tmp_path / "absent", tmp_path / "obs")

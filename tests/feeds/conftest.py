@@ -2,8 +2,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import s3fs
-from moto.server import ThreadedMotoServer
 
 
 class _Scripted(BaseHTTPRequestHandler):
@@ -29,16 +27,3 @@ def web():
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         yield server
         server.shutdown()
-
-
-@pytest.fixture
-def buckets(monkeypatch):
-    """An S3 server on loopback, which the environment points to."""
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
-    s3fs.S3FileSystem.clear_instance_cache()
-    yield s3fs.S3FileSystem(skip_instance_cache=True)
-    server.stop()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rainshed.decoders.contract import Source
-from rainshed.store.roots import Root
+from rainshed.store.folder_root import FolderRoot
 from rainshed.store.staging import decode_file
 from rainshed.store.trees import open_tree
 
@@ -18,7 +18,7 @@ def stage(content, folder, name="product"):
     folder = Path(tempfile.mkdtemp(dir=folder))
     (folder / "input").write_bytes(content)
     source = Source(folder / "input", name, datetime(2024, 1, 1, tzinfo=UTC))
-    decoded = decode_file(source, Root(folder), folder / "x", lambda: None)
+    decoded = decode_file(source, FolderRoot(folder), folder / "x", lambda: None)
     return decoded, open_tree(str(decoded.whole)) if decoded.whole else None
 
 

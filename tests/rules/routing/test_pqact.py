@@ -31,7 +31,7 @@ def test_a_real_table_files_radar_as_its_author_meant(fire):
     [
         ("# c\n\nWMO ^SA FILE sa\n", 3, "fault", "Only tabs"),
         ("WMO ^SA\tFILE\tsa\n", 1, "fault", "Put one after WMO"),
-        ("WMO\t^SA FILE\tsa\n", 1, "fault", "sa is not an action"),
+        ("WMO\t^SA FILE\tsa\n", 1, "fault", "Put one after the pattern"),
         ("WMO\t^SA\n\tFILE -close sa\n", 2, "fault", "Put one after FILE"),
         ("WMO\n\t^(SA\n\tNOOP\n", 2, "fault", r"missing \)"),
         ("WMO\t^SA\n", 1, "fault", "no action"),
@@ -41,6 +41,8 @@ def test_a_real_table_files_radar_as_its_author_meant(fire):
         ("NGRD\t.\tNOOP\n", 1, "fault", "such as NGRID"),
         ("WMO\t(.*)\tEXEC\t\\1\n", 1, "fault", "may not choose the program"),
         ("WMO\t^SA\tNOOP\n\t# why\nWMO\t^SP\tNOOP\n", 2, "trap", "indented comment"),
+        ("WMO\t^SA\tPIPE\tcat\n WMO\t^SP\tFILE\tb\n", 2, "trap", "is indented"),
+        ("WMO\t^SA\tPIPE\tcat\n#WMO\t^SP\n\tFILE\tb\n", 3, "trap", "is indented"),
         ("WMO\t^SA\\d\tNOOP\n", 1, "trap", "the letter d"),
         ("WMO\t^SA\tFILE\t-nosuch x\n", 1, "trap", "-nosuch is ignored"),
         ("WMO\t^SA\tFILE\t-stream x\n", 1, "trap", "taken for -strip"),

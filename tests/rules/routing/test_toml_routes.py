@@ -103,3 +103,14 @@ def test_the_first_rule_that_matches_decides(routes, fire):
 def test_a_file_route_can_drop_a_suffix(routes, fire):
     table = routes("action = 'file'\npath = 'old/${name}'\ndrop_suffix = '.png'")
     assert fire(table, "a.png:URP:PNG")[0].path == "old/a:URP:PNG"
+
+
+def test_the_slashes_of_ldms_identifiers_are_no_folders(routes, fire):
+    table = routes("action = 'place'\ndirectory = 'a'", "action = 'file'\npath = 'a/${name}'")
+    paths = {write.path for write in fire(table, "SDUS53 KLSX 110215 /pN0QLSX !nids/")}
+    assert paths == {"a/SDUS53 KLSX 110215 _pN0QLSX !nids_"}
+
+
+def test_a_mistyped_section_is_a_fault(table):
+    (remark,) = table("\n[[routes]]\naction = 'noop'", "a.toml").remarks
+    assert "line 2: routes is unknown" in str(remark)

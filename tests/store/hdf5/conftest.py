@@ -1,10 +1,8 @@
 import pytest
 
-from tests.feeds.conftest import buckets  # noqa: F401
-
 
 @pytest.fixture
-def upload(buckets):  # noqa: F811
+def upload(buckets):
     """Gives a local file an s3:// URL on a server at loopback."""
     buckets.makedirs("hdf5", exist_ok=True)
 

@@ -3,6 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from rainshed.catalog import lanes
 from rainshed.catalog.queue import Lease
 from rainshed.feeds import Inserter
-from rainshed.tasks.routing.router import retry_actions
+from rainshed.tasks.routing.retrying import retry_actions
 from tests.live_site import eventually
 
 
@@ -103,7 +104,7 @@ def test_a_command_that_keeps_failing_is_given_up_until_a_retry(routed, site):
     assert failed["fault"].endswith("ended with status 3: not ready")
     assert routed.status()["failed_actions"] == 1
     (routed.data / "ready").touch()
-    assert retry_actions(site.connection, site.routes.routes, None) == 1
+    assert retry_actions(site.connection, site.routes.refreshed(), None) == 1
     routed.drain()
     assert (routed.data / "got").read_text() == "one\n"
     assert routed.status()["problems"] == []
@@ -148,9 +149,11 @@ def test_pipes_past_the_cap_are_closed_the_longest_idle_first(routed):
         assert sorted(file.name for file in routed.data.iterdir()) == ["a", "b.part", "c.part"]
 
 
-def test_a_command_finds_the_file_that_an_earlier_entry_wrote(routed):
+@pytest.mark.parametrize("action", ["EXEC\t", "PIPE\t-close "])
+def test_a_command_finds_the_file_that_an_earlier_entry_wrote(routed, action):
     routed.configure(
-        "[routing]\nattempts = 1", "ANY\t(.+)\tFILE\t-close \\1\nANY\t(.+)\tEXEC\tcp \\1 \\1.copy"
+        "[routing]\nattempts = 1",
+        f"ANY\t(.+)\tFILE\t-close \\1\nANY\t(.+)\t{action}cp \\1 \\1.copy",
     )
     ids = [routed.insert(f"p{number}", b"%d" % number * 200_000) for number in range(20)]
     routed.drain()
@@ -161,8 +164,31 @@ def test_a_command_finds_the_file_that_an_earlier_entry_wrote(routed):
 def test_a_refusal_and_a_lost_raw_copy_are_recorded_and_spare_their_neighbours(routed, site):
     routed.configure(pqact="ANY\t^([^ ]+)\tFILE\td/\\1")
     escaping, lost, _ = (routed.insert(name) for name in ("../x", "a lost", "a kept"))
-    site.raw.delete(site.catalog.files(file=lost)["raw"].item())
+    Path(site.catalog.files(file=lost)["raw"].item()).unlink()
     routed.drain()
     assert "would leave" in routed.actions(escaping)[0]["fault"]
     assert "raw copy has gone" in routed.actions(lost)[0]["fault"]
     assert [file.read_text() for file in routed.data.rglob("*") if file.is_file()] == ["a kept\n"]
+
+
+def test_a_retry_sends_what_was_held_up_the_way_of_the_mended_entry(routed, site):
+    note = script(routed, "note", 'echo "$1" >> log')
+    routed.configure(pqact=f"ANY\t.\tFILE\tkept\nANY\t(.+)\tEXEC\t-wait {note}.typo \\1")
+    first, _ = routed.insert("one"), routed.insert("two")
+    with routed.running():
+        routed.await_action(first, state="waiting", tries=1)
+    routed.configure(pqact=f"#\nANY\t.\tFILE\tkept\nANY\t(.+)\tEXEC\t-wait {note} \\1")
+    assert retry_actions(site.connection, site.routes.refreshed(), None) == 2
+    routed.drain()
+    assert (routed.data / "log").read_text() == (routed.data / "kept").read_text() == "one\ntwo\n"
+
+
+def test_waiting_commands_keep_their_order_when_their_entry_moves(routed, site):
+    slow = script(routed, "slow", 'sleep 0.1; echo "$1" >> log')
+    for comments, names in (("", "abc"), ("#\n", "de")):
+        routed.configure(pqact=f"{comments}ANY\t(.+)\tEXEC\t-wait {slow} \\1")
+        for name in names:
+            routed.insert(name)
+        site.route()
+    routed.drain()
+    assert (routed.data / "log").read_text().split() == list("abcde")

@@ -121,3 +121,10 @@ def test_products_from_before_routing_are_kept_and_not_routed(new_database, monk
     with Database(url) as new:
         query = "SELECT name, position FROM products, cursors WHERE reader = 'router'"
         assert new.rows(query) == [{"name": "a.grib", "position": 1}]
+
+
+def test_a_table_can_be_added_while_running(routed, site):
+    (site.home / "more").write_text("ANY\t.\tFILE\tgot")
+    with routed.running():
+        routed.configure("[routing]\ntables = ['more']")
+        routed.await_action(routed.insert("a"), entry="more:1", state="done")

@@ -1,0 +1,53 @@
+"""Choosing a root among those that the composition allows, and telling of those that are down."""
+
+from collections.abc import Sequence
+
+from psycopg.types.json import Jsonb
+
+from rainshed.catalog.database import Connection
+from rainshed.catalog.health import post_notice, record_roots
+from rainshed.catalog.placement import Level
+from rainshed.errors import PassingError
+from rainshed.store.stores import Stores
+
+
+def root_of_run(connection: Connection, stores: Stores, run: Level, allowed: Sequence[str]) -> str:
+    """Where it already is, so that it stays whole. Hold the run's lock."""
+    key = dict(run)
+    begun = connection.execute(
+        "SELECT root FROM runs WHERE dataset = %s AND key = %s AND root = ANY(%s)"
+        " AND last_time IS NOT NULL ORDER BY id LIMIT 1",
+        [key["dataset"], Jsonb(key), list(allowed)],
+    ).fetchone()
+    return first_alive(connection, stores, [begun["root"]] if begun else allowed)
+
+
+def first_alive(connection: Connection, stores: Stores, names: Sequence[str]) -> str:
+    faults = []
+    for name in names:
+        if not (fault := fault_of(connection, stores, name)):
+            return name
+        faults.append(fault)
+    raise PassingError("; ".join(faults))
+
+
+def fault_of(connection: Connection, stores: Stores, name: str) -> str | None:
+    was_probed = False
+
+    def holds_data() -> bool:
+        nonlocal was_probed
+        was_probed = True
+        query = "SELECT FROM roots WHERE name = %s AND holds_data"
+        return bool(connection.execute(query, [name]).rowcount)
+
+    fault = stores.fault_of(name, holds_data)
+    if was_probed:
+        record_roots(connection, {name: stores.locations[name]})
+        advice = "New runs go to other lanes if there are any, and the rest waits in the queue"
+        post_notice(connection, f"root {name}", [f"{fault}. {advice}."] if fault else [])
+    return fault
+
+
+def note_data_on(connection: Connection, names: Sequence[str]) -> None:
+    query = "UPDATE roots SET holds_data = true WHERE name = ANY(%s) AND NOT holds_data"
+    connection.execute(query, [sorted(names)])

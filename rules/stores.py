@@ -1,0 +1,202 @@
+"""Which roots a field may be stored on: FDB's `local`, `select` and `dist`, nested freely."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import yaml
+
+from rainshed.errors import RuleError
+from rainshed.locations import checked_location
+from rainshed.rules.files import read_rule_file
+from rainshed.rules.routing.patterns import Pattern
+from rainshed.settings import SETTINGS_FILE, Settings
+
+DEFAULT_ROOT = "store"
+FDB_CONFIG = "config.yaml"
+MOST_STORES = 1000
+DEEPEST = 20
+# In a selection: the values of the first level, joined by colons, which FDB's spaces match.
+_RUN = ""
+
+Selection = Mapping[str, Pattern]
+
+
+class Store(Protocol):
+    """Another site's is one more kind of these, whose roots are URLs."""
+
+    @property
+    def roots(self) -> list[str]:
+        """The names of all that it may write to."""
+        ...
+
+    def ranked(self, key: Mapping[str, str], unit: str) -> list[str]:
+        """Those that may take this key, the best first. All of one `unit` get the same order."""
+        ...
+
+
+@dataclass(frozen=True)
+class Local:
+    name: str
+
+    @property
+    def roots(self) -> list[str]:
+        return [self.name]
+
+    def ranked(self, key: Mapping[str, str], unit: str) -> list[str]:
+        return [self.name]
+
+
+@dataclass(frozen=True)
+class Dist:
+    """By rendezvous hashing: a new lane takes its share from each, and moves nothing else."""
+
+    lanes: Sequence[Store]
+
+    @property
+    def roots(self) -> list[str]:
+        return _roots_of(self.lanes)
+
+    def ranked(self, key: Mapping[str, str], unit: str) -> list[str]:
+        def weight(lane: Store) -> bytes:
+            return hashlib.blake2b(repr((lane.roots[:1], unit)).encode()).digest()
+
+        lanes = sorted(self.lanes, key=weight) if len(self.lanes) > 1 else self.lanes
+        return [root for lane in lanes for root in lane.ranked(key, unit)]
+
+
+@dataclass(frozen=True)
+class Choice:
+    selection: Selection
+    excludes: Sequence[Selection]
+    store: Store
+
+
+@dataclass(frozen=True)
+class Select:
+    choices: Sequence[Choice]
+
+    @property
+    def roots(self) -> list[str]:
+        return _roots_of(choice.store for choice in self.choices)
+
+    def ranked(self, key: Mapping[str, str], unit: str) -> list[str]:
+        for choice in self.choices:
+            if _fits(choice.selection, key) and not any(_fits(s, key) for s in choice.excludes):
+                return choice.store.ranked(key, unit)
+        return []
+
+
+def with_run(key: Mapping[str, str], first_level: Iterable[str]) -> dict[str, str]:
+    return {**key, _RUN: ":".join(first_level)}
+
+
+def load_stores(settings: Settings) -> Store:
+    """From `[store]` or from FDB's configuration; with neither, the one folder `storage.store`."""
+    file = settings.rules / FDB_CONFIG
+    text = read_rule_file(file)
+    if settings.store and text is not None:
+        raise RuleError(f"{file} and [store] in {SETTINGS_FILE} both say where to store. Keep one.")
+    if text is None and not settings.store:
+        return Local(DEFAULT_ROOT)
+    if text is None:
+        return _Reader(settings.home / SETTINGS_FILE).store(settings.store, "store")
+    try:
+        return _Reader(file).store(yaml.safe_load(text), "the top")
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line, cause = f", line {mark.line + 1}" if mark else "", getattr(error, "problem", error)
+        raise RuleError(f"{file}{line}: it is not YAML ({cause}). Mend it.") from None
+
+
+class _Reader:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._count = 0
+
+    def store(self, given: Any, where: str) -> Store:
+        self._count += 1
+        if self._count > MOST_STORES or where.count(".") > DEEPEST:
+            raise self._error("the stores", f"are over {MOST_STORES} or nested over {DEEPEST} deep")
+        keys = self._keys(given, where)
+        match kind := str(keys.get("type", "local")).lower():
+            case "local":
+                return self._local(keys, where)
+            case "select":
+                name = "fdbs" if "fdbs" in keys else "stores"
+                return Select([self._choice(*each) for each in self._listed(keys, name, where)])
+            case "dist":
+                return Dist([self.store(*each) for each in self._listed(keys, "lanes", where)])
+            case "remote":
+                raise self._error(where, "is remote, which is not supported. Use local roots")
+        raise self._error(where, f"has the type {kind}. Use local, select or dist")
+
+    def _local(self, keys: dict[str, Any], where: str) -> Store:
+        if "spaces" in keys:
+            spaces = [(self._keys(*each), each[1]) for each in self._listed(keys, "spaces", where)]
+            return Select(
+                [
+                    Choice(self._patterns({_RUN: s.get("regex", "")}, at), (), self._local(s, at))
+                    for s, at in spaces
+                ]
+            )
+        roots = []
+        for root, at in self._listed(keys, "roots", where):
+            described = self._keys({"path": root} if isinstance(root, str) else root, at)
+            if not described.get("path") or described["path"] in ("raw", "quarantine"):
+                raise self._error(at, "needs a path of its own")
+            if described.get("writable", True) and described.get("archive", True):
+                try:
+                    roots.append(Local(checked_location(str(described["path"]))))
+                except ValueError as error:
+                    raise self._error(at, f"cannot be used: {error}") from None
+        return Dist(roots)
+
+    def _choice(self, given: Any, where: str) -> Choice:
+        keys = self._keys(given, where)
+        if "select" not in keys and "excludes" not in keys:
+            raise self._error(where, 'needs select or excludes. For all the rest, give select = ""')
+        excludes = self._listed(keys, "excludes", where) if keys.get("excludes") else []
+        return Choice(
+            self._selection(keys.get("select") or "", where),
+            [self._selection(*each) for each in excludes],
+            self.store(given, where),
+        )
+
+    def _selection(self, text: Any, where: str) -> Selection:
+        # A comma may also stand in a pattern, as in x{1,2}.
+        terms = [term.partition("=") for term in re.split(r",(?=\s*\w+\s*=)", str(text)) if term]
+        if not all(re.fullmatch(r"\s*\w+\s*", keyword) and sign for keyword, sign, _ in terms):
+            raise self._error(where, f"selects {text!r}. Write it as in class=od,expver=0001")
+        return self._patterns({k.strip().lower(): value.strip() for k, _, value in terms}, where)
+
+    def _patterns(self, texts: Mapping[str, Any], where: str) -> Selection:
+        try:
+            return {keyword: Pattern(str(text)) for keyword, text in texts.items() if text}
+        except RuleError as error:
+            raise RuleError(f"{self._file}: {where}: {error}") from None
+
+    def _keys(self, given: Any, where: str) -> dict[str, Any]:
+        if not isinstance(given, dict):
+            raise self._error(where, "must be a table of keys, such as type and roots")
+        return {str(key).lower(): value for key, value in given.items()}
+
+    def _listed(self, keys: dict[str, Any], name: str, where: str) -> list[tuple[Any, str]]:
+        if not isinstance(items := keys.get(name), list) or not items:
+            raise self._error(where, f"needs {name}, as a list")
+        prefix = "" if where == "the top" else f"{where}."
+        return [(item, f"{prefix}{name}[{number}]") for number, item in enumerate(items, 1)]
+
+    def _error(self, where: str, cause: str) -> RuleError:
+        return RuleError(f"{self._file}: {where} {cause}.")
+
+
+def _fits(selection: Selection, key: Mapping[str, str]) -> bool:
+    return all(k in key and pattern.groups(key[k]) for k, pattern in selection.items())
+
+
+def _roots_of(stores: Iterable[Store]) -> list[str]:
+    return list(dict.fromkeys(root for store in stores for root in store.roots))

@@ -1,0 +1,30 @@
+"""Reaching S3. The endpoint and the credentials are the usual AWS_ settings."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# The queue tries again, and another lane may be waiting, so a dead server is given up soon.
+_PATIENCE = {"connect_timeout": 5, "read_timeout": 60, "retries": {"total_max_attempts": 3}}
+
+
+def buckets() -> Any:
+    import s3fs
+
+    # With more concurrency, s3fs asks for the size of each object before it reads it.
+    return s3fs.S3FileSystem(use_listings_cache=False, max_concurrency=1, config_kwargs=_PATIENCE)
+
+
+@contextmanager
+def as_os_errors(url: str) -> Iterator[None]:
+    """Only an object that is absent is FileNotFoundError. All else is a fault that may pass."""
+    from aiohttp import ClientError as ConnectionFault
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (OSError, BotoCoreError, ClientError, ConnectionFault) as error:
+        if isinstance(error, FileNotFoundError) and "bucket" not in str(error).lower().split():
+            raise
+        raise OSError(errno.EIO, f"S3 failed ({error})", url) from None
