@@ -6,7 +6,7 @@ from rainshed.catalog.checklist import Checklist
 from rainshed.catalog.database import Database, Row
 from rainshed.catalog.index import Search
 from rainshed.catalog.sql_conditions import Conditions, matches
-from rainshed.catalog.whole_runs import FIELDS_OF_RUNS
+from rainshed.catalog.whole_runs import JOIN_RUNS
 from rainshed.names import storable
 
 
@@ -25,7 +25,7 @@ class SqlRuns:
             f"""
             WITH held AS (
                 SELECT dataset, reference_time, count(*) AS fields
-                FROM (SELECT runs.dataset, fields.reference_time FROM {FIELDS_OF_RUNS}) AS fields
+                FROM (SELECT runs.dataset, fields.reference_time FROM fields {JOIN_RUNS}) AS fields
                 WHERE {where} GROUP BY 1, 2
             ), late AS (SELECT dataset, reference_time, due FROM late_runs WHERE {where})
             SELECT dataset, reference_time AS time, coalesce(fields, 0) AS fields, expected,

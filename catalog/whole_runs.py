@@ -17,10 +17,15 @@ from rainshed.catalog.declarations import Declaration, read_declarations
 from rainshed.catalog.events import RUN_EVENT, Event, append_events
 from rainshed.dataset_settings import DatasetSettings
 
-FIELDS_OF_RUNS = """
-    fields JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id
+JOIN_RUNS = """
+    JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id
     JOIN runs ON runs.id = run_id
 """
+# The offset keeps a planner with stale statistics from reading the whole run for each batch.
+_OF_FILES = """(
+    SELECT own.* FROM unnest(%s::bigint[]) AS file,
+        LATERAL (SELECT * FROM fields WHERE file_id = file OFFSET 0) AS own)"""
+_OF_TIMES = "(SELECT * FROM fields WHERE reference_time = ANY(%s))"
 _MISSING_IN_AN_EVENT = 20
 
 
@@ -44,7 +49,7 @@ def count_in(connection: Connection, file_ids: Sequence[int], datasets: set[str]
     events = []
     for declaration in _locked(connection, datasets):
         checklist, name = Checklist(declaration["blocks"]), declaration["dataset"]
-        ticks = _ticks(connection, checklist, name, "file_id = ANY(%s)", list(file_ids))
+        ticks = _ticks(connection, checklist, name, _OF_FILES, list(file_ids))
         # A run from before the declaration, sent now, has its time from its first field on.
         connection.execute(
             """
@@ -70,7 +75,7 @@ def reconsider(connection: Connection, dataset: str, reference_times: Iterable[d
     with connection.transaction():
         for declaration in _locked(connection, [dataset]):
             checklist = Checklist(declaration["blocks"])
-            ticks = _ticks(connection, checklist, dataset, "fields.reference_time = ANY(%s)", times)
+            ticks = _ticks(connection, checklist, dataset, _OF_TIMES, times)
             for run in _runs(connection, dataset, ticks):
                 # Nothing is gained by a deletion: any further field is still to be recorded.
                 left = ticks[run["reference_time"]]
@@ -142,7 +147,7 @@ def _redeclare(connection: Connection, new: Declaration, old: Declaration | None
     events = []
     if not old or old.blocks != new.blocks:
         checklist = Checklist(new.blocks)
-        ticks = _ticks(connection, checklist, new.dataset, "%s", True)
+        ticks = _ticks(connection, checklist, new.dataset, "fields")
         connection.execute(
             "INSERT INTO whole_runs (dataset, reference_time)"
             " SELECT %s, unnest(%s::timestamptz[]) ON CONFLICT DO NOTHING",
@@ -167,16 +172,16 @@ def _redeclare(connection: Connection, new: Declaration, old: Declaration | None
 
 
 def _ticks(
-    connection: Connection, checklist: Checklist, dataset: str, condition: str, value: object
+    connection: Connection, checklist: Checklist, dataset: str, fields: str, *values: object
 ) -> dict[datetime, bytearray]:
     """For each run that has any of these fields, the bits that they set."""
     ticks: dict[datetime, bytearray] = defaultdict(checklist.blank)
     with connection.cursor("ticks") as cursor:
         cursor.itersize = 10_000
         cursor.execute(
-            f"SELECT fields.reference_time, fields.key FROM {FIELDS_OF_RUNS}"
-            f" WHERE runs.dataset = %s AND {condition}",
-            [dataset, value],
+            f"SELECT fields.reference_time, fields.key FROM {fields} AS fields {JOIN_RUNS}"
+            " WHERE runs.dataset = %s",
+            [*values, dataset],
         )
         for field in cursor:
             checklist.tick(ticks[field["reference_time"]], field["key"])

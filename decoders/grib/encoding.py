@@ -75,7 +75,7 @@ def encode(
 
 
 def _numbers(values: ArrayLike) -> NDArray[Any]:
-    array = np.ma.asarray(values)
+    array: NDArray[Any] = np.ma.asarray(values)
     if array.dtype.kind not in "biuf":
         raise BadInputError(f"The values are of type {array.dtype}. Give an array of real numbers.")
     exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
