@@ -36,7 +36,7 @@ def wipe(
                 share = "all of" if each.is_whole else "of"
                 out.print(shown(f"{counted(each.fields, 'field')}, {share} {each.url}"))
     if not total:
-        err.print("No field matches. `rainshed list` with the same request says why.")
+        err.print("No field matches. `rainshed list` shows the keys that there are.")
         raise typer.Exit(1)
     outcome = "deleted. Raw files are kept" if confirm else "would go. Add --confirm to delete"
     err.print(f"{counted(total, 'field')} {outcome}.")

@@ -52,7 +52,7 @@ class BucketRoot(Root):
         found = {}
 
         async def get(key: str) -> None:
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError), as_os_errors(self.url(key)):
                 found[key] = await self._s3._cat_file(self.url(key))
 
         self._each(get, keys)

@@ -25,6 +25,11 @@ def as_os_errors(url: str) -> Iterator[None]:
     try:
         yield
     except (OSError, BotoCoreError, ClientError, ConnectionFault) as error:
-        if isinstance(error, FileNotFoundError) and "bucket" not in str(error).lower().split():
+        is_absent = isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(
+            error.__cause__
+        )
+        if is_absent or getattr(
+            error, "filename", None
+        ):  # Or it is a local file's, or ours already.
             raise
         raise OSError(errno.EIO, f"S3 failed ({error})", url) from None

@@ -17,6 +17,7 @@ Document = dict[str, Any]
 METADATA = "zarr.json"
 LAYOUT_ATTRIBUTE = "rainshed_layout"
 LAYOUT_VERSION = 1
+_SMALL_BYTES = 2**17
 
 # Three spellings of a chunk's key that never collide, so that an array can hold three
 # generations of its chunks at one URL.
@@ -118,7 +119,10 @@ def encode_chunk(values: NDArray[Any], chunks: Sequence[int]) -> bytes:
         plain = np.frombuffer(VLenUTF8().encode(values), np.uint8)
     else:
         plain = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
-    return bytes(blosc.compress(plain, b"zstd", 1, blosc.SHUFFLE))
+    # A chunk says for itself whether it is shuffled. With few distinct values it is smaller if not,
+    # and for a small one that is cheap to find out.
+    ways = (blosc.SHUFFLE, blosc.NOSHUFFLE) if plain.nbytes <= _SMALL_BYTES else (blosc.SHUFFLE,)
+    return bytes(min((blosc.compress(plain, b"zstd", 1, way) for way in ways), key=len))
 
 
 def decode_chunk(

@@ -1,11 +1,12 @@
 """Reading every rule file of a site, and gathering all that is wrong with them."""
 
+from rainshed.catalog.declarations import read_declarations
 from rainshed.rules.files import Place, Remark, noting_faults
 from rainshed.rules.routing.table import Table
 from rainshed.rules.schema import load_schema
 from rainshed.rules.stores import FDB_CONFIG
 from rainshed.rules.suites import load_suites
-from rainshed.settings import Settings
+from rainshed.settings import SETTINGS_FILE, Settings
 from rainshed.store.stores import Stores
 from rainshed.tasks.routing.routes import Routes
 from rainshed.wording import counted
@@ -25,6 +26,8 @@ def check_site(settings: Settings) -> tuple[list[Remark], Table]:
             check_suites(suites)
     with noting_faults(Place(settings.rules / FDB_CONFIG), remarks):
         Stores(settings)
+    with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
+        read_declarations(settings.dataset)
     named = {settings.path(file) for file in settings.routing.tables}
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:

@@ -16,6 +16,7 @@ from rainshed.cli.main import app
 from rainshed.decoders.registry import BUILT_IN
 from rainshed.reports import QUANTITIES
 from rainshed.rules.stations import read_stations
+from rainshed.rules.stores import load_stores
 from rainshed.settings import Settings
 from rainshed.tasks.routing.routes import Routes
 from rainshed.tasks.sandbox import Sandbox
@@ -107,6 +108,13 @@ def test_the_example_filters_make_a_digest(tmp_path):
     command = ["route", str(tmp_path / "routes.toml"), "--dir", str(tmp_path)]
     assert CliRunner().invoke(app, command, input=stream).exit_code == 0
     assert (tmp_path / "storms/digest-151234").read_bytes() == b"KDSM TSRA\nKCID +TSRA\n"
+
+
+def test_the_example_stores_load(tmp_path):
+    (tmp_path / "rainshed.toml").write_text("".join(blocks("stores.md", "toml")))
+    stores = load_stores(Settings.load(tmp_path))
+    assert stores.ranked({"dataset": "era5"}, "") == ["s3://climate/fields"]
+    assert len(stores.ranked({"dataset": "gfs"}, "")) == 3
 
 
 def test_the_example_insert_queues_a_product(site, monkeypatch):

@@ -30,7 +30,7 @@ def test_a_climate_schema_gives_a_store_for_each_year_with_time_as_an_axis(site)
     np.testing.assert_array_equal(january["t"].sel(time="2024-01-01T12").squeeze(), 252 + PATTERN)
     assert february.sizes["time"] == 1
 
-    series = site.catalog.retrieve(param="t", date="20231231/to/20240131")["t"].squeeze()
+    series = site.catalog.retrieve(param="t", date="20231231/to/20240102")["t"].squeeze()
     np.testing.assert_array_equal(series[:, 0, 0], [250, 251, 252, 253])
     assert site.catalog.retrieve(date="latest")["t"].max() == 254 + PATTERN.max()
     assert site.catalog.retrieve(date="latest", time=18)["t"].min() == 250

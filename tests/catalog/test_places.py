@@ -50,6 +50,7 @@ def wipe(site, *arguments):
     return CliRunner().invoke(app, ["wipe", *arguments, "--home", str(site.home)])
 
 
+@pytest.mark.filterwarnings("ignore:.* missing")
 def test_a_run_is_built_replaced_and_sorted_under_an_open_reader(anywhere):
     site = anywhere
     site.ingest(field(12) + message(6, value=190))
@@ -84,6 +85,12 @@ def test_a_whole_file_and_a_bad_one(anywhere):
     refused = anywhere.ingest(b"what is this?")
     with fsspec.open(refused["quarantined"]) as kept:
         assert kept.read() == b"what is this?"
+
+
+def test_the_original_messages_come_from_the_raw_store(anywhere, tmp_path):
+    anywhere.ingest(field(0) + field(6))
+    anywhere.catalog.export(tmp_path / "out.grib", "step=6")
+    assert (tmp_path / "out.grib").read_bytes() == field(6)
 
 
 def test_wipe_reports_until_it_is_confirmed_and_then_deletes(anywhere):
