@@ -14,7 +14,7 @@ from rainshed.store.runs.axes import reference_time
 from rainshed.store.runs.layout import Part
 from rainshed.store.stores import Stores
 
-_COLUMNS = "file_id, position, variable_id, cell, key, valid_time, part, slots"
+_COLUMNS = "file_id, position, variable_id, cell, key, valid_time, part, slots, size"
 
 
 def publish_fields(
@@ -31,17 +31,22 @@ def publish_fields(
     parts = {run: run.place(stores, placed) for run, placed in winners.items()}
 
     with connection.transaction():
-        connection.execute("DELETE FROM fields WHERE id = ANY(%s)", [list(earlier)])
+        delete_field_rows(connection, list(earlier))
         _add_rows(connection, file_id, winners, parts)
         for run, placed in winners.items():
             times = [reference_time(field.key) for field in placed]
             connection.execute(
                 """
                 UPDATE runs SET updated = now(), settled = settled AND format = 'zarr',
+                    size = size + %s,
                     first_time = least(first_time, %s), last_time = greatest(last_time, %s)
                 WHERE id = %s
                 """,
-                [*(edge(filter(None, times), default=None) for edge in (min, max)), run.id],
+                [
+                    sum(field.staged.size for field in placed),
+                    *(edge(filter(None, times), default=None) for edge in (min, max)),
+                    run.id,
+                ],
             )
         note_data_on(connection, [run.root for run in winners])
         first_part = next(filter(None, parts[runs[0]]), None)
@@ -54,6 +59,20 @@ def publish_fields(
             taken_from=Counter(rival["file_id"] for rival in earlier.values()),
             lost_to=max(later.values(), default=None),
         )
+
+
+def delete_field_rows(connection: Connection, ids: Sequence[int]) -> None:
+    connection.execute(
+        """
+        WITH gone AS (DELETE FROM fields WHERE id = ANY(%s) RETURNING variable_id, size)
+        UPDATE runs SET size = size - freed FROM (
+            SELECT run_id, sum(size) AS freed FROM gone
+            JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id
+            GROUP BY run_id
+        ) AS losses WHERE runs.id = run_id
+        """,
+        [ids],
+    )
 
 
 def _rivals(
@@ -93,4 +112,6 @@ def _add_rows(
                 where = (run.locate(field.address)[1].id, list(field.address.cell))
                 what = (Jsonb(field.key), field.staged.valid_time)
                 within = (part.file, list(part.slots)) if part else (None, None)
-                copy.write_row([file_id, field.staged.position, *where, *what, *within])
+                copy.write_row(
+                    [file_id, field.staged.position, *where, *what, *within, field.staged.size]
+                )

@@ -52,6 +52,7 @@ FILES_QUERY = """
             WHEN 'duplicate' THEN format('the same bytes as %%s (id %%s)', other.name, other.id)
             WHEN 'replaced' THEN format('replaced by %%s (id %%s)', other.name, other.id)
             WHEN 'wiped' THEN 'its fields were deleted by `rainshed wipe`'
+            WHEN 'purged' THEN coalesce(files.reason, 'its data was purged')
             WHEN 'routed' THEN 'entries of the table fired for it, but none that ingests'
             WHEN 'unmatched' THEN 'no entry of the table matches it, so it is only kept in raw/'
             ELSE files.reason
@@ -60,7 +61,8 @@ FILES_QUERY = """
         files.west, files.south, files.east, files.north,
         files.variables, files.attributes, files.findings, files.expectations,
         files.held AS current_items, size, checksum, origin, created, received, files.finished,
-        files.flow_run::text, files.root, raw_key, files.quarantine_key,
+        files.flow_run::text, files.root, files.quarantine_key,
+        CASE WHEN scoured IS NULL THEN raw_key END AS raw_key,
         identifier, feed, sequence,
         CASE WHEN files.held > files.reports THEN files.store_key END AS store_key
     FROM files

@@ -23,6 +23,8 @@ class Lock(IntEnum):
     FLOW_RUN = 0x5253_0006
     HOUSEKEEPING = 0x5253_0007
     LANES = 0x5253_0008
+    PURGE = 0x5253_0009
+    SCOUR = 0x5253_000A
 
     def take(self, connection: psycopg.Connection[Any], number: int = 0) -> None:
         connection.execute("SELECT pg_advisory_lock(%s, %s::integer)", [self.value, number])

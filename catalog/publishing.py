@@ -210,6 +210,7 @@ def _publish_whole(
         if (name, key) not in outdated and not stores[name].exists(key):
             break
         outdated.add((name, key))
+    size = sum(each.stat().st_size for each in (whole, *whole.rglob("*")) if each.is_file())
     stores[name].adopt({key: whole})
     stores[name].sync()
     with connection.transaction():
@@ -220,6 +221,7 @@ def _publish_whole(
         note_data_on(connection, [name])
         taken_from = {rival["id"]: rival["held"] for rival in rivals}
         hand_over(connection, candidate, name, key, candidate.whole_items, taken_from, lost_to=None)
+        connection.execute("UPDATE files SET stored_size = %s WHERE id = %s", [size, job.file_id])
 
 
 def _namesakes(connection: Connection, candidate: Candidate) -> list[Row]:

@@ -19,6 +19,7 @@ from rainshed.cli import (
     routing,
     serving,
     stations,
+    verifying,
     wiping,
 )
 from rainshed.cli.common import Home, err, shown
@@ -33,6 +34,7 @@ for command in (
     app.command()(command)
 app.add_typer(fields.app)
 app.add_typer(archiving.app)
+app.add_typer(verifying.app)
 app.add_typer(stations.app, name="stations")
 
 

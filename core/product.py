@@ -46,6 +46,7 @@ class Status(StrEnum):
     DUPLICATE = "duplicate"
     REPLACED = "replaced"
     QUARANTINED = "quarantined"
+    PURGED = "purged"
     WIPED = "wiped"
     ROUTED = "routed"
     UNMATCHED = "unmatched"

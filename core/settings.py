@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from rainshed.dataset_settings import DatasetSettings
+from rainshed.disk_settings import DiskSettings
 from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
 from rainshed.locations import Locations, checked_location
@@ -28,7 +29,7 @@ from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
 HOME_VARIABLE = "RAINSHED_HOME"
 SETTINGS_FILE = "rainshed.toml"
 # These are rules, which are read again while running, and whose faults stop no other command.
-OF_THE_TABLE = ("route", "filters")
+OF_THE_TABLE = ("route", "filters", "scour", "purge", "aliases")
 _STARTED_WITH = "run/started-with.toml"
 
 _log = logging.getLogger(__name__)
@@ -93,6 +94,15 @@ class RoutingSettings(Section):
     most_pipes: Count = 128
 
 
+class RetentionSettings(Section):
+    scour_every_minutes: Count = 60
+    purge_every_minutes: Count = 60
+    purge_at_minute: int = Field(30, ge=0, lt=1440)
+    kinds_every_minutes: dict[str, Count] = Field(default_factory=dict)
+    downstream_hours: Seconds = 24
+    history_days: Seconds = 30
+
+
 class FolderSettings(Section):
     dataset: DatasetName | None = None
     feed: Annotated[str, checked_by(checked_feed)] | None = None
@@ -115,6 +125,8 @@ class Settings(Section):
     storage: StorageSettings = StorageSettings()
     workers: WorkerSettings = WorkerSettings()
     routing: RoutingSettings = RoutingSettings()
+    retention: RetentionSettings = RetentionSettings()
+    disk: DiskSettings = DiskSettings()
     incoming: FolderSettings = FolderSettings()
     # As it was written. rules/stores.py reads it.
     store: dict[str, Any] | None = None

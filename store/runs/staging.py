@@ -31,6 +31,7 @@ class StagedField:
     attributes: dict[str, Any]
     valid_time: datetime
     chunks: tuple[Path, ...]
+    size: int
 
 
 class FieldStager:
@@ -45,12 +46,12 @@ class FieldStager:
         if field.grid.name not in self._grids:
             self._grids[field.grid.name] = self._keep_grid(field.grid)
         grid = self._grids[field.grid.name]
-        paths = []
+        paths, size = [], 0
         for index, chunk in _pieces(field.values.astype(np.float32, copy=False), grid.chunks):
             paths.append(self._folder / f"{field.position}.{index[0]}")
-            paths[-1].write_bytes(chunk)
+            size += paths[-1].write_bytes(chunk)
         return StagedField(
-            field.position, field.key, grid, field.attributes, field.end, tuple(paths)
+            field.position, field.key, grid, field.attributes, field.end, tuple(paths), size
         )
 
     def _keep_grid(self, grid: Grid) -> GridLayout:

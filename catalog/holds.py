@@ -1,0 +1,106 @@
+"""Holds: times, or requests, that neither scour nor purge may touch until they are released."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from psycopg.types.json import Jsonb
+
+from rainshed.catalog.database import Connection
+from rainshed.catalog.index import Request
+from rainshed.catalog.sql_conditions import Conditions
+from rainshed.catalog.sql_fields import fields_query
+from rainshed.errors import NotFoundError, RequestError
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A time that is None is an open end. `request` has the labels allowed for each keyword."""
+
+    name: str
+    reason: str | None
+    start_time: datetime | None
+    end_time: datetime | None
+    request: dict[str, list[str]]
+    created: datetime | None = None
+
+    @property
+    def is_of_fields(self) -> bool:
+        """Whether it names keywords that only GRIB fields have."""
+        return bool(self.request.keys() - {"dataset"})
+
+    def covers(self, dataset: str | None, start: datetime, end: datetime) -> bool:
+        """For anything but fields. What has no dataset is held only by a hold that names none."""
+        names = self.request.get("dataset", ["*"])
+        is_named = any(fnmatchcase(dataset or "", name) for name in names)
+        return is_named and not self.is_of_fields and self.overlaps(start, end)
+
+    def overlaps(self, start: datetime, end: datetime) -> bool:
+        return (self.start_time or end) <= end and start <= (self.end_time or start)
+
+
+def current_holds(connection: Connection) -> list[Hold]:
+    """Read them again before each batch of deletions, so that a new hold applies at once."""
+    return [Hold(**row) for row in connection.execute("SELECT * FROM holds ORDER BY created")]
+
+
+def place_hold(connection: Connection, hold: Hold) -> None:
+    if not connection.execute(
+        "INSERT INTO holds VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
+        [hold.name, hold.reason, hold.start_time, hold.end_time, Jsonb(hold.request)],
+    ).rowcount:
+        raise RequestError(f"There is a hold {hold.name} already. Release it, or use another name.")
+
+
+def release_hold(connection: Connection, name: str) -> None:
+    if not connection.execute("DELETE FROM holds WHERE name = %s", [name]).rowcount:
+        raise NotFoundError(f"There is no hold {name}. `rainshed hold` lists them.")
+
+
+def held_products(connection: Connection, product_ids: Collection[int]) -> dict[int, str]:
+    """Those of these whose raw or quarantined copies are held, each with the name of its hold."""
+    held: dict[int, str] = {}
+    if not product_ids or not (holds := current_holds(connection)):
+        return held
+    files = connection.execute(
+        "SELECT files.id, product_id, dataset || also_in AS datasets, start_time, end_time, created"
+        " FROM files JOIN products ON products.id = product_id WHERE product_id = ANY(%s)",
+        [list(product_ids)],
+    ).fetchall()
+    for hold in holds:
+        of_fields = Request(hold.request, file_ids=[file["id"] for file in files])
+        with_fields = _found(connection, hold, of_fields, "file_id")
+        for file in files:
+            spans = [(file["created"],) * 2]
+            spans += [(file["start_time"], file["end_time"])] if file["start_time"] else []
+            if file["id"] in with_fields or any(
+                hold.covers(dataset, *span) for dataset in file["datasets"] for span in spans
+            ):
+                held.setdefault(file["product_id"], hold.name)
+    return held
+
+
+def hold_on_run(connection: Connection, dataset: str, time: datetime) -> str | None:
+    """The name of a hold on any field of this reference time. It keeps them all."""
+    run = {"dataset": [dataset], "date": [f"{time:%Y%m%d}"]}
+    for hold in current_holds(connection):
+        is_named = any(fnmatchcase(dataset, name) for name in hold.request.get("dataset", ["*"]))
+        if is_named and run["date"][0] in hold.request.get("date", run["date"]):
+            times = _found(connection, hold, Request(hold.request | run), "fields.reference_time")
+            if time in times:
+                return hold.name
+    return None
+
+
+def _found(connection: Connection, hold: Hold, request: Request, column: str) -> set[object]:
+    """A field is within a hold's times if its run began, or it is valid, within them."""
+    where = Conditions()
+    query = fields_query(request, f"DISTINCT {column} AS found", where)
+    start, end = (
+        where.value(hold.start_time or "-infinity"),
+        where.value(hold.end_time or "infinity"),
+    )
+    span = f"BETWEEN {start}::timestamptz AND {end}::timestamptz"
+    query += f" AND (fields.reference_time {span} OR valid_time {span})"
+    return {row["found"] for row in connection.execute(query, where.parameters)}

@@ -1,0 +1,5 @@
+"""The command that holds the stores against the catalogue."""
+
+import typer
+
+app = typer.Typer()
