@@ -1,0 +1,76 @@
+"""EDEX's names for our kinds, keys and values."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from rainshed.errors import RuleError
+from rainshed.rules.files import option_faults
+from rainshed.rules.purge.kinds import KINDS
+from rainshed.sections import Section
+
+Name = str | int
+
+
+class _Table(Section):
+    plugins: dict[str, str] = Field(default_factory=dict)
+    keys: dict[str, dict[str, str]] = Field(default_factory=dict)
+    values: dict[str, dict[str, dict[str, list[Name] | Name]]] = Field(default_factory=dict)
+
+
+@dataclass
+class Aliases:
+    """All is looked up in lower case. A plugin whose kind is empty has no data here."""
+
+    plugins: dict[str, str] = field(default_factory=lambda: {kind: kind for kind in KINDS})
+    _keys: dict[tuple[str, str], str] = field(default_factory=dict)
+    _values: dict[tuple[str, str], dict[str, list[str]]] = field(default_factory=dict)
+
+    def update(self, given: Any) -> None:
+        """Each entry replaces any of the same name."""
+        try:
+            table = _Table.model_validate(given)
+        except ValidationError as error:
+            raise RuleError(option_faults(error, _Table.model_fields)) from None
+        for plugin, kind in table.plugins.items():
+            self.plugins[plugin] = kind and checked_kind(kind)
+        for kind, keys in table.keys.items():
+            for theirs, ours in keys.items():
+                self._keys[kind, theirs] = checked_key(checked_kind(kind), ours)
+        for kind, by_key in table.values.items():
+            for key, values in by_key.items():
+                known = self._values.setdefault((kind, checked_key(checked_kind(kind), key)), {})
+                for ours, names in values.items():
+                    known[ours] = list(map(str, names if isinstance(names, list) else [names]))
+
+    def key(self, kind: str, theirs: str) -> str:
+        if (ours := self._keys.get((kind, theirs.lower()), theirs.lower())) not in KINDS[kind]:
+            raise RuleError(
+                f"The key {theirs!r} is not known for {kind}. Use {', '.join(KINDS[kind])}, "
+                f"or name one of them for it under [aliases.keys.{kind}] in rainshed.toml."
+            )
+        return ours
+
+    def names_of(self, kind: str, key: str, value: str) -> list[str]:
+        """Our own name first."""
+        lower = value.lower()
+        return [value] + [
+            name.replace("{lower}", lower).replace("{upper}", value.upper())
+            for ours, names in self._values.get((kind, key), {}).items()
+            if value and fnmatchcase(lower, ours)
+            for name in names
+        ]
+
+
+def checked_kind(text: str) -> str:
+    if (kind := text.strip().lower()) not in KINDS:
+        raise RuleError(f"There is no kind {text!r}. Use one of {', '.join(KINDS)}.")
+    return kind
+
+
+def checked_key(kind: str, text: str) -> str:
+    if (key := text.strip().lower()) not in KINDS[kind]:
+        raise RuleError(f"The kind {kind} has no key {text!r}. Use {', '.join(KINDS[kind])}.")
+    return key

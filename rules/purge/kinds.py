@@ -1,0 +1,35 @@
+"""The kinds of data that are purged apart, and the keys by which a rule can choose among each."""
+
+_OF_ARRAYS = {
+    "grid": ("dataset",),
+    "radar": ("dataset", "site", "product"),
+    "satellite": ("dataset", "platform", "sector", "product", "channel"),
+    "file": ("dataset",),
+}
+_OF_REPORTS = {
+    "metar": ("dataset", "type"),
+    "surface": ("dataset", "type"),
+    "sounding": ("dataset",),
+    "aircraft": ("dataset",),
+    "other": ("dataset",),
+    "taf": ("dataset", "station"),
+    "warning": ("dataset", "phensig"),
+    "text": ("type", "product", "awips_id"),
+}
+KINDS: dict[str, tuple[str, ...]] = _OF_ARRAYS | _OF_REPORTS
+REPORT_KINDS = frozenset(_OF_REPORTS)
+# A report is stored once, whichever files bring it, so its dataset is the one that its form gives.
+REPORT_DATASETS = {
+    "metar": ("metar",),
+    "surface": ("synop", "bufr-synop", "bufr-ship", "bufr-buoy"),
+    "sounding": ("bufr-sounding",),
+    "aircraft": ("bufr-aircraft",),
+    "other": ("bufr-other",),
+    "taf": ("taf",),
+    "warning": ("warnings",),
+}
+
+
+def usual_grouping(kind: str) -> tuple[str, ...]:
+    """Radars share a dataset, and one's scans must not push out another's."""
+    return tuple(key for key in ("dataset", "site") if key in KINDS[kind])

@@ -1,0 +1,216 @@
+"""Which files make a site's purge rules, and reading them. In doubt, a kind is not purged."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rainshed.errors import RuleError
+from rainshed.rules.files import (
+    Place,
+    Remark,
+    noting_faults,
+    read_packaged,
+    read_rule_file,
+    toml_places,
+)
+from rainshed.rules.purge.aliases import Aliases, checked_kind
+from rainshed.rules.purge.kinds import KINDS, REPORT_DATASETS, usual_grouping
+from rainshed.rules.purge.model import Rule, RuleSet
+from rainshed.rules.purge.toml_rules import read_toml_rule
+from rainshed.rules.purge.xml_rules import read_xml_rules
+from rainshed.settings import SETTINGS_FILE, Settings, parse_toml
+
+_FILE_NAME = re.compile(r"(?P<plugin>.+?)purgerules(?P<suffix>.*)\.xml")
+_DEFAULT = "default"
+
+
+@dataclass
+class PurgeRules:
+    """A kind with an unreadable rule is in `faults`, with the message, and not in `sets`."""
+
+    sets: dict[str, RuleSet] = field(default_factory=dict)
+    remarks: list[Remark] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class _Draft:
+    source: Place
+    keys: list[str] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+
+
+def load_purge_rules(settings: Settings) -> PurgeRules:
+    """Faults are remarks. Nothing is raised for what the files say."""
+    return _Loader(settings.home / SETTINGS_FILE, settings.rules / "purge").load()
+
+
+class _Loader:
+    def __init__(self, settings_file: Path, folder: Path) -> None:
+        self._settings_file, self._folder = settings_file, folder
+        self._loaded, self._aliases = PurgeRules(), Aliases()
+        self._remarks = self._loaded.remarks
+        self._drafts: dict[str, _Draft] = {}
+
+    def load(self) -> PurgeRules:
+        packaged = "purge/aliases.toml"
+        self._aliases.update(parse_toml(read_packaged(packaged), Path(packaged)))
+        with self._at_stake(KINDS, Place(own := self._folder / "aliases.toml")):
+            self._aliases.update(parse_toml(read_rule_file(own) or "", own))
+        self._read_settings(self._settings_file)
+        files = self._files()
+        default_files = files.pop(_DEFAULT, [])
+        for plugin, paths in files.items():
+            self._read_plugin(plugin, paths)
+        if default_files:
+            self._lend_defaults(default_files)
+        for kind, draft in self._drafts.items():
+            self._check_datasets(kind, draft.rules)
+            if kind not in self._loaded.faults:
+                names_of = partial(self._aliases.names_of, kind)
+                self._loaded.sets[kind] = RuleSet(draft.keys, draft.rules, names_of)
+        return self._loaded
+
+    @contextmanager
+    def _at_stake(self, kinds: Iterable[str], place: Place) -> Iterator[None]:
+        """Any fault that is found inside stops the purge of these kinds."""
+        count = len(self._remarks)
+        with noting_faults(place, self._remarks):
+            yield
+        if faults := [str(each) for each in self._remarks[count:] if each.severity == "fault"]:
+            for kind in kinds:
+                self._loaded.faults.setdefault(kind, faults[0])
+
+    def _kinds_like(self, name: str) -> list[str]:
+        close = difflib.get_close_matches(name.lower(), self._aliases.plugins, n=1, cutoff=0.75)
+        return [kind for plugin in close if (kind := self._aliases.plugins[plugin])]
+
+    def _read_settings(self, file: Path) -> None:
+        text, sections = "", []
+        with self._at_stake(KINDS, Place(file)):
+            given = parse_toml(text := read_rule_file(file) or "", file)
+            with noting_faults(toml_places(text, file, "aliases")[0], self._remarks):
+                self._aliases.update(given.get("aliases", {}))
+            listed = given.get("purge", [])
+            if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+                raise RuleError("Start each purge rule with [[purge]].")
+            sections = listed
+        places = toml_places(text, file, r"purge\s*[\]=]")
+        for number, section in enumerate(sections):
+            self._read_section(section, places[min(number, len(places) - 1)])
+
+    def _read_section(self, section: dict[str, Any], place: Place) -> None:
+        named = str(section.get("kind", "")).strip()
+        meant = [named.lower()] if named.lower() in KINDS else self._kinds_like(named)
+        # A rule of no known kind may have been meant to protect any.
+        with self._at_stake(meant or KINDS, place):
+            if not named:
+                raise RuleError(f"The rule needs a kind, one of {', '.join(KINDS)}.")
+            kind = checked_kind(named)
+            keys, rules = read_toml_rule(kind, section, place, self._remarks)
+            draft = self._drafts.setdefault(kind, _Draft(place))
+            draft.keys += keys
+            draft.rules += rules
+
+    def _files(self) -> dict[str, list[Path]]:
+        """By plugin, with the file that has no suffix first."""
+        found: list[Path] = []
+        with self._at_stake(KINDS, Place(self._folder)):
+            try:
+                is_there = self._folder.is_symlink() or self._folder.exists()
+                found = sorted(self._folder.iterdir()) if is_there else []
+            except OSError as error:
+                raise RuleError(f"It cannot be listed: {error.strerror}. Mend it.") from None
+        files = defaultdict(list)
+        for path in found:
+            if (name := path.name.lower()).startswith("."):
+                continue
+            if match := _FILE_NAME.fullmatch(name):
+                files[match["plugin"]].append(path)
+            elif name.endswith(".xml"):
+                meant = self._kinds_like(re.split("purge|[^a-z]", name)[0])
+                with self._at_stake(meant, Place(path)):
+                    raise RuleError("It is not read. Name it <plugin>PurgeRules.xml, or remove it.")
+        return {plugin: sorted(paths, key=_suffix) for plugin, paths in files.items()}
+
+    def _read_plugin(self, plugin: str, paths: Sequence[Path]) -> None:
+        place = Place(paths[0])
+        if kind := self._aliases.plugins.get(plugin):
+            with self._at_stake([kind], place):
+                draft = self._read_files(paths, kind)
+                if (other := self._drafts.setdefault(kind, draft)) is not draft:
+                    raise RuleError(
+                        f"{other.source.brief} has rules for {kind} too. Keep them in one place."
+                    )
+        elif kind is None and (alike := self._kinds_like(plugin)):
+            with self._at_stake(alike, place):
+                raise RuleError(
+                    f"The plugin {plugin} is unknown, but is like that of {alike[0]}. Rename the "
+                    f'file, or write {plugin} = "" under [aliases.plugins] in {SETTINGS_FILE}.'
+                )
+        else:
+            self._read_files(paths, None)
+            message = f"Rainshed keeps no data of the plugin {plugin}, so these rules are unused."
+            self._remarks.append(Remark(place, message, "note"))
+
+    def _read_files(self, paths: Sequence[Path], kind: str | None) -> _Draft:
+        our_key = partial(self._aliases.key, kind) if kind else str
+        files = [read_xml_rules(path, our_key, self._remarks) for path in paths]
+        draft = _Draft(files[0].place, list(files[0].keys))
+        for file in files:
+            if file.keys != files[0].keys:
+                message = f"Its keys are not those of {draft.source.brief}. Make them the same."
+                self._remarks.append(Remark(file.place, message))
+            if not _suffix(file.place.file):
+                draft.rules += file.defaults
+            elif file.defaults:
+                message = "A <defaultRule> in a file with a suffix is ignored, as in EDEX. Move it."
+                self._remarks.append(Remark(file.defaults[0].place, message, "trap"))
+            draft.rules += file.rules
+        # EDEX's values tell apart more than ours: its sectors, for one, imply the satellite.
+        if kind and draft.keys and "dataset" in KINDS[kind]:
+            draft.keys.append("dataset")
+        return draft
+
+    def _lend_defaults(self, paths: Sequence[Path]) -> None:
+        """To each kind that has no rules, or has XML rules but no default among them."""
+        kinds = [kind for kind in KINDS if self._would_borrow(self._drafts.get(kind))]
+        with self._at_stake(kinds, place := Place(paths[0])):
+            rules = self._read_files(paths, None).rules
+            if any(rule.conditions for rule in rules):
+                raise RuleError("It can hold only default rules. Move the others to their plugin.")
+            for kind in kinds if rules else ():
+                draft = self._drafts.setdefault(kind, _Draft(place, list(usual_grouping(kind))))
+                draft.rules += rules
+            if rules and kinds:
+                message = f"It purges all that has no other rule in: {', '.join(kinds)}."
+                self._remarks.append(Remark(place, message, "trap"))
+
+    def _check_datasets(self, kind: str, rules: Sequence[Rule]) -> None:
+        """A rule for a dataset of the operator's own would seem to protect reports, and not."""
+        known = REPORT_DATASETS.get(kind, ())
+        names = [self._aliases.names_of(kind, "dataset", dataset) for dataset in known]
+        for rule in rules if known else ():
+            with self._at_stake([kind], rule.place):
+                for each in rule.conditions:
+                    if each.key == "dataset" and not any(map(each.is_met_by, names)):
+                        raise RuleError(
+                            f"Reports of the kind {kind} are purged as {', '.join(known)}, not as "
+                            f"{each.text}. To keep a dataset of your own, use `rainshed hold`."
+                        )
+
+    def _would_borrow(self, draft: _Draft | None) -> bool:
+        if draft is None:
+            return True
+        is_xml = draft.source.file != self._settings_file
+        return is_xml and bool(draft.rules) and all(rule.conditions for rule in draft.rules)
+
+
+def _suffix(path: Path) -> str:
+    return path.stem.lower().partition("purgerules")[2]

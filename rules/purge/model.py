@@ -1,0 +1,212 @@
+"""Which rules a group of data gets, and which of its versions they delete."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from rainshed.rules.files import Place
+from rainshed.rules.purge.durations import duration_text
+from rainshed.rules.routing.patterns import Pattern
+from rainshed.wording import counted
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What a rule asks of one key. Without a pattern, `text` is literal, in any case."""
+
+    key: str
+    text: str
+    pattern: Pattern | None = field(default=None, compare=False)
+    takes_aliases: bool = True
+
+    @classmethod
+    def whole(cls, key: str, pattern: Pattern, takes_aliases: bool = True) -> Self:
+        """The pattern must match all of a value."""
+        anchored = Pattern(pattern.text, rf"\A(?:{pattern.source.decode()})\z")
+        return cls(key, f"/{pattern.text}/", anchored, takes_aliases)
+
+    def is_met_by(self, names: Sequence[str]) -> bool:
+        """`names` are our own name for a value, then its aliases."""
+        names = names if self.takes_aliases else names[:1]
+        if self.pattern:
+            return any(self.pattern.groups(name) is not None for name in names)
+        return self.text.casefold() in map(str.casefold, names)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """With no conditions it is a default. Rules with the same conditions form one list."""
+
+    place: Place
+    conditions: tuple[Condition, ...] = ()
+    versions: int | None = None
+    period: timedelta | None = None
+    period_from_newest: bool = False
+    delta: timedelta | None = None
+    round: timedelta | None = None
+    round_is_added: bool = False
+    wait: timedelta | None = None
+    log_only: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.place.brief} ({', '.join(self._terms()) or 'does nothing'})"
+
+    @property
+    def keeps_all(self) -> bool:
+        return self.versions is not None and self.versions < 0
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.versions is None and self.period is None and self.delta is None
+
+    @property
+    def is_by_age_alone(self) -> bool:
+        """Whether it judges each time without regard to the others."""
+        is_counted = self.versions is not None or self.delta is not None
+        return self.period is not None and not (is_counted or self.period_from_newest)
+
+    def cutoff(self, base: datetime) -> datetime:
+        """What is before this is old."""
+        if self.period is None or self.period >= base - _EARLIEST:
+            return _EARLIEST
+        return base - self.period
+
+    def marks(
+        self, newest_first: Sequence[datetime], now: datetime, last_insertion: datetime | None
+    ) -> dict[datetime, bool]:
+        """True to keep and False to purge. A time may get no mark."""
+        if self.does_nothing or not newest_first:
+            return {}
+        cutoff = self.cutoff(newest_first[0] if self.period_from_newest else now)
+        limit = self.versions
+        if limit is not None and self.wait and last_insertion and now - last_insertion < self.wait:
+            limit += 1
+        if self.delta is None:
+            return {
+                time: time >= cutoff and (limit is None or number < limit)
+                for number, time in enumerate(newest_first)
+            }
+        marks: dict[datetime, bool] = {}
+        slots: set[timedelta] = set()
+        for time in newest_first:
+            slot = self._rounded(time - _EPOCH)
+            if slot % self.delta:
+                marks[time] = False
+            elif limit is None:
+                marks[time] = time >= cutoff
+            elif len(slots) < limit:
+                marks[time] = self.round is not None or time >= cutoff
+                slots |= {slot} if marks[time] else set()
+            elif self.round is not None:
+                marks[time] = False
+        return marks
+
+    def _rounded(self, since_epoch: timedelta) -> timedelta:
+        if self.round is None:
+            return since_epoch
+        if self.round_is_added:
+            return since_epoch + self.round
+        return (since_epoch + self.round / 2) // self.round * self.round
+
+    def _terms(self) -> Iterable[str]:
+        if self.versions is not None:
+            yield "keeps all" if self.keeps_all else counted(self.versions, "version")
+        if self.period is not None:
+            yield duration_text(self.period) + " from the newest" * self.period_from_newest
+        if self.delta:
+            yield f"every {duration_text(self.delta)}"
+            if self.round:
+                how = "plus" if self.round_is_added else "to the nearest"
+                yield f"{how} {duration_text(self.round)}"
+        if self.log_only:
+            yield "log only"
+
+
+class RuleSet:
+    """The rules of one kind. Its data is grouped by `keys`."""
+
+    def __init__(
+        self,
+        keys: Iterable[str],
+        rules: Iterable[Rule],
+        names_of: Callable[[str, str], Sequence[str]] = lambda key, value: [value],
+    ) -> None:
+        self.keys = tuple(dict.fromkeys(keys))
+        self._rules = tuple(rules)
+        self._lists = _lists(self._rules)
+        self._names_of = names_of
+
+    def rules(self) -> Sequence[Rule]:
+        return self._rules
+
+    def rules_for(self, values: Mapping[str, str]) -> Sequence[Rule]:
+        """The matching list with the most literal values, or all that tie; else the defaults."""
+        names = {key: self._names_of(key, values.get(key) or "") for key in self.keys}
+        by_literals: dict[int, list[Rule]] = defaultdict(list)
+        for conditions, rules in self._lists.items():
+            if conditions and all(each.is_met_by(names[each.key]) for each in conditions):
+                by_literals[sum(each.pattern is None for each in conditions)] += rules
+        return by_literals[max(by_literals)] if by_literals else self._lists.get((), [])
+
+    def horizon(self, now: datetime) -> datetime | None:
+        """No rule can delete a time at or after this. None if there is no such bound."""
+        bounds = [horizon(rules, now) for rules in self._lists.values()]
+        return None if None in bounds else max(filter(None, bounds), default=_EARLIEST)
+
+
+def horizon(rules: Sequence[Rule], now: datetime) -> datetime | None:
+    """As `RuleSet.horizon`, for the rules of one group."""
+    if any(rule.keeps_all for rule in rules):
+        return _EARLIEST
+    if not all(rule.is_by_age_alone or rule.does_nothing for rule in rules):
+        return None
+    by_age = [rule for rule in rules if rule.is_by_age_alone]
+    deciding = [rule for rule in by_age if not rule.log_only] or by_age
+    return min((rule.cutoff(now) for rule in deciding), default=_EARLIEST)
+
+
+def doomed(
+    rules: Sequence[Rule],
+    times: Iterable[datetime],
+    now: datetime,
+    last_insertion: datetime | None,
+) -> dict[datetime, Rule]:
+    """The times to delete, newest first, each with a rule that marked it.
+
+    Where that rule is `log_only`, the time is only to be reported. The future is left alone.
+    """
+    if not rules or any(rule.keeps_all for rule in rules):
+        return {}
+    past = sorted({time for time in times if time <= now}, reverse=True)
+    # Lists that tie must agree.
+    verdicts = [_verdict(each, past, now, last_insertion) for each in _lists(rules).values()]
+    return {
+        time: max((verdict[time] for verdict in verdicts), key=lambda rule: rule.log_only)
+        for time in past
+        if all(time in verdict for verdict in verdicts)
+    }
+
+
+def _verdict(
+    rules: Sequence[Rule], past: Sequence[datetime], now: datetime, last_insertion: datetime | None
+) -> dict[datetime, Rule]:
+    marked = [(rule, rule.marks(past, now, last_insertion)) for rule in rules]
+    in_earnest = [(rule, marks) for rule, marks in marked if not rule.log_only]
+    return _unprotected(marked) | _unprotected(in_earnest)
+
+
+def _unprotected(marked: Sequence[tuple[Rule, dict[datetime, bool]]]) -> dict[datetime, Rule]:
+    kept = {time for _, marks in marked for time, keep in marks.items() if keep}
+    return {time: rule for rule, marks in reversed(marked) for time in marks if time not in kept}
+
+
+def _lists(rules: Iterable[Rule]) -> dict[tuple[Condition, ...], list[Rule]]:
+    lists: dict[tuple[Condition, ...], list[Rule]] = {}
+    for rule in rules:
+        lists.setdefault(rule.conditions, []).append(rule)
+    return lists

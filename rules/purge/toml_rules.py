@@ -1,0 +1,81 @@
+"""One `[[purge]]` section of rainshed.toml."""
+
+import re
+from itertools import product
+from typing import Any, NamedTuple
+
+from pydantic import StrictBool, StrictInt, ValidationError
+
+from rainshed.errors import RuleError
+from rainshed.rules.files import Place, Remark, option_faults
+from rainshed.rules.purge.aliases import checked_key
+from rainshed.rules.purge.kinds import KINDS, usual_grouping
+from rainshed.rules.purge.limits import read_limit, traps_in
+from rainshed.rules.purge.model import Condition, Rule
+from rainshed.rules.routing.patterns import Pattern
+from rainshed.sections import Section
+
+_LIKE_A_REGEX = re.compile(r"[+?|\[\]{}^$\\]|\.\*")
+
+
+class _Limits(Section):
+    kind: str
+    per: list[str] | str | None = None
+    versions: StrictInt | None = None
+    period: str | None = None
+    delta: str | None = None
+    round: str | None = None
+    wait: str | None = None
+    log_only: StrictBool = False
+
+
+class TomlRules(NamedTuple):
+    """A rule for each combination of the section's values, and the keys to group by."""
+
+    keys: list[str]
+    rules: list[Rule]
+
+
+def read_toml_rule(
+    kind: str, given: dict[str, Any], place: Place, remarks: list[Remark]
+) -> TomlRules:
+    try:
+        section = _Limits.model_validate({k: v for k, v in given.items() if k not in KINDS[kind]})
+    except ValidationError as error:
+        raise RuleError(option_faults(error, [*_Limits.model_fields, *KINDS[kind]])) from None
+    limits: dict[str, Any] = {}
+    for limit, value in section.model_dump(exclude={"kind", "per"}, exclude_none=True).items():
+        limits |= read_limit(limit, limit, str(value))
+    if (bare := Rule(place, **limits)).does_nothing:
+        raise RuleError("The rule needs versions, period or delta. To keep all, set versions = -1.")
+    if (section.delta or "").strip().startswith("~"):
+        raise RuleError("A delta cannot start with ~. Remove that.")
+    remarks += traps_in(bare)
+    named = [key for key in KINDS[kind] if given.get(key, "*") != "*"]
+    choices = [
+        [_condition(key, value, place, remarks) for value in _listed(key, given[key])]
+        for key in named
+    ]
+    per = usual_grouping(kind) if section.per is None else section.per
+    keys = [checked_key(kind, key) for key in ([per] if isinstance(per, str) else per)]
+    return TomlRules(keys + named, [Rule(place, each, **limits) for each in product(*choices)])
+
+
+def _listed(key: str, given: Any) -> list[Any]:
+    if given == []:
+        raise RuleError(f"{key} is an empty list. Name a value, or remove it.")
+    return given if isinstance(given, list) else [given]
+
+
+def _condition(key: str, value: Any, place: Place, remarks: list[Remark]) -> Condition:
+    if isinstance(value, dict) and list(value) == ["regex"] and isinstance(value["regex"], str):
+        return Condition.whole(key, Pattern(value["regex"]), takes_aliases=False)
+    if type(value) not in (str, int) or not (text := str(value).strip()):
+        raise RuleError(f"""{key} must be "a name", {{ regex = 'a pattern' }} or a list of them.""")
+    if _LIKE_A_REGEX.search(text):
+        message = f"In {text} only * is special. If it is a pattern, write {{ regex = '{text}' }}."
+        remarks.append(Remark(place, message, "trap"))
+    if "*" not in text:
+        return Condition(key, text.casefold())
+    source = "(?i)" + ".*".join(map(re.escape, text.split("*")))
+    return Condition.whole(key, Pattern(source), takes_aliases=False)
