@@ -1,18 +1,20 @@
 """A root in an S3 bucket, where every object appears by one PUT. Requests go side by side."""
 
 import asyncio
+import errno
 import io
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from fsspec.asyn import sync
 
 from rainshed.store.buckets import as_os_errors, buckets
-from rainshed.store.roots import Root
+from rainshed.store.roots import MARKER, Root
 
 _AT_ONCE = 8
 _BLOCK_BYTES = 8 * 2**20
@@ -21,6 +23,12 @@ _SMALL_BYTES = 2**18
 _MOST_WAITING = 256
 
 T = TypeVar("T")
+
+
+class Listed(NamedTuple):
+    key: str
+    size: int
+    modified: datetime
 
 
 class BucketRoot(Root):
@@ -36,17 +44,23 @@ class BucketRoot(Root):
         return False
 
     def keys(self, prefix: str) -> list[str]:
+        return [listed.key for page in self.pages(prefix) for listed in page]
+
+    def pages(self, prefix: str) -> Iterator[list[Listed]]:
+        """The objects below a prefix, in the order of their keys, which are relative to it."""
         bucket, top, _ = self._s3.split_path(self.url(prefix))
         top = f"{top.rstrip('/')}/".lstrip("/")
-        found: list[str] = []
         more: dict[str, str] = {}
-        with as_os_errors(self.url(prefix)):
-            while True:
+        while True:
+            with as_os_errors(self.url(prefix)):
                 page = self._s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=top, **more)
-                found += [each["Key"].removeprefix(top) for each in page.get("Contents", ())]
-                if not page.get("IsTruncated"):
-                    return found
-                more = {"ContinuationToken": page["NextContinuationToken"]}
+            yield [
+                Listed(each["Key"].removeprefix(top), each["Size"], each["LastModified"])
+                for each in page.get("Contents", ())
+            ]
+            if not page.get("IsTruncated"):
+                return
+            more = {"ContinuationToken": page["NextContinuationToken"]}
 
     def read(self, keys: Iterable[str]) -> dict[str, bytes]:
         found = {}
@@ -102,13 +116,20 @@ class BucketRoot(Root):
         self._each(send, sources)
 
     def delete(self, *keys: str) -> None:
+        for url, code in self.try_deleting(keys).items():
+            raise OSError(errno.EIO, f"S3 failed (it was not deleted: {code})", url)
+
+    def try_deleting(self, keys: Iterable[str]) -> dict[str, str]:
+        """Delete all that may be deleted. Give the URLs of the rest, with S3's reasons."""
+        refused = {}
         sent = iter([key for key in keys if self._waiting.pop(key, None) is None])
         while page := [self._s3.split_path(self.url(key)) for key in islice(sent, 1000)]:
             listed = {"Objects": [{"Key": key} for _, key, _ in page], "Quiet": True}
             with as_os_errors(self.location):
                 answer = self._s3.call_s3("delete_objects", Bucket=page[0][0], Delete=listed)
-                for refusal in answer.get("Errors", ()):
-                    raise OSError(f"{refusal['Key']} was not deleted: {refusal['Code']}")
+            for refusal in answer.get("Errors", ()):
+                refused[f"s3://{page[0][0]}/{refusal['Key']}"] = refusal["Code"]
+        return refused
 
     def delete_tree(self, key: str) -> None:
         self.delete(key, *(f"{key}/{below}" for below in self.keys(key)))
@@ -121,7 +142,7 @@ class BucketRoot(Root):
             self._waiting.pop(key, None)
 
     def probe(self, *, should_hold_data: bool) -> None:
-        self.write({".probe": b"\n"})
+        self.write({MARKER: b"\n"})
 
     def _each(self, request: Callable[[T], Awaitable[object]], items: Iterable[T]) -> None:
         """After a fault no request is left under way, to land later over a newer object."""

@@ -1,0 +1,132 @@
+"""What the catalogue knows of raw and quarantined copies: who needs them, and when they go."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from rainshed.catalog.database import Connection
+from rainshed.catalog.holds import held_products
+from rainshed.names import storable
+from rainshed.settings import RetentionSettings
+
+WORK_WAITS = "work on it is waiting"
+
+
+class Copy(NamedTuple):
+    """Only a quarantined one has a `file_id`. It is `listed` unless it is said to have gone."""
+
+    key: str
+    product_id: int
+    file_id: int | None
+    listed: bool
+
+
+def recorded_roots(connection: Connection) -> dict[str, str]:
+    return {row["name"]: row["url"] for row in connection.execute("SELECT name, url FROM roots")}
+
+
+def signatures_taken(connection: Connection, folder: str, paths: Sequence[str]) -> dict[str, str]:
+    """What these files of a watched folder were like when they were taken, if they were."""
+    query = "SELECT path, signature FROM sightings WHERE folder = %s AND path = ANY(%b)"
+    rows = connection.execute(query, [folder, [os.fsencode(path) for path in paths]])
+    return {os.fsdecode(row["path"]): row["signature"] for row in rows}
+
+
+def copies_at(connection: Connection, root: str, keys: Collection[str]) -> list[Copy]:
+    """Also those that a scour marked as gone, and was killed before it could delete."""
+    if root == "quarantine":
+        # The name starts with the file's id, so it is found even before its key is recorded.
+        ids = {key: int(found[1]) for key in keys if (found := re.match(r"([0-9]{1,18})-", key))}
+        query = "SELECT id, product_id, quarantine_key FROM files WHERE id = ANY(%b::bigint[])"
+        files = {row["id"]: row for row in connection.execute(query, [list(ids.values())])}
+        return [
+            Copy(key, files[id]["product_id"], id, files[id]["quarantine_key"] == key)
+            for key, id in ids.items()
+            if id in files
+        ]
+    copies: list[Copy] = []
+    sought = {key for key in keys if storable(key) == key}
+    for listed, test in ((True, "IS NULL"), (False, "IS NOT NULL")):
+        if sought := sought - {copy.key for copy in copies}:
+            query = f"SELECT raw_key, id FROM products WHERE raw_key = ANY(%b) AND scoured {test}"
+            rows = connection.execute(query, [list(sought)]).fetchall()
+            copies += [Copy(row["raw_key"], row["id"], None, listed) for row in rows]
+    return copies
+
+
+def reasons_to_keep(
+    connection: Connection, copies: Sequence[Copy], retention: RetentionSettings, now: datetime
+) -> dict[int, str]:
+    """By product. One statement sees it all, since work moves from one table to the next."""
+    ids = [copy.product_id for copy in copies]
+    rows = connection.execute(
+        """
+        SELECT id, reader || ' has yet to take it' AS reason FROM products, cursors
+        WHERE reader LIKE 'downstream %%' AND id = ANY(%(ids)b::bigint[]) AND id > position
+          AND extract(epoch FROM %(now)s - received) < %(hours)s::float8 * 3600
+        UNION ALL SELECT product_id, 'an action on it awaits `rainshed retry`' FROM deliveries
+        WHERE product_id = ANY(%(ids)b::bigint[]) AND fault IS NOT NULL
+          AND extract(epoch FROM %(now)s - finished) < %(days)s::float8 * 86400
+        UNION ALL SELECT product_id, %(waits)s FROM jobs WHERE product_id = ANY(%(ids)b::bigint[])
+        UNION ALL SELECT id, 'it has not been routed yet' FROM unnest(%(ids)b::bigint[]) AS id
+        WHERE id > (SELECT position FROM cursors WHERE reader = 'router')
+        """,
+        {
+            "ids": ids,
+            "now": now,
+            "hours": retention.downstream_hours,
+            "days": retention.history_days,
+            "waits": WORK_WAITS,
+        },
+    )
+    reasons = {row["id"]: row["reason"] for row in rows}
+    return reasons | {id: f"the hold {name}" for id, name in held_products(connection, ids).items()}
+
+
+@contextmanager
+def given_up(connection: Connection, copies: Sequence[Copy]) -> Iterator[set[str]]:
+    """Commit that these have gone, then give the keys of those that must stay after all.
+
+    Delete the rest within the block, during which no job can be added for them. Nothing here
+    waits for a row, so it cannot deadlock with a retry. `relist` whatever is not deleted.
+    """
+    file_ids = [copy.file_id for copy in copies if copy.file_id and copy.listed]
+    if file_ids:
+        connection.execute(
+            "UPDATE files SET quarantine_key = NULL WHERE id IN ("
+            " SELECT id FROM files WHERE id = ANY(%b::bigint[]) FOR NO KEY UPDATE SKIP LOCKED)",
+            [file_ids],
+        )
+    if raw_ids := [copy.product_id for copy in copies if not copy.file_id and copy.listed]:
+        query = "UPDATE products SET scoured = now() WHERE id = ANY(%b::bigint[])"
+        connection.execute(query, [raw_ids])
+    ids = [copy.product_id for copy in copies]
+    with connection.transaction():
+        # A new job's foreign key needs a share of this lock.
+        query = "SELECT id FROM products WHERE id = ANY(%b::bigint[]) FOR UPDATE SKIP LOCKED"
+        free = {row["id"] for row in connection.execute(query, [ids]).fetchall()}
+        query = "SELECT product_id FROM jobs WHERE product_id = ANY(%b::bigint[])"
+        free -= {row["product_id"] for row in connection.execute(query, [ids])}
+        staying = {copy.key for copy in copies if copy.product_id not in free}
+        if keys := [storable(copy.key) for copy in copies if copy.file_id]:
+            query = "SELECT quarantine_key FROM files WHERE quarantine_key = ANY(%b)"
+            staying |= {row["quarantine_key"] for row in connection.execute(query, [keys])}
+        yield staying
+
+
+def relist(connection: Connection, copies: Sequence[Copy]) -> None:
+    """Take back that these have gone. A row at a time, so that no lock is held while waiting."""
+    for copy in copies:
+        if copy.file_id is None:
+            connection.execute(
+                "UPDATE products SET scoured = NULL WHERE id = %s", [copy.product_id]
+            )
+        elif copy.listed:
+            connection.execute(
+                "UPDATE files SET quarantine_key = %s WHERE id = %s AND quarantine_key IS NULL"
+                " AND status IN ('quarantined', 'waiting')",
+                [copy.key, copy.file_id],
+            )

@@ -1,0 +1,226 @@
+"""What scour.conf, scour_excludes.conf and the `[[scour]]` sections say is to be deleted."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from rainshed.errors import RuleError
+from rainshed.rules.files import (
+    Place,
+    Remark,
+    noting_faults,
+    option_faults,
+    read_rule_file,
+    toml_places,
+)
+from rainshed.rules.scour_folders import Bounds, is_within, located, scourable_roots
+from rainshed.sections import Section
+from rainshed.settings import SETTINGS_FILE, Settings, parse_toml
+
+RULES_FILE, EXCLUDES_FILE = "scour.conf", "scour_excludes.conf"
+
+_AGES = [
+    re.compile(form, re.ASCII)
+    for form in (
+        r"(?P<days>\d+)",
+        r"(?P<days>\d+)?-(?P<hours>\d\d?)(:(?P<minutes>[0-5]\d)(:(?P<seconds>[0-5]\d))?)?",
+        r"(?P<days>\d+)-(?P<hours>[01]\d|2[0-3])(?P<minutes>[0-5]\d)(?P<seconds>[0-5]\d)?",
+        # A bare "m" is left out: someone who meant months would lose nearly everything.
+        r"((?P<weeks>\d+(\.\d+)?) ?w(eeks?)? ?)?((?P<days>\d+(\.\d+)?) ?d(ays?)? ?)?"
+        r"((?P<hours>\d+(\.\d+)?) ?h(ours?)? ?)?((?P<minutes>\d+) ?min(utes?|s)?)?",
+    )
+]
+_CLASSES = {"digit": "0-9", "upper": "A-Z", "lower": "a-z", "alpha": "A-Za-z", "alnum": "A-Za-z0-9"}
+# In the place of a pattern, "#*#" is one.
+_COMMENT = re.compile(r"^\s*#.*|\s#+(\s.*)?$")
+
+
+@dataclass(frozen=True)
+class ScourRule:
+    """`folder` and those `excluded` below it are real paths, or s3:// URLs."""
+
+    place: Place
+    folder: str
+    age: timedelta
+    pattern: str = "*"
+    keep_last: bool = False
+    excluded: tuple[str, ...] = ()
+
+    @cached_property
+    def matches(self) -> Callable[[str], object]:
+        """Whether a file's base name fits."""
+        return re.compile(fnmatch.translate(_as_fnmatch(self.pattern))).match
+
+    def reaches(self, folder: str) -> bool:
+        return is_within(folder, self.folder) and not any(
+            is_within(folder, excluded) for excluded in self.excluded
+        )
+
+    def __str__(self) -> str:
+        age = str(self.age).removesuffix(", 0:00:00")
+        which = "" if self.pattern == "*" else f"{self.pattern} "
+        return f"{self.place.brief} {which}older than {age}" + ", keep_last" * self.keep_last
+
+
+class _Defaults(Section):
+    keep_last: bool = False
+
+
+class _Section(_Defaults):
+    folder: str
+    age: str
+    pattern: str = Field("*", min_length=1)
+
+
+def load_scour_rules(settings: Settings) -> tuple[list[ScourRule], list[Remark]]:
+    """A faulty rule is left out. All are, if what would limit them cannot be read."""
+    remarks: list[Remark] = []
+    toml, conf = settings.home / SETTINGS_FILE, settings.rules / RULES_FILE
+    excludes = settings.rules / EXCLUDES_FILE
+    written = _lines(conf, remarks)
+    limits: list[Remark] = []
+    keep_last = False
+    with noting_faults(Place(toml), limits):
+        sections, keep_last = _sections(toml, limits)
+        written += sections
+    if not written and not limits:
+        return [], remarks
+    with noting_faults(Place(toml), limits):
+        bounds = Bounds.of(settings)
+    excluded = _excluded(excludes, settings, limits, remarks)
+    if limits:
+        stop = "Nothing is scoured until this is mended."
+        return [], remarks + [replace(each, message=f"{each.message} {stop}") for each in limits]
+    rules = []
+    for place, keys in written:
+        with noting_faults(place, remarks):
+            rule = _rule(place, {"keep_last": keep_last} | keys, settings)
+            bounds.check(rule.folder)
+            remarks += _doubts(rule, excluded, settings)
+            if rule.folder not in excluded:
+                below = tuple(each for each in excluded if is_within(each, rule.folder))
+                rules.append(replace(rule, excluded=below))
+    return rules, sorted(remarks, key=lambda each: (each.place.file, each.place.line or 0))
+
+
+def parse_age(text: str) -> timedelta:
+    for form in _AGES:
+        if (found := form.fullmatch(text.strip().lower())) and found[0]:
+            try:
+                return timedelta(**{unit: float(n) for unit, n in found.groupdict().items() if n})
+            except OverflowError:
+                break
+    raise RuleError(
+        f"{text!r} is not an age. Write days, days-HH, days-HH:MM, days-HHMMSS or -HH:MM, "
+        "or a number with w, d, h or min, as in 36h."
+    )
+
+
+def _lines(file: Path, remarks: list[Remark]) -> list[tuple[Place, dict[str, Any]]]:
+    written = []
+    for place, line in _numbered(file, remarks):
+        words = _COMMENT.sub("", line).split()
+        if words[3:] and words[3].startswith("#"):
+            del words[3:]
+        if len(words) in (2, 3):
+            written.append((place, dict(zip(("folder", "age", "pattern"), words, strict=False))))
+        elif words:
+            advice = "Write a folder, an age and at most one pattern, with no blank in any of them."
+            remarks.append(Remark(place, f"{line!r} is not a rule. {advice}"))
+    return written
+
+
+def _numbered(file: Path, remarks: list[Remark]) -> list[tuple[Place, str]]:
+    lines: list[str] = []
+    with noting_faults(Place(file), remarks):
+        lines = (read_rule_file(file) or "").split("\n")
+    return [(Place(file, number), line.strip()) for number, line in enumerate(lines, 1)]
+
+
+def _sections(file: Path, limits: list[Remark]) -> tuple[list[tuple[Place, dict[str, Any]]], bool]:
+    """Those that are rules, and the `keep_last` of one that is none."""
+    text = read_rule_file(file) or ""
+    given = parse_toml(text, file).get("scour", [])
+    sections = [given] if isinstance(given, dict) else given
+    if not isinstance(sections, list) or not all(isinstance(each, dict) for each in sections):
+        raise RuleError("Start each scour rule with [[scour]].")
+    places = toml_places(text, file, r"scour\s*[\]=]")
+    written, keep_last = [], False
+    for number, keys in enumerate(sections):
+        place = places[min(number, len(places) - 1)]
+        if keys.keys() & {"folder", "age"}:
+            written.append((place, keys))
+            continue
+        try:
+            keep_last |= _Defaults.model_validate(keys).keep_last
+        except ValidationError as error:
+            limits.append(Remark(place, option_faults(error, _Section.model_fields)))
+    return written, keep_last
+
+
+def _excluded(
+    file: Path, settings: Settings, limits: list[Remark], remarks: list[Remark]
+) -> list[str]:
+    folders = []
+    for place, line in _numbered(file, limits):
+        if path := _COMMENT.sub("", line).strip():
+            with noting_faults(place, limits):
+                # The second, in case what looks like a comment is part of the name.
+                readings = [located(path, settings), located(line, settings)]
+                folders += readings
+                if "://" not in readings[0] and not any(map(os.path.isdir, readings)):
+                    message = f"There is no folder {readings[0]} to exclude. Give its exact path."
+                    remarks.append(Remark(place, message, "trap"))
+    return list(dict.fromkeys(folders))
+
+
+def _rule(place: Place, keys: dict[str, Any], settings: Settings) -> ScourRule:
+    if type(keys.get("age")) is int and keys["age"] < 0:
+        raise RuleError('The age is negative. Write days, or hours as in "6h".')
+    if "age" in keys:
+        keys = keys | {"age": str(keys["age"])}
+    try:
+        section = _Section.model_validate(keys)
+    except ValidationError as error:
+        raise RuleError(option_faults(error, _Section.model_fields)) from None
+    if "/" in section.pattern:
+        raise RuleError("A pattern is matched against base names. Put the path in the folder.")
+    _as_fnmatch(section.pattern)
+    folder, age = located(section.folder, settings), parse_age(section.age)
+    return ScourRule(place, folder, age, section.pattern, section.keep_last)
+
+
+def _doubts(rule: ScourRule, excluded: list[str], settings: Settings) -> list[Remark]:
+    if rule.folder in excluded:
+        message = f"{rule.folder} is in {EXCLUDES_FILE}, so this deletes nothing. Remove one."
+        return [Remark(rule.place, message, "trap")]
+    if not rule.age:
+        return [Remark(rule.place, "An age of 0 deletes files however new they are.", "trap")]
+    is_ours = "://" in rule.folder or rule.folder in scourable_roots(settings).values()
+    if not is_ours and not os.path.lexists(rule.folder):
+        return [Remark(rule.place, f"There is no {rule.folder} yet, so it is skipped.", "note")]
+    return []
+
+
+def _as_fnmatch(pattern: str) -> str:
+    """Python would read the shell's `[^a]` as "^ or a", and so delete just what was to be kept."""
+
+    def members(named: re.Match[str]) -> str:
+        if named[1] not in _CLASSES:
+            raise RuleError(f"The class {named[0]} is not supported. List its characters.")
+        return _CLASSES[named[1]]
+
+    def respelt(part: re.Match[str]) -> str:
+        if part[1]:
+            return f"[{part[1]}]" if part[1] in "*?[" else part[1]
+        return "[!" + part[0][2:] if part[0].startswith("[^") else part[0]
+
+    return re.sub(r"\\(.)|\[[!^]?+\]?+[^]]*\]", respelt, re.sub(r"\[:(\w+):\]", members, pattern))
