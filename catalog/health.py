@@ -80,6 +80,21 @@ def counts(database: Database) -> Row:
     return row
 
 
+def other_sizes(database: Database) -> Row:
+    """The bytes of the raw copies, and of each table of reports with its indexes."""
+    (row,) = database.rows(
+        """
+        SELECT (SELECT coalesce(sum(size), 0)::bigint FROM products WHERE scoured IS NULL) AS raw,
+            jsonb_object_agg(name, (
+                SELECT coalesce(sum(pg_total_relation_size(inhrelid)), 0)::bigint
+                FROM pg_inherits WHERE inhparent = name::regclass
+            )) AS reports
+        FROM unnest(ARRAY['bulletins', 'observations', 'forecasts', 'statements']) AS name
+        """
+    )
+    return row
+
+
 def has_fresh_work(database: Database) -> bool:
     """Whether anything is to be routed, or is due and has not failed yet."""
     query = f"{_UNROUTED} UNION ALL SELECT id FROM jobs WHERE due <= now() AND last_fault IS NULL"

@@ -47,6 +47,7 @@ def insert(
 
     from rainshed.deployments.presence import running
     from rainshed.feeds import Inserter
+    from rainshed.store.space import NoRoomError
     from rainshed.times import parse_time
 
     time, failed = parse_time(created) if created else None, False
@@ -64,6 +65,8 @@ def insert(
                     sequence=sequence,
                     dataset=dataset,
                 )
+            except NoRoomError as error:
+                raise NoRoomError(f"{file} was not inserted, nor any after it. {error}") from None
             except (OSError, BadInputError) as error:
                 cause = f"{error.strerror}." if isinstance(error, OSError) else error
                 err.print(shown(f"{file} was not inserted: {cause}"), style="red")

@@ -1,6 +1,7 @@
 """Commands that run the site and report on it."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,8 @@ from rainshed.wording import counted
 
 if TYPE_CHECKING:
     from rainshed.settings import Settings
+
+_DATASETS_SHOWN = 20
 
 
 def up(home: Home = None) -> None:
@@ -50,7 +53,7 @@ def up(home: Home = None) -> None:
 
 
 def status(json: AsJson = False, home: Home = None) -> None:
-    """Show whether the site is running, and what is waiting or wrong."""
+    """Show whether the site is running, the space it uses, and what is waiting or wrong."""
     from rainshed.deployments.services import site_status
 
     with site_at(home) as (settings, database):
@@ -64,6 +67,7 @@ def status(json: AsJson = False, home: Home = None) -> None:
     print_pairs(
         [
             ("site", "ready" if state["ready"] else idle),
+            ("intake", "paused, for lack of space" if state["paused"] else None),
             ("home", state["home"]),
             ("prefect", prefect and prefect + ("" if state["prefect"] else " (no answer)")),
             ("workers", state["workers"]),
@@ -74,9 +78,27 @@ def status(json: AsJson = False, home: Home = None) -> None:
             ("collecting", f"{state['collecting']:,}" if state["collecting"] else None),
             ("given up", counted(given_up, "action") + " (`rainshed retry`)" if given_up else None),
             *((name, f"{count:,}") for name, count in state["files"].items() if name != "waiting"),
+            *_space_lines(state),
             *(("problem", problem) for problem in state["problems"]),
         ]
     )
+
+
+def _space_lines(state: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    from rainshed.store.space import sized
+
+    use = state["use"]
+    largest = sorted(use["datasets"].items(), key=lambda each: -each[1])
+    for name, size in largest[:_DATASETS_SHOWN]:
+        yield "dataset", f"{name}: {sized(size)}"
+    if rest := [size for _, size in largest[_DATASETS_SHOWN:]]:
+        yield "dataset", f"{len(rest):,} more, which --json lists: {sized(sum(rest))}"
+    tables = (f"{name}: {sized(size)}" for name, size in use["reports"].items() if size)
+    yield "reports", ", ".join(tables)
+    yield "raw", sized(use["raw"])
+    for disk in state["disks"]:
+        free = f"{sized(disk['free'])} free of {sized(disk['total'])}"
+        yield "disk", f"{disk['mount']}: {free} ({', '.join(disk['holds'])})"
 
 
 def _event_line(event: dict[str, Any]) -> Text:

@@ -1,7 +1,11 @@
 """The `[disk]` section of rainshed.toml."""
 
+from pydantic import ByteSize, Field
+
 from rainshed.sections import Section
 
 
 class DiskSettings(Section):
-    pass
+    # Not a share of the disk: what Postgres and purge need does not grow with it.
+    floor: ByteSize = ByteSize(2**30)
+    warn_percent: float = Field(5, ge=0, le=100)

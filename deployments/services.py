@@ -9,16 +9,25 @@ from typing import Any
 from rainshed.catalog import health
 from rainshed.catalog.database import Database, Row
 from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.catalog.usage import dataset_sizes
 from rainshed.deployments.presence import prefect_answers, running
 from rainshed.deployments.supervisor import Supervisor
 from rainshed.errors import ServiceError
 from rainshed.settings import Settings
+from rainshed.store.space import Room
 
 _log = logging.getLogger(__name__)
 
 
 def site_status(settings: Settings, database: Database) -> dict[str, Any]:
-    return liveness(settings, database) | health.counts(database)
+    state, room = liveness(settings, database) | health.counts(database), Room(settings)
+    disks, warnings = room.report()
+    return state | {
+        "problems": warnings + state["problems"],
+        "paused": bool(room.lack_for_intake()),
+        "disks": disks,
+        "use": {"datasets": dataset_sizes(database.connection())} | health.other_sizes(database),
+    }
 
 
 def liveness(settings: Settings, database: Database) -> dict[str, Any]:
@@ -68,6 +77,7 @@ class Errand:
         self._database = database
         self._workers = min(settings.workers.count, max(1, files))
         self._supervisor: Supervisor | None = None
+        self._room = Room(settings)
 
     def tend(self) -> None:
         """See that somebody is working. The services that were may have stopped since."""
@@ -88,19 +98,24 @@ class Errand:
             on_wait(health.at_work(self._database, health.WORKER) > 0)
             # Workers take the oldest first, so the rest cannot be far along.
             oldest = sorted(remaining)[:2000]
-            stuck = health.stuck(self._database, oldest, self._settings.workers.attempts)
+            lack, attempts = self._room.lack_for_work(), self._settings.workers.attempts
+            stuck = oldest if lack else health.stuck(self._database, oldest, attempts)
             for row in self._database.rows(
                 f"{FILES_QUERY} WHERE files.id = ANY(%s)"
                 " AND (files.status <> 'waiting' OR files.id = ANY(%s)) ORDER BY files.id",
                 [oldest, stuck],
             ):
                 remaining.remove(row["id"])
+                if lack and row["status"] == "waiting":
+                    row["reason"] = lack
                 yield located(row, self._settings.roots)
             time.sleep(0.1 if remaining else 0)
 
     def see_out(self) -> None:
         """If the services are our own, let them finish what the files have set going."""
         while self._supervisor and health.has_fresh_work(self._database):
+            if self._room.lack_for_work():
+                return
             self._supervisor.tend()
             time.sleep(0.1)
 

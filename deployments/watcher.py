@@ -8,6 +8,7 @@ from rainshed.deployments.child import run_child, through_outages
 from rainshed.feeds.watcher import watch
 from rainshed.settings import Settings
 from rainshed.store.roots import open_root
+from rainshed.store.space import Room
 
 
 def main(stopping: threading.Event) -> None:
@@ -21,6 +22,7 @@ def main(stopping: threading.Event) -> None:
                 settings.watched,
                 connection,
                 raw,
+                Room(settings),
                 lambda: announce(connection, WATCHER),
                 stopping.is_set,
             )

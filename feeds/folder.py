@@ -26,6 +26,7 @@ from rainshed.product import Product
 from rainshed.settings import WatchSettings
 from rainshed.store.raw import blocks_of, keep
 from rainshed.store.roots import Root
+from rainshed.store.space import NoRoomError, Room
 
 _GROUP_SECONDS = 0.25
 _BLOCKS_BETWEEN_PAUSES = 32
@@ -45,10 +46,13 @@ class _Pending:
 class Folder:
     """Listing the folder finds everything. Events only make it happen sooner."""
 
-    def __init__(self, settings: WatchSettings, connection: Connection, raw: Root) -> None:
+    def __init__(
+        self, settings: WatchSettings, connection: Connection, raw: Root, room: Room
+    ) -> None:
         self.settings = settings
         self._connection = connection
         self._raw = raw
+        self._room = room
         self._name = str(settings.path)
         self._known = sightings.recall(connection, self._name)
         self._pending: dict[str, _Pending] = {}
@@ -164,7 +168,7 @@ class Folder:
                     return None
                 product = keep(
                     self._raw,
-                    _with_pauses(blocks_of(stream), meanwhile),
+                    _with_pauses(self._room.guarding(blocks_of(stream), before.st_size), meanwhile),
                     file.name,
                     str(file),
                     feed=self.settings.feed,
@@ -174,6 +178,11 @@ class Folder:
                     return product, before
             self._raw.delete(product.raw_key)
             self.notice(path)
+        except NoRoomError as error:
+            if self._room.is_paused():
+                self._pending[path] = pending
+            else:  # Only this one is too large.
+                self._report(path, f"{file} cannot be taken in yet. {str(error).rstrip('.')}")
         except (OSError, BadInputError) as error:
             if os.path.lexists(file):
                 self._report(path, f"{file} cannot be taken in yet: {error}")

@@ -22,6 +22,7 @@ from rainshed.product import LONGEST_NAME, Product
 from rainshed.settings import Settings
 from rainshed.store.raw import blocks_of, keep
 from rainshed.store.roots import open_root
+from rainshed.store.space import Room
 
 _LARGEST_GROUP = 2000
 # A commit costs the same for one product as for dozens, so a busy stream waits for more.
@@ -46,6 +47,7 @@ class Inserter:
     def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
         self.settings = Settings.in_force(home)
         self.raw = open_root(self.settings.roots["raw"])
+        self.room = Room(self.settings)
         self._database = Database.of(self.settings)
 
     def __enter__(self) -> Self:
@@ -66,7 +68,10 @@ class Inserter:
         sequence: int | None = None,
         dataset: str | None = None,
     ) -> Inserted:
-        """Queue bytes, a file by its path, or a stream. It is durable once this returns."""
+        """Queue bytes, a file by its path, or a stream. It is durable once this returns.
+
+        Raises PassingError, and takes nothing, while a disk is below its floor.
+        """
         feed, dataset = feed and checked_feed(feed), dataset and checked_dataset(dataset)
         if identifier and len(identifier) > LONGEST_NAME:
             raise SettingsError(f"The identifier is over {LONGEST_NAME} characters. Shorten it.")
@@ -76,9 +81,13 @@ class Inserter:
             if isinstance(content, str | os.PathLike):
                 name = name or Path(content).name
                 content = stack.enter_context(Path(content).open("rb"))
+            if isinstance(content, bytes | bytearray):
+                blocks = self.room.guarding([content], len(content))
+            else:
+                blocks = self.room.guarding(blocks_of(content))
             product = keep(
                 self.raw,
-                [content] if isinstance(content, bytes | bytearray) else blocks_of(content),
+                blocks,
                 name or identifier or "",
                 origin or socket.gethostname(),
                 created and created.replace(tzinfo=created.tzinfo or UTC),
@@ -98,6 +107,7 @@ class Inserter:
         """Queue products as they are kept, and count them by whether they were repeats.
 
         Commits go on beside the reading. Whatever ends it, all that was read is queued.
+        While a disk is below its floor, no more is read.
         """
         waiting = Queue[Product | None](5 * _LARGEST_GROUP)
         with ThreadPoolExecutor(1) as thread:
@@ -111,8 +121,10 @@ class Inserter:
                 committing.result()
 
             try:
+                self.room.wait()
                 for product in products:
                     hand_over(product)
+                    self.room.wait()
             finally:
                 hand_over(None)
             return committing.result()

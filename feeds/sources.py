@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from rainshed.catalog.database import Connection
 from rainshed.catalog.products import enqueue
@@ -19,6 +19,7 @@ from rainshed.names import checked_dataset
 from rainshed.product import Product
 from rainshed.store.raw import blocks_of, keep
 from rainshed.store.roots import Root
+from rainshed.store.space import NoRoomError, Room
 
 DOWNLOAD_ATTEMPTS = 5
 # Files are queued in groups, so that workers can start and a commit serves many.
@@ -74,15 +75,24 @@ class Intake:
     created: datetime | None = None
     on_bytes: Callable[[int], None] = lambda count: None
     feed: str | None = None
+    room: Room | None = None
 
     def take(self, offers: Iterable[Offer]) -> Iterator[list[int]]:
-        """Copy and queue each. Yields the ids of each group of files once it is durable."""
+        """Copy and queue each. Yields the ids of each group of files once it is durable.
+
+        Raises NoRoomError, once those before it are queued, at the first that has no room.
+        """
         dataset = checked_dataset(self.dataset) if self.dataset else None
         group: list[Product] = []
         started = time.monotonic()
         for offer in offers:
             try:
                 group.append(self._copy(offer))
+            except NoRoomError as error:
+                yield self._queue(group, dataset)
+                raise NoRoomError(
+                    f"{offer.origin} was not taken in, nor any after it. {error}"
+                ) from None
             except (BadInputError, PassingError, OSError) as error:
                 self.report(Problem(offer.origin, f"it could not be copied: {error}"))
             if time.monotonic() - started > _GROUP_SECONDS:
@@ -92,7 +102,9 @@ class Intake:
 
     def _copy(self, offer: Offer) -> Product:
         patiently = Retrying(
-            retry=retry_if_exception_type(PassingError),
+            retry=retry_if_exception(
+                lambda error: isinstance(error, PassingError) and not isinstance(error, NoRoomError)
+            ),
             stop=stop_after_attempt(DOWNLOAD_ATTEMPTS),
             wait=wait_exponential(multiplier=0.5),
             reraise=True,
@@ -110,7 +122,7 @@ class Intake:
         )
 
     def _counted(self, offer: Offer) -> Iterator[bytes]:
-        for block in offer.blocks():
+        for block in self.room.guarding(offer.blocks()) if self.room else offer.blocks():
             self.on_bytes(len(block))
             yield block
 

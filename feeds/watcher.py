@@ -23,6 +23,7 @@ from rainshed.catalog.database import Connection
 from rainshed.feeds.folder import Folder
 from rainshed.settings import WatchSettings
 from rainshed.store.roots import Root
+from rainshed.store.space import Room
 
 _EVENTS = [FileCreatedEvent, FileModifiedEvent, FileMovedEvent, DirCreatedEvent, DirMovedEvent]
 _LONGEST_WAIT_SECONDS = 0.5
@@ -37,11 +38,12 @@ def watch(
     watched: Sequence[WatchSettings],
     connection: Connection,
     raw: Root,
+    room: Room,
     on_watching: Callable[[], None],
     should_stop: Callable[[], bool],
 ) -> None:
     """Take in files until told to stop. Raises if the connection breaks: call it again."""
-    folders = [Folder(settings, connection, raw) for settings in watched]
+    folders = [Folder(settings, connection, raw, room) for settings in watched]
     hints = _Hints()
 
     def take_urgent() -> None:
@@ -62,6 +64,9 @@ def watch(
                 _log.warning("%s gives no events (%s), so it is only polled.", path, error.strerror)
         on_watching()
         while not should_stop():
+            if room.is_paused():
+                _pass_on(hints, _LONGEST_WAIT_SECONDS)
+                continue
             wait = min(_LONGEST_WAIT_SECONDS, *(folder.seconds_to_wait() for folder in folders))
             _pass_on(hints, wait)
             for folder in folders:

@@ -28,6 +28,7 @@ from rainshed.product import LARGEST_PRODUCT_BYTES, Status
 from rainshed.settings import Settings
 from rainshed.store.raw import keep
 from rainshed.store.roots import open_root
+from rainshed.store.space import Room
 from rainshed.tasks.seeing_through import Escort
 
 _FAULTS_IN_A_MESSAGE = 3
@@ -38,7 +39,8 @@ _log = logging.getLogger(__name__)
 class Archiver:
     """Takes fields, and makes them visible at each `flush`. Give each process one of its own.
 
-    As a context manager it flushes at the end, unless the block raised.
+    As a context manager it flushes at the end, unless the block raised. A model cannot be asked
+    again, so while a disk is below its floor, `archive` and `flush` wait.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Archiver:
         self._dataset = checked_dataset(dataset) if dataset else None
         self._database = Database.of(self._settings)
         self._escort = Escort(self._settings, self._database)
+        self._room = Room(self._settings)
         self._lock = threading.Lock()
         # It has no name, so it goes with the process however that ends.
         self._spool = tempfile.TemporaryFile(dir=self._settings.home)  # noqa: SIM115
@@ -178,6 +181,7 @@ class Archiver:
 
     def _add(self, message: bytes, key: Key) -> None:
         identity = repr(sorted(key.items()))
+        self._room.wait()
         with self._lock:
             start = self._spool.seek(0, os.SEEK_END)
             if start + len(message) > LARGEST_PRODUCT_BYTES:
@@ -191,6 +195,7 @@ class Archiver:
     def _messages(self) -> Iterator[bytes]:
         self._spool.flush()
         for start, length in self._places.values():
+            self._room.wait()
             yield os.pread(self._spool.fileno(), length, start)
 
     def _hand_in(self) -> int:

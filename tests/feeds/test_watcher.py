@@ -14,6 +14,7 @@ from rainshed.feeds.folder import why_not_taken
 from rainshed.feeds.watcher import watch
 from rainshed.settings import WatchSettings
 from rainshed.store.raw import blocks_of
+from rainshed.store.space import Room
 from tests.grib_samples import message
 from tests.live_site import eventually
 
@@ -29,7 +30,7 @@ def watching(site, tmp_path):
         settings = {"path": tmp_path, "quiet_seconds": 0, "poll_seconds": 0.1} | settings
         started, stopping = threading.Event(), threading.Event()
         with site.database.connect() as connection:
-            arguments = [[WatchSettings(**settings)], connection, site.raw]
+            arguments = [[WatchSettings(**settings)], connection, site.raw, Room(site.settings)]
             thread = threading.Thread(target=watch, args=[*arguments, started.set, stopping.is_set])
             thread.start()
             try:

@@ -1,0 +1,89 @@
+"""Stores and raw files that no row points to."""
+
+import re
+import time
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from rainshed.catalog.database import Connection
+from rainshed.catalog.faults import PAGE_ROWS, Fault
+from rainshed.catalog.locks import Lock, stores_locked
+from rainshed.names import slug, storable
+from rainshed.store.folders import Child, children
+from rainshed.store.roots import Root
+
+# A raw file gets its row a moment after it is written; in an outage, up to this much later.
+ARRIVING_SECONDS = 3600
+_FILE_ID = re.compile(r"-(\d{1,18})(?:\.\d+)?\.\w+$")
+
+
+def orphan_stores(
+    connection: Connection,
+    root: Root,
+    names: Collection[str],
+    others: Collection[str],
+    dataset: str | None,
+) -> Iterator[Fault]:
+    """`names` are all that this root goes by. `others` are places that may lie within it."""
+    for folder in _own(root, "", others):
+        if dataset and folder.key != slug(dataset):
+            continue
+        is_a_file = folder.modified is not None and not root.keys(folder.key)
+        below = iter([folder]) if is_a_file else _own(root, f"{folder.key}/", others)
+        while page := [child.key for child in islice(below, PAGE_ROWS)]:
+            if page := _unknown(connection, names, page):
+                # A whole store is put in place before its row, under its dataset's lock.
+                with stores_locked(connection, [storable(folder.key)]):
+                    page = [key for key in _unknown(connection, names, page) if root.exists(key)]
+            for key in page:
+                yield Fault("orphan", "store", root.url(key), "no row points to it", dataset)
+
+
+def orphan_raw(connection: Connection, raw: Root, others: Collection[str]) -> Iterator[Fault]:
+    def unknown(keys: list[str]) -> list[str]:
+        query = "SELECT raw_key FROM products WHERE raw_key = ANY(%s) AND scoured IS NULL"
+        known = {row["raw_key"] for row in connection.execute(query, [[*map(storable, keys)]])}
+        return [key for key in keys if key not in known]
+
+    old = _files_before(raw, "", others, time.time() - ARRIVING_SECONDS)
+    while page := list(islice(old, PAGE_ROWS)):
+        if page := unknown(page):
+            with Lock.SCOUR.held(connection):
+                page = [key for key in page if raw.exists(key)]
+        for key in page:
+            yield Fault("orphan", "raw", raw.url(key), "no product has it as its copy")
+
+
+def _files_before(root: Root, prefix: str, others: Collection[str], limit: float) -> Iterator[str]:
+    for child in _own(root, prefix, others):
+        if child.modified is None:
+            yield from _files_before(root, f"{child.key}/", others, limit)
+        elif child.modified <= limit:
+            yield child.key
+
+
+def _own(root: Root, prefix: str, others: Collection[str]) -> Iterator[Child]:
+    for child in children(root, prefix):
+        name, url = child.key.removeprefix(prefix), root.url(child.key)
+        holds_another = any(f"{other}/".startswith(f"{url}/") for other in others)
+        if not (name.startswith(".") or child.key == "lost+found" or holds_another):
+            yield child
+
+
+def _unknown(connection: Connection, names: Collection[str], keys: list[str]) -> list[str]:
+    """In one statement, so that a store on its way from one table to another is seen."""
+    rows = connection.execute(
+        """
+        SELECT path AS key FROM runs WHERE path = ANY(%(keys)s) AND root = ANY(%(names)s)
+        UNION ALL SELECT key FROM retired WHERE key = ANY(%(keys)s) AND root = ANY(%(names)s)
+        UNION ALL SELECT store_key FROM files
+        WHERE id = ANY(%(ids)s) AND held > reports AND root = ANY(%(names)s)
+        """,
+        {
+            "keys": [*map(storable, keys)],
+            "names": list(names),
+            "ids": [int(found[1]) for key in keys if (found := _FILE_ID.search(key))],
+        },
+    )
+    known = {row["key"] for row in rows}
+    return [key for key in keys if key not in known]

@@ -1,0 +1,170 @@
+"""Free space on the disks that a site writes to, and whether there is room to go on."""
+
+import logging
+import shutil
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ByteSize
+
+from rainshed.errors import PassingError, RuleError
+from rainshed.rules.stores import DEFAULT_ROOT, load_stores
+from rainshed.settings import Settings
+
+# In floors.
+_RESUME_AT = 1.25
+_WARN_AT = 1.5
+_TRUSTED_SECONDS = 0.1
+_REMEDY = "Free some space, as with `rainshed purge` and `rainshed scour`, or lower disk.floor."
+
+_log = logging.getLogger(__name__)
+
+
+class NoRoomError(PassingError):
+    """A disk is below its floor of free space."""
+
+
+class _Disk(NamedTuple):
+    mount: str
+    free: int
+    total: int
+    is_low: bool
+
+
+def sized(size: float) -> str:
+    return ByteSize(size).human_readable(separator=" ")
+
+
+class Room:
+    """A disk is low from when it falls below the floor until it is well above it again."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._floor = settings, settings.disk.floor
+        home, roots = settings.home, settings.roots
+        try:
+            self._stores = [roots[name] for name in load_stores(settings).roots]
+        except RuleError:  # It is named by whatever stores arrays. Files can be queued meanwhile.
+            self._stores = [roots[DEFAULT_ROOT]]
+        self._raw = roots["raw"]
+        self._for_work = {
+            "staging": str(home / "store") if "://" in roots[DEFAULT_ROOT] else roots[DEFAULT_ROOT],
+            "quarantine": roots["quarantine"],
+        } | ({} if settings.database.url else {"postgres": str(home / "postgres")})
+        self._seen: dict[str, tuple[float, _Disk | None]] = {}
+        self._was_paused = False
+
+    def lack_at(self, location: str) -> str | None:
+        """What is short, if this place is on a disk that is low. A bucket never is."""
+        disk = self._disk(location)
+        return self._lack(disk) if disk and disk.is_low else None
+
+    def lack_for_work(self) -> str | None:
+        """Why queued files must wait. Not for a full raw store, which their end lets scour free."""
+        lack = next(filter(None, map(self.lack_at, self._for_work.values())), None)
+        # While any store has room, one that has none is only a lane that is down.
+        if not lack and self._stores and all(map(self.lack_at, self._stores)):
+            lack = self.lack_at(self._stores[0])
+        return lack and _paused(lack)
+
+    def lack_for_intake(self) -> str | None:
+        lack = self.lack_at(self._raw)
+        return _paused(lack) if lack else self.lack_for_work()
+
+    def require(self, size: int = 0) -> None:
+        """Raise NoRoomError unless a product of this size may come in now."""
+        if lack := self.lack_for_intake():
+            raise NoRoomError(lack)
+        if size and (disk := self._disk(self._raw)) and disk.free - size < self._floor:
+            raise NoRoomError(
+                f"Its {sized(size)} would take the disk at {disk.mount} below the floor of "
+                f"{sized(self._floor)}. {_REMEDY}"
+            )
+
+    def guarding(self, blocks: Iterable[bytes], size: int = 0) -> Iterator[bytes]:
+        """A product's blocks, for as long as there is room. Give its size if that is known."""
+        self.require(size)
+        for block in blocks:
+            yield block
+            self.require()
+
+    def is_paused(self) -> bool:
+        """Whether intake is. Each change is logged, once."""
+        lack = self.lack_for_intake()
+        if bool(lack) != self._was_paused:
+            self._was_paused = bool(lack)
+            _log.warning("%s", lack or "There is room again, and intake resumes.")
+        return self._was_paused
+
+    def wait(self) -> None:
+        """For a source that cannot be asked again."""
+        while self.is_paused():
+            time.sleep(0.5)
+
+    def report(self) -> tuple[list[dict[str, Any]], list[str]]:
+        """Each local disk with what it holds, and what the operator should know of them."""
+        places = [("raw", self._raw), *(("store", place) for place in self._stores)]
+        paused = self.lack_for_intake()
+        problems = [paused] if paused else []
+        disks: dict[str, dict[str, Any]] = {}
+        for use, place in (*places, *self._for_work.items()):
+            if not (disk := self._disk(place)):
+                continue
+            if disk.mount not in disks:
+                disks[disk.mount] = disk._asdict() | {"floor": int(self._floor), "holds": []}
+                if not (paused and f" at {disk.mount} has " in paused):
+                    problems += self._warnings(disk)
+            if use not in (holds := disks[disk.mount]["holds"]):
+                holds.append(use)
+        return list(disks.values()), problems
+
+    def _warnings(self, disk: _Disk) -> list[str]:
+        if disk.is_low:
+            return [f"Nothing more is stored while {self._lack(disk)}. {_REMEDY}"]
+        share = disk.total * self._settings.disk.warn_percent / 100
+        if disk.free >= max(share, self._floor * _WARN_AT):
+            return []
+        state = f"The disk at {disk.mount} is nearly full, with {sized(disk.free)} free"
+        return [f"{state}. Writing to it pauses at {sized(self._floor)}. {_REMEDY}"]
+
+    def _lack(self, disk: _Disk) -> str:
+        return (
+            f"the disk at {disk.mount} has {sized(disk.free)} free, and needs "
+            f"{sized(self._floor * _RESUME_AT)} after falling below the floor of "
+            f"{sized(self._floor)}"
+        )
+
+    def _disk(self, location: str) -> _Disk | None:
+        until, disk = self._seen.get(location, (0, None))
+        if "://" not in location and time.monotonic() >= until:
+            try:
+                disk = self._measure(Path(location), was_low=bool(disk and disk.is_low))
+            except OSError:  # Whatever writes there names that fault.
+                disk = None
+            self._seen[location] = time.monotonic() + _TRUSTED_SECONDS, disk
+        return disk
+
+    def _measure(self, folder: Path, *, was_low: bool) -> _Disk | None:
+        folder = next(path for path in (folder, *folder.parents) if path.exists()).resolve()
+        total, _, free = shutil.disk_usage(folder)
+        if not total:  # Some network file systems do not tell.
+            return None
+        mount = str(next(path for path in (folder, *folder.parents) if path.is_mount()))
+        # So that all of the site's processes agree. Being empty, it needs no space.
+        mark = self._settings.home / "run" / f"low-{zlib.crc32(mount.encode(errors='replace')):08x}"
+        is_marked = mark.exists()
+        is_low = free < self._floor * (_RESUME_AT if was_low or is_marked else 1)
+        with suppress(OSError):
+            if is_low and not is_marked:
+                mark.parent.mkdir(mode=0o700, exist_ok=True)
+                mark.touch()
+            elif is_marked and not is_low:
+                mark.unlink()
+        return _Disk(mount, free, total, is_low)
+
+
+def _paused(lack: str) -> str:
+    return f"Intake is paused: {lack}. What is queued is safe, and resumes by itself. {_REMEDY}"

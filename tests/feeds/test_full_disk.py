@@ -1,0 +1,148 @@
+"""Below the floor every way in refuses or waits, and above it each goes on by itself."""
+
+import io
+import json
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from typer.testing import CliRunner
+
+from rainshed.cli.main import app
+from rainshed.deployments.services import Errand, site_status
+from rainshed.errors import PassingError
+from rainshed.feeds import Inserter
+from rainshed.feeds.ldm_stream import read_products
+from rainshed.feeds.sources import Intake, find_offers
+from rainshed.feeds.watcher import watch
+from rainshed.settings import Settings, WatchSettings
+from rainshed.store import space
+from rainshed.store.space import Room
+from rainshed.tasks import Archiver
+from tests.grib_samples import message
+from tests.ldm_samples import piped
+from tests.live_site import eventually
+
+GIB = 2**30
+
+
+@pytest.fixture
+def free(monkeypatch):
+    """Sets how many GiB a disk of 100 says it has free."""
+
+    def set_to(gib):
+        monkeypatch.setattr(shutil, "disk_usage", lambda path: (100 * GIB, 0, int(gib * GIB)))
+
+    monkeypatch.setattr(space, "_TRUSTED_SECONDS", 0)
+    return set_to
+
+
+@contextmanager
+def watching(site, folder):
+    stopping = threading.Event()
+    settings = [WatchSettings(path=folder, quiet_seconds=0, poll_seconds=0.1, remove=True)]
+    with site.database.connect() as connection, ThreadPoolExecutor(1) as thread:
+        arguments = (settings, connection, site.raw, Room(site.settings), lambda: None)
+        watcher = thread.submit(watch, *arguments, stopping.is_set)
+        try:
+            yield
+        finally:
+            stopping.set()
+        watcher.result()
+
+
+def test_a_pause_lasts_until_well_above_the_floor_in_every_process(tmp_path, free):
+    paused = []
+    for gib in (2, 1.1, 0.9, 1.1, 1.3, 1.1):
+        free(gib)
+        paused.append(Room(Settings.load(tmp_path)).is_paused())
+    assert paused == [False, False, True, True, False, False]
+
+
+def test_one_low_lane_or_a_low_raw_store_does_not_stop_the_work(tmp_path, monkeypatch):
+    for name in ("a", "b", "raw"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "rainshed.toml").write_text("[store]\nroots = ['a', 'b']")
+    for low, expected in (("a", (0, 0)), ("a b", (1, 1)), ("raw", (1, 0))):
+        monkeypatch.setattr(
+            shutil,
+            "disk_usage",
+            lambda path, low=low: (GIB, 0, 9 * GIB * (path.name not in low.split())),
+        )
+        room = Room(Settings.load(tmp_path))
+        assert (bool(room.lack_for_intake()), bool(room.lack_for_work())) == expected
+
+
+def test_status_shows_use_and_warns_ahead(site, free):
+    site.ingest(message(0))
+    site.ingest(b"SAUS70 KWBC 052000\nMETAR\nKDSM 051954Z 18012KT 10SM BKN030 21/17 A2970=", "m")
+    states = []
+    for gib in (50, 4, 0.5):
+        free(gib)
+        states.append(site_status(site.settings, site.database))
+    assert [(s["paused"], len(s["problems"])) for s in states] == [(0, 0), (0, 1), (1, 1)]
+    use = states[0]["use"]
+    assert use["datasets"] == {"gfs": next(site.home.glob("store/gfs/*/*/t/c.*")).stat().st_size}
+    assert use["raw"] == sum(file.stat().st_size for file in site.home.glob("raw/*/*/*"))
+    assert use["reports"]["observations"] > 0 == use["reports"]["forecasts"]
+    shown = CliRunner().invoke(app, ["status", "--home", str(site.home)]).output
+    assert all(text in shown for text in ("gfs: ", "512.0 MiB free of 100.0 GiB", "is paused"))
+
+
+def test_with_a_floor_above_the_free_space_nothing_is_taken(new_site, tmp_path):
+    (file := tmp_path / "a.grib").write_bytes(message(0))
+    with new_site("[disk]\nfloor = '900 PB'") as site:
+        command = ["--home", str(site.home)]
+        refusal = CliRunner().invoke(app, ["insert", str(file), *command]).exception
+        assert "a.grib was not inserted" in str(refusal)
+        intake = Intake(site.connection, site.raw, None, print, room=Room(site.settings))
+        with pytest.raises(PassingError, match=r"lower disk\.floor"):
+            list(intake.take(find_offers([str(file)], site.home, print)))
+        assert json.loads(CliRunner().invoke(app, ["status", "--json", *command]).stdout)["paused"]
+        assert (site.statuses(), site.raw.keys("")) == ([], [])
+
+
+def test_a_command_does_not_wait_for_files_that_have_no_room(site, free, monkeypatch):
+    file_id = site.queue(message(0))
+    free(0.5)
+    monkeypatch.setattr(Errand, "tend", lambda self: None)
+    (row,) = Errand(site.settings, site.database, 1).outcomes([file_id], lambda at_work: None)
+    assert (row["status"], row["reason"][:16]) == ("waiting", "Intake is paused")
+
+
+def test_the_watcher_leaves_files_until_there_is_room(site, tmp_path, free, caplog):
+    free(0.5)
+    (tmp_path / "small").write_bytes(b"small")
+    with (tmp_path / "large").open("wb") as sparse:
+        sparse.truncate(GIB)
+    with watching(site, tmp_path):
+        time.sleep(1.2)
+        assert (site.statuses(), caplog.text.count("Intake is paused")) == ([], 1)
+        free(1.5)
+        eventually(lambda: not (tmp_path / "small").exists() and "would take" in caplog.text, 10)
+    assert list(site.catalog.files()["name"]) == ["small"]
+    assert (tmp_path / "large").exists()
+
+
+def test_a_stream_and_a_model_wait(site, free, caplog):
+    def stream():
+        with Inserter(site.home) as inserter:
+            return inserter.insert_all(read_products(io.BytesIO(piped("A", b"a")), inserter.raw))
+
+    def model():
+        with Archiver(site.home) as archiver:
+            return archiver.archive(message(0))
+
+    free(0.5)
+    with ThreadPoolExecutor(2) as threads:
+        waiting = [threads.submit(stream), threads.submit(model)]
+        try:
+            eventually(lambda: caplog.text.count("Intake is paused") == 2, 20)
+            assert site.statuses() == []
+        finally:
+            free(2)
+        assert [each.result() for each in waiting] == [{False: 1}, 1]
+    assert len(site.catalog.files()) == 2
