@@ -22,7 +22,7 @@ DAY, STEPS, ROUNDS = date(2026, 3, 1), 20, 40
 FEW, MANY = 100_000, 1_000_000
 
 # The rows of the run, once for each of some earlier days. Their stores are never read.
-_COPY_RUN = """
+COPY_RUN = """
     WITH days AS (
         SELECT days * interval '1 day' AS back, to_char(%(day)s - days, 'YYYYMMDD') AS date
         FROM generate_series(%(first)s::int, %(last)s::int) AS days
@@ -106,7 +106,7 @@ def _among_many(trial: Trial, catalog: Catalog, connection: Connection) -> Itera
     for total in map(trial.scaled, (FEW, MANY)):
         tell(f"Filling the catalogue to {total:,} fields")
         wanted = total // (STEPS * len(LEVELS))
-        connection.execute(_COPY_RUN, {"day": DAY, "first": runs, "last": wanted - 1})
+        connection.execute(COPY_RUN, {"day": DAY, "first": runs, "last": wanted - 1})
         connection.execute("CHECKPOINT")
         runs = wanted
         for name, run in requests.items():

@@ -9,8 +9,8 @@ import xarray as xr
 from xarray.core.indexing import LazilyIndexedArray
 
 from rainshed.catalog.extracts.best import best_coordinates, own_coordinates, valid_time
-from rainshed.catalog.index import Layouts, Row
-from rainshed.catalog.lazy import FieldAddress, FieldArray, FieldReader
+from rainshed.catalog.index import FieldAddress, Layouts, Row
+from rainshed.catalog.lazy import FieldArray, FieldReader
 from rainshed.catalog.requests import KEYWORDS
 from rainshed.errors import RequestError
 from rainshed.names import slug, unused

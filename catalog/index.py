@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from rainshed.geography import Box
 from rainshed.store.runs.layout import Cell, GroupLayout, Part
@@ -71,12 +71,22 @@ class StoredGroup:
     parts: dict[tuple[str, Cell], Part] | None = None
 
 
+class FieldAddress(NamedTuple):
+    """Labels, not slots: they still hold after the run has been sorted."""
+
+    group_id: int
+    variable: str
+    cell: Cell
+
+
 class Layouts(Protocol):
     """Where the fields of some groups lie."""
 
     def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]: ...
 
     def generations(self, ids: Collection[int]) -> dict[int, int]: ...
+
+    def are_current(self, fields: Collection[FieldAddress]) -> bool: ...
 
 
 class Index(Layouts, Protocol):

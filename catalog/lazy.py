@@ -5,28 +5,20 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from rainshed.catalog.index import Layouts, StoredGroup
+from rainshed.catalog.index import FieldAddress, Layouts, StoredGroup
 from rainshed.errors import DataLostError, NotFoundError, ServiceError
 from rainshed.store.buckets import as_os_errors
-from rainshed.store.runs.layout import Cell
+from rainshed.store.roots import MARKER
 from rainshed.store.runs.reading import read_field, read_grid_coordinate
 
 _DELETED = "These fields have been deleted since they were opened."
-
-
-class FieldAddress(NamedTuple):
-    """Labels, not slots: they still hold after the run has been sorted."""
-
-    group_id: int
-    variable: str
-    cell: Cell
 
 
 class FieldReader:
@@ -80,7 +72,7 @@ class FieldReader:
                 raise NotFoundError(_DELETED)
             if all(groups[i].layout.generation == current[i] for i in group_ids):
                 if lost:
-                    raise lost
+                    raise lost if self._index.are_current(fields) else NotFoundError(_DELETED)
                 return
             self.groups |= self._index.groups(group_ids)
 
@@ -118,7 +110,7 @@ def _naming_a_dead_store(group: StoredGroup) -> Iterator[None]:
         with as_os_errors(root) if "://" in root else nullcontext():
             yield
     except DataLostError:
-        if "://" in root or Path(group.url).parent.exists():
+        if "://" in root or Path(group.url).exists() or Path(root, MARKER).exists():
             raise
         raise ServiceError(
             f"The store {root} is down or has been emptied: {group.url} is not there. "

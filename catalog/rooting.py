@@ -8,7 +8,7 @@ from rainshed.catalog.database import Connection
 from rainshed.catalog.health import post_notice, record_roots
 from rainshed.catalog.placement import Level
 from rainshed.errors import PassingError
-from rainshed.store.stores import Stores
+from rainshed.store.stores import Fault, Stores
 
 
 def root_of_run(connection: Connection, stores: Stores, run: Level, allowed: Sequence[str]) -> str:
@@ -27,11 +27,22 @@ def first_alive(connection: Connection, stores: Stores, names: Sequence[str]) ->
     for name in names:
         if not (fault := fault_of(connection, stores, name)):
             return name
-        faults.append(fault)
+        faults.append(fault.text)
     raise PassingError("; ".join(faults))
 
 
-def fault_of(connection: Connection, stores: Stores, name: str) -> str | None:
+def is_reachable(connection: Connection, stores: Stores, name: str) -> bool:
+    """For deleting, which a full disk must not stop."""
+    fault = fault_of(connection, stores, name)
+    return not fault or fault.is_full
+
+
+def require_reachable(connection: Connection, stores: Stores, name: str) -> None:
+    if (fault := fault_of(connection, stores, name)) and not fault.is_full:
+        raise PassingError(fault.text)
+
+
+def fault_of(connection: Connection, stores: Stores, name: str) -> Fault | None:
     was_probed = False
 
     def holds_data() -> bool:
@@ -44,7 +55,7 @@ def fault_of(connection: Connection, stores: Stores, name: str) -> str | None:
     if was_probed:
         record_roots(connection, {name: stores.locations[name]})
         advice = "New runs go to other lanes if there are any, and the rest waits in the queue"
-        post_notice(connection, f"root {name}", [f"{fault}. {advice}."] if fault else [])
+        post_notice(connection, f"root {name}", [f"{fault.text}. {advice}."] if fault else [])
     return fault
 
 

@@ -87,7 +87,7 @@ class _Check:
         present = defaultdict(set)
         for key in self._root.keys(f"{self._top}/{layout.path}"):
             present[key.partition("/")[0]].add(f"{layout.path}/{key}")
-        by_file = {}
+        by_file: dict[int, Row] = {}
         for variable in group.variables.values():
             rows = self._fields([variable.id])
             by_file |= {row["file_id"]: row for row in rows}

@@ -196,7 +196,9 @@ class Run:
             *(variable.name for variable in layout.variables),
         }
         name = unused(slug(field.key["param"]), taken)
-        variable = VariableLayout(name, list(address.axes), field.staged.attributes)
+        # For plain readers: it is these that tell `t` from `t_2`.
+        unplaced = {k: v for k, v in address.variable if k not in ("param", "paramid")}
+        variable = VariableLayout(name, list(address.axes), unplaced | field.staged.attributes)
         row = self._connection.execute(
             "INSERT INTO variables (group_id, name, key, axes, attributes)"
             " VALUES (%s, %s, %s, %s, %s) RETURNING id",

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import NamedTuple
 
+from psycopg.rows import args_row
+
 from rainshed.catalog.database import Connection
 from rainshed.catalog.holds import held_products
 from rainshed.names import storable
@@ -47,14 +49,9 @@ def copies_at(connection: Connection, root: str, keys: Collection[str]) -> list[
             for key, id in ids.items()
             if id in files
         ]
-    copies: list[Copy] = []
-    sought = {key for key in keys if storable(key) == key}
-    for listed, test in ((True, "IS NULL"), (False, "IS NOT NULL")):
-        if sought := sought - {copy.key for copy in copies}:
-            query = f"SELECT raw_key, id FROM products WHERE raw_key = ANY(%b) AND scoured {test}"
-            rows = connection.execute(query, [list(sought)]).fetchall()
-            copies += [Copy(row["raw_key"], row["id"], None, listed) for row in rows]
-    return copies
+    query = "SELECT raw_key, id, NULL, scoured IS NULL FROM products WHERE raw_key = ANY(%b)"
+    with connection.cursor(row_factory=args_row(Copy)) as cursor:
+        return cursor.execute(query, [[key for key in keys if storable(key) == key]]).fetchall()
 
 
 def reasons_to_keep(

@@ -9,10 +9,11 @@ from dataclasses import replace
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection
+from rainshed.catalog.deleting import delete_retired
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.merging import merge_run
 from rainshed.catalog.placement import run_lock_name
-from rainshed.catalog.rooting import fault_of
+from rainshed.catalog.rooting import fault_of, is_reachable
 from rainshed.catalog.runs import Group, Run
 from rainshed.errors import DataLostError
 from rainshed.store.roots import Root
@@ -67,7 +68,7 @@ def delete_outdated(connection: Connection, stores: Stores, grace: float) -> Non
     expired = "oldest_generation < generation AND switched <= now() - make_interval(secs => %s)"
     query = f"SELECT * FROM runs WHERE id IN (SELECT run_id FROM groups WHERE {expired})"
     for row in connection.execute(query, [grace]).fetchall():
-        if fault_of(connection, stores, row["root"]):
+        if not is_reachable(connection, stores, row["root"]):
             continue
         with _tolerating_faults(stores), stores_locked(connection, [run_lock_name(row["key"])]):
             run = Run(connection, row)
@@ -81,12 +82,9 @@ def delete_outdated(connection: Connection, stores: Stores, grace: float) -> Non
 
     query = "SELECT root, key FROM retired WHERE since <= now() - make_interval(secs => %s)"
     for row in connection.execute(query, [grace]).fetchall():
-        if not fault_of(connection, stores, row["root"]):
+        if is_reachable(connection, stores, row["root"]):
             with _tolerating_faults(stores):
-                stores[row["root"]].delete_tree(row["key"])
-                connection.execute(
-                    "DELETE FROM retired WHERE root = %(root)s AND key = %(key)s", row
-                )
+                delete_retired(connection, stores, row["root"], row["key"])
 
 
 @contextmanager

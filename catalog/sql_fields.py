@@ -8,8 +8,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from psycopg.types.json import Jsonb
+
 from rainshed.catalog.database import Connection, Database
-from rainshed.catalog.index import Request, Row, StoredGroup
+from rainshed.catalog.index import FieldAddress, Request, Row, StoredGroup
 from rainshed.catalog.runs import GROUPS_QUERY, group_layout
 from rainshed.catalog.sql_conditions import Conditions, field_conditions
 from rainshed.store.runs.layout import Cell, Part
@@ -72,6 +74,17 @@ class SqlFields:
     def generations(self, ids: Collection[int]) -> dict[int, int]:
         query = "SELECT id, generation FROM groups WHERE id = ANY(%s)"
         return {row["id"]: row["generation"] for row in self._database.rows(query, [list(ids)])}
+
+    def are_current(self, fields: Collection[FieldAddress]) -> bool:
+        query = """
+            SELECT FROM jsonb_to_recordset(%s)
+                AS asked (group_id bigint, variable text, cell text[])
+            JOIN variables ON (variables.group_id, name) = (asked.group_id, variable)
+            JOIN fields ON (variable_id, fields.cell) = (variables.id, asked.cell)
+        """
+        return len(self._database.rows(query, [Jsonb([f._asdict() for f in fields])])) == len(
+            fields
+        )
 
     def _parts(self, group_ids: list[int]) -> dict[int, dict[tuple[str, Cell], Part]]:
         parts: dict[int, dict[tuple[str, Cell], Part]] = defaultdict(dict)

@@ -14,7 +14,7 @@ from pathlib import Path
 import xarray as xr
 
 from rainshed.catalog import cubes
-from rainshed.catalog.index import Row, StoredGroup
+from rainshed.catalog.index import FieldAddress, Row, StoredGroup
 from rainshed.catalog.placement import Level, place
 from rainshed.catalog.reports.shapes import report_nodes, with_times
 from rainshed.decoders.contract import Source
@@ -83,6 +83,9 @@ class _Scratch:
 
     def generations(self, ids: Collection[int]) -> dict[int, int]:
         return dict.fromkeys(ids, 0)
+
+    def are_current(self, fields: Collection[FieldAddress]) -> bool:
+        return True
 
     def rows_for(self, fields: Sequence[StagedField]) -> list[Row]:
         """Each field gets a layout of its own, beside the coordinates of its grid."""

@@ -77,8 +77,11 @@ def retry(
             rows += [row for row in found if row["status"] == Status.QUARANTINED] or (
                 [] if again else [row for row in found if row["current_items"]] or found[-1:]
             )
+        for row in [row for row in rows if not (row["raw"] or row["quarantined"])]:
+            err.print(shown(f"{row['name']} has been scoured, so it cannot be tried again."))
+            rows.remove(row)
         if not (file_ids := sorted({row["id"] for row in rows})) and not actions:
-            err.print("Nothing is in quarantine, and no action has failed.")
+            err.print("There is nothing to try again.")
             return
         if actions:
             err.print(f"{counted(actions, 'action')} queued again.")
@@ -104,6 +107,7 @@ def ingest_sources(
     from rainshed.feeds.sources import Intake, find_offers
     from rainshed.names import checked_dataset
     from rainshed.store.roots import open_root
+    from rainshed.store.space import Room
     from rainshed.times import parse_time
 
     dataset = dataset and checked_dataset(dataset)
@@ -129,7 +133,15 @@ def ingest_sources(
 
             raw = open_root(settings.roots["raw"])
             intake = Intake(
-                database.connection(), raw, dataset, report, None, created, on_bytes, feed
+                database.connection(),
+                raw,
+                dataset,
+                report,
+                None,
+                created,
+                on_bytes,
+                feed,
+                room=Room(settings),
             )
             file_ids: list[int] = []
             for group in intake.take(offers):

@@ -16,6 +16,7 @@ from rainshed.cli import (
     fields,
     ingesting,
     inserting,
+    retention,
     routing,
     serving,
     stations,
@@ -34,6 +35,7 @@ for command in (
     app.command()(command)
 app.add_typer(fields.app)
 app.add_typer(archiving.app)
+app.add_typer(retention.app)
 app.add_typer(verifying.app)
 app.add_typer(stations.app, name="stations")
 

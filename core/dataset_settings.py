@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, model_validator
 
 from rainshed.sections import DatasetName, Section
 
@@ -32,6 +32,7 @@ class ExpectedFields(Section):
 class DatasetSettings(ExpectedFields):
     name: DatasetName
     format: Annotated[Format, BeforeValidator(lambda text: str(text).lower())] = "zarr"
+    most_size: ByteSize | None = Field(None, gt=0)
     expect: tuple[ExpectedFields, ...] = ()
     cycles: Values | None = None
     late_after_minutes: float | None = Field(None, gt=0, le=366 * 24 * 60)

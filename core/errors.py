@@ -37,6 +37,10 @@ class ActionError(RainshedError):
     """A route's command or filter failed on a product. It is tried a few times more."""
 
 
+class BusyError(RainshedError):
+    """Another process is doing this work."""
+
+
 class RequestError(RainshedError):
     """A question to the catalogue is malformed, or has more than one answer."""
 

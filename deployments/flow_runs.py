@@ -7,7 +7,8 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -17,6 +18,7 @@ import httpx
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import FlowRun, filters
+from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.objects import StateType
 from prefect.client.schemas.responses import SetStateStatus
 from prefect.exceptions import Abort, ObjectNotFound, Pause, PrefectException
@@ -35,10 +37,20 @@ _log = logging.getLogger(__name__)
 class WarmDeployment:
     """A flow's deployment, served from this process. No method raises if Prefect is down."""
 
-    def __init__(self, client: SyncPrefectClient, flow: Flow[..., Any], name: str) -> None:
+    def __init__(
+        self,
+        client: SyncPrefectClient,
+        flow: Flow[..., Any],
+        name: str,
+        schedules: Sequence[DeploymentScheduleCreate] = (),
+    ) -> None:
         self._client = client
         self._flow = flow
         self._name = name
+        self._schedules = list(schedules)
+        # Registered again only if this changes, so that a schedule paused in the UI stays so.
+        timing = zlib.crc32(repr([each.schedule for each in schedules]).encode())
+        self._version = f"{flow.version}-{timing:08x}" if schedules else flow.version
         self._id: UUID | None = None
         self._next_try = 0.0
         self._was_lost = False
@@ -68,7 +80,7 @@ class WarmDeployment:
         except (httpx.HTTPError, PrefectException, RuntimeError) as error:
             if self._id:
                 self._was_lost = True
-                _log.warning("Lost Prefect (%r). Ingest goes on without it.", error)
+                _log.warning("Lost Prefect (%r). Work goes on without it.", error)
             self._id = None
             self._next_try = time.monotonic() + (_SECONDS_BETWEEN_TRIES if self._was_lost else 0.2)
 
@@ -127,14 +139,15 @@ class WarmDeployment:
     def _register(self) -> UUID:
         try:
             known = self._client.read_deployment_by_name(f"{self._flow.name}/{self._name}")
-            if known.version == self._flow.version:
+            if known.version == self._version:
                 return known.id
         except ObjectNotFound:
             pass
         return self._client.create_deployment(
             self._client.create_flow(self._flow),
             self._name,
-            version=self._flow.version,
+            version=self._version,
+            schedules=self._schedules,
             description=(self._flow.description or "").partition("\n")[0],
             entrypoint=f"{self._flow.fn.__module__}.{self._flow.fn.__name__}",
             parameter_openapi_schema=self._flow.parameters.model_dump_for_openapi(),

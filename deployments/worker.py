@@ -6,8 +6,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import SyncClientContext
 
 from rainshed.catalog.database import OUTAGES, Connection
@@ -16,11 +18,15 @@ from rainshed.catalog.health import WORKER, announce
 from rainshed.catalog.queue import JOBS_CHANNEL, Job
 from rainshed.deployments.child import run_child, through_outages
 from rainshed.deployments.flow_runs import WarmDeployment
+from rainshed.deployments.retention import scheduled_deployment
+from rainshed.errors import BusyError
 from rainshed.flows.ingest import ingest
 from rainshed.tasks.announcing import send_events
 from rainshed.tasks.batch import claim
 from rainshed.tasks.expectations import warm_up
 from rainshed.tasks.housekeeping import keep_house
+from rainshed.tasks.retention import sweeps
+from rainshed.tasks.retention.running import carry_out
 from rainshed.tasks.site import Site, this_site
 
 # How long a new worker gives our own Prefect to start before it takes files without it.
@@ -39,12 +45,16 @@ class _Chore:
 
 class Worker:
     def __init__(
-        self, site: Site, deployment: WarmDeployment, lane: str | None, stopping: threading.Event
+        self, site: Site, client: SyncPrefectClient, lane: str | None, stopping: threading.Event
     ) -> None:
         """A worker that keeps to one `lane` does no chores, any of which may be long."""
         self._lane = lane
         self._site = site
-        self._deployment = deployment
+        self._deployment = WarmDeployment(client, ingest, site.settings.prefect.deployment)
+        self._sweeps = {
+            sweep: scheduled_deployment(client, site.settings, sweep.__name__)
+            for sweep in (sweeps.scour, sweeps.purge)
+        }
         self._stopping = stopping
         # Workers share the chores, so each does them less often the more there are.
         share = max(1, site.settings.workers.count / 2)
@@ -52,8 +62,16 @@ class Worker:
             _Chore(2 * share, lambda connection: keep_house(site)),
             _Chore(2 * share, self._run_scheduled),
             _Chore(5 * share, self._catch_prefect_up),
+            _Chore(5 * share, self._run_sweeps),
+            _Chore(60 * share, self._watch_over_sweeps, time.monotonic() + 60),
             _Chore(60 * share, refresh_datasets),
         ]
+
+    def await_prefect(self) -> None:
+        patience = 0 if self._site.settings.prefect.url else _PREFECT_START_SECONDS
+        self._deployment.await_server(patience, self._stopping)
+        for deployment in () if self._lane else self._sweeps.values():
+            deployment.is_reachable()  # So that they are registered once the site is ready.
 
     def work(self) -> None:
         """Until told to stop, or until the database is lost."""
@@ -83,6 +101,19 @@ class Worker:
             if self._stopping.is_set() or not self._deployment.run_scheduled(connection):
                 return
 
+    def _run_sweeps(self, connection: Connection) -> None:
+        for deployment in self._sweeps.values():
+            deployment.run_scheduled(connection)
+
+    def _watch_over_sweeps(self, connection: Connection) -> None:
+        """A disk fills whether or not Prefect is there to keep the schedule."""
+        for sweep, deployment in self._sweeps.items():
+            if deployment.is_reachable():
+                deployment.close_abandoned(connection)
+            else:
+                with suppress(BusyError):
+                    carry_out(sweep, sweeps.Order(only_due=True))
+
     def _catch_prefect_up(self, connection: Connection) -> None:
         self._deployment.close_abandoned(connection)
         if self._deployment.is_reachable():
@@ -107,11 +138,9 @@ def main(stopping: threading.Event) -> None:
         # What is imported by now stays for good, so the collector need not look at it again.
         gc.freeze()
         with SyncClientContext.get_or_create() as context:
-            deployment = WarmDeployment(context.client, ingest, site.settings.prefect.deployment)
-            patience = 0 if site.settings.prefect.url else _PREFECT_START_SECONDS
-            deployment.await_server(patience, stopping)
-            lane = sys.argv[1] if sys.argv[1:] else None
-            through_outages(Worker(site, deployment, lane, stopping).work, stopping)
+            worker = Worker(site, context.client, sys.argv[1] if sys.argv[1:] else None, stopping)
+            worker.await_prefect()
+            through_outages(worker.work, stopping)
     finally:
         site.close()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rainshed.store.flushing import flush
-from rainshed.store.roots import Root
+from rainshed.store.roots import MARKER, Root
 
 
 class FolderRoot(Root):
@@ -100,9 +100,15 @@ class FolderRoot(Root):
         flush(changed)
 
     def probe(self, *, should_hold_data: bool) -> None:
-        """An empty folder where there was data is a disk that is not mounted."""
-        if should_hold_data and not any(self.folder.iterdir()):
-            raise OSError(errno.ENOENT, "it is empty, yet the catalogue lists data there")
+        """A folder that has lost its marker is a mount point with no disk on it."""
+        if not self.exists(MARKER):
+            if should_hold_data:
+                cause = (
+                    f"it lacks its file {MARKER}; mount its disk or, if this is it, make that file"
+                )
+                raise OSError(errno.ENOENT, cause)
+            self.write({MARKER: b""})
+            self.sync()
         name = f".probe-{secrets.token_hex(4)}"
         with self.creating(name) as stream:
             stream.write(b"\n")

@@ -6,6 +6,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
 
+# Every root of arrays has an object with this key.
+MARKER = ".probe"
+
 
 class Root(ABC):
     """Every object appears whole. It is durable after `sync`. Faults are OSErrors."""

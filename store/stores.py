@@ -1,27 +1,38 @@
 """All the roots that hold a site's arrays, and the local space in which they are staged."""
 
+import errno
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from rainshed.dataset_settings import Format
 from rainshed.errors import RuleError
 from rainshed.rules.stores import DEFAULT_ROOT, load_stores
 from rainshed.settings import Settings
 from rainshed.store.folder_root import FolderRoot
-from rainshed.store.roots import Root, open_root
+from rainshed.store.roots import MARKER, Root, open_root
+from rainshed.store.space import Room
 
 _TRUSTED_SECONDS = 5
 _SHUNNED_SECONDS = 20
+
+
+class Fault(NamedTuple):
+    """A root that `is_full` can still be read and deleted from."""
+
+    text: str
+    is_full: bool
 
 
 class Stores:
     def __init__(self, settings: Settings) -> None:
         self.composition = load_stores(settings)
         self.locations = settings.roots
+        self.room = Room(settings)
         self._formats = {dataset.name: dataset.format for dataset in settings.dataset}
         self._roots: dict[str, Root] = {}
-        self._probes: dict[str, tuple[float, str | None]] = {}
+        self._probes: dict[str, tuple[float, Fault | None]] = {}
         default = self.locations[DEFAULT_ROOT]
         # Beside the default store if it can be, so that publishing is a rename.
         self.scratch = FolderRoot(settings.home / "store" if "://" in default else Path(default))
@@ -39,16 +50,21 @@ class Stores:
     def format_of(self, dataset: str) -> Format:
         return self._formats.get(dataset, "zarr")
 
-    def fault_of(self, name: str, holds_data: Callable[[], bool]) -> str | None:
+    def fault_of(self, name: str, holds_data: Callable[[], bool]) -> Fault | None:
         """Why a root cannot be written, as far as was known a moment ago."""
-        if time.monotonic() >= self._probes.get(name, (0, None))[0]:
+        until, fault = self._probes.get(name, (0, None))
+        # A disk may go at any moment, and asking is cheap.
+        has_gone = not fault and "://" not in self.locations[name] and not self[name].exists(MARKER)
+        if has_gone or time.monotonic() >= until:
             try:
                 self[name].probe(should_hold_data=holds_data())
                 self._probes[name] = time.monotonic() + _TRUSTED_SECONDS, None
             except OSError as error:
-                fault = f"the store {self.locations[name]} is down: {error.strerror or error}"
+                text = f"the store {self.locations[name]} is down: {error.strerror or error}"
+                fault = Fault(text, error.errno in (errno.ENOSPC, errno.EDQUOT))
                 self._probes[name] = time.monotonic() + _SHUNNED_SECONDS, fault
-        return self._probes[name][1]
+        lack = self.room.lack_at(self.locations[name])
+        return self._probes[name][1] or (Fault(lack, True) if lack else None)
 
     def doubt(self) -> None:
         """Probe each root again before its next use."""

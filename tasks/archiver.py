@@ -12,6 +12,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from numpy.typing import ArrayLike
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_delay,
+    wait_exponential,
+)
 
 from rainshed.catalog.checklist import labels_of
 from rainshed.catalog.database import Database, Row
@@ -34,6 +41,21 @@ from rainshed.tasks.seeing_through import Escort
 _FAULTS_IN_A_MESSAGE = 3
 
 _log = logging.getLogger(__name__)
+
+
+def _tell_of_the_wait(state: RetryCallState) -> None:
+    if state.attempt_number == 1 and state.outcome:
+        _log.warning("The raw store fails (%s). Waiting for it.", state.outcome.exception())
+
+
+# A model cannot be asked again.
+_PATIENTLY = Retrying(
+    retry=retry_if_exception_type(OSError),
+    wait=wait_exponential(max=30),
+    stop=stop_after_delay(3600),
+    before_sleep=_tell_of_the_wait,
+    reraise=True,
+)
 
 
 class Archiver:
@@ -200,12 +222,14 @@ class Archiver:
 
     def _hand_in(self) -> int:
         """Queue the spool as a product, and give its id. After a fault the spool is as it was."""
-        connection, raw = self._database.connection(), open_root(self._settings.roots["raw"])
         now, host = datetime.now(UTC), socket.gethostname()
         name = f"archive-{host}-{os.getpid()}-{now:%Y%m%dT%H%M%S.%f}.grib"
-        product = keep(raw, self._messages(), name, host, now)
-        raw.sync()
-        (logged,) = enqueue(connection, [product], self._dataset, handed_in=True)
+        for attempt in _PATIENTLY.copy():
+            with attempt:
+                raw = open_root(self._settings.roots["raw"])
+                product = keep(raw, self._messages(), name, host, now)
+                raw.sync()
+        (logged,) = enqueue(self._database.connection(), [product], self._dataset, handed_in=True)
         self._places.clear()
         self._spool.seek(0)
         self._spool.truncate()

@@ -53,6 +53,8 @@ class Batch:
 
 
 def claim(site: Site, only: Sequence[int] | None = None, lane: str | None = None) -> list[Job]:
+    if site.store.room.lack_for_work():
+        return []
     limits = site.settings.workers
     return site.lease().claim(limits.batch_files, limits.batch_size, only, lane)
 

@@ -1,17 +1,31 @@
 """Reading every rule file of a site, and gathering all that is wrong with them."""
 
+from rainshed.catalog.database import Database
 from rainshed.catalog.declarations import read_declarations
 from rainshed.rules.files import Place, Remark, noting_faults
+from rainshed.rules.purge.loading import load_purge_rules
 from rainshed.rules.routing.table import Table
 from rainshed.rules.schema import load_schema
+from rainshed.rules.scour import load_scour_rules
 from rainshed.rules.stores import FDB_CONFIG
 from rainshed.rules.suites import load_suites
 from rainshed.settings import SETTINGS_FILE, Settings
 from rainshed.store.stores import Stores
+from rainshed.tasks.retention.sweeps import HISTORY, cadence
 from rainshed.tasks.routing.routes import Routes
 from rainshed.wording import counted
 
-_KNOWN = ("pqact.conf", "distribution", "schema", FDB_CONFIG, "validation.toml", "__pycache__")
+_KNOWN = (
+    "pqact.conf",
+    "distribution",
+    "schema",
+    FDB_CONFIG,
+    "validation.toml",
+    "__pycache__",
+    "purge",
+    "scour.conf",
+    "scour_excludes.conf",
+)
 
 
 def check_site(settings: Settings) -> tuple[list[Remark], Table]:
@@ -28,12 +42,26 @@ def check_site(settings: Settings) -> tuple[list[Remark], Table]:
         Stores(settings)
     with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
         read_declarations(settings.dataset)
+    remarks += _of_retention(settings)
     named = {settings.path(file) for file in settings.routing.tables}
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:
             message = "It is not read. If it is a table, add it to routing.tables."
             remarks.append(Remark(Place(file), message, "note"))
     return remarks, table
+
+
+def _of_retention(settings: Settings) -> list[Remark]:
+    rules = load_purge_rules(settings)
+    remarks = [*load_scour_rules(settings)[1], *rules.remarks]
+    with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
+        cadence(settings.retention, HISTORY)
+    if rules.sets:
+        from rainshed.tasks.retention.coverage import coverage
+
+        with Database.of(settings) as database:
+            remarks += coverage(database.connection(), rules, Place(settings.rules / "purge"))
+    return remarks
 
 
 def what_is_ingested(table: Table) -> str:

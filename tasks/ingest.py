@@ -46,7 +46,15 @@ def accept(
     lease, problems = site.lease(), list[Problem]()
     offers = find_offers(sources, site.settings.home, problems.append)
     created = received and received.replace(tzinfo=received.tzinfo or UTC)
-    intake = Intake(lease.connection, site.raw, dataset, problems.append, lease.holder, created)
+    intake = Intake(
+        lease.connection,
+        site.raw,
+        dataset,
+        problems.append,
+        lease.holder,
+        created,
+        room=site.store.room,
+    )
     file_ids = [file_id for group in intake.take(offers) for file_id in group]
     route_all(lease.connection, site.routes)
     for problem in problems:

@@ -42,7 +42,7 @@ class Mender:
 
     def mend_run(self, row: Row, faults: Sequence[Fault]) -> dict[int, str]:
         """Give, by the id of each field that could not be had, the reason."""
-        obstacles = {}
+        obstacles: dict[int, str] = {}
         lost = {field_id for fault in faults if fault.of != "grid" for field_id in fault.field_ids}
         for file_id, field_ids in self._by_file(lost).items():
             try:

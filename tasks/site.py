@@ -9,9 +9,10 @@ from rainshed.catalog.database import Database
 from rainshed.catalog.queue import Lease
 from rainshed.catalog.whole_runs import declare
 from rainshed.errors import RuleError
+from rainshed.rules.purge.loading import PurgeRules, load_purge_rules
 from rainshed.rules.schema import Schema, load_schema
 from rainshed.rules.suites import Suites, load_suites
-from rainshed.settings import Settings
+from rainshed.settings import SETTINGS_FILE, Settings
 from rainshed.store.roots import open_root
 from rainshed.store.stores import Stores
 from rainshed.tasks.expectations import check_suites
@@ -25,6 +26,7 @@ _log = logging.getLogger(__name__)
 class Rules:
     schema: Schema
     suites: Suites
+    purge: PurgeRules
 
 
 class Site:
@@ -36,8 +38,8 @@ class Site:
         self.quarantine = open_root(settings.roots["quarantine"])
         self.sandbox = Sandbox()
         self._lease: Lease | None = None
-        self._rules_version = _version_of(settings.rules)
-        self._rules = _load_rules(settings.rules)
+        self._rules_version = _version_of(settings)
+        self._rules = _load_rules(settings)
 
     def lease(self) -> Lease:
         """This process's lease, or a new one if its session has ended."""
@@ -53,10 +55,10 @@ class Site:
 
     def rules(self) -> Rules:
         """The rule files as they are now. An edit that breaks one leaves the old rules in force."""
-        if (version := _version_of(self.settings.rules)) != self._rules_version:
+        if (version := _version_of(self.settings)) != self._rules_version:
             self._rules_version = version
             try:
-                self._rules = _load_rules(self.settings.rules)
+                self._rules = _load_rules(self.settings)
             except RuleError as error:
                 _log.warning("%s The earlier rules stay in force.", error)
         return self._rules
@@ -72,12 +74,14 @@ def this_site() -> Site:
     return Site(Settings.in_force())
 
 
-def _load_rules(folder: Path) -> Rules:
-    suites = load_suites(folder)
+def _load_rules(settings: Settings) -> Rules:
+    suites = load_suites(settings.rules)
     check_suites(suites)
-    return Rules(load_schema(folder), suites)
+    return Rules(load_schema(settings.rules), suites, load_purge_rules(settings))
 
 
-def _version_of(folder: Path) -> set[tuple[str, int]]:
-    files = (folder / "schema", folder / "validation.toml")
-    return {(file.name, file.stat().st_ctime_ns) for file in files if file.exists()}
+def _version_of(settings: Settings) -> set[tuple[Path, int]]:
+    folder = settings.rules
+    files = [folder / "schema", folder / "validation.toml", settings.home / SETTINGS_FILE]
+    files += folder.glob("purge/*")
+    return {(file, file.stat().st_ctime_ns) for file in files if file.exists()}

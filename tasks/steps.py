@@ -26,6 +26,7 @@ from rainshed.store.flushing import flush
 from rainshed.store.roots import Root
 from rainshed.tasks import expectations
 from rainshed.tasks.batch import Batch, Passage
+from rainshed.tasks.retention.foresight import Foresight
 from rainshed.tasks.sandbox import Order
 from rainshed.tasks.site import Site
 
@@ -82,7 +83,11 @@ def record(batch: Batch, flow_run: UUID | None = None) -> list[Row]:
     site = batch.site
     observing = [file.job.file_id for file in batch.files if file.decoded.reports]
     boxes = observed_boxes(batch.lease.connection, observing) if observing else {}
-    outcomes = [_outcome(site, file, boxes.get(file.job.file_id)) for file in batch.files]
+    foresight = Foresight(batch.lease.connection, site.rules().purge)
+    outcomes = [
+        _outcome(site, file.finding(*foresight.warnings(file)), boxes.get(file.job.file_id))
+        for file in batch.files
+    ]
     site.quarantine.sync()
     rows = record_outcomes(batch.lease, outcomes, flow_run, site.settings.roots)
     for file, outcome in zip(batch.files, outcomes, strict=True):

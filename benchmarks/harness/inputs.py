@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable
 from datetime import date
+from itertools import product
 from pathlib import Path
 
 import eccodes
@@ -59,6 +60,19 @@ def write_small_grib(folder: Path, number: int) -> Path:
     path = folder / f"small_{number:05}.grib2"
     path.write_bytes(grib_message(_temperatures(number), **labels))
     return path
+
+
+def small_run(day: date, steps: int) -> bytes:
+    """The same on every level, at each six-hour step."""
+    labels = {"centre": 7, "generatingProcessIdentifier": 96, "dataDate": int(f"{day:%Y%m%d}")}
+    labels |= {"typeOfLevel": "isobaricInhPa", "shortName": "t"}
+    handle = eccodes.codes_new_from_message(grib_message(_temperatures(0), **labels))
+    messages = []
+    for step, level in product(range(0, 6 * steps, 6), LEVELS):
+        eccodes.codes_set_key_vals(handle, {"step": step, "level": level})
+        messages.append(eccodes.codes_get_message(handle))
+    eccodes.codes_release(handle)
+    return b"".join(messages)
 
 
 def write_small_netcdf(folder: Path, number: int) -> Path:

@@ -58,7 +58,9 @@ class FieldQuestions:
         if file is not None:
             holder = holder_of(self._index, file)
             wanted = replace(wanted, file_ids=[holder] if holder else [])
-        _, rows = matching(self._index, wanted)
+        wanted, rows = matching(self._index, wanted)
+        if rows and (unmet := gaps.unmet_values(wanted, rows)):
+            _warn([f"No field has {unmet}. The rest is given."])
         present = {"dataset", "date", "time", "levtype", "step", "levelist", "param"}
         present.update(keyword for row in rows for keyword in row["key"])
         columns = (*_FIELD_COLUMNS, *(keyword for keyword in KEYWORDS if keyword in present))

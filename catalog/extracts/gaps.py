@@ -30,8 +30,9 @@ def why_nothing(index: Index, request: Request) -> str:
         narrowed = further
     if request.complete and index.values_of("dataset", narrowed):
         return (
-            "No run that has these fields is complete. For one to be, a [[dataset]] in "
-            "rainshed.toml must declare what it expects. date=latest takes a run as it is."
+            "No run that has these fields is complete. `rainshed runs` shows what each lacks, once "
+            "a [[dataset]] in rainshed.toml declares what it expects. "
+            "date=latest takes a run as it is."
         )
     return "No GRIB field is stored." if request.file_ids is None else "It has no GRIB field."
 

@@ -49,7 +49,9 @@ def _position(name: object, pair: Any) -> tuple[float, float]:
             return longitude, latitude
     except (TypeError, ValueError):
         pass
-    raise RequestError(f"Point {name} is at {pair!r}. Give the longitude, then the latitude.")
+    raise RequestError(
+        f"Point {name} is at {pair!r}. Give the longitude, then the latitude, as plain numbers."
+    )
 
 
 def _of_table(table: pd.DataFrame) -> tuple[list[Any], list[Any]]:

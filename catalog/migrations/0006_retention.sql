@@ -1,7 +1,6 @@
--- When its raw copy was found to have gone.
+-- When its raw copy was found to have gone. It is in no index, so that marking it is cheap.
 ALTER TABLE products ADD scoured timestamptz;
-CREATE INDEX ON products (raw_key) WHERE scoured IS NULL;
-CREATE INDEX ON products (scoured) WHERE scoured IS NOT NULL;
+CREATE INDEX ON products (raw_key);
 CREATE INDEX ON files (quarantine_key) WHERE quarantine_key IS NOT NULL;
 
 -- Bytes of arrays. What was stored before these were counted has none.

@@ -8,7 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from rainshed.catalog.frames import frame
-from rainshed.catalog.index import Index, ReportSearch, Row
+from rainshed.catalog.holders import current_file
+from rainshed.catalog.index import Index, ReportSearch
 from rainshed.catalog.reports import shapes
 from rainshed.catalog.reports.events import EVENT_COLUMNS, Point, events_of
 from rainshed.catalog.requests import parse_search
@@ -28,9 +29,6 @@ class ReportQuestions:
     """
 
     _index: Index
-
-    def _current_file(self, file: int | str) -> Row:
-        raise NotImplementedError
 
     def observations(
         self,
@@ -182,7 +180,7 @@ class ReportQuestions:
         if unknown := set(values.get("kind", ())) - set(KINDS):
             raise RequestError(f"{unknown.pop()} is not a kind. They are: {', '.join(KINDS)}.")
         area = parse_search(bbox=bbox, time=time)
-        file_id = None if file is None else self._current_file(file)["id"]
+        file_id = None if file is None else current_file(self._index, file)["id"]
         return ReportSearch(values, file_id, area.box, area.start, area.end, limit)
 
 

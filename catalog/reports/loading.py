@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 
 from psycopg import sql
+from psycopg.errors import CheckViolation
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from rainshed.catalog.database import Connection, one
 from rainshed.catalog.locks import Lock
@@ -48,6 +50,8 @@ _LEARN_STATIONS = """
 _OWN_COLUMNS = ("file_id", "position", "digest")
 
 
+# A purge may drop a week between our finding it there and filling it.
+@retry(retry=retry_if_exception_type(CheckViolation), stop=stop_after_attempt(3), reraise=True)
 def load_reports(connection: Connection, files: Mapping[int, StagedReports]) -> None:
     """Store the reports of these files, by their ids."""
     connection.execute(_STAGED)

@@ -79,12 +79,16 @@ class Writes:
                 draft.unlink(missing_ok=True)
 
     def _write(self, path: Path, blocks: Iterable[bytes], exists: bool) -> None:
-        if not exists and path.parent not in self._folders:
-            lacking = [folder for folder in path.parents if not folder.exists()]
+        try:
+            stream = open(path, "ab", opener=_open_without_waiting)  # noqa: SIM115
+        except FileNotFoundError:
+            self._folders.update(folder.parent for folder in path.parents if not folder.exists())
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._folders.update(path.parents[: len(lacking) + 1])
-        with open(path, "ab", opener=_open_without_waiting) as stream:
+            stream = open(path, "ab", opener=_open_without_waiting)  # noqa: SIM115
+        with stream:
             stream.writelines(blocks)
+        if not exists:
+            self._folders.add(path.parent)
 
 
 def _open_without_waiting(path: str, flags: int) -> int:

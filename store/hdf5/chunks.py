@@ -34,7 +34,11 @@ def region(index: Sequence[int], chunks: Sequence[int]) -> tuple[slice, ...]:
 
 
 def read_deflated(dataset: Any, index: Sequence[int]) -> bytes:
-    _, deflated = dataset.id.read_direct_chunk(corner(index, dataset.chunks))
+    start = corner(index, dataset.chunks)
+    # For a chunk that was never written, h5py would ask for a random amount of memory.
+    if not dataset.id.get_chunk_info_by_coord(start).size:
+        raise DamageError("a chunk is absent")
+    _, deflated = dataset.id.read_direct_chunk(start)
     return bytes(deflated)
 
 

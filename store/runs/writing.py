@@ -94,6 +94,19 @@ def delete_generation(store: Root, run: RunLayout, group: GroupLayout, generatio
     )
 
 
+def stray_chunks(store: Root, run: RunLayout, wanted: Collection[str]) -> list[str]:
+    """The keys of fields' chunks, in their current generation, that are not among these."""
+    return [
+        f"{run.path}/{group.path}/{key}"
+        for group in run.groups
+        for names in [{variable.name for variable in group.variables}]
+        for key in store.keys(f"{run.path}/{group.path}")
+        for array, _, name in [key.partition("/")]
+        if array in names and is_chunk_of(name, group.generation)
+        if f"{group.path}/{key}" not in wanted
+    ]
+
+
 def _link_grid(store: Root, scratch: Root, folder: str, group: GroupLayout) -> None:
     if not store.exists(f"{folder}/{METADATA}"):
         shared = f"{GRIDS}/{group.grid.name}"

@@ -56,7 +56,6 @@ def test_writes_go_round_a_dead_lane_and_reads_name_it(new_site):
         on = {lane: day for day, lane in lane_of_each_run(site).items()}
         (site.home / "a").rename(site.home / "unmounted")
         (site.home / "a").mkdir()
-        site.store.doubt()
 
         held = site.queue(message(6, date=on["a"]), "held")
         site.queue(message(6, date=on["b"]))

@@ -1,6 +1,7 @@
 """The schema decides the layout, and a change of schema loses nothing."""
 
 import numpy as np
+import pytest
 import xarray as xr
 
 from tests.grib_samples import PATTERN, message
@@ -44,3 +45,12 @@ def test_data_of_an_earlier_schema_stays_readable_and_can_be_replaced(site):
     series = site.catalog.retrieve(param="t")["t"].squeeze()
     np.testing.assert_array_equal(series[:, 0, 0], [250, 251, 262, 263])
     assert site.catalog.files(file=old[2]["id"])["status"].item() == "replaced"
+
+
+def test_a_keyword_that_the_schema_leaves_out_shows_on_its_variable(site):
+    (site.home / "rules/schema").write_text("[date, time [levtype [step, levelist, param]]]")
+    url = site.ingest(message(number=0) + message(number=7, value=287))["url"]
+    (group,) = xr.open_datatree(url, engine="zarr").leaves
+    assert (group["t_2"].attrs["number"], group["t_2"].min()) == ("7", 287)
+    with pytest.warns(UserWarning, match="No field has number=3"):
+        assert len(site.catalog.fields(number=[3, 7])) == 1

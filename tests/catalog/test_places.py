@@ -102,7 +102,10 @@ def test_wipe_reports_until_it_is_confirmed_and_then_deletes(anywhere):
     assert "2 fields would go" in wipe(site, "step=0").output
     assert (objects(site), len(site.catalog.fields())) == (before, 4)
 
+    partly = site.catalog.retrieve(time=0)
     assert "2 fields deleted" in wipe(site, "step=0", "--confirm").output
+    with pytest.raises(NotFoundError, match="deleted"):
+        partly.load()
     site.sort_runs()
     site.end_grace()
     assert site.statuses() == ["stored", "stored", "wiped"]

@@ -1,0 +1,39 @@
+"""The scheduled deployments: scour and purge."""
+
+from dataclasses import asdict
+
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.schedules import IntervalSchedule
+
+from rainshed.catalog.database import Connection
+from rainshed.deployments.flow_runs import WarmDeployment
+from rainshed.flows import retention
+from rainshed.settings import PrefectSettings, Settings
+from rainshed.tasks.retention.sweeps import PURGE_PARTS, SCOUR, Order, cadence
+
+
+def scheduled_deployment(
+    client: SyncPrefectClient, settings: Settings, name: str
+) -> WarmDeployment:
+    """A schedule for each frequency. Whichever run comes first does all that is due."""
+    flow, parts = (retention.scour, [SCOUR]) if name == SCOUR else (retention.purge, PURGE_PARTS)
+    schedules = [
+        DeploymentScheduleCreate(
+            schedule=IntervalSchedule(interval=every, anchor_date=anchor, timezone="UTC"),
+            parameters={"only_due": True},
+        )
+        for every, anchor in sorted({cadence(settings.retention, part) for part in parts})
+    ]
+    # Sites that share a server tell their deployments apart by the one name.
+    is_alone = settings.prefect.deployment == PrefectSettings().deployment
+    return WarmDeployment(
+        client, flow, name if is_alone else settings.prefect.deployment, schedules
+    )
+
+
+def run_by_hand(connection: Connection, settings: Settings, name: str, order: Order) -> bool:
+    """As a run of the deployment, in this process. False if Prefect could not see it through."""
+    parameters = {key: value for key, value in asdict(order).items() if value}
+    with get_client(sync_client=True) as client:
+        return scheduled_deployment(client, settings, name).run(connection, "by hand", parameters)

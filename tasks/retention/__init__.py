@@ -1,0 +1,1 @@
+"""Deleting by the rules: purge, and what it shares with scour."""

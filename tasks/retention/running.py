@@ -1,0 +1,18 @@
+"""A scour or a purge of the site at RAINSHED_HOME, as a Prefect task or bare."""
+
+from collections.abc import Callable, Iterator
+
+from rainshed.catalog.database import Connection, Database
+from rainshed.removals import Removal
+from rainshed.settings import Settings
+from rainshed.tasks.retention.sweeps import Order
+from rainshed.tasks.retention.tally import Tally
+
+Sweep = Callable[[Connection, Settings, Order], Iterator[Removal]]
+
+
+def carry_out(sweep: Sweep, order: Order) -> Tally:
+    """In a session of its own, whose end frees the lock however it comes."""
+    settings = Settings.in_force()
+    with Database.of(settings) as database:
+        return Tally().add_all(sweep(database.connection(), settings, order))
