@@ -27,7 +27,7 @@ def measure(trial: Trial) -> Iterator[Figure]:
         connection = database.connection()
         for top, what, bound in (
             (settings.data / "filed", "files that routes wrote", 3),
-            (settings.home / "raw", "catalogued raw files", None),
+            (settings.home / "raw", "catalogued raw files", 3),
         ):
             ours, theirs, peaks = [], [], []
             for _ in range(ROUNDS):

@@ -179,6 +179,7 @@ def test_a_notebook_loads_neither_prefect_nor_great_expectations():
     assert not {"prefect", "great_expectations"} & {*loaded}
 
 
+@pytest.mark.filterwarnings("ignore:No field has date")
 def test_a_star_matches_in_every_call(new_site):
     with new_site() as site:
         site.ingest(message(date=20240117), "gfs.f000")

@@ -73,7 +73,8 @@ def test_the_surface_means_what_it_does_in_mars(site):
     aloft = message(level=None, typeOfLevel="heightAboveGround", scaledValueOfFirstFixedSurface=80)
     site.ingest(aloft + message(level=None, param="2t") + message(0, None, "msl", 1e5))
     assert list(site.catalog.retrieve("LEVTYPE=SFC,PARAM=167/MSL")) == ["2t", "msl"]
-    assert list(site.catalog.fields("levtype=sfc,param=t/2t")["param"]) == ["2t"]
+    with pytest.warns(UserWarning, match=r"No field has param=t\."):
+        assert list(site.catalog.fields("levtype=sfc,param=t/2t")["param"]) == ["2t"]
 
 
 def test_no_complete_run_is_explained(cat):
