@@ -7,6 +7,11 @@ from rainshed.catalog.database import Connection
 from rainshed.names import storable
 
 
+def signature_of(status: os.stat_result) -> str:
+    # The ctime catches a rewrite that keeps the size and puts the mtime back, as rsync can.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 def recall(connection: Connection, folder: str) -> dict[str, str | None]:
     """Each known path's signature when it was taken, or None if it could not be."""
     query = "SELECT path, signature FROM sightings WHERE folder = %s"

@@ -19,6 +19,7 @@ from rainshed.catalog import sightings
 from rainshed.catalog.database import Connection
 from rainshed.catalog.products import enqueue
 from rainshed.catalog.queue import SMALL_PRODUCT_BYTES
+from rainshed.catalog.sightings import signature_of
 from rainshed.decoders.envelopes import is_text, preamble
 from rainshed.errors import BadInputError
 from rainshed.feeds.offers import is_unfinished
@@ -68,7 +69,7 @@ class Folder:
         except OSError:
             self._pending.pop(path, None)
             return
-        signature = _signature(status)
+        signature = signature_of(status)
         if stat.S_ISDIR(status.st_mode):
             self._next_listing = 0
             for below in self._paths(file, []) if renamed else ():
@@ -114,7 +115,7 @@ class Folder:
                 break
         if not taken:
             return
-        signatures = {path: _signature(status) for path, (_, status) in taken.items()}
+        signatures = {path: signature_of(status) for path, (_, status) in taken.items()}
         self._raw.sync()
         with self._connection.transaction():
             sightings.remember(self._connection, self._name, signatures)
@@ -163,7 +164,7 @@ class Folder:
                 before = os.fstat(stream.fileno())
                 # NFS refuses every lease unless it holds a delegation, so it cannot be asked.
                 is_open = self.settings.events and _is_being_written(stream)
-                if is_open or _signature(before) != pending.signature:
+                if is_open or signature_of(before) != pending.signature:
                     self.notice(path)
                     return None
                 product = keep(
@@ -193,7 +194,7 @@ class Folder:
         file = self.settings.path / path
         aside = file.with_name(f".taken-{secrets.token_hex(6)}")
         try:
-            if _signature(file.lstat()) == _signature(copied):
+            if signature_of(file.lstat()) == signature_of(copied):
                 file.rename(aside)
                 if _content_version(aside.lstat()) != _content_version(copied):
                     with suppress(FileExistsError):
@@ -256,11 +257,6 @@ def _with_pauses(blocks: Iterator[bytes], pause: Callable[[], None]) -> Iterator
 def _is_ignored(path: str) -> bool:
     parts = path.split(os.sep)  # noqa: PTH206
     return is_unfinished(parts[-1]) or any(part.startswith(".") for part in parts)
-
-
-def _signature(status: os.stat_result) -> str:
-    # The ctime catches a rewrite that keeps the size and puts the mtime back, as rsync can.
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def _content_version(status: os.stat_result) -> tuple[int, int, int]:

@@ -41,10 +41,10 @@ def new_database(tmp_path_factory):
     cluster = PrivateCluster(tmp_path_factory.mktemp("cluster") / "postgres")
     numbers = itertools.count()
 
-    def create(template="template1"):
+    def create():
         name, url = f"test{next(numbers)}", cluster.start()
         with psycopg.connect(url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            connection.execute(f"CREATE DATABASE {name}")
         return url.replace("/rainshed?", f"/{name}?")
 
     yield create
@@ -54,17 +54,11 @@ def new_database(tmp_path_factory):
 @pytest.fixture(scope="session")
 def new_site(new_database, tmp_path_factory):
     """Makes a BareSite with a home and a database of its own. All share one decoding process."""
-    from rainshed.catalog.database import Database
     from rainshed.tasks.sandbox import Sandbox
     from tests.bare_site import BareSite
 
-    # A copy is quicker than the migrations.
-    with Database(migrated := new_database()) as database:
-        database.connection()
-    template, sandbox = psycopg.conninfo.conninfo_to_dict(migrated)["dbname"], Sandbox()
-    yield lambda toml="": BareSite(
-        tmp_path_factory.mktemp("home"), new_database(template), sandbox, toml
-    )
+    sandbox = Sandbox()
+    yield lambda toml="": BareSite(tmp_path_factory.mktemp("home"), new_database(), sandbox, toml)
     sandbox.stop()
 
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from rainshed.catalog import scoured
 from rainshed.catalog.database import Connection
 from rainshed.catalog.holds import Hold, current_holds
+from rainshed.catalog.sightings import signature_of
 from rainshed.names import storable
 from rainshed.removals import Fate, Removal
 from rainshed.rules.files import Remark, noting_faults
@@ -176,7 +177,7 @@ class _Sweep:
         names = {file.name for file in old}
         # They are looked at again, since one may have been sent anew meanwhile.
         for file in page.files(names.__contains__):
-            if taken.get(prefix + file.name) == _signature(file):
+            if file.status and taken.get(prefix + file.name) == signature_of(file.status):
                 yield from self._in_folder(page, [file])
             else:
                 yield file, Fate.HELD, "it has not been taken in"
@@ -226,9 +227,3 @@ class _Sweep:
             if start <= file.modified <= (hold.end_time.timestamp() if hold.end_time else math.inf):
                 return f"the hold {hold.name}"
         return None
-
-
-def _signature(file: Found) -> str:
-    """As the watcher records it."""
-    assert file.status
-    return f"{file.size}:{file.status.st_mtime_ns}:{file.status.st_ctime_ns}"
