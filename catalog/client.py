@@ -16,7 +16,7 @@ from rainshed.catalog.extracts.client import FieldQuestions
 from rainshed.catalog.files import FILE_COLUMNS, SUBJECTS
 from rainshed.catalog.frames import frame
 from rainshed.catalog.holders import current_file, naming
-from rainshed.catalog.index import ReportSearch, Request, Row
+from rainshed.catalog.index import Index, ReportSearch, Request, Row
 from rainshed.catalog.reports.client import ReportQuestions
 from rainshed.catalog.reports.shapes import report_nodes
 from rainshed.catalog.requests import parse_search
@@ -43,6 +43,12 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
         else:
             settings = Settings.load(where)
             self._index = SqlIndex(Database.of(settings), settings.roots)
+
+    @classmethod
+    def _over(cls, index: Index) -> Self:
+        catalog = cls.__new__(cls)
+        catalog._index = index
+        return catalog
 
     def datasets(
         self,

@@ -2,7 +2,8 @@
 
 import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import resources
 from pathlib import Path
@@ -81,14 +82,21 @@ class Database:
                 self._shared = self.connect()
             return self._shared
 
+    @contextmanager
+    def session(self) -> Iterator[Connection]:
+        """A session for the length of a block. Code that the server runs must use this."""
+        yield self.connection()
+
     def rows(
         self, query: QueryNoTemplate, parameters: Mapping[str, Any] | Sequence[Any] | None = None
     ) -> list[Row]:
         """Run a statement that is safe to repeat. It outlives a restart of Postgres."""
         try:
-            return self.connection().execute(query, parameters).fetchall()
+            with self.session() as connection:
+                return connection.execute(query, parameters).fetchall()
         except psycopg.OperationalError:
-            return self.connection().execute(query, parameters).fetchall()
+            with self.session() as connection:
+                return connection.execute(query, parameters).fetchall()
 
     def close(self) -> None:
         if self._shared:

@@ -29,6 +29,8 @@ class Search:
     subjects: dict[str, str] = field(default_factory=dict)
     latest: bool = False
     identifier: str | None = None
+    # For the next page of files: only ids below this one.
+    before: int | None = None
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,8 @@ class SqlIndex(SqlFields, SqlRuns):
         )
         for row in rows:
             if row["derived"] < row["changes"]:
-                row |= derive(self._database.connection(), row["name"])
+                with self._database.session() as connection:
+                    row |= derive(connection, row["name"])
             row |= {"start": row["start_time"], "end": row["end_time"]}
             row["title"] = row["attributes"].get("title")
         return [{column: row[column] for column in DATASET_COLUMNS} for row in rows if row["files"]]
@@ -54,6 +55,8 @@ class SqlIndex(SqlFields, SqlRuns):
                 SELECT DISTINCT ON ({series}) id FROM files WHERE {where}
                 ORDER BY {series}, start_time DESC NULLS LAST, id DESC
             )"""
+        if search.before is not None:
+            chosen += f" AND files.id < {where.value(search.before)}"
         query = f"{FILES_QUERY} WHERE {chosen} ORDER BY files.id DESC {where.limit(limit)}"
         roots = self._roots()
         return [located(row, roots) for row in self._database.rows(query, where.parameters)][::-1]

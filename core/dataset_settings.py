@@ -33,6 +33,7 @@ class DatasetSettings(ExpectedFields):
     name: DatasetName
     format: Annotated[Format, BeforeValidator(lambda text: str(text).lower())] = "zarr"
     most_size: ByteSize | None = Field(None, gt=0)
+    restricted: bool = False
     expect: tuple[ExpectedFields, ...] = ()
     cycles: Values | None = None
     late_after_minutes: float | None = Field(None, gt=0, le=366 * 24 * 60)

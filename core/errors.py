@@ -49,5 +49,13 @@ class NotFoundError(RequestError):
     """The catalogue holds nothing that answers the question."""
 
 
+class LimitError(RequestError):
+    """A request is past a stated limit of size or cost."""
+
+
+class AccessError(RainshedError):
+    """A site wants a token, or one that may do more."""
+
+
 class DataLostError(RainshedError):
     """The catalogue lists data that the store does not hold, or holds damaged."""

@@ -25,6 +25,7 @@ from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
 from rainshed.locations import Locations, checked_location
 from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
+from rainshed.server_settings import ServerSettings
 
 HOME_VARIABLE = "RAINSHED_HOME"
 SETTINGS_FILE = "rainshed.toml"
@@ -64,6 +65,7 @@ class DatabaseSettings(Section):
 
 class PrefectSettings(Section):
     url: Annotated[str, AfterValidator(_api_url)] | None = None
+    host: str = "127.0.0.1"
     port: int = Field(4200, ge=0, le=65535)
     deployment: str = Field("ingest", pattern=r"^[\w.-]+$")
 
@@ -122,6 +124,7 @@ class Settings(Section):
     home: Path
     database: DatabaseSettings = DatabaseSettings()
     prefect: PrefectSettings = PrefectSettings()
+    server: ServerSettings = ServerSettings()
     storage: StorageSettings = StorageSettings()
     workers: WorkerSettings = WorkerSettings()
     routing: RoutingSettings = RoutingSettings()

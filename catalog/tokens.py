@@ -1,0 +1,61 @@
+"""Bearer tokens. The catalogue holds only a hash of each."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rainshed.catalog.database import Database, Row
+from rainshed.errors import NotFoundError, SettingsError
+from rainshed.names import checked_dataset, slug, storable
+
+Role = Literal["read", "upload", "relay", "admin"]
+
+_PREFIX = "rs_"
+
+
+@dataclass(frozen=True)
+class Token:
+    """It sees those of its `datasets` that are restricted. If it has any, it writes no others."""
+
+    name: str
+    role: Role
+    datasets: Sequence[str]
+
+
+def create_token(database: Database, name: str, role: Role, datasets: Sequence[str] = ()) -> str:
+    """The secret, which cannot be had again."""
+    if name != slug(name):
+        raise SettingsError(f"{name!r} cannot name a token. Try {slug(name)!r}.")
+    if datasets and role == "admin":
+        raise SettingsError("An admin token has every dataset. Choose another role.")
+    secret = _PREFIX + secrets.token_urlsafe(32)
+    if not database.rows(
+        "INSERT INTO tokens VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING name",
+        [_digest(secret), name, role, sorted(set(map(checked_dataset, datasets)))],
+    ):
+        raise SettingsError(f"There is a token {name} already. Revoke it, or choose another name.")
+    return secret
+
+
+def revoke_token(database: Database, name: str) -> None:
+    query = "UPDATE tokens SET revoked = now() WHERE name = %s AND revoked IS NULL RETURNING name"
+    if not database.rows(query, [storable(name)]):
+        raise NotFoundError(f"No token {name} is in force. `rainshed token list` shows them.")
+
+
+def list_tokens(database: Database) -> list[Row]:
+    return database.rows(
+        "SELECT name, role, datasets, created, revoked FROM tokens ORDER BY created"
+    )
+
+
+def token_of(database: Database, secret: str) -> Token | None:
+    query = "SELECT name, role, datasets FROM tokens WHERE digest = %s AND revoked IS NULL"
+    return next((Token(**row) for row in database.rows(query, [_digest(secret)])), None)
+
+
+def _digest(secret: str) -> bytes:
+    # The secret is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(storable(secret).encode()).digest()

@@ -1,0 +1,65 @@
+"""Who is asking, and what they may see and do."""
+
+import base64
+from dataclasses import dataclass
+
+from rainshed.catalog.tokens import Role, Token
+from rainshed.errors import AccessError
+from rainshed.settings import Settings
+
+
+class UnknownCallerError(AccessError):
+    """No token was given where one is needed, or it is not in force."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    token: Token | None
+    hidden: frozenset[str]
+
+    @classmethod
+    def holding(cls, token: Token | None, settings: Settings) -> "Caller":
+        restricted = {dataset.name for dataset in settings.dataset if dataset.restricted}
+        if token:
+            restricted = set() if token.role == "admin" else restricted - set(token.datasets)
+        return cls(token, frozenset(restricted))
+
+    def require(self, role: Role) -> Token:
+        if not self.token:
+            raise UnknownCallerError(
+                f"This needs a token with the role {role}, sent as `Authorization: Bearer TOKEN`. "
+                f"The operator makes one with `rainshed token create NAME --role {role}`."
+            )
+        if self.token.role not in (role, "admin"):
+            raise AccessError(
+                f"The token {self.token.name} has the role {self.token.role}, and this needs "
+                f"{role}. Ask the operator for another."
+            )
+        return self.token
+
+    def require_dataset(self, dataset: str) -> None:
+        """Raise AccessError unless a caller who may write may write to this one."""
+        if not self.may_write(dataset):
+            raise AccessError(
+                f"This token may not write to the dataset {dataset}. Name another, or ask the "
+                "operator for a token that is tied to it."
+            )
+
+    def may_write(self, dataset: str) -> bool:
+        if not self.token or dataset in self.hidden:
+            return False
+        return not self.token.datasets or dataset in self.token.datasets
+
+
+def secret_in(authorization: str, *, to_write: bool) -> str | None:
+    """A browser's Basic password is a token too, but only to read: any page can have it sent."""
+    scheme, _, credentials = authorization.strip().partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip()
+    if scheme.lower() != "basic" or to_write:
+        return None
+    try:
+        user, _, password = base64.b64decode(credentials).decode().partition(":")
+    except ValueError:
+        return ""
+    return password or user

@@ -1,0 +1,24 @@
+"""The URLs at which roots are served. They give away neither a path nor a bucket."""
+
+import hashlib
+from functools import cache
+
+from rainshed.store.sites import STORES
+
+_BY_NAME = ("raw", "store", "quarantine")
+
+
+@cache
+def alias_of(root: str) -> str:
+    return root if root in _BY_NAME else hashlib.sha256(root.encode()).hexdigest()[:12]
+
+
+class ServedRoots(dict[str, str]):
+    """Each root's URL below a site's, by name."""
+
+    def __init__(self, base: str) -> None:
+        self._base = base
+        super().__init__({name: self.__missing__(name) for name in _BY_NAME})
+
+    def __missing__(self, root: str) -> str:
+        return f"{self._base}{STORES}/{alias_of(root)}"

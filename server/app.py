@@ -1,0 +1,47 @@
+"""The application: every route, behind the same guards."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from rainshed.catalog.database import Database
+from rainshed.catalog.pool import Pool
+from rainshed.server.bell import Bell
+from rainshed.server.guards import Guards
+from rainshed.server.refusals import REFUSALS, answer_errors
+from rainshed.server.visits import Host
+from rainshed.settings import Settings
+
+_ROUTERS = ()
+
+
+def create_app(settings: Settings, database: Database) -> FastAPI:
+    host = Host(settings, Pool(database, settings.server.query_seconds), Bell(database))
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with host.bell.listening():
+            yield
+        host.pool.close()
+
+    refusals: dict[int | str, dict[str, Any]] = {**REFUSALS}
+    # FastAPI's own pages load their scripts from another host.
+    app = FastAPI(
+        title="Rainshed",
+        version=version("rainshed"),
+        lifespan=lifespan,
+        responses=refusals,
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.host = host
+    for router in _ROUTERS:
+        app.include_router(router)
+    app.mount("/static", StaticFiles(packages=[("rainshed.server", "static")]))
+    app.add_middleware(Guards)
+    answer_errors(app)
+    return app

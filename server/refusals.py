@@ -1,0 +1,94 @@
+"""Errors as answers: a status and a message, as a page for a browser and as JSON for the rest."""
+
+import logging
+
+import psycopg
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from rainshed import errors
+from rainshed.names import storable
+from rainshed.server.access import UnknownCallerError
+from rainshed.server.rendering import page
+from rainshed.store.space import NoRoomError
+
+# The first that fits.
+_STATUSES = {
+    UnknownCallerError: 401,
+    errors.AccessError: 403,
+    errors.NotFoundError: 404,
+    errors.DataLostError: 410,
+    errors.LimitError: 413,
+    errors.RequestError: 422,
+    errors.BadInputError: 422,
+    errors.SettingsError: 422,
+    NoRoomError: 507,
+    errors.RainshedError: 503,
+}
+_MOST_FAULTS = 5
+
+_log = logging.getLogger(__name__)
+
+
+class Refusal(BaseModel):
+    """`error` is the class in `rainshed.errors`. `message` has the cause and the remedy."""
+
+    error: str
+    message: str
+
+
+REFUSALS = {status: {"model": Refusal} for status in (400, *_STATUSES.values())}
+
+
+def answer_errors(app: FastAPI) -> None:
+    for kind in (
+        *(errors.RainshedError, HTTPException, RequestValidationError, ClientDisconnect),
+        *(psycopg.OperationalError, psycopg.DataError, OSError),
+    ):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    status, name, message = _told(error)
+    headers = dict(getattr(error, "headers", None) or {})
+    is_browser = "text/html" in request.headers.get("accept", "")
+    if status == 401:
+        headers["WWW-Authenticate"] = 'Basic realm="Rainshed"' if is_browser else "Bearer"
+    if status in (503, 507):
+        headers["Retry-After"] = "5"
+    if is_browser:
+        response = page(request, "refusal.html", status=status, message=storable(message))
+        response.status_code = status
+        response.headers.update(headers)
+        return response
+    return JSONResponse({"error": name, "message": storable(message)}, status, headers)
+
+
+def _told(error: Exception) -> tuple[int, str, str]:
+    match error:
+        case errors.RainshedError():
+            status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+            public = next(kind for kind in type(error).__mro__ if hasattr(errors, kind.__name__))
+            return status, public.__name__, str(error)
+        case HTTPException(status_code=404):
+            return 404, "NotFoundError", "There is nothing at this address. /docs lists the routes."
+        case HTTPException():
+            return error.status_code, "RequestError", f"{error.detail}."
+        case RequestValidationError():
+            faults = [
+                f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg']}."
+                for fault in error.errors()[:_MOST_FAULTS]
+            ]
+            return 422, "RequestError", " ".join(faults)
+        case psycopg.DataError():
+            cause = error.diag.message_primary or error
+            return 422, "RequestError", f"A value cannot be used ({cause}). Mend it."
+        case ClientDisconnect():
+            return 400, "RequestError", "The request was cut off. Send it again."
+    lost = "A store" if isinstance(error, OSError) else "The database"
+    _log.warning("%s failed a request (%s).", lost, str(error).partition("\n")[0])
+    return 503, "ServiceError", f"{lost} of this site is down. Try again in a moment."

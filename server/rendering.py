@@ -1,0 +1,23 @@
+"""Pages from templates, in which every value is escaped."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("rainshed.server"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def page(request: Request, template: str, /, **values: Any) -> HTMLResponse:
+    """Templates also get `site`, its title, and `root`, the path below which it is served."""
+    server = request.app.state.host.settings.server
+    shared = {"site": server.title, "root": urlsplit(server.url or "").path}
+    return HTMLResponse(TEMPLATES.get_template(template).render(shared | values))

@@ -1,0 +1,44 @@
+"""Serving an application on an open socket, until told to stop."""
+
+import socket
+import threading
+from typing import Any
+
+import uvicorn
+
+from rainshed.catalog.database import Database
+from rainshed.errors import SettingsError
+from rainshed.settings import Settings
+
+
+def serve_site(
+    settings: Settings, database: Database, listener: socket.socket, stopping: threading.Event
+) -> None:
+    from rainshed.server.app import create_app
+
+    server = settings.server
+    files = {"ssl_certfile": server.certificate, "ssl_keyfile": server.private_key}
+    tls = {option: settings.path(file) for option, file in files.items() if file}
+    serve(create_app(settings, database), listener, stopping, server_header=False, **tls)
+
+
+def serve(app: Any, listener: socket.socket, stopping: threading.Event, **options: Any) -> None:
+    config = uvicorn.Config(
+        app, log_level="warning", timeout_graceful_shutdown=2, timeout_keep_alive=75, **options
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise SettingsError(
+            f"The certificate or its key cannot be used ({error}). Check them in [server]."
+        ) from None
+    server = uvicorn.Server(config)
+
+    def stop_when_told() -> None:
+        stopping.wait()
+        server.should_exit = True
+
+    threading.Thread(target=stop_when_told, daemon=True).start()
+    # asyncio sets this only on sockets that it has made. Without it, each answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server.run([listener])

@@ -1,0 +1,111 @@
+"""What every route is given: the site, as its caller may see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
+
+from rainshed.catalog.client import Catalog
+from rainshed.catalog.database import Database
+from rainshed.catalog.pool import Pool
+from rainshed.catalog.sql_index import SqlIndex
+from rainshed.catalog.tokens import token_of
+from rainshed.errors import AccessError
+from rainshed.server.access import Caller, UnknownCallerError, secret_in
+from rainshed.server.addresses import ServedRoots
+from rainshed.server.bell import Bell
+from rainshed.server_settings import is_loopback
+from rainshed.settings import Settings
+
+
+@dataclass(frozen=True)
+class Host:
+    """What lasts as long as the server."""
+
+    settings: Settings
+    pool: Pool
+    bell: Bell
+
+
+@dataclass(frozen=True)
+class Visit:
+    """`base` is the site's URL as the caller knows it, with no slash at the end."""
+
+    host: Host
+    caller: Caller
+    base: str
+
+    @property
+    def settings(self) -> Settings:
+        return self.host.settings
+
+    @cached_property
+    def database(self) -> Database:
+        """Without what is hidden from the caller. It is only for reading."""
+        return self.host.pool.hiding(self.caller.hidden)
+
+    @property
+    def whole_database(self) -> Database:
+        """For writing, once the caller's right to is known."""
+        return self.host.pool.hiding()
+
+    @cached_property
+    def index(self) -> SqlIndex:
+        """Its rows have URLs of this server, and so are what a caller is shown."""
+        return SqlIndex(self.database, ServedRoots(self.base))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        """For reading arrays here. Its rows have the site's own paths."""
+        return Catalog._over(SqlIndex(self.database, self.settings.roots))
+
+
+def host_of(request: Request) -> Host:
+    host: Host = request.app.state.host
+    return host
+
+
+async def _visit(request: Request, *, to_write: bool) -> Visit:
+    host, token = host_of(request), None
+    secret = secret_in(request.headers.get("authorization", ""), to_write=to_write)
+    if secret is not None and not (
+        token := await run_in_threadpool(token_of, host.pool.hiding(), secret)
+    ):
+        raise UnknownCallerError("The token is unknown or revoked. Ask the operator for another.")
+    base = host.settings.server.url or str(request.base_url).rstrip("/")
+    return Visit(host, Caller.holding(token, host.settings), base)
+
+
+async def _reading(request: Request) -> Visit:
+    visit = await _visit(request, to_write=False)
+    server = visit.settings.server
+    if visit.caller.token:
+        return visit
+    if not server.is_open:
+        raise UnknownCallerError(
+            "This site needs a token. Give it to Catalog as token= or in RAINSHED_TOKEN, to a "
+            "browser as the password, or else send `Authorization: Bearer TOKEN`."
+        )
+    # Otherwise any web page could read the site, through a name that it points at 127.0.0.1.
+    if server.public is None and not is_loopback(request.url.hostname or ""):
+        raise AccessError(
+            "This site is open only under a loopback name. To serve it under another, the "
+            "operator sets url and public in [server]."
+        )
+    return visit
+
+
+async def _writing(request: Request) -> Visit:
+    return await _visit(request, to_write=True)
+
+
+async def _uploading(request: Request) -> Visit:
+    visit = await _writing(request)
+    visit.caller.require("upload")
+    return visit
+
+
+Reading = Annotated[Visit, Depends(_reading)]
+Uploading = Annotated[Visit, Depends(_uploading)]

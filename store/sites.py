@@ -1,0 +1,3 @@
+"""Another site's server."""
+
+STORES = "/stores"
