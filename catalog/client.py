@@ -55,15 +55,19 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
         text: str | None = None,
         *,
         variable: str | None = None,
+        institution: str | None = None,
         bbox: Iterable[float] | None = None,
         time: Any = None,
     ) -> pd.DataFrame:
         """A row per dataset that has a current file which meets every condition.
 
         `text` is words to find in names, attributes and variables; `variable` a name or a
-        standard name; `bbox` is (west, south, east, north); `time` one time or (start, end).
+        standard name; `institution` part of that attribute; `bbox` is (west, south, east, north);
+        `time` one time or (start, end).
         """
-        search = parse_search(text=text, variable=variable, bbox=bbox, time=time)
+        search = parse_search(
+            text=text, variable=variable, institution=institution, bbox=bbox, time=time
+        )
         return frame(self._index.datasets(search), DATASET_COLUMNS)
 
     def files(
@@ -75,6 +79,7 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
         status: str | Sequence[str] | None = None,
         text: str | None = None,
         variable: str | None = None,
+        institution: str | None = None,
         bbox: Iterable[float] | None = None,
         time: Any = None,
         kind: str | None = None,
@@ -98,6 +103,7 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
             status=status,
             text=text,
             variable=variable,
+            institution=institution,
             bbox=bbox,
             time=time,
             kind=kind,

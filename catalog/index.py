@@ -31,6 +31,7 @@ class Search:
     identifier: str | None = None
     # For the next page of files: only ids below this one.
     before: int | None = None
+    institution: str | None = None
 
 
 @dataclass(frozen=True)

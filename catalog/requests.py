@@ -72,9 +72,8 @@ def parse_search(
     **as_given: Any,
 ) -> Search:
     for argument, value in as_given.items():
-        if argument in ("text", "variable", "dataset", "name") and not isinstance(
-            value, str | None
-        ):
+        is_text = argument in ("text", "variable", "institution", "dataset", "name")
+        if is_text and not isinstance(value, str | None):
             raise RequestError(f"{argument} takes one piece of text, not {value!r}.")
     start, end = _span(time)
     statuses = None

@@ -81,6 +81,10 @@ def file_conditions(search: Search) -> Conditions:
                     lower(standard_name), lower(long_name))
             )"""
         )
+    if institution := (search.institution or "").strip():
+        where.add(
+            f"strpos(lower(files.attributes ->> 'institution'), lower({value(institution)})) > 0"
+        )
     for word in (search.text or "").split():
         words = """concat_ws(' ', files.dataset, files.name, files.kind,
             jsonb_path_query_array(files.attributes, '$.* ? (@ != null)'),

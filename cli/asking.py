@@ -34,6 +34,7 @@ def search(
         list[str] | None, typer.Argument(help="Words to find in names, attributes and variables.")
     ] = None,
     variable: Annotated[str | None, typer.Option(help="A name or a CF standard name.")] = None,
+    institution: Annotated[str | None, typer.Option(help="Part of its name.")] = None,
     bbox: Annotated[str | None, typer.Option(help="west,south,east,north in degrees.")] = None,
     time: Annotated[str | None, typer.Option(help="A time, or start/end, in UTC.")] = None,
     dataset: Annotated[
@@ -54,6 +55,7 @@ def search(
     wanted = parse_search(
         text=" ".join(words or ()),
         variable=variable,
+        institution=institution,
         bbox=bbox.replace(",", " ").split() if bbox else None,
         time=time,
         dataset=dataset,
