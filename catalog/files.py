@@ -18,6 +18,7 @@ from rainshed.findings import Finding
 from rainshed.metadata import Metadata, Quantity
 from rainshed.names import storable
 from rainshed.product import Status
+from rainshed.store.sites import url_of
 
 # The attributes that say what a radar's or a satellite's file is of.
 SUBJECTS = ("platform", "site", "sector", "product", "channel")
@@ -79,7 +80,7 @@ def located(row: Row, roots: Mapping[str, object]) -> Row:
         "raw": ("raw", row["raw_key"]),
         "quarantined": ("quarantine", row["quarantine_key"]),
     }
-    urls = {column: key and f"{roots[root]}/{key}" for column, (root, key) in places.items()}
+    urls = {column: key and url_of(roots[root], key) for column, (root, key) in places.items()}
     whole = row | urls | {subject: row["attributes"].get(subject) for subject in SUBJECTS}
     return {column: whole[column] for column in FILE_COLUMNS}
 
@@ -138,10 +139,20 @@ def record_outcomes(
         datasets = {name for row in holding for name in row["datasets"]}
         mark_changed(connection, datasets)
         completions = count_in(connection, file_ids, datasets)
-        query = f"{FILES_QUERY} WHERE files.id = ANY(%s) ORDER BY files.id"
-        rows = [located(row, roots) for row in connection.execute(query, [file_ids])]
-        events = [(FILE_EVENT + row["status"], _brief(row)) for row in rows]
-        append_events(connection, events + completions)
+        return announce(connection, file_ids, roots, completions)
+
+
+def announce(
+    connection: Connection,
+    file_ids: list[int],
+    roots: Mapping[str, object],
+    further: Sequence[tuple[str, dict[str, Any]]] = (),
+) -> list[Row]:
+    """Write the events of outcomes, in the transaction that records them. Return the rows."""
+    query = f"{FILES_QUERY} WHERE files.id = ANY(%s) ORDER BY files.id"
+    rows = [located(row, roots) for row in connection.execute(query, [file_ids])]
+    events = [(FILE_EVENT + row["status"], _brief(row)) for row in rows]
+    append_events(connection, [*events, *further])
     return rows
 
 

@@ -45,6 +45,12 @@ def forget_products(connection: Connection, before: datetime, *, dry_run: bool) 
 
 
 _FORGETTING = (
+    """
+    DELETE FROM uploads
+    WHERE id IN (SELECT upload_id FROM upload_products WHERE product_id = ANY(%(ids)s))
+      AND NOT EXISTS (
+        SELECT FROM upload_products WHERE upload_id = uploads.id AND product_id <> ALL(%(ids)s))
+    """,
     "DELETE FROM deliveries WHERE product_id = ANY(%(ids)s)",
     "DELETE FROM files WHERE product_id = ANY(%(ids)s)",
     "DELETE FROM products WHERE id = ANY(%(ids)s)",

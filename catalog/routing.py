@@ -46,7 +46,7 @@ def unrouted(connection: Connection) -> Iterator[list[Unrouted] | None]:
         yield [
             Unrouted(Arrived.of(row), row["file_id"], row["given_dataset"], bool(row["has_job"]))
             for row in rows
-            if row["status"] != Status.DUPLICATE
+            if row["status"] not in (Status.DUPLICATE, Status.QUARANTINED)
         ]
         query = "UPDATE cursors SET position = %s WHERE reader = 'router'"
         connection.execute(query, [rows[-1]["product_id"]])

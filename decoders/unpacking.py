@@ -35,13 +35,17 @@ def require_size(size: int, limit: int) -> None:
         )
 
 
+def is_compressed(head: bytes) -> bool:
+    return head.startswith(b"\x1f\x8b\x08") or bool(_BZIP2.match(head))
+
+
 def unpacked(path: Path, stem: Path, progress: Callable[[], None]) -> Path:
     """The file itself or, if it is compressed, an unpacked copy at `stem` with a suffix."""
     limit = size_limit(path)
     for depth in range(DEEPEST_NESTING + 1):
         with path.open("rb") as stream:
             head = stream.read(10)
-        if not (head.startswith(b"\x1f\x8b\x08") or _BZIP2.match(head)):
+        if not is_compressed(head):
             return path
         if depth < DEEPEST_NESTING:
             target = stem.with_suffix(f".unpacked-{depth}")

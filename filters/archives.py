@@ -7,14 +7,14 @@ import shutil
 import stat
 import tarfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Literal
 
-from rainshed.decoders.unpacking import require_size, size_limit
+from rainshed.decoders.unpacking import is_compressed, require_size, size_limit, unpacked
 from rainshed.errors import BadInputError
-from rainshed.filters.content import blocks_of, scratch_folder, short_digest, uncompressed
+from rainshed.filters.content import blocks_of, scratch_folder, short_digest
 from rainshed.filters.contract import Input, Output, collector
 from rainshed.filters.members import is_tar, is_zip, tar_members, zip_members
 from rainshed.filters.sundew import split_extension
@@ -27,20 +27,32 @@ _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
 
 def unpack(product: Input) -> Iterator[Output]:
     """Each file of a tar or zip archive, or the one file that gzip, bzip2 or xz holds."""
-    limit = size_limit(product.path)
-    with uncompressed(product.path) as path, scratch_folder() as folder:
-        if _head(path).startswith(_XZ):
-            path = _without_xz(path, folder / "plain", limit)
-        head = _head(path)
-        if is_tar(head):
-            yield from tar_members(path, limit)
-        elif is_zip(head):
-            yield from zip_members(path, limit)
-        elif path != product.path:
-            proper, extension = split_extension(product.name)
-            yield Output(_COMPRESSION_SUFFIXES.sub("", proper) + extension, path)
-        else:
-            raise BadInputError("it is not tar, zip, gzip, bzip2 or xz; route only those here")
+    with scratch_folder() as folder:
+        yield from files_in(product.path, product.name, folder)
+
+
+def is_packed(head: bytes) -> bool:
+    return is_compressed(head) or head.startswith(_XZ) or is_tar(head) or is_zip(head)
+
+
+def files_in(
+    packed: Path, name: str, folder: Path, progress: Callable[[], None] = lambda: None
+) -> Iterator[Output]:
+    """`progress` is called while an uncompressed copy grows in `folder`, and may raise."""
+    limit = size_limit(packed)
+    path = unpacked(packed, folder / "plain", progress)
+    if _head(path).startswith(_XZ):
+        path = _without_xz(path, folder / "plain", limit, progress)
+    head = _head(path)
+    if is_tar(head):
+        yield from tar_members(path, limit)
+    elif is_zip(head):
+        yield from zip_members(path, limit)
+    elif path != packed:
+        proper, extension = split_extension(name)
+        yield Output(_COMPRESSION_SUFFIXES.sub("", proper) + extension, path)
+    else:
+        raise BadInputError("it is not tar, zip, gzip, bzip2 or xz; route only those here")
 
 
 @collector()
@@ -68,12 +80,13 @@ def _head(path: Path) -> bytes:
         return file.read(tarfile.BLOCKSIZE)
 
 
-def _without_xz(path: Path, target: Path, limit: int) -> Path:
+def _without_xz(path: Path, target: Path, limit: int, progress: Callable[[], None]) -> Path:
     try:
         with lzma.open(path) as stream, target.open("wb") as plain:
             for block in blocks_of(stream):
                 require_size(plain.tell() + len(block), limit)
                 plain.write(block)
+                progress()
     except (lzma.LZMAError, EOFError) as error:
         raise BadInputError(f"its xz stream is damaged ({error}); send it again") from None
     return target

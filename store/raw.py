@@ -41,7 +41,7 @@ def keep(
     now = datetime.now(UTC)
     key = f"{now:%Y%m%d/%H}/{secrets.token_hex(6)}-{slug(name)}"
     rest = iter(blocks)
-    head = _head(rest)
+    head = head_of(rest)
     label = label_of(head[:BLOCK_BYTES], name)
     checksum = hashlib.sha256(head[: label.counter_bytes])
     signature = hashlib.sha256() if label.counter_bytes else checksum
@@ -70,7 +70,7 @@ def keep(
     )
 
 
-def _head(blocks: Iterator[bytes]) -> bytes:
+def head_of(blocks: Iterator[bytes]) -> bytes:
     head = bytearray()
     for block in blocks:
         head += block
