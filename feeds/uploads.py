@@ -73,12 +73,7 @@ class Gathering(ExitStack):
         self._root: Root = open_root(settings.roots["raw"])
         self._is_queued = False
         self._size = 0
-
-    def __exit__(self, *_: object) -> None:
-        if not self._is_queued:
-            with suppress(OSError):  # `rainshed verify` finds what is left.
-                self._forget_from(0)
-        self.close()
+        self.callback(self._forget_unless_queued)
 
     @cached_property
     def folder(self) -> Path:
@@ -219,6 +214,11 @@ class Gathering(ExitStack):
     def _require_within(self, further: int) -> None:
         if self._most_bytes is not None and self._size + further > self._most_bytes:
             raise too_large(self._most_bytes)
+
+    def _forget_unless_queued(self) -> None:
+        if not self._is_queued:
+            with suppress(OSError):  # `rainshed verify` finds what is left.
+                self._forget_from(0)
 
     def _forget_from(self, count: int) -> None:
         forgotten, self.members = self.members[count:], self.members[:count]
