@@ -1,8 +1,9 @@
 """Holds: times, or requests, that neither scour nor purge may touch until they are released."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from psycopg.types.json import Jsonb
@@ -28,16 +29,29 @@ class Hold:
     @property
     def is_of_fields(self) -> bool:
         """Whether it names keywords that only GRIB fields have."""
-        return bool(self.request.keys() - {"dataset"})
+        return bool(self.request.keys() - {"dataset", "date"})
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.start_time or self.end_time or "date" in self.request)
+
+    def names(self, dataset: str | None) -> bool:
+        """In any case, as a purge rule does. What has no dataset is named only by `*` or none."""
+        patterns = self.request.get("dataset", ["*"])
+        return any(fnmatchcase((dataset or "").casefold(), each.casefold()) for each in patterns)
 
     def covers(self, dataset: str | None, start: datetime, end: datetime) -> bool:
-        """For anything but fields. What has no dataset is held only by a hold that names none."""
-        names = self.request.get("dataset", ["*"])
-        is_named = any(fnmatchcase(dataset or "", name) for name in names)
-        return is_named and not self.is_of_fields and self.overlaps(start, end)
+        """For anything but fields."""
+        return self.names(dataset) and not self.is_of_fields and self.overlaps(start, end)
 
     def overlaps(self, start: datetime, end: datetime) -> bool:
-        return (self.start_time or end) <= end and start <= (self.end_time or start)
+        """Whether a span touches its times, and one of its dates."""
+        if (self.start_time or end) > end or start > (self.end_time or start):
+            return False
+        if "date" not in self.request:
+            return True
+        first, last = _date(start), _date(end)
+        return any(first <= date <= last for date in self.request["date"])
 
 
 def current_holds(connection: Connection) -> list[Hold]:
@@ -68,8 +82,10 @@ def held_products(connection: Connection, product_ids: Collection[int]) -> dict[
         " FROM files JOIN products ON products.id = product_id WHERE product_id = ANY(%s)",
         [list(product_ids)],
     ).fetchall()
+    datasets = {name for file in files for name in file["datasets"] if name}
     for hold in holds:
-        of_fields = Request(hold.request, file_ids=[file["id"] for file in files])
+        named = {"dataset": sorted(filter(hold.names, datasets))}
+        of_fields = Request(hold.request | named, file_ids=[file["id"] for file in files])
         with_fields = _found(connection, hold, of_fields, "file_id")
         for file in files:
             spans = [(file["created"],) * 2]
@@ -83,17 +99,41 @@ def held_products(connection: Connection, product_ids: Collection[int]) -> dict[
 
 def hold_on_run(connection: Connection, dataset: str, time: datetime) -> str | None:
     """The name of a hold on any field of this reference time. It keeps them all."""
-    run = {"dataset": [dataset], "date": [f"{time:%Y%m%d}"]}
+    run = {"dataset": [dataset], "date": [_date(time)]}
     for hold in current_holds(connection):
-        is_named = any(fnmatchcase(dataset, name) for name in hold.request.get("dataset", ["*"]))
-        if is_named and run["date"][0] in hold.request.get("date", run["date"]):
+        if hold.names(dataset) and run["date"][0] in hold.request.get("date", run["date"]):
             times = _found(connection, hold, Request(hold.request | run), "fields.reference_time")
             if time in times:
                 return hold.name
     return None
 
 
-def _found(connection: Connection, hold: Hold, request: Request, column: str) -> set[object]:
+def doubts_about(connection: Connection, hold: Hold) -> list[str]:
+    """Signs that it does not keep what was meant. It may yet be right, for data still to come."""
+    datasets = [row["name"] for row in connection.execute("SELECT name FROM datasets")]
+    doubts = []
+    for name in hold.request.get("dataset", ()):
+        if not any(map(replace(hold, request={"dataset": [name]}).names, datasets)):
+            close = get_close_matches(name, datasets, n=1)
+            advice = f"Did you mean {close[0]}?" if close else "`rainshed search` lists them."
+            doubts.append(f"No dataset is named {name} so far. {advice}")
+    if hold.is_of_fields and not doubts:
+        request = Request(hold.request | {"dataset": sorted(filter(hold.names, datasets))})
+        if not _found(connection, hold, request, "true", most=1):
+            doubts.append(
+                "No field fits it so far, and it can hold only GRIB. "
+                "For other data, give no more than dataset, date and --time."
+            )
+    return doubts
+
+
+def _date(time: datetime) -> str:
+    return time.astimezone(UTC).date().isoformat().replace("-", "")
+
+
+def _found(
+    connection: Connection, hold: Hold, request: Request, column: str, most: int | None = None
+) -> set[object]:
     """A field is within a hold's times if its run began, or it is valid, within them."""
     where = Conditions()
     query = fields_query(request, f"DISTINCT {column} AS found", where)
@@ -102,5 +142,5 @@ def _found(connection: Connection, hold: Hold, request: Request, column: str) ->
         where.value(hold.end_time or "infinity"),
     )
     span = f"BETWEEN {start}::timestamptz AND {end}::timestamptz"
-    query += f" AND (fields.reference_time {span} OR valid_time {span})"
+    query += f" AND (fields.reference_time {span} OR valid_time {span}) LIMIT {most or 'ALL'}"
     return {row["found"] for row in connection.execute(query, where.parameters)}

@@ -5,17 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from rainshed.catalog.database import Connection, Row
+from psycopg.types.json import Jsonb
+
+from rainshed.catalog.database import Connection, Row, one
 from rainshed.catalog.sql_conditions import Conditions
 from rainshed.catalog.sql_fields import FIELDS_OF_RUN
 from rainshed.metadata import Metadata
+from rainshed.names import storable
 
 GRID = "grid"
 # Files that are only indexed, where their owner keeps them, lie on roots whose names start so.
 REPOSITORY = "repository:"
 _PAGE = 500
 
-_WHOLE = f"held > reports AND kind <> 'grib' AND NOT starts_with(root, '{REPOSITORY}')"
+_OURS = f"NOT starts_with(root, '{REPOSITORY}')"
+_WHOLE = f"held > reports AND kind <> 'grib' AND {_OURS}"
 _KIND_OF_WHOLE = """CASE
     WHEN kind IN ('nexrad2', 'nexrad3') THEN 'radar'
     WHEN kind = 'gini' OR attributes ->> 'sector' IS NOT NULL THEN 'satellite' ELSE 'file' END"""
@@ -105,11 +109,11 @@ def version_sizes(connection: Connection, dataset: str) -> dict[datetime, int]:
         f"""
         SELECT time, sum(size)::bigint AS size FROM (
             SELECT first_time AS time, size FROM runs
-            WHERE dataset = %(name)s AND first_time = last_time
+            WHERE dataset = %(name)s AND first_time = last_time AND {_OURS}
             UNION ALL
             SELECT fields.reference_time, fields.size FROM runs JOIN groups ON run_id = runs.id
             JOIN variables ON group_id = groups.id JOIN fields ON variable_id = variables.id
-            WHERE dataset = %(name)s AND first_time < last_time
+            WHERE dataset = %(name)s AND first_time < last_time AND {_OURS}
             UNION ALL
             SELECT version_time, stored_size FROM files WHERE dataset = %(name)s AND {_WHOLE}
         ) AS parts WHERE time IS NOT NULL GROUP BY time
@@ -119,16 +123,32 @@ def version_sizes(connection: Connection, dataset: str) -> dict[datetime, int]:
     return {row["time"]: row["size"] for row in rows}
 
 
-def kind_and_time(decoder: str | None, metadata: Metadata, now: datetime) -> tuple[str, datetime]:
-    """What the catalogue will make of a whole file that is recorded now."""
-    is_satellite = decoder == "gini" or metadata.attributes.get("sector")
-    kind = "radar" if decoder in ("nexrad2", "nexrad3") else "satellite" if is_satellite else "file"
-    is_past_series = kind == "file" and metadata.end and metadata.end <= now
-    return kind, (metadata.end if is_past_series else metadata.start) or now
+def kind_and_time(
+    connection: Connection, decoder: str | None, metadata: Metadata, now: datetime
+) -> tuple[str, datetime]:
+    """What the catalogue will make of a whole file that is recorded now, by its own formulas."""
+    query = """
+        SELECT pg_get_expr(adbin, adrelid) AS formula
+        FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+        WHERE adrelid = 'files'::regclass AND attname = 'version_time'
+    """
+    version_time = one(connection.execute(query))["formula"]
+    attributes = {storable(key): storable(str(text)) for key, text in metadata.attributes.items()}
+    row = one(
+        connection.execute(
+            f"""
+            SELECT {_KIND_OF_WHOLE} AS kind, {version_time} AS time
+            FROM (VALUES (%s::text, %s::jsonb, %s::timestamptz, %s::timestamptz, %s::timestamptz))
+                AS files (kind, attributes, start_time, end_time, finished)
+            """,
+            [decoder, Jsonb(attributes), metadata.start, metadata.end, now],
+        )
+    )
+    return row["kind"], row["time"]
 
 
 def _of_runs(connection: Connection, span: Span, where: Conditions) -> Iterator[Row]:
-    where.add(span.sql("first_time", "last_time", where))
+    where.add(f"{_OURS} AND {span.sql('first_time', 'last_time', where)}")
     query = (
         f"SELECT id, dataset, first_time, last_time, updated AS inserted FROM runs WHERE {where}"
     )

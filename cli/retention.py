@@ -79,6 +79,8 @@ def hold(
             )
             holds.place_hold(connection, new)
             err.print(shown(f"Held, until `rainshed hold --release {name}`."))
+            for doubt in holds.doubts_about(connection, new):
+                err.print(shown(doubt), style="yellow")
         current = holds.current_holds(connection)
     if json:
         for each in current:

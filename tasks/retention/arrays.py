@@ -49,8 +49,8 @@ class ArrayPurge:
             )
 
     def to_size(self, dataset: str, most: int, rule: str) -> Iterator[Removal]:
-        """The oldest go first. The newest stays whatever its size, as do those of the future."""
-        sizes = version_sizes(self.connection, dataset)
+        """The oldest go first. The newest stays whatever its size; the future is not counted."""
+        sizes = {t: n for t, n in version_sizes(self.connection, dataset).items() if t <= self.now}
         if self.dry_run:
             sizes = {time: size - self.gone[dataset, time] for time, size in sizes.items()}
         if (excess := sum(sizes.values()) - most) <= 0:
@@ -59,11 +59,14 @@ class ArrayPurge:
         groups = [
             g for k in kinds for g in groups_of(self.connection, k, ["dataset"], Span(), dataset)
         ]
-        for time in sorted(time for time in sizes if time <= self.now and sizes[time])[:-1]:
+        for time in sorted(time for time in sizes if sizes[time])[:-1]:
             for group in (group for group in groups if time in group.times):
                 for removal in self._purge(group, {time: Verdict(rule)}):
-                    excess -= removal.size if removal.fate is Fate.DELETED else 0
                     yield removal
+                    # Newer versions must not go in the place of one whose store is down.
+                    if removal.fate is Fate.FAILED:
+                        return
+                    excess -= removal.size if removal.fate is Fate.DELETED else 0
             if excess <= 0:
                 return
 

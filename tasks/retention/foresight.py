@@ -36,7 +36,7 @@ class Foresight:
         for dataset, time in {(f.address.dataset, reference_time(f.key)) for f in file.fields}:
             yield self._rule_against(GRID, {"dataset": dataset}, time) if time else None
         if file.decoded.whole:
-            kind, time = kind_and_time(file.decoded.kind, metadata, self._now)
+            kind, time = kind_and_time(self._connection, file.decoded.kind, metadata, self._now)
             yield self._rule_against(
                 kind, {**metadata.attributes, "dataset": file.datasets[0]}, time
             )

@@ -27,6 +27,8 @@ from rainshed.tasks.scouring.trees import (
 
 _HOLDS_TRUSTED_SECONDS = 0.2
 _CLOCKS_DIFFER_BY = timedelta(minutes=10)
+# A file system can hold times that datetime cannot.
+_YEAR_1000 = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
 
 # A file, its fate, and why it stays if it does.
 Verdict = tuple[Found, Fate, str]
@@ -219,11 +221,11 @@ class _Sweep:
         """For a file of which only the time is known."""
         self._files_on_these_holds += 1
         if time.monotonic() > self._holds_expire or self._files_on_these_holds > PAGE:
-            self._holds = [h for h in current_holds(self._connection) if h.start_time or h.end_time]
+            self._holds = [h for h in current_holds(self._connection) if h.is_timed]
             self._holds_expire = time.monotonic() + _HOLDS_TRUSTED_SECONDS
             self._files_on_these_holds = 1
         for hold in self._holds:
-            start = hold.start_time.timestamp() if hold.start_time else -math.inf
-            if start <= file.modified <= (hold.end_time.timestamp() if hold.end_time else math.inf):
+            modified = datetime.fromtimestamp(max(file.modified, _YEAR_1000), UTC)
+            if hold.overlaps(modified, modified):
                 return f"the hold {hold.name}"
         return None

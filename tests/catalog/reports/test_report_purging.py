@@ -4,7 +4,7 @@ import pytest
 
 from rainshed.catalog.holds import Hold, place_hold, release_hold
 from rainshed.catalog.queue import requeue
-from rainshed.catalog.reports import weeks
+from rainshed.catalog.reports import loading, weeks
 from rainshed.catalog.reports.purging import purge_reports, report_groups, too_old
 from rainshed.removals import Fate
 from rainshed.times import parse_time
@@ -186,3 +186,18 @@ def test_too_old(tmp_path):
     assert too_old(rules, ["bufr-ship"], old, recent, NOW).place.line == 1
     assert too_old(rules, ["bufr-ship"], recent, recent, NOW) is None
     assert too_old(rules, ["metar"], old, old, NOW) is None
+
+
+def test_a_load_whose_week_is_dropped_under_it_tries_again(site, purge, monkeypatch):
+    ingest(site, metars("040000"))
+    add_partition, dropped = loading._add_partition, []
+
+    def add_and_lose(connection, table, monday):
+        add_partition(connection, table, monday)
+        if table == "observations" and not dropped:
+            dropped.extend(purge("metar", 'period = "2d"'))
+            assert mondays(site) == []
+
+    monkeypatch.setattr(loading, "_add_partition", add_and_lose)
+    assert ingest(site, metars("050000")) == ["stored"]
+    assert (fates(dropped), stamps(site)) == ([(Fate.DELETED, 1)], ["050000"])

@@ -123,9 +123,13 @@ def test_whole_files_go_by_their_own_kind_and_group(new_site, command):
 
 
 def test_what_lies_in_a_repository_is_never_deleted(new_site, command):
-    with new_site("[[purge]]\nkind = 'file'\nversions = 0") as site:
+    with new_site(
+        "".join(f"[[purge]]\nkind = '{kind}'\nversions = 0\n" for kind in ("file", "grid"))
+    ) as site:
         site.ingest(shared("corpus/netcdf/rotated_pole.nc"))
-        assert len(command(site, "purge", "--dry-run")) == 1
+        site.ingest(run_of(1))
+        assert len(command(site, "purge", "--dry-run")) == 2
+        site.connection.execute("UPDATE runs SET root = 'repository:theirs'")
         site.connection.execute("UPDATE files SET root = 'repository:theirs'")
         assert command(site, "purge") == []
 
@@ -242,3 +246,18 @@ def test_a_complete_run_is_the_latest_complete_until_it_is_purged(new_site, comm
         assert set(site.catalog.fields(date="latest-complete")["date"]) == {str(days[0])}
         command(site, "purge")
         assert site.catalog.fields(date="latest-complete").empty
+
+
+def test_neither_the_future_nor_a_store_that_is_down_makes_a_cap_take_more(new_site, command):
+    with new_site("[store]\nroots = ['a']") as site:
+        site.ingest(run_of(1))
+    with site.restarted("[store]\nroots = ['b', 'a']") as site:
+        site.ingest(b"".join(map(run_of, (2, 3, 4, 25, 26))))
+        most = dataset_sizes(site.connection)["gfs"] * 7 // 12
+    toml = f"[store]\nroots = ['b', 'a']\n[[dataset]]\nname = 'gfs'\nmost_size = {most}"
+    with site.restarted(toml) as site:
+        (site.home / "a").rename(site.home / "unmounted")
+        assert [each["fate"] for each in command(site, "purge", *NOW, exit_code=1)] == ["failed"]
+        (site.home / "unmounted").rename(site.home / "a")
+        command(site, "purge", *NOW)
+        assert days_held(site) == [2, 3, 4, 25, 26]
