@@ -38,6 +38,9 @@ _AGES = [
         r"((?P<hours>\d+(\.\d+)?) ?h(ours?)? ?)?((?P<minutes>\d+) ?min(utes?|s)?)?",
     )
 ]
+_UNITS = {"w", "d", "h", "min", "mins"} | {
+    unit + ending for unit in ("week", "day", "hour", "minute") for ending in ("", "s")
+}
 _CLASSES = {"digit": "0-9", "upper": "A-Z", "lower": "a-z", "alpha": "A-Za-z", "alnum": "A-Za-z0-9"}
 # In the place of a pattern, "#*#" is one.
 _COMMENT = re.compile(r"^\s*#.*|\s#+(\s.*)?$")
@@ -193,6 +196,9 @@ def _rule(place: Place, keys: dict[str, Any], settings: Settings) -> ScourRule:
         raise RuleError(option_faults(error, _Section.model_fields)) from None
     if "/" in section.pattern:
         raise RuleError("A pattern is matched against base names. Put the path in the folder.")
+    if section.pattern.lower() in _UNITS:
+        joined = section.age + section.pattern
+        raise RuleError(f"{section.pattern} would be a pattern. For an age, write {joined}.")
     _as_fnmatch(section.pattern)
     folder, age = located(section.folder, settings), parse_age(section.age)
     return ScourRule(place, folder, age, section.pattern, section.keep_last)
@@ -204,8 +210,15 @@ def _doubts(rule: ScourRule, excluded: list[str], settings: Settings) -> list[Re
         return [Remark(rule.place, message, "trap")]
     if not rule.age:
         return [Remark(rule.place, "An age of 0 deletes files however new they are.", "trap")]
+    if re.fullmatch(r"""(["']).*\1""", rule.pattern):
+        message = f"The quotes of {rule.pattern} are matched too, as in LDM. Remove them."
+        return [Remark(rule.place, message, "trap")]
     is_ours = "://" in rule.folder or rule.folder in scourable_roots(settings).values()
     if not is_ours and not os.path.lexists(rule.folder):
+        first = rule.folder.removeprefix(f"{settings.data}/").partition("/")[0]
+        if first != first.lower() and first.lower() in scourable_roots(settings):
+            message = f"There is no {rule.folder}. For Rainshed's own, write {first.lower()}."
+            return [Remark(rule.place, message, "trap")]
         return [Remark(rule.place, f"There is no {rule.folder} yet, so it is skipped.", "note")]
     return []
 

@@ -158,3 +158,17 @@ def test_any_text_gives_rules_or_remarks(home):
         assert len(rules) + len(faults) == len(said)
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("line", "severity", "advice"),
+    [
+        ("raw 36 hours", "fault", "write 36hours"),
+        ('raw 2 "*.nids"', "trap", "Remove them"),
+        ("RAW/20240315 2", "trap", "write raw"),
+    ],
+)
+def test_a_rule_that_would_quietly_delete_nothing_is_named(home, line, severity, advice):
+    (home / "rules/scour.conf").write_text(line)
+    (remark,) = load_scour_rules(Settings.load(home))[1]
+    assert (remark.severity, advice in remark.message) == (severity, True)
