@@ -19,9 +19,12 @@ from rainshed.names import storable
 from rainshed.rules.routing.actions import Action, Nothing, Stored
 
 MOST_HEADS = 256
+# So starts the fault of a job that waits for free space.
+NO_ROOM = "it waits for room"
 
 _ACTION: TypeAdapter[Action] = TypeAdapter(Stored)
 _HEAD = "consumer <> 'ingest' AND due < 'infinity'"
+_LACKS_ROOM = f"starts_with(last_fault, '{NO_ROOM}')"
 
 # Whether a collecting filter, by name, takes the products with these identifiers for all of them.
 IsComplete = Callable[[str, Sequence[str]], bool]
@@ -63,6 +66,20 @@ def jobs_in(lane: str, columns: str, limit: str | int) -> str:
         f"SELECT {columns} FROM jobs AS member WHERE member.lane BETWEEN {lane} AND {lane}"
         f" ORDER BY member.lane, member.id LIMIT {limit}"
     )
+
+
+def _awaits_a_write(state: str) -> str:
+    """SQL for whether the job `head` is a command that follows a write whose lane is in a state."""
+    return f"""CASE
+        WHEN head.action ->> 'kind' <> 'exec'
+             AND NOT head.action @> '{{"kind": "pipe", "options": ["close"]}}' THEN false
+        ELSE EXISTS (
+            SELECT FROM jobs AS write
+            WHERE write.product_id = head.product_id
+              AND write.id < head.id AND write.action ->> 'kind' = 'file'
+              AND ({jobs_in("write.lane", state, 1)})
+            OFFSET 0
+        ) END"""
 
 
 def action_of(stored: dict[str, Any]) -> Action:
@@ -109,6 +126,7 @@ def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row
     """The first jobs of the lanes that are due, some for each entry, the longest due first.
 
     A command waits for the product's earlier writes, which it may need, unless they are stuck.
+    One that only waits for room is not.
     """
     return connection.execute(
         f"""
@@ -123,16 +141,7 @@ def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row
             WHERE {_HEAD} AND entry = name AND due <= now() AND holder IS NULL
             ORDER BY due, id LIMIT {MOST_HEADS}
         ) AS head
-        WHERE name <> ALL(%s) AND CASE
-            WHEN head.action ->> 'kind' <> 'exec'
-                 AND NOT head.action @> '{{"kind": "pipe", "options": ["close"]}}' THEN true
-            ELSE NOT EXISTS (
-                SELECT FROM jobs AS write
-                WHERE write.product_id = head.product_id
-                  AND write.id < head.id AND write.action ->> 'kind' = 'file'
-                  AND ({jobs_in("write.lane", "last_fault", 1)}) IS NULL
-                OFFSET 0
-            ) END
+        WHERE name <> ALL(%s) AND NOT {_awaits_a_write(f"last_fault IS NULL OR {_LACKS_ROOM}")}
         ORDER BY due, id
         """,
         [list(busy_entries)],
@@ -179,6 +188,18 @@ def withdraw(connection: Connection, job_ids: Sequence[int]) -> None:
 
 def note_stall(connection: Connection, job_ids: Sequence[int], fault: str) -> None:
     connection.execute("UPDATE jobs SET last_fault = %s WHERE id = ANY(%s)", [fault, job_ids])
+
+
+def note_commands_without_room(connection: Connection) -> None:
+    """Those behind a write that waits for room, so that nobody takes them to be about to run."""
+    connection.execute(
+        f"""
+        UPDATE jobs SET last_fault = '{NO_ROOM} to file its product first' WHERE id = ANY(ARRAY(
+            SELECT id FROM jobs AS head
+            WHERE {_HEAD} AND last_fault IS NULL AND {_awaits_a_write(_LACKS_ROOM)}
+            FOR UPDATE SKIP LOCKED))
+        """
+    )
 
 
 def settle(

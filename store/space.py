@@ -74,6 +74,16 @@ class Room:
         lack = self.lack_at(self._raw)
         return _paused(lack) if lack else self.lack_for_work()
 
+    def lack_for_filing(self, folder: str) -> str | None:
+        """A disk too small ever to be above the floor, such as one in memory, is not held to it."""
+        disk = self._disk(str(self._settings.data / folder))
+        is_low = disk and disk.is_low and disk.total > self._floor * _RESUME_AT
+        return f"{self._lack(disk)}. {_REMEDY}" if disk and is_low else None
+
+    def lack_for_filtering(self) -> str | None:
+        lack = self.lack_at(self._raw)
+        return lack and f"{lack}. {_REMEDY}"
+
     def require(self, size: int = 0) -> None:
         """Raise NoRoomError unless a product of this size may come in now."""
         if lack := self.lack_for_intake():
@@ -107,6 +117,7 @@ class Room:
     def report(self) -> tuple[list[dict[str, Any]], list[str]]:
         """Each local disk with what it holds, and what the operator should know of them."""
         places = [("raw", self._raw), *(("store", place) for place in self._stores)]
+        places += [("routes", str(data))] if (data := self._settings.data).exists() else []
         paused = self.lack_for_intake()
         problems = [paused] if paused else []
         disks: dict[str, dict[str, Any]] = {}

@@ -1,6 +1,7 @@
 """Deciding which lanes are worked on now, each group in a thread, and recording what came of it."""
 
 import logging
+import math
 import threading
 import time
 from collections import Counter, defaultdict
@@ -11,9 +12,10 @@ from rainshed.catalog import lanes
 from rainshed.catalog.database import OUTAGES, Row
 from rainshed.catalog.deliveries import record_lineage
 from rainshed.catalog.products import enqueue
-from rainshed.catalog.queue import Lease
+from rainshed.catalog.queue import LONGEST_BACK_OFF_SECONDS, Lease
 from rainshed.errors import ActionError, BadInputError, PassingError
 from rainshed.settings import RoutingSettings
+from rainshed.store.space import NoRoomError
 from rainshed.tasks.routing.performing import Lane, Performer, Results
 from rainshed.tasks.routing.routes import CurrentRoutes
 
@@ -53,6 +55,7 @@ class Dispatcher:
         self._session = threading.Lock()
         self._turns: dict[_Turn, threading.Thread] = {}
         self._chores_due = 0.0
+        self._room_was_lacking = -math.inf
 
     def dispatch(self) -> None:
         """Start whatever is due and has room."""
@@ -81,6 +84,8 @@ class Dispatcher:
             return
         self._chores_due = now + _CHORE_SECONDS
         self._lease.reclaim()
+        if now - self._room_was_lacking < 2 * LONGEST_BACK_OFF_SECONDS:
+            lanes.note_commands_without_room(self._connection)
         limit = self._limits.time_limit_seconds
         for turn in self._turns:
             if turn.kind == "file" and now - turn.started > limit:
@@ -145,6 +150,8 @@ class Dispatcher:
         put_back = {}
         for tasks, error in results.faults:
             first, is_strike = tasks[0], not isinstance(error, PassingError)
+            if isinstance(error, NoRoomError):
+                self._room_was_lacking = time.monotonic()
             is_last = is_strike and first.strikes + 1 >= self._limits.attempts
             if is_last or isinstance(error, BadInputError):
                 ended |= {task.id: str(error) for task in tasks}

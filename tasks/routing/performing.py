@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from pathlib import Path
 
-from rainshed.catalog.lanes import Task
+from rainshed.catalog.lanes import NO_ROOM, Task
 from rainshed.commands import Command
 from rainshed.errors import PASSING_ERRNOS, ActionError, BadInputError, PassingError, RainshedError
 from rainshed.feeds.outlets.files import Target, Writes
@@ -18,6 +18,7 @@ from rainshed.product import Product
 from rainshed.rules.routing.actions import Execute, Option, Pipe, RunDeployment, RunFilter, Write
 from rainshed.settings import RoutingSettings
 from rainshed.store.roots import Root
+from rainshed.store.space import NoRoomError, Room
 from rainshed.tasks.routing.filtering import FilterProcess, Order
 from rainshed.tasks.routing.routes import Routes
 
@@ -52,7 +53,15 @@ class Results:
 class Performer:
     """Threads may share one, so long as no two have the same lane."""
 
-    def __init__(self, raw: Root, folder: Path, limits: RoutingSettings, durable: bool) -> None:
+    def __init__(
+        self,
+        raw: Root,
+        folder: Path,
+        limits: RoutingSettings,
+        durable: bool,
+        room: Room | None = None,
+    ) -> None:
+        self._room = room
         self._raw = raw
         self._folder = folder
         self._seconds = limits.time_limit_seconds
@@ -100,8 +109,12 @@ class Performer:
         targets: list[tuple[Lane, Target]] = []
         for lane in map(_alike, lanes):
             with results.trying(lane[:1]):
-                assert isinstance(lane[0].action, Write)
-                targets.append((lane, writes.target(lane[0].action)))
+                action = lane[0].action
+                assert isinstance(action, Write)
+                target = writes.target(action)
+                if self._room and target.size is not None:
+                    _require_room(self._room.lack_for_filing(action.within))
+                targets.append((lane, target))
         if marks := {
             lane[0].id: target.size
             for lane, target in targets
@@ -153,6 +166,8 @@ class Performer:
         products = [task.arrived.product for task in lane]
         if len(products) > 1 and not routes.filters[name].collector:
             raise BadInputError(f"the filter {name} no longer collects; retry to run it on each")
+        if self._room:
+            _require_room(self._room.lack_for_filtering())
         process = FilterProcess(self._folder)
         with suppress(IndexError):
             process = self._filter_processes.pop()
@@ -168,6 +183,11 @@ class Performer:
     def _blocks(self, task: Task) -> Iterator[bytes]:
         product = task.arrived.product
         return Payload(product, self._raw, _options(task)).blocks()
+
+
+def _require_room(lack: str | None) -> None:
+    if lack:
+        raise NoRoomError(f"{NO_ROOM}: {lack.rstrip('.')}")
 
 
 def _options(task: Task) -> Sequence[Option]:

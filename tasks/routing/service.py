@@ -13,6 +13,7 @@ from rainshed.catalog.queue import Lease
 from rainshed.errors import RuleError
 from rainshed.settings import Settings
 from rainshed.store.roots import open_root
+from rainshed.store.space import Room
 from rainshed.tasks.routing.dispatcher import Dispatcher
 from rainshed.tasks.routing.performing import Performer
 from rainshed.tasks.routing.router import route_page
@@ -34,7 +35,9 @@ class RoutingService:
             _post(database.connection(), str(error).splitlines(), "Nothing is routed meanwhile.")
             raise
         raw = open_root(settings.roots["raw"])
-        self._performer = Performer(raw, settings.data, settings.routing, durable=True)
+        self._performer = Performer(
+            raw, settings.data, settings.routing, durable=True, room=Room(settings)
+        )
 
     def work(self, stopping: threading.Event) -> None:
         """Until told to stop, or until the database is lost."""

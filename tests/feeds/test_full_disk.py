@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -22,6 +23,7 @@ from rainshed.settings import Settings, WatchSettings
 from rainshed.store import space
 from rainshed.store.space import Room
 from rainshed.tasks import Archiver
+from rainshed.tasks.batch import claim
 from tests.grib_samples import message
 from tests.ldm_samples import piped
 from tests.live_site import eventually
@@ -146,3 +148,39 @@ def test_a_stream_and_a_model_wait(site, free, caplog):
             free(2)
         assert [each.result() for each in waiting] == [{False: 1}, 1]
     assert len(site.catalog.files()) == 2
+
+
+def test_workers_claim_nothing_and_ingest_refuses_until_there_is_room(
+    site, free, tmp_path, monkeypatch
+):
+    site.queue(message(0))
+    (file := tmp_path / "b.grib").write_bytes(message(6))
+    monkeypatch.setattr(Errand, "tend", lambda self: None)
+    free(0.5)
+    assert claim(site) == []
+    refusal = CliRunner().invoke(app, ["ingest", str(file), "--home", str(site.home)]).exception
+    assert isinstance(refusal, PassingError)
+    assert "Intake is paused" in str(refusal)
+    assert (site.statuses(), len(site.raw.keys(""))) == (["waiting"], 1)
+    free(2)
+    assert [row["status"] for row in site.work()] == ["stored"]
+
+
+def test_a_low_lane_takes_nothing_new_but_is_still_purged(new_site, free, monkeypatch):
+    toml = "[store]\nroots = ['a', 'b']\n[[purge]]\nkind = 'grid'\nperiod = '1d'"
+    with new_site(toml) as site:
+
+        def lanes_of(dates):
+            urls = [site.ingest(message(0, date=20240100 + day))["url"] for day in dates]
+            return {url.removeprefix(f"{site.home}/")[0] for url in urls}
+
+        assert lanes_of(range(1, 7)) == {"a", "b"}
+        monkeypatch.setattr(
+            shutil, "disk_usage", lambda path: (100 * GIB, 0, 9 * GIB * (path.name != "a"))
+        )
+        # Both lanes are on one real disk, whose mark would make them low together.
+        monkeypatch.setattr(Path, "is_mount", lambda path: path.name in ("a", ""))
+        assert lanes_of(range(7, 13)) == {"b"}
+        free(0.5)
+        assert CliRunner().invoke(app, ["purge", "--home", str(site.home)]).exit_code == 0
+        assert list(site.home.glob("[ab]/gfs/*")) == []
