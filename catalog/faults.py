@@ -9,7 +9,7 @@ from rainshed.catalog.database import Connection, Row
 PAGE_ROWS = 1000
 
 Kind = Literal["missing", "damaged", "orphan", "unreadable", "down"]
-Subject = Literal["field", "part", "grid", "metadata", "store", "raw", "root"]
+Subject = Literal["field", "part", "grid", "metadata", "store", "raw", "quarantine", "root"]
 
 
 @dataclass(frozen=True, slots=True)

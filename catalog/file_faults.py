@@ -1,10 +1,10 @@
-"""Files that are stored whole, and raw copies, held against their rows."""
+"""Files that are stored whole, and raw and quarantined copies, held against their rows."""
 
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from math import ceil
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,36 @@ WHOLES_QUERY = """
 _Harm = tuple[Kind, str]
 
 
+class Copies(NamedTuple):
+    """A root of files as they arrived, with SQL to list them and to record that one has gone."""
+
+    root: Literal["raw", "quarantine"]
+    noun: str
+    listed: str
+    forgetting: str
+
+
+RAW = Copies(
+    "raw",
+    "raw file",
+    """
+    SELECT id, id AS product_id, name, raw_key AS key, checksum,
+           (SELECT min(dataset) FROM files WHERE product_id = products.id) AS dataset
+    FROM products WHERE scoured IS NULL
+    """,
+    "UPDATE products SET scoured = now() WHERE id = %s",
+)
+QUARANTINED = Copies(
+    "quarantine",
+    "quarantined file",
+    """
+    SELECT files.id, product_id, files.name, quarantine_key AS key, checksum, dataset
+    FROM files JOIN products ON products.id = product_id WHERE quarantine_key IS NOT NULL
+    """,
+    "UPDATE files SET quarantine_key = NULL WHERE id = %s",
+)
+
+
 def whole_faults(connection: Connection, root: Root, row: Row, quick: bool) -> list[Fault]:
     if not _harm(root, row, quick):
         return []
@@ -36,40 +66,40 @@ def whole_faults(connection: Connection, root: Root, row: Row, quick: bool) -> l
     return [Fault(harm[0], "store", url, harm[1], now["dataset"], now["name"])]
 
 
-def raw_faults(
-    connection: Connection, raw: Root, products: Sequence[Row], quick: bool
+def copy_faults(
+    connection: Connection, copies: Copies, root: Root, rows: Sequence[Row], quick: bool
 ) -> list[tuple[int, Fault]]:
-    """Each with the id of its product."""
-    harmed = {row["id"]: (row, harm) for row in products if (harm := _raw_harm(raw, row, quick))}
+    """Each with the id of its row."""
+    harmed = {row["id"]: (row, harm) for row in rows if (harm := _copy_harm(root, row, quick))}
     if not harmed:
         return []
     # A scour that is under way has yet to say what it took.
     with Lock.SCOUR.held(connection):
-        query = "SELECT id FROM products WHERE id = ANY(%s) AND scoured IS NULL ORDER BY id"
+        query = f"SELECT id FROM ({copies.listed}) AS listed WHERE id = ANY(%s) ORDER BY id"
         believed = [harmed[row["id"]] for row in connection.execute(query, [list(harmed)])]
     return [
         (
             row["id"],
-            Fault(kind, "raw", raw.url(row["raw_key"]), detail, row["dataset"], row["name"]),
+            Fault(kind, copies.root, root.url(row["key"]), why, row["dataset"], row["name"]),
         )
-        for row, (kind, detail) in believed
+        for row, (kind, why) in believed
     ]
 
 
-def _raw_harm(raw: Root, product: Row, quick: bool) -> _Harm | None:
+def _copy_harm(root: Root, copy: Row, quick: bool) -> _Harm | None:
     gone: _Harm = ("missing", "it has gone, and not by scour")
     if quick:
-        return None if raw.exists(product["raw_key"]) else gone
+        return None if root.exists(copy["key"]) else gone
     digest = hashlib.sha256()
     try:
-        with raw.open(product["raw_key"]) as stream:
+        with root.open(copy["key"]) as stream:
             for block in blocks_of(stream):
                 digest.update(block)
     except FileNotFoundError:
         return gone
     except (PermissionError, IsADirectoryError) as error:
         return "unreadable", error.strerror or str(error)
-    is_intact = digest.hexdigest() == product["checksum"]
+    is_intact = digest.hexdigest() == copy["checksum"]
     return None if is_intact else ("damaged", "its checksum is not that with which it arrived")
 
 

@@ -1,4 +1,4 @@
-"""Stores and raw files that no row points to."""
+"""Stores, and raw and quarantined files, that no row points to."""
 
 import re
 import time
@@ -7,6 +7,7 @@ from itertools import islice
 
 from rainshed.catalog.database import Connection
 from rainshed.catalog.faults import PAGE_ROWS, Fault
+from rainshed.catalog.file_faults import QUARANTINED, Copies
 from rainshed.catalog.locks import Lock, stores_locked
 from rainshed.names import slug, storable
 from rainshed.store.folders import Child, children
@@ -39,19 +40,28 @@ def orphan_stores(
                 yield Fault("orphan", "store", root.url(key), "no row points to it", dataset)
 
 
-def orphan_raw(connection: Connection, raw: Root, others: Collection[str]) -> Iterator[Fault]:
+def orphan_copies(
+    connection: Connection, copies: Copies, root: Root, others: Collection[str]
+) -> Iterator[Fault]:
     def unknown(keys: list[str]) -> list[str]:
-        query = "SELECT raw_key FROM products WHERE raw_key = ANY(%s) AND scoured IS NULL"
-        known = {row["raw_key"] for row in connection.execute(query, [[*map(storable, keys)]])}
-        return [key for key in keys if key not in known]
+        query = f"SELECT key FROM ({copies.listed}) AS listed WHERE key = ANY(%s)"
+        known = {row["key"] for row in connection.execute(query, [[*map(storable, keys)]])}
+        keys = [key for key in keys if key not in known]
+        if copies is not QUARANTINED or not keys:
+            return keys
+        # A link to an old raw copy is old from the start, so its age does not tell that it is new.
+        query = "SELECT file_id::text FROM jobs WHERE file_id::text = ANY(%s)"
+        rows = connection.execute(query, [[storable(key).partition("-")[0] for key in keys]])
+        at_work = {row["file_id"] for row in rows}
+        return [key for key in keys if key.partition("-")[0] not in at_work]
 
-    old = _files_before(raw, "", others, time.time() - ARRIVING_SECONDS)
+    old = _files_before(root, "", others, time.time() - ARRIVING_SECONDS)
     while page := list(islice(old, PAGE_ROWS)):
         if page := unknown(page):
             with Lock.SCOUR.held(connection):
-                page = [key for key in page if raw.exists(key)]
+                page = [key for key in unknown(page) if root.exists(key)]
         for key in page:
-            yield Fault("orphan", "raw", raw.url(key), "no product has it as its copy")
+            yield Fault("orphan", copies.root, root.url(key), "no product has it as its copy")
 
 
 def _files_before(root: Root, prefix: str, others: Collection[str], limit: float) -> Iterator[str]:

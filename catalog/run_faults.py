@@ -1,8 +1,8 @@
 """One run's store, held against its rows."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -23,7 +23,8 @@ from rainshed.store.runs.description import (
 )
 from rainshed.store.runs.layout import GroupLayout, VariableLayout, piece_indexes
 from rainshed.store.runs.reading import read_grid_coordinate
-from rainshed.store.zarr_format import METADATA, Document, chunk_name, decode_chunk, is_chunk_of
+from rainshed.store.runs.writing import stray_chunks
+from rainshed.store.zarr_format import METADATA, Document, chunk_name, decode_chunk
 
 _FIELDS_AT_ONCE = 8
 # What a reader needs of a node's metadata. The rest may differ from release to release.
@@ -84,16 +85,18 @@ class _Check:
 
     def _of_group(self, group: Group, nodes: dict[str, Document]) -> Iterator[Fault]:
         layout = group.layout
-        present = defaultdict(set)
-        for key in self._root.keys(f"{self._top}/{layout.path}"):
-            present[key.partition("/")[0]].add(f"{layout.path}/{key}")
+        # Until a field claims it, each chunk that is there is a stray.
+        strays = stray_chunks(self._root, replace(self._run.layout, groups=[layout]), ())
+        unclaimed = {key.removeprefix(f"{self._top}/") for key in strays}
         by_file: dict[int, Row] = {}
         for variable in group.variables.values():
             rows = self._fields([variable.id])
             by_file |= {row["file_id"]: row for row in rows}
-            yield from self._of_variable(
-                layout, variable.layout, rows, present[variable.layout.name]
-            )
+            yield from self._of_variable(layout, variable.layout, rows, unclaimed)
+        # A purge that has yet to sweep the run will take those without rows.
+        for key in [] if self._row["unswept"] else sorted(unclaimed):
+            if "/." not in key:
+                yield self._fault("orphan", "field", key, "no field has this chunk")
         if group.unwritten:
             return
         yield from self._of_metadata(layout, nodes)
@@ -102,7 +105,7 @@ class _Check:
                 array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"]
             )
             path, on_it = f"{layout.path}/{name}", list(by_file.values())
-            if {f"{path}/{chunk_name(index)}" for index in pieces} - present[name]:
+            if set(map(chunk_name, pieces)) - set(self._root.keys(f"{self._top}/{path}")):
                 yield self._fault("missing", "grid", path, "a coordinate has gone", on_it)
             elif not self._quick:
                 try:
@@ -111,9 +114,9 @@ class _Check:
                     yield self._fault("damaged", "grid", path, "it cannot be decoded", on_it)
 
     def _of_variable(
-        self, group: GroupLayout, variable: VariableLayout, rows: list[Row], present: set[str]
+        self, group: GroupLayout, variable: VariableLayout, rows: list[Row], unclaimed: set[str]
     ) -> Iterator[Fault]:
-        unclaimed = set(present)
+        """Take its fields' chunks out of `unclaimed`."""
         for start in range(0, len(rows), _FIELDS_AT_ONCE):
             fields = []
             for row in rows[start : start + _FIELDS_AT_ONCE]:
@@ -122,7 +125,8 @@ class _Check:
                 except ValueError:  # It came after the axes were read, as only one unlocked can.
                     yield self._fault("missing", "field", group.path, "it has no slot", [row])
             wanted = [key for _, keys in fields for key in keys]
-            unclaimed.difference_update(wanted)
+            present = unclaimed.intersection(wanted)
+            unclaimed -= present
             chunks = {} if self._quick else self._read(wanted)
             for row, keys in fields:
                 if gone := [key for key in keys if key not in (present if self._quick else chunks)]:
@@ -130,10 +134,6 @@ class _Check:
                 elif not self._quick and (harm := _harm(group, [chunks[k] for k in keys], row)):
                     yield self._fault("damaged", "field", keys[0], f"{_named(row)}: {harm}", [row])
             self._on_fields(len(fields))
-        # A purge that has yet to sweep the run will take those without rows.
-        for key in [] if self._row["unswept"] else sorted(unclaimed):
-            if "/." not in key and is_chunk_of(key.split("/", 2)[-1], group.generation):
-                yield self._fault("orphan", "field", key, "no field has this chunk")
 
     def _of_metadata(self, group: GroupLayout, nodes: dict[str, Document]) -> Iterator[Fault]:
         coordinates = group_coordinates(self._run.layout, group)

@@ -64,11 +64,14 @@ def verify(
         for fault in verification.faults():
             mended[fault.mended] += 1
             print_json(fault.as_row()) if json else out.print(_line(fault))
-    checked = [counted(verification.checked[what], what) for what in ("run", "file", "raw file")]
+    runs, wholes, raw, quarantined = (
+        counted(verification.checked[what], what)
+        for what in ("run", "file", "raw file", "quarantined file")
+    )
     outcome = counted(mended.total(), "fault") if mended else "no fault"
     if repair and mended:
         outcome += f", {mended[True]:,} mended and {mended[False]:,} not"
-    err.print(f"{checked[0]}, {checked[1]} stored whole and {checked[2]}: {outcome}.")
+    err.print(f"{runs}, {wholes} stored whole, {raw} and {quarantined}: {outcome}.")
     if mended and not repair:
         err.print("`rainshed verify --repair` mends what it can, and deletes nothing.")
     raise typer.Exit(1 if mended[False] else 0)

@@ -7,12 +7,21 @@ from typing import TYPE_CHECKING
 
 from rainshed.catalog.database import Connection, Row, one
 from rainshed.catalog.faults import Fault, pages
-from rainshed.catalog.file_faults import WHOLES_QUERY, raw_faults, whole_faults
-from rainshed.catalog.orphans import orphan_raw, orphan_stores
+from rainshed.catalog.file_faults import (
+    QUARANTINED,
+    RAW,
+    WHOLES_QUERY,
+    Copies,
+    copy_faults,
+    whole_faults,
+)
+from rainshed.catalog.orphans import orphan_copies, orphan_stores
 from rainshed.catalog.run_faults import run_faults
+from rainshed.catalog.versions import REPOSITORY
 from rainshed.errors import BadInputError, DataLostError, NotFoundError, PassingError, ServiceError
 from rainshed.rules.stores import DEFAULT_ROOT
 from rainshed.store.folders import children
+from rainshed.store.roots import MARKER
 from rainshed.store.stores import Stores
 
 if TYPE_CHECKING:
@@ -21,16 +30,14 @@ if TYPE_CHECKING:
 _OF_DATASET = "(%(dataset)s::text IS NULL OR dataset = %(dataset)s)"
 _RUNS = f"SELECT * FROM runs WHERE {_OF_DATASET}"
 _WHOLES = f"{WHOLES_QUERY} AND {_OF_DATASET}"
-_RAW = """
-    SELECT id, name, raw_key, checksum,
-           (SELECT min(dataset) FROM files WHERE product_id = products.id) AS dataset
-    FROM products WHERE scoured IS NULL AND (%(dataset)s::text IS NULL OR id IN (
+_COPIES = """
+    SELECT * FROM ({}) AS listed WHERE (%(dataset)s::text IS NULL OR product_id IN (
         SELECT product_id FROM files WHERE dataset = %(dataset)s OR also_in @> ARRAY[%(dataset)s]))
 """
 _ORPHANS_STAY = "it may be the only copy, so it is kept. Delete it yourself if it is not wanted"
-_EMPTY = (
-    "it is empty, yet the catalogue lists data there. Mount it or, if all of it is lost for good, "
-    "put an empty file named .probe there and repair"
+_NOT_MOUNTED = (
+    "it {}, yet the catalogue lists data there. Mount it or, if this is it or all of it is lost "
+    f"for good, put an empty file named {MARKER} there and repair"
 )
 
 
@@ -68,9 +75,10 @@ class Verification:
                         row["root"], check(row), row.get("path", row.get("store_key"))
                     )
                     self._count(what, 1, total)
-        for page, total in self._pages(_RAW):
-            yield from self._on("raw", self._raw(page))
-            self._count("raw file", len(page), total)
+        for copies in (RAW, QUARANTINED):
+            for page, total in self._pages(_COPIES.format(copies.listed)):
+                yield from self._on(copies.root, self._copies(copies, page))
+                self._count(copies.noun, len(page), total)
         self.on_progress("orphan", 0, None)
         for fault in self._orphans():
             yield replace(fault, repair=_ORPHANS_STAY) if self._stays(fault) else fault
@@ -107,11 +115,18 @@ class Verification:
         query = """
             SELECT FROM runs WHERE root = %(name)s AND last_time IS NOT NULL
             UNION ALL SELECT FROM files WHERE root = %(name)s AND held > reports
-            UNION ALL SELECT FROM products WHERE %(name)s = 'raw' AND scoured IS NULL LIMIT 1
+            UNION ALL SELECT FROM products WHERE %(name)s = 'raw' AND scoured IS NULL
+            UNION ALL SELECT FROM files WHERE %(name)s = 'quarantine' AND quarantine_key IS NOT NULL
+            LIMIT 1
         """
         try:
-            if not any(children(root)) and self.connection.execute(query, {"name": name}).rowcount:
-                cause = _EMPTY
+            # Only a store of our own is given a marker.
+            if name in (RAW.root, QUARANTINED.root) or name.startswith(REPOSITORY):
+                sign = None if any(children(root)) else "is empty"
+            else:
+                sign = None if root.exists(MARKER) else f"lacks its file {MARKER}"
+            if sign and self.connection.execute(query, {"name": name}).rowcount:
+                cause = _NOT_MOUNTED.format(sign)
         except (OSError, ServiceError) as error:
             cause = f"nothing more of it was checked ({error})"
         self._is_down[root.location] = bool(cause)
@@ -159,18 +174,17 @@ class Verification:
             if not remaining:
                 yield replace(fault, mended=True, repair="written again")
 
-    def _raw(self, products: list[Row]) -> Iterator[Fault]:
-        found = raw_faults(self.connection, self.stores["raw"], products, self.quick)
+    def _copies(self, copies: Copies, rows: list[Row]) -> Iterator[Fault]:
+        found = copy_faults(self.connection, copies, self.stores[copies.root], rows, self.quick)
         # The disk may have been unmounted since the last page.
-        if found and (outage := self._outage("raw")):
+        if found and (outage := self._outage(copies.root)):
             yield from outage
             return
-        for product_id, fault in found:
+        for row_id, fault in found:
             if not self.mender:
                 yield fault
             elif fault.kind == "missing":
-                query = "UPDATE products SET scoured = now() WHERE id = %s"
-                self.connection.execute(query, [product_id])
+                self.connection.execute(copies.forgetting, [row_id])
                 yield replace(fault, mended=True, repair="recorded as gone")
             else:
                 yield replace(fault, repair="put the original there, or delete it and repair again")
@@ -186,6 +200,7 @@ class Verification:
             root, others = self.stores[aliases[0]], places - {location}
             found = orphan_stores(self.connection, root, aliases, others, self.dataset)
             yield from self._on(aliases[0], found)
-        if not self.dataset:
-            raw = self.stores["raw"]
-            yield from self._on("raw", orphan_raw(self.connection, raw, places - {raw.location}))
+        for copies in () if self.dataset else (RAW, QUARANTINED):
+            root = self.stores[copies.root]
+            found = orphan_copies(self.connection, copies, root, places - {root.location})
+            yield from self._on(copies.root, found)

@@ -193,3 +193,29 @@ def test_a_repair_exits_0_and_imports_no_prefect(site):
     command = [sys.executable, "-c", code, "verify", "--repair", "--home", site.home]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "1 mended and 0 not" in done.stderr
+
+
+def test_a_store_is_down_without_its_marker_whatever_else_is_there(site):
+    site.ingest(field(0))
+    (store := site.home / "store").rename(site.home / "unmounted")
+    (store / "lost+found").mkdir(parents=True)
+    assert kinds(verify(site, repair=True)) == [("down", "root")]
+    assert [path.name for path in store.iterdir()] == ["lost+found"]
+    (store / ".probe").touch()
+    assert [(f.of, f.mended) for f in verify(site, repair=True)] == [("store", True)]
+
+
+def test_the_quarantine_is_verified(site, monkeypatch):
+    monkeypatch.setattr(orphans, "ARRIVING_SECONDS", -5)
+    gone, changed, _ = (site.ingest(b"GRIB" + bytes([n]))["quarantined"] for n in range(3))
+    Path(gone).unlink()
+    Path(changed).unlink()  # It is a link to the raw copy, which is to stay sound.
+    Path(changed).write_bytes(b"changed")
+    on_its_way = f"{site.queue(b'GRIB')}-sample.grib2"
+    site.quarantine.write({"stray": b"x", on_its_way: b"GRIB"})
+    assert [(f.kind, f.of, f.url, f.mended) for f in verify(site, repair=True)] == [
+        ("missing", "quarantine", gone, True),
+        ("damaged", "quarantine", changed, False),
+        ("orphan", "quarantine", site.quarantine.url("stray"), False),
+    ]
+    assert list(site.catalog.files()["quarantined"].notna()) == [False, True, True, False]
