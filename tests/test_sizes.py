@@ -1,0 +1,17 @@
+import pytest
+from pydantic import TypeAdapter, ValidationError
+
+from rainshed.sizes import Size
+
+
+@pytest.mark.parametrize(
+    ("given", "size"), [("1.5TB", 15 * 10**11), (" 2 gib ", 2**31), ("500G", 5 * 10**11), (7, 7)]
+)
+def test_a_size_is_read(given, size):
+    assert TypeAdapter(Size).validate_python(given) == size
+
+
+@pytest.mark.parametrize("given", ["1,500GB", "1,5 TB", "2TB 500GB", "1.500.000 MB", "50%", True])
+def test_no_part_of_a_size_is_passed_over(given):
+    with pytest.raises(ValidationError, match="is not a size"):
+        TypeAdapter(Size).validate_python(given)
