@@ -1,5 +1,7 @@
 """The `rainshed` command. Commands import what they need when called, so that help is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -66,6 +68,8 @@ class _ToTerminal(logging.Handler):
 
 
 def main() -> None:
+    # Or the interpreter takes every library apart on its way out.
+    atexit.register(gc.freeze)
     logging.getLogger("rainshed").addHandler(_ToTerminal(logging.WARNING))
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, signal.default_int_handler)

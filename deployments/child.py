@@ -1,6 +1,5 @@
 """What every process under the supervisor shares."""
 
-import gc
 import logging
 import os
 import sys
@@ -32,8 +31,6 @@ def run_child(work: Callable[[threading.Event], None]) -> None:
     logger = logging.getLogger("rainshed")
     logger.addHandler(handler)
     logger.propagate = False
-    # A batch makes many small objects and few cycles, and the default looks after every 700.
-    gc.set_threshold(20_000)
     stopping = threading.Event()
     threading.Thread(target=_await_the_end, args=[stopping], daemon=True).start()
     try:

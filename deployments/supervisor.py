@@ -76,6 +76,7 @@ class Supervisor:
         """Become the home's supervisor, unless it has one."""
         if not (lock := take_home(settings.home)):
             return None
+        _check_rules(settings)
         settings.remember()
         record_roots(database.connection(), settings.roots)
         return cls(settings, lock, workers, watching)
@@ -111,7 +112,8 @@ class Supervisor:
                 sys.executable,
                 "-P",
                 "-m",
-                f"rainshed.deployments.{service.module}",
+                "rainshed.deployments.launch",
+                service.module,
                 *service.arguments,
                 *map(str, descriptors),
             ],
@@ -161,6 +163,15 @@ class Supervisor:
                 service.last_line = line or service.last_line
                 if line.startswith(NOTICE):
                     _log.warning("%s: %s", service.name, line.removeprefix(NOTICE))
+
+
+def _check_rules(settings: Settings) -> None:
+    """A worker would find a fault in these only after seconds of imports."""
+    from rainshed.rules.schema import load_schema
+    from rainshed.rules.suites import load_suites
+
+    load_schema(settings.rules)
+    load_suites(settings.rules)
 
 
 def _listen(port: int) -> socket.socket:

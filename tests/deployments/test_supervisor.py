@@ -124,13 +124,14 @@ def test_ctrl_c_during_the_start_leaves_nothing_running(tmp_path):
     assert "Traceback" not in site.console.read_text()
 
 
-def test_a_bad_rule_file_stops_the_start_with_its_name_and_line(tmp_path):
+@pytest.mark.parametrize("name", ["schema", "pqact.conf"], ids=["supervisor's", "router's"])
+def test_a_bad_rule_file_stops_the_start_with_its_name_and_line(tmp_path, new_database, name):
     (tmp_path / "home" / "rules").mkdir(parents=True)
-    (tmp_path / "home" / "rules" / "schema").write_text("[ dataset, date\n [ levtype\n")
-    with LiveSite(tmp_path / "home") as site:
+    (tmp_path / "home" / "rules" / name).write_text("[ dataset, date\n [ levtype\n")
+    with LiveSite(tmp_path / "home", database__url=new_database()) as site:
         result = site.run("up")
     assert result.returncode == 2
-    assert "rules/schema, line" in result.stderr
+    assert f"rules/{name}, line" in result.stderr
     assert "Traceback" not in result.stderr
 
 
