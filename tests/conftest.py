@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import secrets
@@ -8,6 +9,9 @@ from pathlib import Path
 import psycopg
 import pytest
 from hypothesis import settings
+from psycopg.conninfo import conninfo_to_dict
+
+from tests.scheduling import ByFile, slow_files_first
 
 # Before anything reads them: no test may touch the developer's own site, Prefect or AWS account.
 for name in list(os.environ):
@@ -18,6 +22,8 @@ os.environ |= {
     "RAINSHED_HOME": str(_SCRATCH / "home"),
     "PREFECT_HOME": str(_SCRATCH / "prefect"),
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+    # It takes seconds at each first start, and Rainshed has no blocks.
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "DO_NOT_TRACK": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
@@ -29,22 +35,52 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported now stays for good, so the collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    slow_files_first(items)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    if config.option.dist != "loadfile":
+        return None
+    config.option.loadscopereorder = False
+    return ByFile(config, log)
+
+
 def pytest_unconfigure():
     shutil.rmtree(_SCRATCH, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
 def new_database(tmp_path_factory):
-    """Makes an empty database in one real cluster, and gives its URL."""
+    """Makes a database in one real cluster, empty or as a copy of another, and gives its URL."""
     from rainshed.catalog.postgres.cluster import PrivateCluster
 
     cluster = PrivateCluster(tmp_path_factory.mktemp("cluster") / "postgres")
     numbers = itertools.count()
 
-    def create():
+    with psycopg.connect(cluster.start(), autocommit=True) as connection:
+        # No test cuts the power, and with this a copy takes a tenth of the time of the migrations.
+        connection.execute("ALTER SYSTEM SET fsync = off")
+        connection.execute("SELECT pg_reload_conf()")
+
+    def create(copy_of="dbname=template1"):
         name, url = f"test{next(numbers)}", cluster.start()
         with psycopg.connect(url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            template = conninfo_to_dict(copy_of)["dbname"]
+            strategy = "STRATEGY FILE_COPY" if connection.info.server_version >= 150000 else ""
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} {strategy}")
         return url.replace("/rainshed?", f"/{name}?")
 
     yield create
@@ -54,11 +90,17 @@ def new_database(tmp_path_factory):
 @pytest.fixture(scope="session")
 def new_site(new_database, tmp_path_factory):
     """Makes a BareSite with a home and a database of its own. All share one decoding process."""
+    from rainshed.catalog.database import Database
     from rainshed.tasks.sandbox import Sandbox
     from tests.bare_site import BareSite
 
-    sandbox = Sandbox()
-    yield lambda toml="": BareSite(tmp_path_factory.mktemp("home"), new_database(), sandbox, toml)
+    sandbox, migrated = Sandbox(), new_database()
+    Database(migrated).connect().close()
+
+    def create(toml=""):
+        return BareSite(tmp_path_factory.mktemp("home"), new_database(migrated), sandbox, toml)
+
+    yield create
     sandbox.stop()
 
 
@@ -66,6 +108,10 @@ def new_site(new_database, tmp_path_factory):
 def site(new_site):
     with new_site() as bare:
         yield bare
+    # Hundreds of them would take gigabytes.
+    with psycopg.connect(bare.database_url, dbname="postgres", autocommit=True) as connection:
+        name = conninfo_to_dict(bare.database_url)["dbname"]
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture(scope="session")
@@ -73,7 +119,10 @@ def live_site(tmp_path_factory):
     """One `rainshed up` for all tests. Use file names and datasets of your own; kill nothing."""
     from tests.live_site import LiveSite
 
-    with LiveSite(tmp_path_factory.mktemp("live") / "home", workers__count=2) as live:
+    home = tmp_path_factory.mktemp("live") / "home"
+    home.mkdir()
+    (home / "rainshed.toml").write_text('[[dataset]]\nname = "declared"\nsteps = [0, 6]\n')
+    with LiveSite(home, workers__count=2) as live:
         yield live.up()
 
 
