@@ -16,30 +16,33 @@ from rainshed.catalog.extracts.client import FieldQuestions
 from rainshed.catalog.files import FILE_COLUMNS, SUBJECTS
 from rainshed.catalog.frames import frame
 from rainshed.catalog.holders import current_file, naming
+from rainshed.catalog.http_index import TOKEN_VARIABLE, HttpIndex
+from rainshed.catalog.in_place import open_wholes
 from rainshed.catalog.index import Index, ReportSearch, Request, Row
 from rainshed.catalog.reports.client import ReportQuestions
 from rainshed.catalog.reports.shapes import report_nodes
 from rainshed.catalog.requests import parse_search
 from rainshed.catalog.sql_index import SqlIndex
-from rainshed.errors import NotFoundError, RequestError, SettingsError
+from rainshed.errors import NotFoundError, RequestError
 from rainshed.settings import Settings
 from rainshed.store.reports import TABLES
-from rainshed.store.trees import join_trees
-from rainshed.store.wholes import open_whole
 
 
 class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
     """Finds and opens what a site has stored.
 
-    `where` is a home folder or a `postgresql://` URL. Without it, the home is `RAINSHED_HOME`,
-    or else the user's data folder. No other Rainshed process need be running.
+    `where` is a home folder, a `postgresql://` URL or a site's `https://` one. Without it, the
+    home is `RAINSHED_HOME`, or else the user's data folder; no other Rainshed process need be
+    running there. `token` is for a site that wants one, and is `RAINSHED_TOKEN` unless given.
     """
 
-    def __init__(self, where: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, where: str | os.PathLike[str] | None = None, *, token: str | None = None
+    ) -> None:
         if str(where).startswith(("postgresql://", "postgres://")):
             self._index = SqlIndex(Database(str(where)))
         elif "://" in str(where):
-            raise SettingsError("A Catalog opens a home folder or a postgresql:// URL.")
+            self._index = HttpIndex.at(str(where), token or os.environ.get(TOKEN_VARIABLE))
         else:
             settings = Settings.load(where)
             self._index = SqlIndex(Database.of(settings), settings.roots)
@@ -187,4 +190,4 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
         if raw and len(whole) > 1:
             raise RequestError("Each file has its own packing, so raw=True opens only one.")
         whole.sort(key=lambda row: (row["start"] is None, row["start"], row["name"]))
-        return join_trees({row["name"]: open_whole(row["url"], raw=raw) for row in whole})
+        return open_wholes(self._index, whole, dataset, raw)

@@ -15,6 +15,7 @@ from rainshed.catalog.events import FILE_EVENT, append_events
 from rainshed.catalog.queue import Lease
 from rainshed.catalog.whole_runs import count_in
 from rainshed.findings import Finding
+from rainshed.locations import is_repository
 from rainshed.metadata import Metadata, Quantity
 from rainshed.names import storable
 from rainshed.product import Status
@@ -42,6 +43,7 @@ FILE_COLUMNS = (
         "identifier",
         "feed",
         "sequence",
+        "indexed",
     ),
 )
 
@@ -54,6 +56,7 @@ FILES_QUERY = """
             WHEN 'replaced' THEN format('replaced by %%s (id %%s)', other.name, other.id)
             WHEN 'wiped' THEN 'its fields were deleted by `rainshed wipe`'
             WHEN 'purged' THEN coalesce(files.reason, 'its data was purged')
+            WHEN 'vanished' THEN 'it has gone from its repository'
             WHEN 'routed' THEN 'entries of the table fired for it, but none that ingests'
             WHEN 'unmatched' THEN 'no entry of the table matches it, so it is only kept in raw/'
             ELSE files.reason
@@ -81,6 +84,7 @@ def located(row: Row, roots: Mapping[str, object]) -> Row:
         "quarantined": ("quarantine", row["quarantine_key"]),
     }
     urls = {column: key and url_of(roots[root], key) for column, (root, key) in places.items()}
+    row = row | {"indexed": is_repository(row["root"])}
     whole = row | urls | {subject: row["attributes"].get(subject) for subject in SUBJECTS}
     return {column: whole[column] for column in FILE_COLUMNS}
 

@@ -34,6 +34,24 @@ class Search:
     institution: str | None = None
 
 
+class ReportPlace(NamedTuple):
+    """A report's place in the order of answers. Within one file, `position` is its place there."""
+
+    time: datetime
+    name: str | None
+    file_id: int
+    position: int
+
+
+class FieldPlace(NamedTuple):
+    """A field's place in the order of answers. Its run stays the latest for the next page."""
+
+    file_id: int
+    position: int
+    date: str
+    time: str
+
+
 @dataclass(frozen=True)
 class ReportSearch:
     """Conditions on reports. `values` has the patterns that each column may match."""
@@ -49,6 +67,7 @@ class ReportSearch:
     superseded: bool = False
     elements: bool = False
     profiles: bool = False
+    before: ReportPlace | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +82,8 @@ class Request:
     file_ids: Sequence[int] | None = None
     field_id: int | None = None
     complete: bool = False
+    after: FieldPlace | None = None
+    limit: int | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +122,10 @@ class Index(Layouts, Protocol):
 
     def holder_of(self, file: int | str) -> int | None:
         """The id of the latest file that holds current data and has, or repeats, this one."""
+        ...
+
+    def outlines(self, ids: Collection[int]) -> list[Row]:
+        """Of files that are only indexed: `id`, `signature`, `outline`, `decoder`, `dataset`."""
         ...
 
     def fields(self, request: Request) -> list[Row]: ...

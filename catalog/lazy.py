@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +107,7 @@ def _coordinate(group: StoredGroup, name: str) -> NDArray[Any]:
 def _naming_a_dead_store(group: StoredGroup) -> Iterator[None]:
     root = group.url.rsplit("/", 2)[0]
     try:
-        with as_os_errors(root) if "://" in root else nullcontext():
+        with as_os_errors(root):
             yield
     except DataLostError:
         if "://" in root or Path(group.url).exists() or Path(root, MARKER).exists():

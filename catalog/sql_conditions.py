@@ -5,10 +5,14 @@ from typing import Any
 
 from rainshed.catalog.datasets import in_dataset
 from rainshed.catalog.index import Request, Search
-from rainshed.errors import RequestError
+from rainshed.catalog.indexing import CURRENT, SHARED_WORDS, VARIABLE_NAMES
+from rainshed.errors import LimitError, RequestError
+from rainshed.geography import Box
 from rainshed.names import storable
 from rainshed.rules.steps import parse_step
 from rainshed.store.runs.axes import reference_time
+
+MOST_CONDITIONS = 30_000
 
 
 class Conditions:
@@ -18,9 +22,17 @@ class Conditions:
 
     def value(self, value: Any) -> str:
         """A placeholder for a value."""
+        if len(self.parameters) >= MOST_CONDITIONS:
+            raise LimitError(f"A question has at most {MOST_CONDITIONS:,} names. Ask in parts.")
         name = f"p{len(self.parameters)}"
         self.parameters[name] = storable(value) if isinstance(value, str) else value
         return f"%({name})s"
+
+    def another(self) -> "Conditions":
+        """For another WHERE clause of the same statement."""
+        other = Conditions()
+        other.parameters = self.parameters
+        return other
 
     def limit(self, rows: int | None) -> str:
         if rows is not None and rows < 0:
@@ -34,8 +46,9 @@ class Conditions:
         return " AND ".join(self._clauses) or "true"
 
 
-def file_conditions(search: Search) -> Conditions:
-    where = Conditions()
+def file_conditions(search: Search, where: Conditions | None = None) -> Conditions:
+    """What a search means. catalog/sql_search.py gets the same answers from the index."""
+    where = time_conditions(search, "files", label_conditions(search, where or Conditions()))
     value = where.value
     if search.ids is not None:
         where.add(f"files.id = ANY({value(list(search.ids))}::bigint[])")
@@ -44,6 +57,37 @@ def file_conditions(search: Search) -> Conditions:
     if search.identifier is not None:
         identified = matches("identifier", search.identifier, where)
         where.add(f"files.product_id IN (SELECT id FROM products WHERE {identified})")
+    for subject, pattern in search.subjects.items():
+        column = f"lower(files.attributes ->> {value(subject)}::text)"
+        where.add(matches(column, pattern.lower(), where))
+    if search.current or search.latest:
+        where.add(CURRENT)
+    if search.box:
+        where.add(box_condition(search.box, "files", where))
+    if search.variable is not None:
+        where.add(f"lower({value(search.variable)}) = ANY({VARIABLE_NAMES})")
+    if institution := (search.institution or "").strip():
+        where.add(
+            f"strpos(lower(files.attributes ->> 'institution'), lower({value(institution)})) > 0"
+        )
+    if words := words_of(search):
+        where.add(
+            f"""NOT EXISTS (
+                SELECT FROM (SELECT lower(files.name) || ' ' || {SHARED_WORDS} OFFSET 0) AS its (text),
+                    unnest({value(words)}::text[]) AS word
+                WHERE strpos(text, lower(word)) = 0
+            )"""
+        )
+    return where
+
+
+def words_of(search: Search) -> list[str]:
+    return list(dict.fromkeys(storable(search.text or "").split()))
+
+
+def label_conditions(search: Search, where: Conditions) -> Conditions:
+    """Those on the columns that files and descriptions both have."""
+    value = where.value
     if search.dataset is not None and "*" in search.dataset:
         where.add(matches("files.dataset", search.dataset, where))
     elif search.dataset is not None:
@@ -52,45 +96,28 @@ def file_conditions(search: Search) -> Conditions:
         where.add(f"files.status = ANY({value(list(search.status))})")
     if search.kind is not None:
         where.add(f"files.kind = {value(search.kind.lower())}")
-    for subject, pattern in search.subjects.items():
-        column = f"lower(files.attributes ->> {value(subject)}::text)"
-        where.add(matches(column, pattern.lower(), where))
-    if search.current or search.latest:
-        where.add("files.held > 0 AND files.finished IS NOT NULL")
-    if search.start:
-        where.add(f"files.end_time >= {value(search.start)}")
-    if search.end:
-        where.add(f"files.start_time <= {value(search.end)}")
-    if box := search.box:
-        where.add(f"files.north >= {value(box.south)} AND files.south <= {value(box.north)}")
-        # A box that crosses the date line has two ends, and either may meet the span.
-        overlaps = [
-            f"CASE WHEN files.west <= files.east THEN {begins} AND {ends}"
-            f" ELSE {begins} OR {ends} END"
-            for west, east in box.spans()
-            for begins, ends in [(f"files.west <= {value(east)}", f"files.east >= {value(west)}")]
-        ]
-        where.add(" OR ".join(overlaps))
-    if search.variable is not None:
-        where.add(
-            f"""EXISTS (
-                SELECT FROM jsonb_to_recordset(files.variables)
-                    AS variable (name text, standard_name text, long_name text)
-                WHERE lower({value(search.variable)}) IN (
-                    lower(variable.name), lower(regexp_replace(variable.name, '.*/', '')),
-                    lower(standard_name), lower(long_name))
-            )"""
-        )
-    if institution := (search.institution or "").strip():
-        where.add(
-            f"strpos(lower(files.attributes ->> 'institution'), lower({value(institution)})) > 0"
-        )
-    for word in (search.text or "").split():
-        words = """concat_ws(' ', files.dataset, files.name, files.kind,
-            jsonb_path_query_array(files.attributes, '$.* ? (@ != null)'),
-            jsonb_path_query_array(files.variables, '$[*].* ? (@ != null)'))"""
-        where.add(f"strpos(lower({words}), lower({value(word)})) > 0")
     return where
+
+
+def time_conditions(search: Search, table: str, where: Conditions) -> Conditions:
+    if search.start:
+        where.add(f"{table}.end_time >= {where.value(search.start)}")
+    if search.end:
+        where.add(f"{table}.start_time <= {where.value(search.end)}")
+    return where
+
+
+def box_condition(box: Box, table: str, where: Conditions) -> str:
+    value = where.value
+    # A box that crosses the date line has two ends, and either may meet the span.
+    overlaps = " OR ".join(
+        f"CASE WHEN {table}.west <= {table}.east THEN {begins} AND {ends}"
+        f" ELSE {begins} OR {ends} END"
+        for west, east in box.spans()
+        for begins, ends in [(f"{table}.west <= {value(east)}", f"{table}.east >= {value(west)}")]
+    )
+    latitudes = f"{table}.north >= {value(box.south)} AND {table}.south <= {value(box.north)}"
+    return f"{latitudes} AND ({overlaps})"
 
 
 def field_conditions(request: Request, where: Conditions) -> tuple[str, str, str]:
@@ -101,6 +128,9 @@ def field_conditions(request: Request, where: Conditions) -> tuple[str, str, str
         fields.append(f"fields.id = {value(request.field_id)}")
     if request.file_ids is not None:
         fields.append(f"fields.file_id = ANY({value(list(request.file_ids))}::bigint[])")
+    if after := request.after:
+        place = f"{value(after.file_id)}, {value(after.position)}"
+        fields.append(f"(fields.file_id, fields.position) > ({place})")
     for keyword, labels in request.values.items():
         name, allowed = f"{value(keyword)}::text", f"{value(list(map(storable, labels)))}::text[]"
         if not labels:

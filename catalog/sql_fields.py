@@ -37,7 +37,8 @@ class SqlFields:
     def fields(self, request: Request) -> list[Row]:
         where = Conditions()
         query = fields_query(self._pinned(request), _COLUMNS, where)
-        rows = self._database.rows(f"{query} ORDER BY file_id, position", where.parameters)
+        query += f" ORDER BY file_id, position {where.limit(request.limit)}"
+        rows = self._database.rows(query, where.parameters)
         roots = self._roots()
         for row in rows:
             row["url"] = f"{roots[row.pop('root')]}/{row.pop('path')}"
@@ -130,6 +131,9 @@ def pinned(connection: Connection, request: Request) -> Request:
 def _pinned(ask: Ask, request: Request) -> Request:
     if not request.latest:
         return request
+    if after := request.after:
+        run = {"date": [after.date], "time": [after.time]}
+        return replace(request, values=request.values | run, latest=False, complete=False)
     where = Conditions()
     of_runs, of_variables, of_fields = field_conditions(request, where)
     if request.complete:

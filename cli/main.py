@@ -22,6 +22,7 @@ from rainshed.cli import (
     routing,
     serving,
     stations,
+    tokens,
     verifying,
     wiping,
 )
@@ -30,7 +31,7 @@ from rainshed.errors import RainshedError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
-    *(demo.demo, ingesting.ingest, serving.up, serving.status),
+    *(demo.demo, ingesting.ingest, serving.up, serving.serve, serving.status),
     *(asking.search, asking.why, ingesting.retry),
     *(inserting.insert, routing.route, routing.check, wiping.wipe),
 ):
@@ -40,6 +41,7 @@ app.add_typer(archiving.app)
 app.add_typer(retention.app)
 app.add_typer(verifying.app)
 app.add_typer(stations.app, name="stations")
+app.add_typer(tokens.app, name="token")
 
 
 def _print_version(wanted: bool) -> None:

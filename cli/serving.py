@@ -1,11 +1,13 @@
 """Commands that run the site and report on it."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
 from rich.text import Text
 
 from rainshed.cli.common import (
@@ -28,7 +30,7 @@ _DATASETS_SHOWN = 20
 
 
 def up(home: Home = None) -> None:
-    """Run Postgres, Prefect, the workers, the router and the watcher, until Ctrl-C or SIGTERM."""
+    """Run Postgres, Prefect, the workers, the watcher and the server, until Ctrl-C or SIGTERM."""
     from rainshed.catalog.declarations import read_declarations
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.deployments.services import lasting_services, liveness
@@ -46,10 +48,25 @@ def up(home: Home = None) -> None:
             supervisor.tend()
             if not supervisor.has_been_ready and liveness(settings, database)["ready"]:
                 supervisor.has_been_ready = True
-                _print_ready(settings, supervisor.prefect_api)
+                _print_ready(settings, supervisor.prefect_api, supervisor.server_url)
             if events := index.events(cursor, wait=0.25):
                 cursor = events[-1]["id"]
                 out.print(Text("\n").join(map(_event_line, events)))
+
+
+def serve(
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Not server.port.")] = None,
+    home: Home = None,
+) -> None:
+    """Run only the HTTP server: one more behind a load balancer, or one beside no workers."""
+    from rainshed.deployments.ports import Port
+    from rainshed.server.running import serve_site
+
+    with suppress(KeyboardInterrupt), site_at(home, to_start=True) as (settings, database):
+        server = settings.server
+        opened = Port(server.host, server.port if port is None else port, or_any=False)
+        out.print(f"The pages and the API are at {opened.url(server.scheme)}")
+        serve_site(settings, database, opened.take(), threading.Event())
 
 
 def status(json: AsJson = False, home: Home = None) -> None:
@@ -63,13 +80,14 @@ def status(json: AsJson = False, home: Home = None) -> None:
         return
     idle = "running, but not all of it is ready" if state["pids"] else "not running (`rainshed up`)"
     prefect, oldest = state["urls"]["prefect"], state["oldest_waiting_seconds"]
-    given_up = state["failed_actions"]
+    server, given_up = state["urls"]["server"], state["failed_actions"]
     print_pairs(
         [
             ("site", "ready" if state["ready"] else idle),
             ("intake", "paused, for lack of space" if state["paused"] else None),
             ("home", state["home"]),
             ("prefect", prefect and prefect + ("" if state["prefect"] else " (no answer)")),
+            ("server", server and server + ("" if state["server"] else " (no answer)")),
             ("workers", state["workers"]),
             (
                 "backlog",
@@ -79,6 +97,7 @@ def status(json: AsJson = False, home: Home = None) -> None:
             ("given up", counted(given_up, "action") + " (`rainshed retry`)" if given_up else None),
             *((name, f"{count:,}") for name, count in state["files"].items() if name != "waiting"),
             *_space_lines(state),
+            *(("silent", line) for line in state["silent"]),
             *(("problem", problem) for problem in state["problems"]),
         ]
     )
@@ -119,11 +138,12 @@ def _run_line(run: dict[str, Any]) -> Text:
     )
 
 
-def _print_ready(settings: "Settings", prefect_api: str) -> None:
+def _print_ready(settings: "Settings", prefect_api: str, server: str | None) -> None:
     from rainshed.rules.routing.loading import read_table, table_files
     from rainshed.tasks.checking import what_is_ingested
 
     out.print(f"Ready. The Prefect UI is at {prefect_api.removesuffix('/api')}", style="green")
+    out.print(f"The pages and the API are at {server}", style="green")
     for folder in settings.watched:
         out.print(f"Watching {shown(folder.path)}")
     out.print(what_is_ingested(read_table(table_files(settings))))

@@ -40,6 +40,10 @@ class ServerSettings(Section):
     query_seconds: Count = 30
 
     @property
+    def scheme(self) -> str:
+        return "https" if self.certificate else "http"
+
+    @property
     def is_open(self) -> bool:
         """Whether reading needs no token. A `url` tells that others reach it through a proxy."""
         return is_loopback(self.host) and not self.url if self.public is None else self.public

@@ -4,6 +4,8 @@ import os
 
 from rainshed.settings import HOME_VARIABLE, Settings
 
+PREFECT_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
+
 # The operator's own environment may override these.
 _DEFAULTS = {
     # The queue is the record of what remains, so a worker must never wait long for Prefect.
@@ -46,6 +48,8 @@ def service_environment(settings: Settings, prefect_api: str) -> dict[str, str]:
     # These were meant for some other server.
     for name in ("PREFECT_API_KEY", "PREFECT_PROFILE", "PREFECT_API_DATABASE_CONNECTION_URL"):
         environment.pop(name, None)
+    if password := environment.get(PREFECT_PASSWORD):
+        environment["PREFECT_API_AUTH_STRING"] = password
     return environment | {
         "no_proxy": f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}",
         # Relative, so that the UI also works through a tunnel on another port.

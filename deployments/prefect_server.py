@@ -10,6 +10,7 @@ import psycopg
 
 from rainshed.catalog.database import Database
 from rainshed.deployments.child import run_child
+from rainshed.server.running import serve
 from rainshed.settings import Settings
 
 
@@ -28,21 +29,11 @@ def main(stopping: threading.Event) -> None:
 
 def _serve(listener: socket.socket, stopping: threading.Event) -> None:
     # Prefect reads its settings on import.
-    import uvicorn
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(
-        create_app(final=True), log_level="warning", timeout_graceful_shutdown=2
-    )
-    server = uvicorn.Server(config)
+    app = create_app(final=True)
     gc.freeze()
-
-    def stop_when_told() -> None:
-        stopping.wait()
-        server.should_exit = True
-
-    threading.Thread(target=stop_when_told, daemon=True).start()
-    server.run([listener])
+    serve(app, listener, stopping)
 
 
 if __name__ == "__main__":

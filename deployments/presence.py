@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import ssl
 import urllib.request
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ class Running:
     workers: int
     watching: bool
     processes: dict[str, int]
+    server: str | None = None
 
 
 def take_home(home: Path) -> TextIO | None:
@@ -54,8 +56,20 @@ def prefect_answers(api: str) -> bool:
     if key := os.environ.get("PREFECT_API_KEY"):
         request.add_unredirected_header("Authorization", f"Bearer {key}")
     proxies = urllib.request.ProxyHandler({} if api.startswith("http://127.") else None)
+    return _answers(request, proxies)
+
+
+def server_answers(url: str) -> bool:
+    """It is this machine's own, and its certificate is for another name."""
+    unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=unchecked)
+    return _answers(urllib.request.Request(f"{url}/health"), *handlers)
+
+
+def _answers(request: urllib.request.Request, *handlers: urllib.request.BaseHandler) -> bool:
     try:
-        with urllib.request.build_opener(proxies).open(request, timeout=2):
+        with urllib.request.build_opener(*handlers).open(request, timeout=2):
             return True
     except OSError:
         return False

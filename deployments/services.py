@@ -9,8 +9,9 @@ from typing import Any
 from rainshed.catalog import health
 from rainshed.catalog.database import Database, Row
 from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.catalog.silence import pulses
 from rainshed.catalog.usage import dataset_sizes
-from rainshed.deployments.presence import prefect_answers, running
+from rainshed.deployments.presence import prefect_answers, running, server_answers
 from rainshed.deployments.supervisor import Supervisor
 from rainshed.errors import ServiceError
 from rainshed.settings import Settings
@@ -24,6 +25,7 @@ def site_status(settings: Settings, database: Database) -> dict[str, Any]:
     disks, warnings = room.report()
     return state | {
         "problems": warnings + state["problems"],
+        "silent": [str(pulse) for pulse in pulses(database, settings.dataset) if pulse.is_silent],
         "paused": bool(room.lack_for_intake()),
         "disks": disks,
         "use": {"datasets": dataset_sizes(database.connection())} | health.other_sizes(database),
@@ -37,11 +39,19 @@ def liveness(settings: Settings, database: Database) -> dict[str, Any]:
     watcher = health.at_work(database, health.WATCHER) > 0
     router = health.at_work(database, health.ROUTER) > 0
     prefect = bool(api and prefect_answers(api))
+    address = services.server if services else None
+    server = bool(address and server_answers(address))
+    are_up = watcher and router and prefect and server
     return {
-        "ready": bool(services and watcher and router and prefect and workers >= services.workers),
+        "ready": bool(services and are_up and workers >= services.workers),
         "home": str(settings.home),
-        "urls": {"prefect": api and api.removesuffix("/api"), "prefect_api": api, "server": None},
+        "urls": {
+            "prefect": api and api.removesuffix("/api"),
+            "prefect_api": api,
+            "server": address,
+        },
         "prefect": prefect,
+        "server": server,
         "watcher": watcher,
         "router": router,
         "workers": workers,
@@ -51,7 +61,7 @@ def liveness(settings: Settings, database: Database) -> dict[str, Any]:
 
 @contextmanager
 def lasting_services(settings: Settings, database: Database) -> Iterator[Supervisor]:
-    """Prefect, the workers and the watcher. Waits for a command that is running its own."""
+    """All that `up` runs. Waits for a command that is running its own."""
     count, told = settings.workers.count, False
     while not (supervisor := Supervisor.take(settings, database, count, watching=True)):
         if (other := running(settings.home)) and other.watching:
@@ -123,8 +133,10 @@ class Errand:
         """Stop our own services, and leave the runs sorted, since nobody else is there to."""
         if not self._supervisor:
             return
+        from rainshed.catalog.records.writing import write_records
         from rainshed.catalog.sorting import settle_runs
         from rainshed.store.stores import Stores
 
         self._supervisor.stop()
         settle_runs(self._database.connection(), Stores(self._settings), 0, 0)
+        write_records(self._database.connection(), self._settings)

@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -15,12 +14,14 @@ from logging.handlers import RotatingFileHandler
 from typing import IO, Self, TextIO
 
 from rainshed.catalog.database import Database
-from rainshed.catalog.health import record_roots
+from rainshed.catalog.health import record_prefect, record_roots
 from rainshed.catalog.queue import SMALL_LANE
 from rainshed.deployments.child import MISCONFIGURED, NOTICE, STOP_SECONDS
-from rainshed.deployments.environment import service_environment
+from rainshed.deployments.environment import PREFECT_PASSWORD, service_environment
+from rainshed.deployments.ports import Port
 from rainshed.deployments.presence import Running, publish_running, take_home
-from rainshed.errors import ServiceError
+from rainshed.errors import ServiceError, SettingsError
+from rainshed.server_settings import is_loopback
 from rainshed.settings import Settings
 
 _PREFECT = "prefect_server"
@@ -37,6 +38,7 @@ class _Service:
     name: str
     module: str
     arguments: Sequence[str] = ()
+    port: Port | None = None
     process: "subprocess.Popen[str] | None" = None
     reader: threading.Thread | None = None
     started: float = 0
@@ -52,17 +54,22 @@ class Supervisor:
         self._settings = settings
         self._lock = lock
         self._watching = watching
-        self._listener = None if settings.prefect.url else _listen(settings.prefect.port)
-        self._port = self._listener.getsockname()[1] if self._listener else 0
-        self.prefect_api = settings.prefect.url or f"http://127.0.0.1:{self._port}/api"
+        prefect = None if settings.prefect.url else _prefect_port(settings)
+        self.prefect_api = f"{prefect.url()}/api" if prefect else str(settings.prefect.url)
+        self.server_url: str | None = None
         self._services = [_Service(f"worker-{n + 1}", "worker") for n in range(workers)]
         self._services.append(_Service("router", "router"))
         if watching:
             # However long the others' files take, this one is free for a warning.
             self._services.append(_Service("worker-small", "worker", [SMALL_LANE]))
             self._services.append(_Service("watcher", "watcher"))
+            server = settings.server
+            # A proxy knows one port only.
+            port = Port(server.host, server.port, or_any=not server.url)
+            self._services.append(_Service("server", "http_server", port=port))
+            self.server_url = port.url(server.scheme)
         self._workers = sum(service.module == "worker" for service in self._services)
-        self._services += [_Service("prefect", _PREFECT)] if self._listener else []
+        self._services += [_Service("prefect", _PREFECT, port=prefect)] if prefect else []
         self.log_file = settings.home / "logs" / "rainshed.log"
         self.log_file.parent.mkdir(exist_ok=True)
         self._log_handler = RotatingFileHandler(self.log_file, maxBytes=2**24, backupCount=3)
@@ -79,7 +86,9 @@ class Supervisor:
         _check_rules(settings)
         settings.remember()
         record_roots(database.connection(), settings.roots)
-        return cls(settings, lock, workers, watching)
+        supervisor = cls(settings, lock, workers, watching)
+        record_prefect(database.connection(), supervisor.prefect_api)
+        return supervisor
 
     def tend(self) -> None:
         """Start whatever is not running."""
@@ -98,15 +107,13 @@ class Supervisor:
         self._lock.close()
 
     def _start(self, service: _Service) -> None:
-        descriptors = []
-        if service.module == _PREFECT:
-            try:
-                self._listener = self._listener or socket.create_server(("127.0.0.1", self._port))
-            except OSError as error:
-                _log.warning("Prefect's port %d is taken (%s).", self._port, error.strerror)
-                service.start_at = time.monotonic() + _LONGEST_PAUSE_SECONDS
-                return
-            descriptors = [self._listener.fileno()]
+        try:
+            listener = service.port.take() if service.port else None
+        except OSError as error:
+            _log.warning("The port of %s is taken (%s).", service.name, error.strerror)
+            service.start_at = time.monotonic() + _LONGEST_PAUSE_SECONDS
+            return
+        descriptors = [listener.fileno()] if listener else []
         service.process = subprocess.Popen(
             [
                 sys.executable,
@@ -127,17 +134,17 @@ class Supervisor:
             pass_fds=descriptors,
             start_new_session=True,  # Ctrl-C is for the supervisor alone.
         )
-        if descriptors and self._listener:
-            # Held open here, it would leave callers waiting on a server that has died.
-            self._listener.close()
-            self._listener = None
+        if listener:
+            listener.close()  # Held open here, it would leave callers waiting on a dead server.
         service.started = time.monotonic()
         service.reader = threading.Thread(
             target=self._relay, args=[service, service.process.stdout], daemon=True
         )
         service.reader.start()
         pids = {each.name: each.process.pid for each in self._services if each.process}
-        running = Running(os.getpid(), self.prefect_api, self._workers, self._watching, pids)
+        running = Running(
+            os.getpid(), self.prefect_api, self._workers, self._watching, pids, self.server_url
+        )
         publish_running(self._settings.home, running)
 
     def _mourn(self, service: _Service, status: int) -> None:
@@ -174,11 +181,13 @@ def _check_rules(settings: Settings) -> None:
     load_suites(settings.rules)
 
 
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError:
-        return socket.create_server(("127.0.0.1", 0))
+def _prefect_port(settings: Settings) -> Port:
+    if not is_loopback(settings.prefect.host) and not os.environ.get(PREFECT_PASSWORD):
+        raise SettingsError(
+            f"Whoever reaches Prefect can run code here, so it listens on {settings.prefect.host} "
+            f"only with a password. Set {PREFECT_PASSWORD}=user:password."
+        )
+    return Port(settings.prefect.host, settings.prefect.port, or_any=True)
 
 
 def _stop(services: Sequence[_Service], patience: float) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 from functools import cache
 
-from rainshed.store.sites import STORES
+from rainshed.store.sites import STORES, is_on_a_site
 
 _BY_NAME = ("raw", "store", "quarantine")
 
@@ -14,11 +14,11 @@ def alias_of(root: str) -> str:
 
 
 class ServedRoots(dict[str, str]):
-    """Each root's URL below a site's, by name."""
+    """Each root's URL below a site's, by name. Another site's stays its own."""
 
     def __init__(self, base: str) -> None:
         self._base = base
         super().__init__({name: self.__missing__(name) for name in _BY_NAME})
 
     def __missing__(self, root: str) -> str:
-        return f"{self._base}{STORES}/{alias_of(root)}"
+        return root if is_on_a_site(root) else f"{self._base}{STORES}/{alias_of(root)}"

@@ -10,13 +10,22 @@ from fastapi.staticfiles import StaticFiles
 
 from rainshed.catalog.database import Database
 from rainshed.catalog.pool import Pool
+from rainshed.server import manual, repositories, stores
+from rainshed.server.api import finding, index, subsets
 from rainshed.server.bell import Bell
 from rainshed.server.guards import Guards
 from rainshed.server.refusals import REFUSALS, answer_errors
 from rainshed.server.visits import Host
 from rainshed.settings import Settings
 
-_ROUTERS = ()
+_ROUTERS = (
+    repositories.router,
+    finding.router,
+    subsets.router,
+    manual.router,
+    stores.router,
+    index.router,
+)
 
 
 def create_app(settings: Settings, database: Database) -> FastAPI:

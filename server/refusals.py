@@ -26,6 +26,7 @@ _STATUSES = {
     errors.RequestError: 422,
     errors.BadInputError: 422,
     errors.SettingsError: 422,
+    errors.RuleError: 422,
     NoRoomError: 507,
     errors.RainshedError: 503,
 }

@@ -1,9 +1,10 @@
 """What every route is given: the site, as its caller may see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
@@ -22,11 +23,14 @@ from rainshed.settings import Settings
 
 @dataclass(frozen=True)
 class Host:
-    """What lasts as long as the server."""
+    """What lasts as long as the server. `roots`, by alias, and `datasets` only spare queries."""
 
     settings: Settings
     pool: Pool
     bell: Bell
+    heavy_work: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
+    roots: dict[str, str] = field(default_factory=dict)
+    datasets: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)

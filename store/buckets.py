@@ -19,6 +19,9 @@ def buckets() -> Any:
 @contextmanager
 def as_os_errors(url: str) -> Iterator[None]:
     """Only an object that is absent is FileNotFoundError. All else is a fault that may pass."""
+    if not url.startswith("s3://"):
+        yield
+        return
     from aiohttp import ClientError as ConnectionFault
     from botocore.exceptions import BotoCoreError, ClientError
 

@@ -1,11 +1,11 @@
 """A file that is stored whole: as Zarr, as netCDF-4 or, if it is an image, as it came."""
 
-import fsspec
 import xarray as xr
 
 from rainshed.decoders.image import open_image
 from rainshed.errors import DataLostError
 from rainshed.store.hdf5.trees import Hdf5Source
+from rainshed.store.sites import files_at
 from rainshed.store.trees.reading import open_tree, read_tree
 
 
@@ -14,8 +14,9 @@ def open_whole(url: str, *, raw: bool = False) -> xr.DataTree:
         return open_tree(url, raw=raw)
     if url.endswith(".nc"):
         return read_tree(Hdf5Source(url), raw=raw)
+    files, path = files_at(url)
     try:
-        with fsspec.open(url) as stream:
+        with files.open(path) as stream:
             return xr.DataTree(open_image(stream))
     except OSError as error:
         raise DataLostError(

@@ -37,7 +37,7 @@ class LiveSite:
     def __init__(self, home, **settings):
         self.home = home.resolve()
         self.console = self.home.with_suffix(".console")
-        settings = {"prefect__port": 0, "workers__count": 1} | settings
+        settings = {"prefect__port": 0, "server__port": 0, "workers__count": 1} | settings
         self.environment = os.environ | {"RAINSHED_HOME": str(self.home)}
         self.environment |= {f"RAINSHED_{key.upper()}": str(v) for key, v in settings.items()}
         self.process = None

@@ -3,12 +3,17 @@
 import itertools
 import socket
 import threading
+from contextlib import contextmanager
 
 import httpx
 
+from rainshed.catalog import Catalog
 from rainshed.catalog.database import Database
 from rainshed.catalog.tokens import create_token
+from rainshed.server.app import _ROUTERS
 from rainshed.server.running import serve_site
+
+WAYS = ("local", "remote")
 
 _NUMBERS = itertools.count(1)
 
@@ -44,9 +49,27 @@ class Served:
         self._listener.close()
         self._database.close()
 
+    def routes(self, method="GET"):
+        """The template of every path, pages too."""
+        routes = (route for router in _ROUTERS for route in router.routes)
+        return sorted({route.path for route in routes if method in route.methods})
+
     def token(self, role, *datasets, name=None):
         return create_token(self.site.database, name or f"{role}-{next(_NUMBERS)}", role, datasets)
 
     def bearer(self, role, *datasets):
         """Headers with a new token."""
         return {"Authorization": f"Bearer {self.token(role, *datasets)}"}
+
+
+@contextmanager
+def asked(site, way):
+    """The site, whose `catalog` is reached in one of WAYS."""
+    if way == "local":
+        yield site
+        return
+    own = site.catalog
+    with Served(site) as served:
+        site.catalog = Catalog(served.url)
+        yield site
+    site.catalog = own

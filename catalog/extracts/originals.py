@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from rainshed.catalog.extracts.best import valid_time
@@ -18,6 +17,7 @@ from rainshed.decoders.dispatch import Decoding
 from rainshed.decoders.grib.messages import Message, read_messages
 from rainshed.decoders.registry import decoder_for
 from rainshed.errors import BadInputError, DataLostError, NotFoundError
+from rainshed.store.sites import files_at
 
 _NAMED_FILES = 5
 
@@ -123,12 +123,12 @@ class _Copying(Decoding):
 def _exists(url: str | None) -> bool:
     if not url:
         return False
-    files, path = fsspec.url_to_fs(url)
+    files, path = files_at(url)
     return bool(files.exists(path))
 
 
 def _local(url: str, scratch: Path) -> Path:
-    files, path = fsspec.url_to_fs(url)
+    files, path = files_at(url)
     if isinstance(files, LocalFileSystem):
         return Path(path)
     files.get_file(path, str(scratch / "raw"))

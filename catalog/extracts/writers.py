@@ -1,5 +1,6 @@
 """A lazy Dataset as netCDF, Zarr or CSV."""
 
+import re
 import secrets
 import warnings
 from collections.abc import Hashable
@@ -14,7 +15,8 @@ import xarray as xr
 
 from rainshed.catalog.extracts.blocks import block_shape, blocks
 from rainshed.catalog.extracts.targets import Progress
-from rainshed.errors import RequestError
+from rainshed.decoders.cf.variables import named_by
+from rainshed.errors import LimitError, RequestError
 
 MOST_CSV_ROWS = 5_000_000
 MOST_CSV_VALUES = 20_000_000
@@ -22,7 +24,7 @@ MOST_CSV_VALUES = 20_000_000
 _FIELDS_AT_ONCE = 64
 _ROWS_AT_ONCE = 50_000
 _GRID_DIMS = {"latitude", "longitude", "rlat", "rlon", "y", "x", "values", "point"}
-_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+_FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
 
 
 def write_arrays(fields: xr.Dataset, path: Path, format: str, progress: Progress) -> None:
@@ -58,15 +60,34 @@ def write_arrays(fields: xr.Dataset, path: Path, format: str, progress: Progress
         writing.compute(scheduler="synchronous")
 
 
+def write_as_it_is(arrays: xr.Dataset, path: Path) -> None:
+    """As netCDF, in the chunks that it has."""
+    compressed = {"zlib": True, "complevel": 1, "shuffle": True}
+    encoding = {n: compressed for n, a in arrays.items() if a.ndim and a.dtype.kind in "fiu"}
+    try:
+        writing = arrays.to_netcdf(path, engine="h5netcdf", encoding=encoding, compute=False)
+    except (TypeError, ValueError) as error:
+        raise RequestError(f"netCDF cannot hold this ({error}). Choose variables.") from None
+    writing.compute(scheduler="synchronous")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    cells = pd.DataFrame({name: _as_cells(column) for name, column in table.items()})
+    cells.to_csv(path, index=False, lineterminator="\r\n")
+
+
 def write_csv(fields: xr.Dataset, path: Path, progress: Progress) -> None:
     """A row for each time, level, member and place, and a column for each parameter."""
-    fields = fields.drop_vars("crs", errors="ignore")
+    beside = named_by(fields.variables, "bounds", "climatology", "grid_mapping")
+    fields = fields.drop_vars(["crs", *beside], errors="ignore")
+    if not fields.dims:
+        fields = fields.expand_dims("row")
     dims = sorted(fields.dims, key=lambda dim: dim in _GRID_DIMS)
     dims.sort(key=lambda dim: dim != "point")
     shape = [fields.sizes[dim] for dim in dims]
     rows = prod(shape)
     if rows > MOST_CSV_ROWS or rows * len(fields) > MOST_CSV_VALUES:
-        raise RequestError(
+        raise LimitError(
             f"The CSV would have {rows:,} rows and {rows * len(fields):,} values, and the limits "
             f"are {MOST_CSV_ROWS:,} and {MOST_CSV_VALUES:,}. Ask for points, a box or fewer "
             "fields, or write netCDF or Zarr."
@@ -100,11 +121,16 @@ def _as_cells(column: "pd.Series[Any]") -> Any:
     """Times in ISO 8601, lengths of time in hours, and no text that a spreadsheet would run."""
     match column.dtype.kind:
         case "M":
-            stamps = np.datetime_as_string(column.to_numpy(), "s", "UTC")
+            stamps = np.datetime_as_string(column.to_numpy("M8[s]"), "s", "UTC")
             return np.where(column.isna(), "", stamps)
         case "m":
             hours = column.dt.total_seconds() / 3600
             return hours.map(lambda length: f"{length:.10g}", na_action="ignore")
         case "O":
-            return column.astype(object).str.replace(_FORMULA, "'", regex=True)
+            return column.map(_as_text, na_action="ignore")
     return column
+
+
+def _as_text(value: object) -> str:
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return _FORMULA.sub("'", text)

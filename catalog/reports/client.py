@@ -1,6 +1,6 @@
 """The part of `Catalog` that asks for reports."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -172,16 +172,23 @@ class ReportQuestions:
         limit: int | None,
         **named: Names,
     ) -> ReportSearch:
-        values = {
-            column: [spelt for name in _listed(names) for spelt in _spellings(column, name)]
-            for column, names in named.items()
-            if names is not None
-        }
-        if unknown := set(values.get("kind", ())) - set(KINDS):
-            raise RequestError(f"{unknown.pop()} is not a kind. They are: {', '.join(KINDS)}.")
-        area = parse_search(bbox=bbox, time=time)
+        search = report_search(bbox, time, named)
         file_id = None if file is None else current_file(self._index, file)["id"]
-        return ReportSearch(values, file_id, area.box, area.start, area.end, limit)
+        return replace(search, file_id=file_id, limit=limit)
+
+
+def report_search(
+    bbox: Iterable[float | str] | None, time: Any, named: Mapping[str, Names]
+) -> ReportSearch:
+    values = {
+        column: [spelt for name in _listed(names) for spelt in _spellings(column, name)]
+        for column, names in named.items()
+        if names is not None
+    }
+    if unknown := set(values.get("kind", ())) - set(KINDS):
+        raise RequestError(f"{unknown.pop()} is not a kind. They are: {', '.join(KINDS)}.")
+    area = parse_search(bbox=bbox, time=time)
+    return ReportSearch(values, box=area.box, start=area.start, end=area.end)
 
 
 def _spellings(column: str, name: str) -> Iterable[str]:

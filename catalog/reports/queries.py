@@ -1,7 +1,8 @@
 """Questions about reports, as SQL. Each gives a query, whose values are in `where`."""
 
-from rainshed.catalog.index import ReportSearch
+from rainshed.catalog.index import ReportPlace, ReportSearch, Row
 from rainshed.catalog.sql_conditions import Conditions, matches
+from rainshed.errors import RequestError
 from rainshed.reports import QUANTITIES
 
 # An event's number is used again each year.
@@ -26,8 +27,23 @@ _CORRECTED = """EXISTS (
           > (report.correction, report.file_id, false)
 )"""
 
+# The columns that may be matched. The first orders the reports of one time.
+_NAMES = {
+    "bulletins": ("heading", "awips_id", "centre"),
+    "observations": ("station", "kind"),
+    "forecasts": ("station",),
+    "statements": ("office", "phenomenon", "significance"),
+}
+
+
+def place_of(table: str, row: Row) -> ReportPlace:
+    position = row.get("place", row["position"])
+    return ReportPlace(row["time"], row[_NAMES[table][0]], row["file_id"], position)
+
 
 def report_query(table: str, search: ReportSearch, where: Conditions) -> str:
+    if not search.values.keys() <= set(_NAMES[table]):
+        raise RequestError(f"Choose {table} by {', '.join(_NAMES[table])}.")
     for column, patterns in search.values.items():
         where.add(" OR ".join(matches(f"report.{column}", p, where) for p in patterns) or "false")
     source = table if search.file_id is None else carried(table, where.value([search.file_id]))
@@ -153,7 +169,18 @@ def _latest_first(query: str, name: str, search: ReportSearch, where: Conditions
     order = (
         "place DESC" if search.file_id else f"time DESC, {name} DESC, file_id DESC, position DESC"
     )
-    return f"SELECT * FROM ({query}) AS found ORDER BY {order} {where.limit(search.limit)}"
+    rest, value = "true", where.value
+    if (last := search.before) and search.file_id:
+        rest = f"place < {value(last.position)}"
+    elif last:
+        # In that order, a null comes first.
+        place = (last.time, last.name is None, last.name or "", last.file_id, last.position)
+        rest = (
+            f"time <= {value(last.time)} AND (time, {name} IS NULL, coalesce({name}, ''), file_id,"
+            f" position) < ({', '.join(map(value, place))})"
+        )
+    limit = where.limit(search.limit)
+    return f"SELECT * FROM ({query}) AS found WHERE {rest} ORDER BY {order} {limit}"
 
 
 _QUERIES = {

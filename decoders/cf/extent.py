@@ -35,7 +35,7 @@ def box_of(tree: xr.DataTree, faults: list[str]) -> Box | None:
     has_arrays = False
     for node in tree.subtree:
         variables = own_variables(node)
-        pair = max(_pairs(variables), key=_points, default=None)
+        pair = max(position_pairs(variables), key=_points, default=None)
         box = None
         if pair and (pair[0].ndim or pair[1].ndim):
             has_arrays = True
@@ -53,6 +53,13 @@ def box_of(tree: xr.DataTree, faults: list[str]) -> Box | None:
     return enclosing(filter(None, boxes))
 
 
+def position_names(variables: Variables) -> tuple[str, str] | None:
+    """Those of the latitude and the longitude that give the most points."""
+    names = {id(variable): name for name, variable in variables.items()}
+    pair = max(position_pairs(variables), key=_points, default=None)
+    return pair and (names[id(pair[0])], names[id(pair[1])])
+
+
 def _candidates(variables: Variables, kind: str) -> dict[str, xr.Variable]:
     def is_one(name: str, variable: xr.Variable) -> bool:
         standard_name, units = text(variable, "standard_name"), text(variable, "units")
@@ -68,7 +75,7 @@ def _candidates(variables: Variables, kind: str) -> dict[str, xr.Variable]:
     }
 
 
-def _pairs(variables: Variables) -> Iterator[Pair]:
+def position_pairs(variables: Variables) -> Iterator[Pair]:
     """Each latitude with its longitude: the one of like name, or else of like shape."""
     longitudes = _candidates(variables, "longitude")
     for name, latitude in _candidates(variables, "latitude").items():

@@ -21,7 +21,7 @@ def period_of(tree: xr.DataTree, faults: list[str]) -> tuple[datetime, datetime]
     for node in tree.subtree:
         for name, variable in time_coordinates(own_variables(node)):
             try:
-                extremes = [_real_date(date) for date in _extremes(variable)]
+                extremes = [real_date(date) for date in _extremes(variable)]
             except ValueError as error:
                 faults.append(f"The time span cannot be taken from {name!r}: {error}.")
                 continue
@@ -49,7 +49,7 @@ def _extremes(variable: xr.Variable) -> list[Any]:
     return list(clock.cftimes(np.array(extremes)))
 
 
-def _real_date(date: np.datetime64 | cftime.datetime) -> datetime:
+def real_date(date: np.datetime64 | cftime.datetime) -> datetime:
     """The same date, or the end of the month for one such as 30 February."""
     moment: Any = date.astype("datetime64[us]").item() if isinstance(date, np.datetime64) else date
     if isinstance(moment, int) or not MINYEAR <= moment.year <= MAXYEAR:

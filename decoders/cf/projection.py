@@ -21,6 +21,7 @@ from rainshed.geography import Box, enclosing
 _MESH_POINTS = 128
 _EDGE_POINTS = 8192
 _LIMB_BISECTIONS = 14
+_MALFORMED = (pyproj.exceptions.ProjError, TypeError, AttributeError, IndexError)
 
 _STANDARD_NAMES = {
     "x": ("projection_x_coordinate", "projection_x_angular_coordinate", "grid_longitude"),
@@ -40,9 +41,19 @@ def box_of_projected(node: xr.DataTree) -> Box | None:
     names = [name.rpartition("/")[2] for name in sorted(named_by(own, "grid_mapping"))]
     names += [name for name, variable in own.items() if "grid_mapping_name" in variable.attrs]
     mapping = next((visible[name] for name in names if name in visible), None)
-    x_axis, y_axis = _axis(visible, "x"), _axis(visible, "y")
+    x_axis, y_axis = axis_along(visible, "x"), axis_along(visible, "y")
     if mapping is None or x_axis is None or y_axis is None:
         return None
+    transformer, scale = georeference(mapping, x_axis)
+    try:
+        x, y = (_sampled(axis) * scale for axis in (x_axis, y_axis))
+        return _box(transformer.transform, x, y) if x.size and y.size else None
+    except _MALFORMED as error:
+        raise ValueError(str(error)[:200]) from error
+
+
+def georeference(mapping: xr.Variable, x_axis: xr.Variable) -> tuple[pyproj.Transformer, float]:
+    """The transformer to degrees, and what to multiply the axes by for it. Raises ValueError."""
     try:
         parameters = {key: np.asarray(value).tolist() for key, value in mapping.attrs.items()}
         is_angular = text(mapping, "grid_mapping_name").endswith("latitude_longitude")
@@ -50,15 +61,14 @@ def box_of_projected(node: xr.DataTree) -> Box | None:
         for offset in {"false_easting", "false_northing"} & parameters.keys():
             parameters[offset] = float(parameters[offset]) * factor
         transformer, unit = _to_degrees(json.dumps(parameters, default=str))
-        x, y = (_sampled(axis) * factor / unit for axis in (x_axis, y_axis))
-        return _box(transformer.transform, x, y) if x.size and y.size else None
+        return transformer, factor / unit
     except KeyError as error:
         raise ValueError(f"it lacks {error}") from error
-    except (pyproj.exceptions.ProjError, TypeError, AttributeError, IndexError) as error:
+    except _MALFORMED as error:
         raise ValueError(str(error)[:200]) from error
 
 
-def _axis(variables: Variables, letter: str) -> xr.Variable | None:
+def axis_along(variables: Variables, letter: str) -> xr.Variable | None:
     def likelihood(name: str) -> tuple[bool, ...]:
         return (
             text(variables[name], "standard_name") in _STANDARD_NAMES[letter],

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from rainshed.errors import DataLostError
 from rainshed.store.hdf5.chunks import DamageError
+from rainshed.store.sites import files_at
 
 Result = TypeVar("Result")
 
@@ -35,7 +35,7 @@ class Reader(ExitStack):
 
     def __init__(self, url: str) -> None:
         super().__init__()
-        files, path = fsspec.url_to_fs(url)
+        files, path = files_at(url)
         self._remote = None if isinstance(files, LocalFileSystem) else _Remote(files, path)
         # Given a path, HDF5 would refuse a file that this process has open with other locking.
         self._stream = self._remote or self.enter_context(io.FileIO(path))

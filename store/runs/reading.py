@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rainshed.errors import DataLostError
-from rainshed.store.buckets import as_os_errors, buckets
+from rainshed.store.buckets import as_os_errors
 from rainshed.store.runs.layout import (
     GRIDS,
     Cell,
@@ -17,6 +17,7 @@ from rainshed.store.runs.layout import (
     VariableLayout,
     piece_indexes,
 )
+from rainshed.store.sites import files_at
 from rainshed.store.zarr_format import chunk_name, decode_chunk
 
 
@@ -72,5 +73,6 @@ def _read(
 def _content(url: str) -> bytes:
     if "://" not in url:
         return Path(url).read_bytes()
+    files, path = files_at(url)
     with as_os_errors(url):
-        return bytes(buckets().cat_file(url))
+        return bytes(files.cat_file(path))

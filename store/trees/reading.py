@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import dask.array
-import fsspec
 import numpy as np
 import xarray as xr
 from dask.array.core import normalize_chunks
@@ -22,6 +21,7 @@ from rainshed.decoders.cf.clock import Clock
 from rainshed.decoders.cf.packing import FILLS, RANGES, TRANSFORMS, Packing, is_real
 from rainshed.errors import DataLostError
 from rainshed.store import zarr_format
+from rainshed.store.sites import files_at
 from rainshed.store.trees.attributes import CLOCK, decode_attributes
 from rainshed.store.zarr_format import LAYOUT_ATTRIBUTE, METADATA, Document
 
@@ -42,8 +42,12 @@ class Source(Protocol):
 
 
 def open_tree(url: str, *, raw: bool = False) -> xr.DataTree:
-    """Open the Zarr store at a local path or an fsspec URL, as `read_tree` does."""
-    return read_tree(_ZarrSource(url, *fsspec.url_to_fs(url)), raw=raw)
+    """Open the Zarr store at a path or a URL, as `read_tree` does."""
+    return read_tree(zarr_source(url), raw=raw)
+
+
+def zarr_source(url: str) -> Source:
+    return _ZarrSource(url, *files_at(url))
 
 
 def read_tree(source: Source, *, raw: bool = False) -> xr.DataTree:

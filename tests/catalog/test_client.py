@@ -15,6 +15,7 @@ from rainshed.catalog.health import record_roots
 from rainshed.errors import NotFoundError, RequestError
 from tests.grib_samples import PATTERN, message
 from tests.netcdf_files import sea_ice
+from tests.served_site import WAYS, asked
 
 HOUR = np.timedelta64(1, "h")
 
@@ -41,9 +42,16 @@ def stocked(new_site):
         yield site
 
 
-@pytest.fixture
-def cat(stocked):
-    return stocked.catalog
+@pytest.fixture(scope="module", params=WAYS)
+def cat(stocked, request):
+    with asked(stocked, request.param):
+        yield stocked.catalog
+
+
+@pytest.fixture(params=WAYS)
+def site(site, request):
+    with asked(site, request.param):
+        yield site
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 
+import httpx
 import numpy as np
 import pytest
 
+from rainshed.catalog import Catalog
 from rainshed.catalog.events import PAGE
 from tests.grib_samples import PATTERN, message
 from tests.live_site import SCRIPTS, LiveSite, eventually
@@ -144,3 +146,25 @@ def test_the_ui_is_served_on_loopback_only(live_site):
         if connection.status == "LISTEN"
     }
     assert listening == {"127.0.0.1"}
+
+
+def test_an_upload_goes_through_the_same_flow_to_a_remote_notebook(live_site):
+    token = live_site.run("token", "create", "provider", "--role", "upload").stdout.strip()
+    server = live_site.urls["server"]
+    assert server.startswith("http://127.0.0.1:")
+    arrivals = Catalog(server).subscribe("uploaded", timeout=60)
+    answer = httpx.post(
+        f"{server}/upload",
+        files={"file": ("uploaded_1.grib2", message(value=271))},
+        headers={"Authorization": f"Bearer {token}"},
+    )
+    assert (answer.status_code, next(arrivals).status) == (202, "stored")
+    assert Catalog(server).retrieve(dataset="uploaded")["t"].min() == 271
+    assert Catalog(server).files("uploaded")["flow_run"].item()
+
+
+def test_prefect_does_not_listen_beyond_loopback_without_a_password(tmp_path, new_database):
+    with LiveSite(tmp_path, database__url=new_database(), prefect__host="0.0.0.0") as site:
+        result = site.run("up")
+    assert result.returncode == 2
+    assert "PREFECT_SERVER_API_AUTH_STRING" in result.stderr

@@ -14,18 +14,25 @@ from rainshed.catalog.lazy import FieldReader
 from rainshed.errors import DataLostError, NotFoundError, RequestError
 from tests.corpus import CORPUS, manifest
 from tests.grib_samples import PATTERN, message
+from tests.served_site import WAYS, asked
 from tests.wmo_samples import framed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* missing:UserWarning")
 
 
 @pytest.fixture(scope="module")
-def cat(new_site):
+def stocked(new_site):
     with new_site() as site:
         site.queue(message(6, value=256) + message("0-6", None, "tp", 6), "f006")
         site.queue(message(0, value=250), "f000")
         site.work()
-        yield site.catalog
+        yield site
+
+
+@pytest.fixture(scope="module", params=WAYS)
+def cat(stocked, request):
+    with asked(stocked, request.param):
+        yield stocked.catalog
 
 
 @pytest.fixture(scope="module")

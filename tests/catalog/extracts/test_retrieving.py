@@ -17,6 +17,7 @@ from rainshed.cli.samples import grib_message
 from rainshed.errors import NotFoundError, RequestError
 from tests.corpus import shared
 from tests.grib_samples import PATTERN, message
+from tests.served_site import WAYS, asked
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests")
 HOUR = np.timedelta64(1, "h")
@@ -32,7 +33,7 @@ REAL = {
 
 
 @pytest.fixture(scope="module")
-def cat(new_site):
+def stocked(new_site):
     """Two runs, 12 hours apart. A value tells its run and step; the later lacks one field."""
     with new_site() as site:
         for hour, step in product((12, 0), (12, 0, 6, 18)):
@@ -51,16 +52,28 @@ def cat(new_site):
             parts += [message(f"0-{step}", None, "tp", step, time=hour * 100)]
             site.queue(b"".join(parts), f"gfs.{hour}.f{step:03}")
         site.work()
-        yield site.catalog
+        yield site
 
 
 @pytest.fixture(scope="module")
-def real(new_site):
+def with_real_files(new_site):
     with new_site() as site:
         for dataset, name in REAL.items():
             site.queue(shared(f"corpus/grib/{name}"), dataset=dataset)
         site.work()
-        yield site.catalog
+        yield site
+
+
+@pytest.fixture(scope="module", params=WAYS)
+def cat(stocked, request):
+    with asked(stocked, request.param):
+        yield stocked.catalog
+
+
+@pytest.fixture(scope="module", params=WAYS)
+def real(with_real_files, request):
+    with asked(with_real_files, request.param):
+        yield with_real_files.catalog
 
 
 def test_text_and_keywords_go_together(cat):

@@ -8,9 +8,16 @@ from rainshed.catalog.reports.stations import import_stations
 from rainshed.errors import RequestError
 from rainshed.rules.stations import Station
 from tests.grib_samples import PATTERN, message
+from tests.served_site import WAYS, asked
 from tests.wmo_samples import batched, framed
 
 MARCH = "2024-03-15T12:05"
+
+
+@pytest.fixture(params=WAYS)
+def site(site, request):
+    with asked(site, request.param):
+        yield site
 
 
 def metar(station="KJFK", stamp="151151", celsius=10, word=""):

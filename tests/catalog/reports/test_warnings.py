@@ -5,6 +5,7 @@ import pytest
 
 from rainshed.errors import RequestError
 from tests.corpus import shared
+from tests.served_site import WAYS, asked
 from tests.wmo_samples import warning
 
 WIDE, EAST = "4200 9400 4300 9400 4300 9200 4200 9200", "4200 9300 4300 9300 4300 9200 4200 9200"
@@ -28,11 +29,12 @@ STORY = [
 ]
 
 
-@pytest.fixture(scope="module", params=range(3))
+@pytest.fixture(scope="module", params=[*enumerate([*WAYS, "local"])], ids=str)
 def cat(new_site, request):
+    seed, way = request.param
     story = [*STORY, warning("150000", ("IAC005", vtec("NEW", "250515T0100", "250515T0000"), WIDE))]
-    random.Random(request.param).shuffle(story)
-    with new_site() as site:
+    random.Random(seed).shuffle(story)
+    with new_site() as site, asked(site, way):
         for bulletin in story:
             site.queue(bulletin, received="2025-01-01T01:00")
         site.work()

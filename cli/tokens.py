@@ -1,0 +1,69 @@
+"""Commands for the tokens that the server takes."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from rainshed.cli.common import AsJson, Home, err, print_json, print_table, site_at
+
+app = typer.Typer(no_args_is_help=True, help="Tokens for reading, uploading and relaying.")
+
+
+class Role(StrEnum):
+    READ = "read"
+    UPLOAD = "upload"
+    RELAY = "relay"
+    ADMIN = "admin"
+
+
+@app.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Whose it is.")],
+    role: Annotated[Role, typer.Option(case_sensitive=False, help="All may read.")] = Role.READ,
+    dataset: Annotated[
+        list[str] | None,
+        typer.Option(help="It sees this one even if restricted, and writes no other. Repeatable."),
+    ] = None,
+    json: AsJson = False,
+    home: Home = None,
+) -> None:
+    """Print a new bearer token. It is stored hashed, so it cannot be shown again."""
+    from rainshed.catalog.tokens import create_token
+
+    datasets = [each.strip() for listed in dataset or () for each in listed.split(",")]
+    with site_at(home) as (_, database):
+        secret = create_token(database, name, role.value, datasets)
+    if json:
+        print_json({"name": name, "role": role, "datasets": datasets, "token": secret})
+    else:
+        print(secret)
+
+
+@app.command("list")
+def list_(json: AsJson = False, home: Home = None) -> None:
+    """Show the tokens, without their secrets."""
+    from rainshed.catalog.tokens import list_tokens
+
+    with site_at(home) as (_, database):
+        rows = list_tokens(database)
+    if json:
+        for row in rows:
+            print_json(row)
+    elif rows:
+        shown = (row | {"datasets": " ".join(row["datasets"])} for row in rows)
+        print_table(list(rows[0]), (list(row.values()) for row in shown))
+    else:
+        err.print("There are none. `rainshed token create NAME --role read` makes one.")
+
+
+@app.command()
+def revoke(
+    name: Annotated[str, typer.Argument(help="The token's name.")], home: Home = None
+) -> None:
+    """End a token, at once and on every server."""
+    from rainshed.catalog.tokens import revoke_token
+
+    with site_at(home) as (_, database):
+        revoke_token(database, name)
+    err.print(f"{name} is revoked.")

@@ -1,0 +1,20 @@
+"""The process of the site's HTTP server, on a socket that the supervisor has opened."""
+
+import socket
+import sys
+import threading
+
+from rainshed.catalog.database import Database
+from rainshed.deployments.child import run_child
+from rainshed.server.running import serve_site
+from rainshed.settings import Settings
+
+
+def main(stopping: threading.Event) -> None:
+    settings = Settings.in_force()
+    with Database.of(settings) as database:
+        serve_site(settings, database, socket.socket(fileno=int(sys.argv[1])), stopping)
+
+
+if __name__ == "__main__":
+    run_child(main)

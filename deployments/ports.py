@@ -1,0 +1,39 @@
+"""The port of a server. It is opened before the server starts, so that its URL is known at once."""
+
+import errno
+import socket
+
+from rainshed.errors import SettingsError
+
+
+class Port:
+    def __init__(self, host: str, wanted: int, *, or_any: bool) -> None:
+        self._host = host
+        try:
+            self._listener: socket.socket | None = _listen(host, wanted, or_any)
+        except OSError as error:
+            raise SettingsError(
+                f"Cannot listen on {host}, port {wanted} ({error.strerror or error}). "
+                "Choose another host or port."
+            ) from None
+        self.number: int = self._listener.getsockname()[1]
+
+    def url(self, scheme: str = "http") -> str:
+        """As this machine reaches it."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
+        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{self.number}"
+
+    def take(self) -> socket.socket:
+        """Raises OSError if, since its server died, another program has taken it."""
+        listener, self._listener = self._listener, None
+        return listener or _listen(self._host, self.number, or_any=False)
+
+
+def _listen(host: str, port: int, or_any: bool) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if not or_any or error.errno != errno.EADDRINUSE:
+            raise
+        return socket.create_server((host, 0), family=family)

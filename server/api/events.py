@@ -1,0 +1,40 @@
+"""Waiting for events without holding a thread or a session."""
+
+from starlette.concurrency import run_in_threadpool
+
+from rainshed.catalog.events import EVENTS_CHANNEL, events_after
+from rainshed.catalog.index import Row
+from rainshed.server.addresses import ServedRoots
+from rainshed.server.api.paging import Page
+from rainshed.server.bell import rung
+from rainshed.server.visits import Visit
+from rainshed.store.sites import is_on_a_site, url_of
+
+LONGEST_WAIT_SECONDS = 60
+
+
+async def events_page(visit: Visit, after: int, wait: float) -> Page:
+    news = visit.host.bell.next_on(EVENTS_CHANNEL)
+    events = await run_in_threadpool(_events, visit, after)
+    if not events and wait:
+        await rung(news, wait)
+        events = await run_in_threadpool(_events, visit, after)
+    return Page(events)
+
+
+def _events(visit: Visit, after: int) -> list[Row]:
+    with visit.database.session() as connection:
+        events = events_after(connection, after)
+        roots = connection.execute("SELECT name, url FROM roots").fetchall() if events else []
+    places = {row["url"]: row["name"] for row in roots}
+    places |= {url: name for name, url in visit.settings.roots.items()}
+    for payload in (event["payload"] for event in events):
+        if (url := payload.get("url")) and not is_on_a_site(url):
+            payload["url"] = _served(url, places, ServedRoots(visit.base))
+    return events
+
+
+def _served(url: str, places: dict[str, str], served: ServedRoots) -> str | None:
+    """An event has the path at which its file was stored."""
+    place = max((place for place in places if url.startswith(f"{place}/")), key=len, default=None)
+    return place and url_of(served[places[place]], url.removeprefix(f"{place}/"))

@@ -1,0 +1,136 @@
+"""The catalogue for any HTTP client: the questions of `Catalog`, as query parameters."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from rainshed.catalog.holders import naming
+from rainshed.catalog.index import Search
+from rainshed.catalog.reports.client import report_search
+from rainshed.catalog.requests import parse_search, request_from
+from rainshed.errors import NotFoundError
+from rainshed.server.api import paging
+from rainshed.server.api.events import LONGEST_WAIT_SECONDS, events_page
+from rainshed.server.api.paging import Rows, as_answer
+from rainshed.server.api.parameters import Area, Dataset, Mars, Text, Time, edges, listed
+from rainshed.server.visits import Reading
+
+router = APIRouter(prefix="/api", tags=["Finding"])
+
+
+class Paged(BaseModel):
+    # A misspelt condition would otherwise give more than was asked for.
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(100, ge=1, le=paging.LARGEST_PAGE, description="Rows to a page.")
+    cursor: str | None = Field(None, description="That of the page before.")
+
+
+class OfDatasets(Paged):
+    text: Text = None
+    variable: str | None = Field(None, description="A name or a CF standard name.")
+    institution: str | None = Field(None, description="Part of its name.")
+    bbox: Area = None
+    time: Time = None
+
+    def search(self) -> Search:
+        given = self.model_dump(exclude={"limit", "cursor", "bbox"})
+        return parse_search(**given, bbox=edges(self.bbox))
+
+
+class OfFiles(OfDatasets):
+    dataset: Dataset = None
+    name: str | None = Field(None, description="The file's; * matches anything.")
+    status: str | None = Field(None, description="Such as stored or quarantined.")
+    kind: str | None = Field(None, description="Such as grib or netcdf.")
+    latest: bool = Field(False, description="Only the newest data of each series.")
+
+
+class OfFields(Paged):
+    request: Mars
+
+
+class OfRuns(Paged):
+    dataset: Dataset = None
+    time: Time = None
+
+
+class OfObservations(Paged):
+    station: str | None = Field(None, description="Ids, parted by commas; * matches anything.")
+    kind: str | None = Field(None, description="Such as metar or synop.")
+    bbox: Area = None
+    time: Time = None
+    latest: bool = Field(False, description="Only each station's last.")
+
+
+class OfBulletins(Paged):
+    text: Text = None
+    heading: str | None = Field(None, description="The start of the WMO heading.")
+    awips_id: str | None = Field(None, description="Such as TORDMX.")
+    time: Time = None
+
+
+@router.get("/datasets", response_model=Rows)
+def datasets(visit: Reading, asked: Annotated[OfDatasets, Query()]) -> Response:
+    """The datasets that have a current file which meets every condition, by name."""
+    rows = visit.index.datasets(asked.search())
+    return paging.slice_of(rows, lambda row: row["name"], asked.cursor, asked.limit).answer()
+
+
+@router.get("/files", response_model=Rows)
+def files(visit: Reading, asked: Annotated[OfFiles, Query()]) -> Response:
+    """Files and their outcomes, the latest to arrive first."""
+    return paging.files_page(visit.index, asked.search(), asked.cursor, asked.limit).answer()
+
+
+@router.get("/files/{id}", response_model=dict)
+def file(visit: Reading, id: Annotated[int, Path(ge=0, lt=2**63)]) -> Response:
+    """One file's row."""
+    for row in visit.index.files(naming(id, Search())):
+        return as_answer(row)
+    raise NotFoundError(f"There is no file {id}. /api/files lists them.")
+
+
+@router.get("/fields", response_model=Rows)
+def fields(visit: Reading, asked: Annotated[OfFields, Query()]) -> Response:
+    """The GRIB fields that have these keys."""
+    request = request_from(asked.request, {})
+    return paging.fields_page(visit.index, request, asked.cursor, asked.limit).answer()
+
+
+@router.get("/runs", response_model=Rows)
+def runs(visit: Reading, asked: Annotated[OfRuns, Query()]) -> Response:
+    """Model runs, and how complete they are."""
+    search = parse_search(dataset=asked.dataset, time=asked.time)
+    return paging.runs_page(visit.index, search, asked.cursor, asked.limit).answer()
+
+
+@router.get("/observations", response_model=Rows)
+def observations(visit: Reading, asked: Annotated[OfObservations, Query()]) -> Response:
+    """Observations with CF names and in SI units, the newest first."""
+    named = {"station": listed(asked.station), "kind": listed(asked.kind)}
+    search = replace(report_search(edges(asked.bbox), asked.time, named), latest=asked.latest)
+    page = paging.reports_page(visit.index, "observations", search, asked.cursor, asked.limit)
+    return page.answer()
+
+
+@router.get("/bulletins", response_model=Rows)
+def bulletins(visit: Reading, asked: Annotated[OfBulletins, Query()]) -> Response:
+    """Text bulletins, the newest first."""
+    named = {"heading": asked.heading and f"{asked.heading}*", "awips_id": listed(asked.awips_id)}
+    search = replace(report_search(None, asked.time, named), text=asked.text)
+    return paging.reports_page(visit.index, "bulletins", search, asked.cursor, asked.limit).answer()
+
+
+@router.get("/events", response_model=Rows)
+async def events(
+    visit: Reading,
+    after: Annotated[int, Query(ge=0, lt=2**63, description="The id of the last one seen.")] = 0,
+    wait: Annotated[
+        float, Query(ge=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait for one.")
+    ] = 0,
+) -> Response:
+    """The next outcomes of files, and runs that are complete or late."""
+    return (await events_page(visit, after, wait)).answer()

@@ -1,0 +1,170 @@
+"""The questions of `Index`, as `Catalog` asks them of another site. URLs lack the site's part."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Response
+from pydantic import BaseModel, Field, StrictInt
+
+from rainshed.catalog.http_index import INDEX
+from rainshed.catalog.index import FieldAddress, ReportSearch, Request, Search, StoredGroup
+from rainshed.server.api import paging
+from rainshed.server.api.events import LONGEST_WAIT_SECONDS, events_page
+from rainshed.server.api.paging import Rows, as_answer
+from rainshed.server.visits import Reading, Visit
+
+router = APIRouter(prefix=INDEX, tags=["What Catalog asks"])
+
+
+async def _without_address(visit: Reading) -> Visit:
+    return replace(visit, base="")
+
+
+Asking = Annotated[Visit, Depends(_without_address)]
+
+
+class Value(BaseModel):
+    value: Any
+
+
+class Paged(BaseModel):
+    cursor: str | None = None
+
+
+class OfFiles(Paged):
+    search: Search
+    limit: int | None = None
+
+
+class OfFields(Paged):
+    request: Request
+
+
+class OfKeyword(BaseModel):
+    keyword: str
+    request: Request
+
+
+class OfReports(Paged):
+    table: Literal["bulletins", "observations", "forecasts", "statements"]
+    search: ReportSearch
+
+
+class OfFile(BaseModel):
+    file: StrictInt | str
+
+
+class OfGroups(BaseModel):
+    ids: list[int]
+
+
+class OfAddresses(BaseModel):
+    fields: list[FieldAddress]
+
+
+class OfRun(BaseModel):
+    dataset: str
+    time: datetime
+
+
+class OfEvents(BaseModel):
+    after: int
+    wait: float = Field(0, ge=0, le=LONGEST_WAIT_SECONDS)
+
+
+@router.post("/datasets", response_model=Rows)
+def datasets(visit: Asking, asked: OfFiles) -> Response:
+    """The datasets that have a file which meets the conditions."""
+    rows = visit.index.datasets(asked.search)
+    return paging.slice_of(rows, lambda r: r["name"], asked.cursor, paging.LARGEST_PAGE).answer()
+
+
+@router.post("/files", response_model=Rows)
+def files(visit: Asking, asked: OfFiles) -> Response:
+    """Files, the newest first."""
+    size = paging.LARGEST_PAGE
+    return paging.files_page(visit.index, asked.search, asked.cursor, size, asked.limit).answer()
+
+
+@router.post("/holder", response_model=Value)
+def holder(visit: Asking, asked: OfFile) -> Response:
+    """The id of the file that holds this one's data."""
+    return _value(visit.index.holder_of(asked.file))
+
+
+@router.post("/fields", response_model=Rows)
+def fields(visit: Asking, asked: OfFields) -> Response:
+    """GRIB fields, in order of arrival."""
+    return paging.fields_page(visit.index, asked.request, asked.cursor, None).answer()
+
+
+@router.post("/values", response_model=Value)
+def values(visit: Asking, asked: OfKeyword) -> Response:
+    """The values that a keyword has among the fields that a request finds."""
+    return _value(visit.index.values_of(asked.keyword, asked.request))
+
+
+@router.post("/groups", response_model=Value)
+def groups(visit: Asking, asked: OfGroups) -> Response:
+    """Where the fields of some groups lie."""
+    return _value([_described(*each) for each in visit.index.groups(asked.ids).items()])
+
+
+@router.post("/generations", response_model=Value)
+def generations(visit: Asking, asked: OfGroups) -> Response:
+    """How often each group has been sorted."""
+    return _value(list(visit.index.generations(asked.ids).items()))
+
+
+@router.post("/current", response_model=Value)
+def current(visit: Asking, asked: OfAddresses) -> Response:
+    """Whether all these fields are still in the catalogue."""
+    return _value(visit.index.are_current(asked.fields))
+
+
+@router.post("/runs", response_model=Rows)
+def runs(visit: Asking, asked: OfFiles) -> Response:
+    """Model runs, and how complete they are."""
+    return paging.runs_page(visit.index, asked.search, asked.cursor, paging.LARGEST_PAGE).answer()
+
+
+@router.post("/missing", response_model=Value)
+def missing(visit: Asking, asked: OfRun) -> Response:
+    """What a run lacks."""
+    return _value(visit.index.missing(asked.dataset, asked.time))
+
+
+@router.post("/reports", response_model=Rows)
+def reports(visit: Asking, asked: OfReports) -> Response:
+    """Rows of one table of reports, the newest first."""
+    size = paging.LARGEST_PAGE
+    return paging.reports_page(visit.index, asked.table, asked.search, asked.cursor, size).answer()
+
+
+@router.post("/stations", response_model=Rows)
+def stations(visit: Asking, asked: Paged) -> Response:
+    """The register of stations."""
+    rows, size = visit.index.stations(), paging.LARGEST_PAGE
+    return paging.slice_of(rows, lambda row: row["station"], asked.cursor, size).answer()
+
+
+@router.post("/last-event", response_model=Value)
+def last_event(visit: Asking) -> Response:
+    """The cursor of the latest event."""
+    return _value(visit.index.last_event())
+
+
+@router.post("/events", response_model=Rows)
+async def events(visit: Asking, asked: OfEvents) -> Response:
+    """The events after a cursor or, if there are none yet, those that come while it waits."""
+    return (await events_page(visit, asked.after, asked.wait)).answer()
+
+
+def _value(value: Any) -> Response:
+    return as_answer({"value": value})
+
+
+def _described(group_id: int, group: StoredGroup) -> dict[str, Any]:
+    parts = group.parts and [(*address, *part) for address, part in group.parts.items()]
+    return {"id": group_id, "url": group.url, "layout": group.layout, "parts": parts}

@@ -1,0 +1,115 @@
+"""Answers, a page at a time. A cursor holds the place of the last row, so no server need."""
+
+import base64
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+from fastapi import Response
+from pydantic import BaseModel, Field, TypeAdapter
+from pydantic_core import to_json
+
+from rainshed.catalog.index import (
+    FieldPlace,
+    Index,
+    ReportPlace,
+    ReportSearch,
+    Request,
+    Row,
+    Search,
+)
+from rainshed.catalog.reports.queries import place_of
+from rainshed.errors import RequestError
+
+LARGEST_PAGE = 5000
+# Fields are small rows, and each of their pages costs a search.
+_FIELDS_PER_ROW = 4
+
+
+class Rows(BaseModel):
+    rows: list[dict[str, Any]]
+    times: list[str] = Field(description="The columns that hold times, in ISO 8601.")
+    cursor: str | None = Field(description="Ask again with this for the next page, if any.")
+
+
+class Page(NamedTuple):
+    rows: list[Row]
+    place: Any = None
+
+    @property
+    def cursor(self) -> str | None:
+        return (
+            None if self.place is None else base64.urlsafe_b64encode(to_json(self.place)).decode()
+        )
+
+    def answer(self) -> Response:
+        times = {c for row in self.rows for c, value in row.items() if type(value) is datetime}
+        return as_answer({"rows": self.rows, "times": sorted(times), "cursor": self.cursor})
+
+
+def as_answer(value: Any) -> Response:
+    return Response(to_json(value, inf_nan_mode="null"), media_type="application/json")
+
+
+def files_page(
+    index: Index, search: Search, cursor: str | None, size: int, most: int | None = None
+) -> Page:
+    """The newest first, and `most` in all the pages."""
+    before, most = _read(cursor, tuple[int, int | None]) or (search.before, most)
+    rows = index.files(replace(search, before=before), _wanted(size, most))[::-1]
+    return _cut(rows, size, lambda last: (last["id"], most and most - size))
+
+
+def fields_page(index: Index, request: Request, cursor: str | None, size: int | None) -> Page:
+    size = size or LARGEST_PAGE * _FIELDS_PER_ROW
+    rows = index.fields(replace(request, after=_read(cursor, FieldPlace), limit=size + 1))
+    return _cut(rows, size, lambda r: (r["file_id"], r["position"], *_run_of(r["key"])))
+
+
+def reports_page(
+    index: Index, table: str, search: ReportSearch, cursor: str | None, size: int
+) -> Page:
+    """The newest first, and `search.limit` in all the pages."""
+    if table == "statements":
+        rows = index.reports(table, search)
+        return slice_of(rows, lambda r: f"{r['time'].isoformat()} {r['digest']}", cursor, size)
+    before, most = _read(cursor, tuple[ReportPlace, int | None]) or (None, search.limit)
+    rows = index.reports(table, replace(search, before=before, limit=_wanted(size, most)))[::-1]
+    return _cut(rows, size, lambda last: (place_of(table, last), most and most - size))
+
+
+def runs_page(index: Index, search: Search, cursor: str | None, size: int) -> Page:
+    rows = index.runs(search)
+    return slice_of(rows, lambda row: f"{row['dataset']} {row['time'].isoformat()}", cursor, size)
+
+
+def slice_of(rows: list[Row], key: Callable[[Row], str], cursor: str | None, size: int) -> Page:
+    """For lists that are short enough to find whole. They keep their order if one page will do."""
+    if (after := _read(cursor, str)) is None and len(rows) <= size:
+        return Page(rows)
+    return _cut(sorted((r for r in rows if after is None or key(r) > after), key=key), size, key)
+
+
+def _run_of(key: Row) -> tuple[str, str]:
+    return key["date"], key["time"]
+
+
+def _wanted(size: int, most: int | None) -> int:
+    """One more than a page tells whether there is another."""
+    return size + 1 if most is None else min(size + 1, most)
+
+
+def _cut(rows: list[Row], size: int, place: Callable[[Row], Any]) -> Page:
+    return Page(rows[:size], place(rows[size - 1])) if len(rows) > size else Page(rows)
+
+
+def _read(cursor: str | None, shape: Any) -> Any:
+    try:
+        return _adapter(shape).validate_json(base64.urlsafe_b64decode(cursor)) if cursor else None
+    except ValueError:
+        raise RequestError("This is not a cursor that this route gave. Leave it out.") from None
+
+
+_adapter = cache(TypeAdapter)

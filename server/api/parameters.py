@@ -1,0 +1,23 @@
+"""Query parameters that several routes share."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+Text = Annotated[str | None, Field(max_length=500, description="Words to find.")]
+Dataset = Annotated[str | None, Field(description="A dataset's name; * matches anything.")]
+Area = Annotated[
+    str | None, Field(description="west,south,east,north in degrees.", examples=["-10,50,5,60"])
+]
+Time = Annotated[str | None, Field(description="A time, or start/end, in UTC.", examples=["2024"])]
+Mars = Annotated[
+    str, Field(description="A MARS request.", examples=["dataset=gfs,date=latest,param=t"])
+]
+
+
+def edges(bbox: str | None) -> list[str] | None:
+    return bbox.replace(",", " ").split() if bbox else None
+
+
+def listed(names: str | None) -> list[str] | None:
+    return names.split(",") if names else None

@@ -1,0 +1,139 @@
+"""The objects of the stores, for whoever may see the dataset that they are of."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+from fastapi.responses import StreamingResponse
+
+from rainshed.errors import NotFoundError, ServiceError
+from rainshed.server.addresses import alias_of
+from rainshed.server.visits import Reading, Visit
+from rainshed.store.buckets import as_os_errors
+from rainshed.store.sites import STORES, files_at, is_on_a_site
+
+router = APIRouter(tags=["Data"])
+
+_BLOCK_BYTES = 8 * 2**20
+_BYTES = "application/octet-stream"
+_BODY: dict[str, Any] = {"content": {_BYTES: {}}}
+# These serve only what a file's row names. A root of arrays serves the folders of its datasets.
+_NAMED = {
+    "raw": "SELECT FROM products JOIN files ON product_id = products.id WHERE raw_key = %(key)s",
+    "quarantine": "SELECT FROM files WHERE quarantine_key = %(key)s",
+    "repository": "SELECT FROM files WHERE root = %(root)s AND store_key = %(key)s AND held > 0",
+}
+_OF_A_DATASET = (
+    "SELECT FROM datasets WHERE name = %(name)s UNION ALL"
+    " (SELECT FROM runs WHERE dataset = %(name)s LIMIT 1)"
+)
+
+
+@router.head(STORES + "/{root}/{key:path}", include_in_schema=False)
+@router.get(
+    STORES + "/{root}/{key:path}",
+    response_class=Response,
+    responses={200: _BODY, 206: _BODY, 416: {}},
+)
+def stored_object(
+    visit: Reading,
+    request: Request,
+    root: str,
+    key: str,
+    span: Annotated[str | None, Header(alias="Range", description="One range of bytes.")] = None,
+) -> Response:
+    """An object at or below a `url` that the catalogue gives. xarray opens stores through this."""
+    place = _place_of(visit, root, key)
+    files, path = files_at(f"{place}/{key}")
+    try:
+        with as_os_errors(place):
+            details = files.info(path)
+            if details["type"] != "file":
+                raise FileNotFoundError
+            return _answer(files, path, details, span, request.method == "HEAD")
+    except (FileNotFoundError, NotADirectoryError):
+        if "://" not in place and not any(Path(place).glob("*")):
+            raise ServiceError("This store is down. Try again once it is back.") from None
+        raise _absent() from None
+
+
+def _place_of(visit: Visit, alias: str, key: str) -> str:
+    """Of the root, if the caller may have this object of it."""
+    parts = key.split("/")
+    is_plain = not {"", ".", ".."} & set(parts) and max(len(p.encode()) for p in parts) <= 255
+    if not is_plain or "\0" in key or len(key) > 1024 or not (root := _root_at(visit, alias)):
+        raise _absent()
+    if query := _NAMED.get(root.partition(":")[0]):
+        is_seen = bool(visit.database.rows(query, {"root": root, "key": key}))
+    else:
+        is_seen = parts[0] not in visit.caller.hidden and _is_dataset(visit, parts[0])
+    place = visit.settings.roots[root]
+    if not is_seen or is_on_a_site(place):
+        raise _absent()
+    if "://" not in place and not Path(place, key).resolve().is_relative_to(place):
+        raise _absent()
+    return place
+
+
+def _root_at(visit: Visit, alias: str) -> str | None:
+    known = visit.host.roots
+    if alias not in known:
+        rows = visit.database.rows("SELECT name FROM roots")
+        names = (*visit.settings.roots, *(row["name"] for row in rows))
+        known.update({alias_of(name): name for name in names})
+    return known.get(alias)
+
+
+def _is_dataset(visit: Visit, name: str) -> bool:
+    if name not in visit.host.datasets and visit.database.rows(_OF_A_DATASET, {"name": name}):
+        visit.host.datasets.add(name)
+    return name in visit.host.datasets
+
+
+def _answer(
+    files: Any, path: str, details: dict[str, Any], asked: str | None, is_head: bool
+) -> Response:
+    size = details["size"]
+    version = repr([details.get(fact) for fact in ("size", "mtime", "ino", "ETag")])
+    headers = {
+        "Accept-Ranges": "bytes",
+        "ETag": f'"{hashlib.sha256(version.encode()).hexdigest()[:24]}"',
+        "Content-Disposition": "attachment",
+    }
+    status, (start, end) = 200, (0, size)
+    if span := _span(asked, size):
+        status, (start, end) = 206, span
+        if start >= end:
+            return Response(status_code=416, headers={"Content-Range": f"bytes */{size}"})
+        headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
+    if is_head or end - start > _BLOCK_BYTES:
+        headers["Content-Length"] = str(end - start)
+        blocks = () if is_head else _blocks(files, path, start, end)
+        return StreamingResponse(blocks, status, headers, _BYTES)
+    # With no range, since a chunk may have been replaced by a longer one meanwhile.
+    content = files.cat_file(path, start=start, end=end) if span else files.cat_file(path)
+    return Response(content, status, headers, _BYTES)
+
+
+def _span(asked: str | None, size: int) -> tuple[int, int] | None:
+    """Any other kind of range may be ignored, says RFC 9110."""
+    if not (found := re.fullmatch(r"bytes=([0-9]{0,19})-([0-9]{0,19})", asked or "")):
+        return None
+    first, last = found.groups()
+    if not first:
+        return (max(0, size - int(last)), size) if last else None
+    return int(first), min(size, int(last) + 1) if last else size
+
+
+def _blocks(files: Any, path: str, start: int, end: int) -> Iterator[bytes]:
+    with files.open(path, cache_type="none") as stream:
+        stream.seek(start)
+        for at in range(start, end, _BLOCK_BYTES):
+            yield stream.read(min(_BLOCK_BYTES, end - at))
+
+
+def _absent() -> NotFoundError:
+    return NotFoundError("No store has this object. The catalogue gives the current URLs.")
