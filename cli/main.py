@@ -18,6 +18,7 @@ from rainshed.cli import (
     fields,
     ingesting,
     inserting,
+    plotting,
     retention,
     routing,
     serving,
@@ -32,7 +33,7 @@ from rainshed.errors import RainshedError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, ingesting.ingest, serving.up, serving.serve, serving.status),
-    *(asking.search, asking.why, ingesting.retry),
+    *(asking.search, asking.why, plotting.plot, ingesting.retry),
     *(inserting.insert, routing.route, routing.check, wiping.wipe),
 ):
     app.command()(command)

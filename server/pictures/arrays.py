@@ -1,0 +1,237 @@
+"""From a CF array to the picture that suits it. Only what the picture can show is kept."""
+
+import math
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from rainshed.decoders.cf.extent import position_pairs
+from rainshed.decoders.cf.projection import axis_along, georeference
+from rainshed.decoders.cf.variables import text
+from rainshed.errors import LimitError, RequestError
+from rainshed.server.pictures import graphs, maps, sweeps
+from rainshed.server.pictures.canvas import WIDTH, Canvas, Floats, moment, units_of
+from rainshed.server.pictures.outlines import Plane
+
+MOST_VALUES_READ = 600_000_000
+_MOST_ALONG_A_MESH = 600
+_MOST_MESH_POINTS = 400_000
+_MOST_POINTS = 20_000
+_MOST_PROFILES = 200
+
+
+class Scene:
+    """One array, and the variables about it that may tell where and when its values are."""
+
+    def __init__(
+        self, canvas: Canvas, array: xr.DataArray, others: Mapping[str, xr.Variable]
+    ) -> None:
+        self._canvas = canvas
+        self._array = array
+        self._others = {
+            name: other
+            for name, other in (dict(others) | _named(array.coords.variables)).items()
+            if all(array.sizes.get(dim) == size for dim, size in other.sizes.items())
+        }
+        self.tells_time = False
+
+    def choose(self, indexes: Mapping[str, str]) -> None:
+        dims = {str(dim).lower(): dim for dim in self._array.dims}
+        for name, index in indexes.items():
+            if (dim := name if name in self._array.dims else dims.get(name.lower())) is None:
+                raise RequestError(f"it has no dimension {name!r}. Name one of {', '.join(dims)}.")
+            size = self._array.sizes[dim]
+            digits = index.removeprefix("-")
+            if not (digits.isdecimal() and len(digits) < 19 and -size <= int(index) < size):
+                raise RequestError(f"{name} takes an index from 0 to {size - 1}, not {index!r}.")
+            self._take({dim: int(index)})
+
+    def draw(self, *, is_grid: bool = False) -> None:
+        """With `is_grid`, points along one dimension cover the ground between them."""
+        self._canvas.name_after(self._array)
+        self._keep([dim for dim, size in self._array.sizes.items() if size > 1])
+        if not (self._sweep() or self._projected() or self._located(is_grid)):
+            self._graph()
+
+    def _sweep(self) -> bool:
+        dims = [dim for dim in self._array.dims if str(dim).startswith(("azimuth", "range"))]
+        if len(dims) != 2 or "azimuth" not in dims or not set(dims) <= self._others.keys():
+            return False
+        dims.sort(key=str)
+        self._keep(dims, 2 * WIDTH)
+        angle = self._others.get("sweep_fixed_angle", self._others.get("elevation"))
+        elevation = np.nan if angle is None else float(angle.values.flat[0])
+        if np.isfinite(elevation):
+            self._canvas.details.append(f"elevation {elevation:.1f}°")
+        mapping = self._mapping()
+        site = [
+            float(self._others[name].values.flat[0])
+            if name in self._others
+            else float((mapping.attrs if mapping is not None else {}).get(origin, np.nan))
+            for name in ("longitude", "latitude")
+            for origin in [f"{name}_of_projection_origin"]
+        ]
+        sweeps.draw_sweep(self._canvas, self._array.transpose(*dims), elevation, (site[0], site[1]))
+        return True
+
+    def _projected(self) -> bool:
+        mapping = self._mapping()
+        x, y = axis_along(self._others, "x"), axis_along(self._others, "y")
+        if mapping is None or x is None or y is None or x.dims == y.dims:
+            return False
+        if text(mapping, "grid_mapping_name") == "latitude_longitude":
+            return False
+        try:
+            plane = Plane(*georeference(mapping, x))
+        except ValueError:
+            return False  # Its ingest has told of the fault, and latitudes may yet be there.
+        return self._grid(plane, x, y)
+
+    def _grid(self, plane: Plane, x: xr.Variable, y: xr.Variable) -> bool:
+        if not (np.isfinite(x.values).all() and np.isfinite(y.values).all()):
+            return False
+        dims = (*y.dims, *x.dims)
+        steps = self._keep(dims, WIDTH)
+        xs, ys = (_numbers(axis.isel(steps, missing_dims="ignore")) for axis in (x, y))
+        maps.draw_grid(self._canvas, self._array.transpose(*dims), plane, xs, ys)
+        return True
+
+    def _located(self, is_grid: bool) -> bool:
+        pairs = [pair for pair in position_pairs(self._others) if pair[0].ndim and pair[1].ndim]
+        if not pairs:
+            return False
+        latitude, longitude = max(pairs, key=lambda pair: len({*pair[0].dims, *pair[1].dims}))
+        if set(latitude.dims) != set(longitude.dims):
+            return self._grid(Plane(), longitude, latitude)
+        if latitude.ndim == 1 and not is_grid and self._vertical() is not None:
+            return False
+        dims = latitude.dims[-2:]
+        is_mesh = is_grid or len(dims) == 2
+        most = _MOST_ALONG_A_MESH if len(dims) == 2 else _MOST_MESH_POINTS
+        most = most if is_mesh else _MOST_POINTS
+        steps = _steps(self._array, dims, most) | dict.fromkeys(latitude.dims[:-2], 0)
+        places = [_numbers(each.isel(steps).transpose(*dims)) for each in (longitude, latitude)]
+        placed = maps.is_placed(*places)
+        if not placed.any() or not any(np.ptp(each[placed]) for each in places):
+            return False
+        self._keep(dims, most)
+        draw = maps.draw_mesh if is_mesh else maps.draw_points
+        draw(self._canvas, self._array.transpose(*dims), *places)
+        return True
+
+    def _graph(self) -> None:
+        array, canvas = self._array, self._canvas
+        if not array.ndim:
+            one = array.expand_dims("value")
+            return graphs.draw_lines(canvas, {"": (one, one["value"])})
+        vertical, time = self._vertical(), self._time()
+        along = vertical if vertical is not None else time
+        if array.ndim == 1 or along is None:
+            dims = array.dims[-2:]
+        else:
+            dims = (*[dim for dim in array.dims if dim != along.dims[-1]][:1], along.dims[-1])
+        is_lines = len(dims) == 1 or (
+            along is not None and (along.ndim > 1 or array.sizes[dims[0]] <= graphs.MOST_LINES)
+        )
+        if not is_lines:
+            self._keep(dims, WIDTH // 2)
+            return graphs.draw_section(canvas, self._array)
+        if len(dims) == 2:
+            self._take(_steps(array, dims[:1], _MOST_PROFILES))
+        self._keep(dims, _MOST_POINTS // (1 if len(dims) == 1 else 10))
+        array = self._array.compute()
+        along = array[dims[-1]] if along is None else self._other(str(along.name)).compute()
+        lines = {"": (array, along)}
+        if len(dims) == 2:
+            lines = {
+                f"{dims[0]} {_told(array[dims[0]][at]) or at}": (
+                    array.isel({dims[0]: at}),
+                    along.isel({dims[0]: at}, missing_dims="ignore"),
+                )
+                for at in range(array.sizes[dims[0]])
+            }
+        return graphs.draw_lines(canvas, lines)
+
+    def _vertical(self) -> xr.DataArray | None:
+        """The height or depth of a profile. A mooring or a ship has one too, but goes nowhere."""
+        time = self._time()
+        for name, variable in self._others.items():
+            if not 0 < variable.ndim <= 2 or variable.dtype.kind not in "iuf":
+                continue
+            if name == self._array.name or not graphs.is_vertical(other := self._other(name)):
+                continue
+            if variable.dims == (name,) or variable.ndim == 2 == self._array.ndim:
+                return other if time is None or other.dims != time.dims else None
+            if variable.ndim == 1:
+                heights = _numbers(variable[:: variable.size // 200 + 1])
+                rises = np.sign(np.diff(heights[np.isfinite(heights)]))
+                if abs(rises.sum()) > 0.9 * len(rises) > 3:
+                    return other
+        return None
+
+    def _time(self) -> xr.DataArray | None:
+        lines = [self._other(name) for name, other in self._others.items() if other.ndim == 1]
+        times = [line for line in lines if graphs.is_time(line)]
+        return max(times, key=lambda time: time.dims == (time.name,), default=None)
+
+    def _mapping(self) -> xr.Variable | None:
+        named = text(self._array.variable, "grid_mapping").partition(":")[0].rpartition("/")[2]
+        mappings = (each for each in self._others.values() if "grid_mapping_name" in each.attrs)
+        return self._others.get(named, next(mappings, None))
+
+    def _other(self, name: str) -> xr.DataArray:
+        other = xr.DataArray(self._others[name], name=name)
+        other.encoding = self._others[name].encoding
+        return other
+
+    def _keep(self, dims: Collection[Hashable], most: int | None = None) -> dict[Hashable, Any]:
+        """Take the first along every other dimension, and at most so many along these."""
+        self._take({dim: 0 for dim in self._array.dims if dim not in dims})
+        if most is None:
+            return {}
+        if self._array.size > MOST_VALUES_READ:
+            raise LimitError(
+                f"the picture would read over {MOST_VALUES_READ:,} values. Draw a part in xarray."
+            )
+        steps = _steps(self._array, dims, most)
+        if (share := math.prod(step.step for step in steps.values())) > 1:
+            self._canvas.details.append(f"1 in {share} values")
+        self._take(steps)
+        return steps
+
+    def _take(self, indexes: Mapping[Hashable, Any]) -> None:
+        for dim, index in indexes.items():
+            if not isinstance(index, int):
+                continue
+            if dim in self._array.coords:
+                self.tells_time |= graphs.is_time(self._array[dim])
+                told = _told(self._array[dim][index])
+                is_time = graphs.is_time(self._array[dim])
+                self._canvas.details.append(told if is_time else f"{dim} {told}")
+            elif self._array.sizes[dim] > 1:
+                self._canvas.details.append(f"{dim} {index}")
+        self._array = self._array.isel(indexes)
+        self._others = {
+            name: other.isel(indexes, missing_dims="ignore") for name, other in self._others.items()
+        }
+
+
+def _named(variables: Mapping[Hashable, xr.Variable]) -> dict[str, xr.Variable]:
+    return {str(name): variable for name, variable in variables.items()}
+
+
+def _steps(array: xr.DataArray, dims: Collection[Hashable], most: int) -> dict[Hashable, Any]:
+    return {dim: slice(None, None, math.ceil(array.sizes[dim] / most)) for dim in dims}
+
+
+def _numbers(variable: xr.Variable) -> Floats:
+    return np.asarray(variable.values, float)
+
+
+def _told(point: xr.DataArray) -> str:
+    value = point.values[()]
+    if graphs.is_time(point):
+        return moment(value)
+    return f"{value:g} {units_of(point)}".strip() if point.dtype.kind in "iuf" else str(value)

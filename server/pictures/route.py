@@ -1,0 +1,84 @@
+"""The picture of a file, over HTTP."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Annotated
+
+from fastapi import APIRouter, FastAPI, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+
+from rainshed.catalog.holders import current_file
+from rainshed.catalog.index import Row
+from rainshed.errors import ServiceError
+from rainshed.server.visits import Reading, Visit
+
+DRAWINGS_AT_ONCE = 2
+_MOST_WAIT_SECONDS = 120
+_VERSION = version("rainshed")
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # Those who wait their turn hold no thread, so other routes go on.
+    app.state.easels = asyncio.Semaphore(DRAWINGS_AT_ONCE)
+    yield
+
+
+router = APIRouter(tags=["pictures"], lifespan=_lifespan)
+
+
+@router.get(
+    "/files/{file_id}/picture.png",
+    response_class=Response,
+    responses={200: {"content": {"image/png": {}}}, 304: {"description": "It has not changed"}},
+)
+async def file_picture(
+    request: Request,
+    visit: Reading,
+    file_id: Annotated[int, Path(ge=0, le=2**63 - 1, description="The file's id.")],
+    variable: Annotated[
+        str, Query(max_length=1000, description="What to draw, such as `t,levelist=500`.")
+    ] = "",
+) -> Response:
+    """A map, a sweep, a series or a profile of one file."""
+    file = await run_in_threadpool(current_file, visit.index, file_id)
+    known = request.headers.get("if-none-match", "")
+    tag = _tag(repr([_VERSION, variable, *map(file.get, ("id", "finished", "current_items"))]))
+    png = b""
+    if tag not in known:
+        png = await _in_turn(request, visit, file, variable)
+        if not file["url"]:  # A station's series also has what other files have brought.
+            tag = _tag(png)
+    headers = {"ETag": tag, "Cache-Control": "private, max-age=300"}
+    if tag in known:
+        return Response(status_code=304, headers=headers)
+    return Response(png, media_type="image/png", headers=headers)
+
+
+async def _in_turn(request: Request, visit: Visit, file: Row, variable: str) -> bytes:
+    easels: asyncio.Semaphore = request.app.state.easels
+    try:
+        await asyncio.wait_for(easels.acquire(), _MOST_WAIT_SECONDS)
+    except TimeoutError:
+        raise ServiceError("Too many pictures are being drawn. Try again in a moment.") from None
+    try:
+        if await request.is_disconnected():
+            raise ClientDisconnect
+        return await run_in_threadpool(_draw, visit, file["id"], variable)
+    finally:
+        easels.release()
+
+
+def _draw(visit: Visit, file_id: int, variable: str) -> bytes:
+    from rainshed.server.pictures.drawing import picture
+
+    return picture(visit.catalog, current_file(visit.catalog._index, file_id), variable)
+
+
+def _tag(content: str | bytes) -> str:
+    digest = hashlib.sha256(content.encode() if isinstance(content, str) else content)
+    return f'"{digest.hexdigest()[:24]}"'

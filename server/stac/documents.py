@@ -1,0 +1,146 @@
+"""Rows of the catalogue as STAC's catalog, collections and items."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from rainshed.catalog.files import SUBJECTS
+from rainshed.catalog.index import Row
+from rainshed.server.stac.assets import Json, records_at
+from rainshed.server.stac.finding import box_of
+from rainshed.server.stac.geometry import geometry_of
+
+JSON, GEOJSON = "application/json", "application/geo+json"
+# Not OGC's class for OpenAPI 3.0, since the description is in 3.1.
+CONFORMANCE = [
+    *(
+        f"https://api.stacspec.org/v1.0.0/{name}"
+        for name in ("core", "collections", "ogcapi-features", "item-search")
+    ),
+    *(
+        f"http://www.opengis.net/spec/ogcapi-features-1/1.0/conf/{name}"
+        for name in ("core", "geojson")
+    ),
+]
+_VERSION = "1.1.0"
+_EXTENSIONS = {
+    "xarray:open_kwargs": "https://stac-extensions.github.io/xarray-assets/v1.0.0/schema.json",
+    "file:size": "https://stac-extensions.github.io/file/v2.1.0/schema.json",
+}
+
+
+def link(rel: str, href: str, media_type: str = JSON, **more: object) -> Json:
+    return {"rel": rel, "href": href, "type": media_type, **more}
+
+
+def collection_url(base: str, name: str) -> str:
+    return f"{base}/stac/collections/{quote(name)}"
+
+
+def landing_page(base: str, title: str, datasets: Sequence[Row]) -> Json:
+    root = f"{base}/stac"
+    return {
+        "type": "Catalog",
+        "stac_version": _VERSION,
+        "id": "rainshed",
+        "title": title,
+        "description": "Weather data. Each collection is a dataset, and each item is a file.",
+        "conformsTo": CONFORMANCE,
+        "links": [
+            link("self", root),
+            link("root", root),
+            link("conformance", f"{root}/conformance"),
+            link("data", f"{root}/collections"),
+            *(link("search", f"{root}/search", GEOJSON, method=way) for way in ("GET", "POST")),
+            link(
+                "service-desc",
+                f"{base}/openapi.json",
+                "application/vnd.oai.openapi+json;version=3.1",
+            ),
+            link("service-doc", f"{base}/docs", "text/html"),
+            *(link("child", collection_url(base, d["name"]), title=d["name"]) for d in datasets),
+        ],
+    }
+
+
+def collection(base: str, dataset: Row) -> Json:
+    name, attributes = dataset["name"], dataset["attributes"]
+    url, page = collection_url(base, name), f"{base}/datasets/{quote(name)}"
+    summary = attributes.get("summary") or attributes.get("abstract") or dataset["title"]
+    makers = [attributes["institution"]] if attributes.get("institution") else []
+    return {
+        "type": "Collection",
+        "stac_version": _VERSION,
+        "id": name,
+        "title": dataset["title"] or name,
+        "description": _as_commonmark(summary or f"The dataset {name}."),
+        "keywords": [word for word in attributes.get("keywords", "").split(", ") if word],
+        # ACDD's is free text, and STAC's must be an identifier.
+        "license": "other",
+        **({"rainshed:license": attributes["license"]} if "license" in attributes else {}),
+        "providers": [{"name": maker, "roles": ["producer"]} for maker in makers],
+        "extent": {
+            "spatial": {"bbox": [list(box_of(dataset) or (-180, -90, 180, 90))]},
+            "temporal": {"interval": [[_stamp(dataset["start"]), _stamp(dataset["end"])]]},
+        },
+        "rainshed:variables": _variables(dataset),
+        "assets": records_at(page),
+        "links": [
+            link("self", url),
+            link("root", f"{base}/stac"),
+            link("parent", f"{base}/stac"),
+            link("items", f"{url}/items", GEOJSON),
+            link("alternate", page, "text/html"),
+        ],
+    }
+
+
+def item(base: str, file: Row, assets: dict[str, Json]) -> Json:
+    box, parent = box_of(file), collection_url(base, file["collection"])
+    start, end = (_stamp(file[edge] or file["received"]) for edge in ("start", "end"))
+    used = {key for asset in assets.values() for key in asset}
+    return {
+        "type": "Feature",
+        "stac_version": _VERSION,
+        "stac_extensions": [schema for key, schema in _EXTENSIONS.items() if key in used],
+        "id": str(file["id"]),
+        "collection": file["collection"],
+        "geometry": box and geometry_of(box),
+        **({"bbox": list(box)} if box else {}),
+        "properties": {
+            "title": file["name"],
+            "datetime": start,
+            **({"start_datetime": start, "end_datetime": end} if start != end else {}),
+            **({} if file["start"] else {"rainshed:undated": True}),
+            "created": _stamp(file["received"]),
+            "updated": _stamp(file["finished"]),
+            **{
+                name if name == "platform" else f"rainshed:{name}": file[name]
+                for name in ("kind", *SUBJECTS)
+                if file[name]
+            },
+            "rainshed:variables": _variables(file),
+        },
+        "assets": assets,
+        "links": [
+            link("self", f"{parent}/items/{file['id']}", GEOJSON),
+            link("root", f"{base}/stac"),
+            link("parent", parent),
+            link("collection", parent),
+            link("alternate", f"{base}/files/{file['id']}", "text/html"),
+        ],
+    }
+
+
+def _variables(row: Row) -> list[str]:
+    return list(dict.fromkeys(variable["name"] for variable in row["variables"]))
+
+
+def _stamp(time: datetime | None) -> str | None:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z") if time else None
+
+
+def _as_commonmark(text: str) -> str:
+    """Browsers of STAC render a description, and a file's words must stay words."""
+    return re.sub(r"[\\<\[`*]", r"\\\g<0>", text)

@@ -1,0 +1,90 @@
+"""A page of the files that answer a search, from the latest to arrive."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rainshed.catalog.index import Row, Search
+from rainshed.catalog.sql_conditions import file_conditions
+from rainshed.errors import LimitError
+from rainshed.geography import Box
+from rainshed.names import slug
+from rainshed.server.stac.geometry import Shape
+from rainshed.server.stac.questions import MOST_ITEMS, SearchBody
+from rainshed.server.visits import Visit
+
+# By dataset, so that the index of each one's times is used.
+_UNDATED = "files.start_time IS NULL AND files.dataset = ANY(ARRAY(SELECT name FROM datasets))"
+_PLACELESS = "files.west IS NULL"
+
+
+def page_of(
+    visit: Visit, asked: SearchBody, *, placeless: bool = False
+) -> tuple[list[Row], int | None]:
+    """Files, each with its `collection`, and the token of the next page if there is one.
+
+    With `placeless`, a file that has no box meets every box.
+    """
+    search, limit = asked.search(), min(asked.limit, MOST_ITEMS)
+    shape = Shape.of(asked.intersects) if asked.intersects else None
+    if shape:
+        search = replace(search, box=shape.box, ids=search.ids if shape.box else [])
+    names: Sequence[str | None] = [None]
+    if asked.collections:
+        names = [name for name in dict.fromkeys(asked.collections) if name == slug(name)]
+    deadline = time.monotonic() + visit.settings.server.query_seconds
+    found: list[Row] = []
+    for file in _files(visit, search, names, MOST_ITEMS if shape else limit + 1, placeless):
+        if not shape or ((box := box_of(file)) and shape.meets(box)):
+            if len(found) == limit:
+                return found, found[-1]["id"]
+            found.append(file)
+        elif time.monotonic() > deadline:
+            # Not an empty page, at which clients stop.
+            if found:
+                return found, file["id"]
+            raise LimitError("Too many files lie near that geometry. Add collections or datetime.")
+    return found, None
+
+
+def box_of(row: Row) -> Box | None:
+    return None if row["west"] is None else Box(*(row[edge] for edge in Box._fields))
+
+
+def _files(
+    visit: Visit, search: Search, names: Sequence[str | None], batch: int, placeless: bool
+) -> Iterator[Row]:
+    while True:
+        files: dict[int, Row] = {}
+        for name in names:
+            of_one = replace(search, dataset=name)
+            odd = _ids(visit, of_one, _UNDATED, batch) if search.start or search.end else []
+            if placeless and search.box:
+                odd += _ids(visit, replace(of_one, box=None), _PLACELESS, batch)
+            rows = visit.index.files(of_one, batch)
+            rows += visit.index.files(Search(ids=odd)) if odd else []
+            files = {
+                row["id"]: row | {"collection": name or row["dataset"]} for row in rows
+            } | files
+            files = {id: files[id] for id in sorted(files, reverse=True)[:batch]}
+        yield from files.values()
+        if len(files) < batch:
+            return
+        search = replace(search, before=min(files))
+
+
+def _ids(visit: Visit, search: Search, condition: str, limit: int) -> list[int]:
+    """An item must have a time, so a file without one is shown and found at that of its arrival."""
+    where = file_conditions(replace(search, start=None, end=None))
+    where.add(condition)
+    if search.start:
+        where.add(f"coalesce(files.end_time, received) >= {where.value(search.start)}")
+    if search.end:
+        where.add(f"coalesce(files.start_time, received) <= {where.value(search.end)}")
+    if search.before is not None:
+        where.add(f"files.id < {where.value(search.before)}")
+    query = f"""
+        SELECT files.id FROM files JOIN products ON products.id = product_id
+        WHERE {where} ORDER BY files.id + 0 DESC {where.limit(limit)}
+    """
+    return [row["id"] for row in visit.database.rows(query, where.parameters)]

@@ -1,0 +1,96 @@
+"""The parameters of a search, in a URL and in a body. One that is not known is refused."""
+
+import json
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from rainshed.catalog.index import Search
+from rainshed.catalog.requests import parse_search
+from rainshed.errors import RequestError
+
+MOST_ITEMS = 250
+MOST_COLLECTIONS = 100
+MOST_IDS = 1000
+
+Limit = Annotated[
+    int, Field(ge=1, description=f"Items in a page. More than {MOST_ITEMS} counts as that.")
+]
+Token = Annotated[int | None, Field(ge=0, lt=2**63, description="As in a `next` link.")]
+Interval = Annotated[
+    str | None,
+    Field(
+        description="A time, or start/end with `..` for an open end, as in RFC 3339.",
+        examples=["2024-01-01T00:00:00Z/.."],
+    ),
+]
+
+
+class _Question(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    limit: Limit = 10
+    datetime: Interval = None
+    token: Token = None
+
+
+class SearchBody(_Question):
+    bbox: list[float] | None = Field(None, description="West, south, east and north.")
+    intersects: dict[str, Any] | None = Field(None, description="A GeoJSON geometry.")
+    collections: list[str] | None = Field(None, max_length=MOST_COLLECTIONS)
+    ids: list[str] | None = Field(None, max_length=MOST_IDS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        """Some clients send every key that they know of, empty."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value not in (None, [], {}, "")}
+
+    def search(self) -> Search:
+        """Of all but `intersects` and `collections`."""
+        if self.bbox and self.intersects:
+            raise RequestError("Give bbox or intersects, not both.")
+        edges, ids = self.bbox, self.ids and [int(id) for id in self.ids if is_file_id(id)]
+        if edges and len(edges) == 6:
+            west, south, lowest, east, north, highest = edges
+            edges = [west, south, east, north]
+            ids = ids if lowest <= 0 <= highest else []  # Flat items lie at elevation 0.
+        search = parse_search(bbox=edges, time=_interval(self.datetime))
+        return replace(search, ids=ids, before=self.token, current=True)
+
+
+class ItemsQuery(_Question):
+    bbox: str | None = Field(None, description="west,south,east,north", examples=["-10,50,5,60"])
+
+    def as_body(self) -> SearchBody:
+        given = {key: value for key, value in self if value not in (None, "")}
+        for key in {"bbox", "collections", "ids"} & given.keys():
+            given[key] = [part.strip() for part in given[key].split(",")]
+        try:
+            if "intersects" in given:
+                given["intersects"] = json.loads(given["intersects"])
+        except (ValueError, RecursionError):
+            raise RequestError("intersects is not JSON. Give a GeoJSON geometry.") from None
+        return SearchBody(**given)
+
+
+class SearchQuery(ItemsQuery):
+    intersects: str | None = Field(None, description="A GeoJSON geometry, as JSON.")
+    collections: str | None = Field(None, description="Datasets' names, between commas.")
+    ids: str | None = Field(None, description="Files' ids, between commas.")
+
+
+def is_file_id(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) < 19 and text[0] != "0"
+
+
+def _interval(text: str | None) -> tuple[str | None, ...] | str | None:
+    if not text or "/" not in text:
+        return text
+    ends = tuple(None if end.strip() in ("", "..") else end for end in text.split("/"))
+    if not any(ends):
+        raise RequestError("datetime is open at both ends. Close one, or leave it out.")
+    return ends

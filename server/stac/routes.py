@@ -1,0 +1,157 @@
+"""The routes below /stac."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
+
+from rainshed.catalog.index import Row, Search
+from rainshed.errors import NotFoundError, RainshedError
+from rainshed.names import slug
+from rainshed.server.stac import documents
+from rainshed.server.stac.assets import Json, assets_of
+from rainshed.server.stac.documents import GEOJSON, collection_url, link
+from rainshed.server.stac.finding import page_of
+from rainshed.server.stac.questions import ItemsQuery, SearchBody, SearchQuery
+from rainshed.server.visits import Reading, Visit, host_of
+
+
+class _StacRoute(APIRoute):
+    """STAC wants 400 for a bad parameter. Pages of other sites may read what is public."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handler(request: Request) -> Response:
+            refuse = request.app.exception_handlers[RainshedError]
+            try:
+                response = await handle(request)
+            except ValidationError as error:
+                response = await refuse(request, RequestValidationError(error.errors()))
+            except (RainshedError, RequestValidationError) as error:
+                response = await refuse(request, error)
+            if response.status_code == 422:
+                response.status_code = 400
+            if request.method == "GET" and host_of(request).settings.server.public:
+                response.headers["Access-Control-Allow-Origin"] = "*"
+            return response
+
+        return handler
+
+
+class GeoJsonResponse(JSONResponse):
+    media_type = GEOJSON
+
+
+router = APIRouter(prefix="/stac", tags=["STAC"], route_class=_StacRoute)
+
+Name = Annotated[str, Path(description="The dataset's name.")]
+# Or FastAPI would describe refusals as GeoJSON too.
+_FEATURES: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {GEOJSON: {}}}},
+}
+
+
+@router.get("/", include_in_schema=False)
+@router.get("")
+def stac_landing_page(visit: Reading) -> Json:
+    """The root of the STAC API."""
+    datasets = visit.index.datasets(Search())
+    return documents.landing_page(visit.base, visit.settings.server.title, datasets)
+
+
+@router.get("/conformance")
+def stac_conformance(visit: Reading) -> Json:
+    """The conformance classes that hold."""
+    return {"conformsTo": documents.CONFORMANCE}
+
+
+@router.get("/collections")
+def stac_collections(visit: Reading) -> Json:
+    """Every dataset."""
+    base, datasets = visit.base, visit.index.datasets(Search())
+    return {
+        "collections": [documents.collection(base, dataset) for dataset in datasets],
+        "links": [link("self", f"{base}/stac/collections"), link("root", f"{base}/stac")],
+    }
+
+
+@router.get("/collections/{name}")
+def stac_collection(visit: Reading, name: Name) -> Json:
+    """One dataset."""
+    return documents.collection(visit.base, _dataset(visit, name))
+
+
+@router.get("/collections/{name}/items", **_FEATURES)
+def stac_items(visit: Reading, name: Name, query: Annotated[ItemsQuery, Query()]) -> Response:
+    """A dataset's current files, from the latest to arrive."""
+    asked = query.as_body().model_copy(update={"collections": [name]})
+    files, token = page_of(visit, asked, placeless=True)
+    if not files:
+        _dataset(visit, name)
+    url = collection_url(visit.base, name)
+    return _features(
+        visit, files, [*_paging(f"{url}/items", query, token), link("collection", url)]
+    )
+
+
+@router.get("/collections/{name}/items/{id}", **_FEATURES)
+def stac_item(
+    visit: Reading, name: Name, id: Annotated[str, Path(description="The file's id.")]
+) -> Response:
+    """One file."""
+    files, _ = page_of(visit, SearchBody(collections=[name], ids=[id]))
+    if not files:
+        raise NotFoundError("That collection has no such item. If it was replaced, search again.")
+    return GeoJsonResponse(_items(visit, files)[0])
+
+
+@router.get("/search", **_FEATURES)
+def stac_search(visit: Reading, query: Annotated[SearchQuery, Query()]) -> Response:
+    """Current files by place, time, dataset and id, from the latest to arrive."""
+    files, token = page_of(visit, query.as_body())
+    return _features(visit, files, _paging(f"{visit.base}/stac/search", query, token))
+
+
+@router.post("/search", **_FEATURES)
+def stac_search_by_body(visit: Reading, asked: SearchBody) -> Response:
+    """The same search, for a geometry too long for a URL."""
+    files, token = page_of(visit, asked)
+    body = {"method": "POST", "body": {"token": token}, "merge": True}
+    following = [link("next", f"{visit.base}/stac/search", GEOJSON, **body)] if token else []
+    return _features(visit, files, following)
+
+
+def _dataset(visit: Visit, name: str) -> Row:
+    for dataset in visit.index.datasets(Search(dataset=name)) if name == slug(name) else ():
+        if dataset["name"] == name:
+            return dataset
+    raise NotFoundError("There is no such collection. /stac/collections lists them.")
+
+
+def _items(visit: Visit, files: Sequence[Row]) -> list[Json]:
+    assets = assets_of(visit, files)
+    return [documents.item(visit.base, file, assets[file["id"]]) for file in files]
+
+
+def _features(visit: Visit, files: Sequence[Row], links: Sequence[Json]) -> Response:
+    return GeoJsonResponse(
+        {
+            "type": "FeatureCollection",
+            "features": _items(visit, files),
+            "numberReturned": len(files),
+            "links": [*links, link("root", f"{visit.base}/stac")],
+        }
+    )
+
+
+def _paging(url: str, query: ItemsQuery, token: int | None) -> list[Json]:
+    given = query.model_dump(exclude_none=True)
+    pages = {"self": given} | ({"next": given | {"token": token}} if token else {})
+    return [link(rel, f"{url}?{urlencode(asked)}", GEOJSON) for rel, asked in pages.items()]
