@@ -94,6 +94,10 @@ class Gathering(ExitStack):
     def add(self, offer: Offer) -> None:
         self._take(offer, None)
 
+    def refuse(self, offer: Offer, reason: str) -> None:
+        """Keep a file as it is, for the quarantine."""
+        self._keep(offer, offer.blocks(), None, reason)
+
     def assign(self, dataset_of: Callable[[Member], str | None]) -> None:
         """With None, a file's routes and content decide."""
         self.members = [replace(member, dataset=dataset_of(member)) for member in self.members]

@@ -1,0 +1,1 @@
+"""Handing files in over HTTP, and the reports on them."""

@@ -1,0 +1,100 @@
+"""One upload, from the first byte of its form to its account. This runs in a thread of its own."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from rainshed.catalog.upload_accounts import Account, account_of
+from rainshed.catalog.uploads import Member
+from rainshed.errors import RequestError
+from rainshed.feeds.offers import Offer
+from rainshed.feeds.uploads import Gathering, named_dataset, too_large
+from rainshed.names import checked_dataset, dataset_from_file_name, storable
+from rainshed.server.access import Caller
+from rainshed.server.uploads.form import HOW, Form
+from rainshed.server.visits import Visit
+from rainshed.tasks.trials import Trials
+
+_CHECK = ("check", "check_only", "check-only")
+_YES, _NO = ("true", "1", "on", "yes"), ("false", "0", "off", "no", "")
+
+
+@dataclass
+class _Wishes:
+    caller: Caller
+    dataset: str | None = None
+    is_check: bool = False
+
+    def note(self, name: str, text: str) -> None:
+        text = text.strip()
+        if name in _CHECK:
+            if text.lower() not in (*_YES, *_NO):
+                raise RequestError(f"{name} is {text[:50]!r}. Write true or false.")
+            self.is_check |= text.lower() in _YES
+        elif text:
+            if self.dataset not in (None, text):
+                raise RequestError("Two datasets are given. Give one, for all the files.")
+            self.dataset = checked_dataset(text)
+            self.caller.require_dataset(text)
+
+    def dataset_of(self, member: Member) -> str | None:
+        """Content may decide only for a caller who may write wherever it leads."""
+        tied = self.caller.token.datasets if self.caller.token else ()
+        dataset = self.dataset or named_dataset(member)
+        if not dataset and (tied or self.caller.hidden):
+            dataset = tied[0] if len(tied) == 1 else dataset_from_file_name(member.product.name)
+        if dataset:
+            self.caller.require_dataset(dataset)
+        return dataset
+
+
+def receive(
+    visit: Visit,
+    trials: Trials,
+    query: Iterable[tuple[str, str]],
+    content_type: str,
+    length: int,
+    chunks: Iterator[bytes],
+) -> int | Account:
+    """The id of the upload once it is durable, or the account of a check."""
+    sender, most = visit.caller.require("upload").name, int(visit.settings.server.most_upload)
+    most_sent = most + most // 100 + 2**16  # With room for the form's own lines.
+    if length > most_sent:
+        raise too_large(most)
+
+    def counted() -> Iterator[bytes]:
+        sent = 0
+        for chunk in chunks:
+            if (sent := sent + len(chunk)) > most_sent:
+                raise too_large(most)
+            yield chunk
+
+    wishes, names = _Wishes(visit.caller), []
+    for name, text in query:
+        if name in ("dataset", *_CHECK):
+            wishes.note(name, text)
+    with Gathering(visit.settings, most) as gathering:
+        gathering.room.require(length)
+        for part in Form(content_type, counted()):
+            if part.name in ("dataset", *_CHECK):
+                wishes.note(part.name, part.text())
+            elif part.name != "file":
+                raise RequestError(
+                    f"The field {part.name[:50]!r} is unknown. They are file, dataset and check."
+                )
+            elif name := re.split(r"[/\\]", part.filename or "")[-1].strip():
+                if wishes.is_check:
+                    gathering.keep_aside()
+                gathering.add(Offer(name, f"upload by {sender}", part.blocks.__iter__))
+                names.append(storable(name))
+            elif any(part.blocks):  # A browser sends an empty part if no file was chosen.
+                raise RequestError(f"The field file has no file name. {HOW}")
+        if not names:
+            raise RequestError(f"The form has no file. {HOW}")
+        gathering.assign(wishes.dataset_of)
+        title = names[0] + (f" and {len(names) - 1:,} more" if names[1:] else "")
+        if not wishes.is_check:
+            return gathering.queue(visit.whole_database, name=title, sender=sender, token=sender)
+        check = {"id": None, "name": title, "sender": sender, "received": datetime.now(UTC)}
+        return account_of(check | {"notes": gathering.notes}, trials.outcomes(gathering))

@@ -1,0 +1,28 @@
+"""The report on an upload: one HTML file that needs no other."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+from rainshed.catalog.upload_accounts import Account
+from rainshed.server.rendering import TEMPLATES
+
+
+def report_html(account: Account, site: str) -> str:
+    template = TEMPLATES.get_template("upload_report.html")
+    return template.render(account=account, site=site, style=_style())
+
+
+def report_policy() -> str:
+    """A Content-Security-Policy that allows its own style, and nothing else."""
+    digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
+    return (
+        f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; frame-ancestors 'none'"
+    )
+
+
+@cache
+def _style() -> str:
+    static = files("rainshed.server") / "static"
+    return "".join((static / name).read_text("utf-8") for name in ("site.css", "upload.css"))

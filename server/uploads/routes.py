@@ -1,0 +1,163 @@
+"""/upload, and each upload's progress and report."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, FastAPI, Path, Query, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.requests import ClientDisconnect
+
+from rainshed.catalog.database import Row
+from rainshed.catalog.upload_accounts import Account, absent, account_of
+from rainshed.catalog.uploads import files_of_upload, upload_row
+from rainshed.server.access import Caller, UnknownCallerError
+from rainshed.server.rendering import page
+from rainshed.server.uploads.receiving import receive
+from rainshed.server.uploads.report import report_html, report_policy
+from rainshed.server.visits import Anyone, Uploading, Visit
+from rainshed.store.space import sized
+from rainshed.tasks.trials import Trials
+
+MOST_AT_ONCE = 32
+SILENT_SECONDS = 120
+
+Id = Annotated[int, Path(ge=1, lt=2**63, description="The upload's id.")]
+Key = Annotated[str, Query(description="From the link that the sender was given.")]
+
+_OR_HTML: dict[str, Any] = {"model": Account, "content": {"text/html": {}}}
+_DATASET = {"type": "string", "description": "Default: each name up to its first underscore."}
+_CHECK = {"type": "boolean", "description": "Only check the files, and store nothing."}
+_FILES = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "additionalProperties": False,
+    "properties": {"file": _FILES, "dataset": _DATASET, "check": _CHECK},
+}
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # Threads of their own, so that slow senders cannot keep readers waiting.
+    app.state.upload_threads = anyio.CapacityLimiter(MOST_AT_ONCE)
+    with closing(Trials(app.state.host.settings)) as app.state.trials:
+        yield
+
+
+router = APIRouter(tags=["Uploads"], lifespan=_lifespan)
+
+
+@router.get("/upload", include_in_schema=False)
+def upload_page(request: Request, visit: Anyone) -> Response:
+    most = visit.settings.server.most_upload
+    return page(request, "upload.html", here="/upload", most=int(most), most_said=sized(most))
+
+
+@router.post(
+    "/upload",
+    status_code=202,
+    response_model=Account,
+    responses={200: _OR_HTML | {"description": "The outcome of a check"}},
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}
+    },
+)
+async def upload(request: Request, visit: Uploading) -> Response:
+    """Hand files in, and get a link to their progress once they are safe; or only check them."""
+    return await anyio.to_thread.run_sync(
+        _upload, request, visit, limiter=request.app.state.upload_threads
+    )
+
+
+@router.get("/uploads/{id}", response_model=Account, responses={200: _OR_HTML})
+def progress(request: Request, visit: Anyone, id: Id, key: Key = "") -> Response:
+    """Each file of an upload with its outcome so far, and every fault."""
+    account = _account(visit, id, key)
+    if _is_browser(request):
+        return page(request, "upload_progress.html", account=account)
+    return JSONResponse(account.model_dump(mode="json"))
+
+
+@router.get(
+    "/uploads/{id}/report", response_model=None, responses={200: {"content": {"text/html": {}}}}
+)
+def report(visit: Anyone, id: Id, key: Key = "") -> Response:
+    """The faults of an upload and their remedies, as one HTML file."""
+    return _as_report(visit, _account(visit, id, key))
+
+
+def _upload(request: Request, visit: Visit) -> Response:
+    length = request.headers.get("content-length", "")
+    taken = receive(
+        visit,
+        request.app.state.trials,
+        request.query_params.multi_items(),
+        request.headers.get("content-type", ""),
+        int(length) if length.isdecimal() else 0,
+        _chunks(request),
+    )
+    if isinstance(taken, Account):
+        if _is_browser(request):
+            return _as_report(visit, taken)
+        taken.report_html = report_html(taken, visit.settings.server.title)
+        return JSONResponse(taken.model_dump(mode="json"))
+    account = _account(visit, taken, "")
+    answer, headers = account.model_dump(mode="json"), {"Location": str(account.url)}
+    # Not by the files' statuses alone, which a quick worker may have set already.
+    unpacked = {fault.file for fault in account.faults if fault.topic == "packaging"}
+    if account.is_refused and all(file.name in unpacked for file in account.files):
+        first = account.files[0]
+        message = f"{first.name}: {first.reason} The report is at {account.report}"
+        return JSONResponse({"error": "BadInputError", "message": message} | answer, 422, headers)
+    return JSONResponse(answer, 202, headers)
+
+
+def _chunks(request: Request) -> Iterator[bytes]:
+    """The body, for a thread. No more is read until the thread asks."""
+    stream = request.stream()
+
+    async def read() -> bytes | None:
+        with anyio.move_on_after(SILENT_SECONDS):
+            return await anext(stream, None)
+        raise ClientDisconnect
+
+    return iter(lambda: anyio.from_thread.run(read), None)
+
+
+def _account(visit: Visit, upload_id: int, key: str) -> Account:
+    """For admins, its sender, and whoever has its link; but not if they may not see its data."""
+    token, upload = visit.caller.token, upload_row(visit.whole_database, upload_id)
+    has_link = upload and secrets.compare_digest(key.encode(), upload["key"].encode())
+    is_own = upload and token and (token.role == "admin" or token.name == upload["token"])
+    if upload and (has_link or is_own):
+        files = files_of_upload(visit.whole_database, upload_id)
+        if not any(_is_hidden(file, visit.caller) for file in files):
+            account = account_of(upload, files)
+            here, query = f"{visit.base}/uploads/{upload_id}", f"?key={upload['key']}"
+            account.url, account.report = f"{here}{query}", f"{here}/report{query}"
+            return account
+    if not token and (has_link or not key):
+        raise UnknownCallerError(
+            "This needs the token that sent the upload, or an admin's. Give it to a browser as "
+            "the password, or else send `Authorization: Bearer TOKEN`."
+        )
+    raise absent(upload_id)
+
+
+def _is_hidden(file: Row, caller: Caller) -> bool:
+    """A file that has no dataset yet may turn out to be of a hidden one."""
+    if file["dataset"] is None:
+        return bool(caller.hidden)
+    return not caller.hidden.isdisjoint([file["dataset"], *file["also_in"]])
+
+
+def _as_report(visit: Visit, account: Account) -> Response:
+    html = report_html(account, visit.settings.server.title)
+    return HTMLResponse(html, headers={"Content-Security-Policy": report_policy()})
+
+
+def _is_browser(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
