@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from rainshed.catalog.database import Connection, Database, Row
+from rainshed.catalog.indexing import TOTALS
 from rainshed.names import storable
 
 WORKER = "rainshed worker"
 WATCHER = "rainshed watcher"
 ROUTER = "rainshed router"
 
+# The one notice that is no problem.
+_PREFECT_ADDRESS = "address of prefect"
 _UNROUTED = (
     "SELECT id FROM products WHERE id > (SELECT position FROM cursors WHERE reader = 'router')"
 )
@@ -43,8 +46,28 @@ def post_notice(connection: Connection, subject: str, lines: Sequence[str]) -> N
     )
 
 
+def record_prefect(connection: Connection, api: str) -> None:
+    """So that any server of this catalogue can link to flow runs."""
+    post_notice(connection, _PREFECT_ADDRESS, [api.removesuffix("/api")])
+
+
+def prefect_address(database: Database) -> str | None:
+    """Where its pages were when the site last started."""
+    rows = database.rows("SELECT lines[1] FROM notices WHERE subject = %s", [_PREFECT_ADDRESS])
+    return rows[0]["lines"] if rows else None
+
+
 def counts(database: Database) -> Row:
-    """The backlog, the files by status, and whatever needs the operator's eye."""
+    """`outstanding`, and all the files by status."""
+    rows = database.rows(
+        f"SELECT status, sum(files)::bigint AS count FROM {TOTALS} AS totals"
+        " GROUP BY status HAVING sum(files) > 0 ORDER BY status"
+    )
+    return outstanding(database) | {"files": {row["status"]: row["count"] for row in rows}}
+
+
+def outstanding(database: Database) -> Row:
+    """The backlog, and whatever needs the operator's eye."""
     (row,) = database.rows(
         f"""
         WITH pending AS (
@@ -56,10 +79,9 @@ def counts(database: Database) -> Row:
              WHERE id = (SELECT min(product_id) FROM pending)) AS oldest_waiting_seconds,
             (SELECT count(*) FROM jobs WHERE consumer = 'collection') AS collecting,
             (SELECT count(*) FROM deliveries WHERE fault IS NOT NULL) AS failed_actions,
-            (SELECT coalesce(jsonb_object_agg(status, count), '{{}}')
-             FROM (SELECT status, count(*) FROM files GROUP BY status) AS counted) AS files,
             ARRAY(
-                (SELECT unnest(lines) FROM notices ORDER BY subject)
+                (SELECT unnest(lines) FROM notices WHERE subject <> '{_PREFECT_ADDRESS}'
+                 ORDER BY subject)
                 UNION ALL
                 (SELECT concat(dataset, to_char(reference_time, ' YYYY-MM-DD HH24:MI'), ' is late',
                                '; `rainshed runs ', dataset, '` tells what it lacks')
@@ -84,7 +106,7 @@ def other_sizes(database: Database) -> Row:
     """The bytes of the raw copies, and of each table of reports with its indexes."""
     (row,) = database.rows(
         """
-        SELECT (SELECT coalesce(sum(size), 0)::bigint FROM products WHERE scoured IS NULL) AS raw,
+        SELECT (SELECT coalesce(sum(size), 0)::bigint FROM raw_sizes) AS raw,
             jsonb_object_agg(name, (
                 SELECT coalesce(sum(pg_total_relation_size(inhrelid)), 0)::bigint
                 FROM pg_inherits WHERE inhparent = name::regclass

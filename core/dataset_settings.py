@@ -37,6 +37,7 @@ class DatasetSettings(ExpectedFields):
     expect: tuple[ExpectedFields, ...] = ()
     cycles: Values | None = None
     late_after_minutes: float | None = Field(None, gt=0, le=366 * 24 * 60)
+    silent_after_minutes: float | None = Field(None, ge=0, le=366 * 24 * 60)
 
     @property
     def blocks(self) -> list[ExpectedFields]:

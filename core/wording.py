@@ -1,11 +1,21 @@
 """Phrases that the terminal and Prefect's logs share."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def lasting(time: timedelta | float) -> str:
+    """A length of time, or of seconds, to two figures or so."""
+    seconds = time.total_seconds() if isinstance(time, timedelta) else time
+    units = (("years", 365.25 * 86400, 2), ("days", 86400, 2), ("h", 3600, 1), ("min", 60, 1))
+    unit, size = next(((u, size) for u, size, least in units if seconds >= size * least), ("s", 1))
+    number = seconds / size
+    return f"{round(number, 2 if number < 1 else 1 if number < 10 else 0):g} {unit}"
 
 
 def outcome_detail(file: Mapping[str, Any]) -> str:

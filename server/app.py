@@ -10,15 +10,22 @@ from fastapi.staticfiles import StaticFiles
 
 from rainshed.catalog.database import Database
 from rainshed.catalog.pool import Pool
-from rainshed.server import manual, repositories, stores
+from rainshed.server import manual, pages, repositories, stores
 from rainshed.server.api import finding, index, subsets
 from rainshed.server.bell import Bell
 from rainshed.server.guards import Guards
+from rainshed.server.pictures import route as pictures
 from rainshed.server.refusals import REFUSALS, answer_errors
+from rainshed.server.stac import routes as stac
+from rainshed.server.uploads import routes as uploads
 from rainshed.server.visits import Host
 from rainshed.settings import Settings
 
 _ROUTERS = (
+    uploads.router,
+    pictures.router,
+    stac.router,
+    pages.router,
     repositories.router,
     finding.router,
     subsets.router,

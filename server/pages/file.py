@@ -1,0 +1,69 @@
+"""A file's page: what `rainshed why` tells, with its picture or its text."""
+
+from collections import defaultdict
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+from fastapi.responses import HTMLResponse
+
+from rainshed.catalog.deliveries import actions_on, relatives
+from rainshed.catalog.health import prefect_address
+from rainshed.catalog.index import ReportSearch, Row, Search
+from rainshed.catalog.uploads import upload_of
+from rainshed.errors import NotFoundError
+from rainshed.server.pages.footprints import map_around
+from rainshed.server.pages.formats import box_of
+from rainshed.server.pages.snippets import file_snippet
+from rainshed.server.pictures import choices
+from rainshed.server.rendering import page
+from rainshed.server.visits import Reading, Visit
+
+router = APIRouter(include_in_schema=False)
+
+_MOST_BULLETINS = 20
+
+
+@router.get("/files/{file_id}")
+def file_page(
+    request: Request,
+    visit: Reading,
+    file_id: Annotated[int, Path(ge=0, lt=2**63)],
+    variable: str = "",
+) -> HTMLResponse:
+    if not (rows := visit.index.files(Search(ids=[file_id]))):
+        raise NotFoundError(f"There is no file {file_id}. Search lists those that there are.")
+    (file,) = rows
+    with visit.database.session() as connection:
+        actions, lineage = actions_on(connection, file_id), relatives(connection, file_id)
+    if visit.caller.hidden:  # Their paths and faults may name other files.
+        actions = [action | {"action": None, "fault": None} for action in actions]
+    holder = visit.index.holder_of(file_id)
+    box, prefect = box_of(file), file["flow_run"] and prefect_address(visit.database)
+    of_file = ReportSearch(file_id=file_id, limit=_MOST_BULLETINS + 1)
+    bulletins = visit.index.reports("bulletins", of_file) if holder == file_id else []
+    drawable = choices(visit.catalog, file_id) if holder == file_id else []
+    return page(
+        request,
+        "file.html",
+        file=file,
+        holder=holder,
+        map=box and map_around(box),
+        findings=_by_check(file["findings"]),
+        actions=actions,
+        lineage=lineage,
+        flow_run=prefect and f"{prefect}/runs/flow-run/{file['flow_run']}",
+        upload=upload_of(visit.database, file_id),
+        bulletins=bulletins[-_MOST_BULLETINS:],
+        has_more_bulletins=len(bulletins) > _MOST_BULLETINS,
+        snippet=file_snippet(visit, file) if holder == file_id else None,
+        drawable=drawable,
+        drawn=variable if variable in drawable else next(iter(drawable), None),
+    )
+
+
+def _by_check(findings: list[Row]) -> list[list[Row]]:
+    """Faults before warnings."""
+    grouped = defaultdict(list)
+    for finding in findings:
+        grouped[finding["severity"] == "warn", finding["check"]].append(finding)
+    return [grouped[key] for key in sorted(grouped)]

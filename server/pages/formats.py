@@ -1,0 +1,51 @@
+"""Values as the templates print them."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+from rainshed.catalog.index import Row
+from rainshed.geography import Box
+from rainshed.store.space import sized
+from rainshed.wording import counted, lasting
+
+
+def moment(time: datetime | None, precision: str = "minutes") -> str:
+    return time.astimezone(UTC).replace(tzinfo=None).isoformat(" ", precision) if time else ""
+
+
+def box_of(row: Row) -> Box | None:
+    return None if row["west"] is None else Box(*(row[edge] for edge in Box._fields))
+
+
+def area(row: Row) -> str:
+    if not (box := box_of(row)):
+        return ""
+    latitudes = _degrees((box.south, box.north), "NS")
+    if box.east - box.west >= 360:
+        return "Global" if box.north - box.south >= 175 else f"{latitudes}, all longitudes"
+    return f"{latitudes}, {_degrees((box.west, box.east), 'EW')}"
+
+
+def headline_names(variables: list[Row]) -> list[str]:
+    """Those with a standard name first, then the shortest: long names tend to be bookkeeping."""
+    ranked = sorted(variables, key=lambda each: (not each["standard_name"], len(each["name"])))
+    return list(dict.fromkeys(each["name"].rpartition("/")[2] for each in ranked))
+
+
+def _degrees(edges: tuple[float, float], sides: str) -> str:
+    named = (f"{round(abs(edge), 2):g}°{sides[edge < 0]}" for edge in edges)
+    return " to ".join(dict.fromkeys(named))
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "area": area,
+    "counted": counted,
+    "headline_names": headline_names,
+    "lasting": lasting,
+    "moment": moment,
+    "number": "{:,}".format,
+    "segment": lambda text: quote(text, safe=""),
+    "sized": sized,
+}

@@ -1,0 +1,98 @@
+"""What Prometheus and load balancers ask."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import psycopg
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from pydantic import BaseModel
+
+from rainshed.errors import RainshedError, ServiceError
+from rainshed.product import Status
+from rainshed.server.pages.state import State, state_for
+from rainshed.server.visits import Reading, host_of
+
+router = APIRouter(tags=["Monitoring"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class _Exposition(Response):
+    media_type = "text/plain; version=0.0.4"
+
+
+@router.get("/health")
+def health(request: Request) -> Health:
+    """Whether the database answers: 503 if not. It needs no token."""
+    try:
+        host_of(request).pool.hiding().rows("SELECT")
+    except (RainshedError, psycopg.Error):
+        # The cause would tell anyone where the database is.
+        raise ServiceError("The database does not answer. Try again in a moment.") from None
+    return Health()
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(visit: Reading) -> Response:
+    """The figures of the status page, for Prometheus."""
+    registry = CollectorRegistry()
+    registry.register(_Figures(state_for(visit)))
+    return _Exposition(generate_latest(registry))
+
+
+@dataclass(eq=False)
+class _Figures(Collector):
+    """All are read from the catalogue, so every server of a site gives the same."""
+
+    state: State
+
+    def collect(self) -> Iterator[Metric]:
+        state, recent = self.state, self.state.activity
+        for name, meaning, value in (
+            ("files_per_second", "Files arriving, over five minutes.", recent.files_per_second),
+            ("bytes_per_second", "Bytes arriving, over five minutes.", recent.bytes_per_second),
+            ("backlog", "Products with work still to be done.", state.backlog),
+            (
+                "backlog_age_seconds",
+                "Age of the oldest of those.",
+                state.oldest_waiting_seconds or 0,
+            ),
+            ("quarantined_files", "Files in the quarantine.", state.quarantined),
+            ("failed_actions", "Actions of routes that were given up.", state.failed_actions),
+            ("intake_paused", "1 while intake is paused for lack of space.", state.is_paused),
+        ):
+            yield _gauge(name, meaning, [], [(value,)])
+        if state.problems is not None:
+            yield _gauge("problems", "Problems on the status page.", [], [(len(state.problems),)])
+        latencies = [("0.5", recent.median), ("0.99", recent.slowest_hundredth)]
+        yield _gauge("latency_seconds", "Arrival to outcome, lately.", ["quantile"], latencies)
+        statuses = [(str(status), recent.statuses.get(status, 0)) for status in Status]
+        yield _gauge("recent_files", "Files of the last hour.", ["status"], statuses)
+        yield _gauge("processes", "Processes at work.", ["role"], state.at_work.items())
+        late = [(row["dataset"], row["runs"]) for row in state.late]
+        yield _gauge("late_runs", "Runs that are overdue.", ["dataset"], late)
+        sources = ["kind", "name"]
+        quiet = [(p.kind, p.name, p.quiet.total_seconds()) for p in state.pulses]
+        yield _gauge("quiet_seconds", "Time since a dataset's or feed's last file.", sources, quiet)
+        silent = [(p.kind, p.name, p.is_silent) for p in state.pulses]
+        yield _gauge("silent", "1 if that is too long.", sources, silent)
+        for figure in ("free", "total", "floor"):
+            sizes = [(disk["mount"], disk[figure]) for disk in state.disks or ()]
+            yield _gauge(f"disk_{figure}_bytes", f"A disk's {figure} space.", ["mount"], sizes)
+
+
+def _gauge(
+    name: str, meaning: str, labels: list[str], samples: Iterable[tuple[Any, ...]]
+) -> Metric:
+    """Each sample is its labels, then its value, which is None if there is none to give."""
+    family = GaugeMetricFamily(f"rainshed_{name}", meaning, labels=labels)
+    for *names, value in samples:
+        if value is not None:
+            family.add_metric(names, float(value))
+    return family

@@ -1,0 +1,67 @@
+"""Python to paste into a notebook. Whatever comes from outside is written as a literal."""
+
+import json
+
+from rainshed.catalog.index import Request, Row
+from rainshed.server.visits import Visit
+
+# Those that `retrieve` makes into axes, or that are the same for one parameter.
+_FREE = ("step", "levelist", "number", "direction", "frequency", "paramid", "date", "time")
+_MOST_FIELDS = 5000
+_OF_REPORTS = {"bufr": "observations", "bulletin": "bulletins"}
+
+
+def dataset_snippet(visit: Visit, name: str, latest: Row) -> str:
+    """`latest` is a current file of the dataset."""
+    if call := latest["kind"] == "grib" and _retrieval(visit, name, latest):
+        return _with_catalog(visit, name, call)
+    listing = f'files = cat.files({_literal(name)}, status="stored", limit=10)'
+    newest = 'newest = int(files["id"].iloc[-1])'
+    return _with_catalog(visit, name, listing, newest, _opening(latest, "newest"))
+
+
+def file_snippet(visit: Visit, file: Row) -> str:
+    return _with_catalog(visit, file["dataset"], _opening(file, file["id"]))
+
+
+def _opening(file: Row, which: str | int) -> str:
+    call = "open"
+    if file["kind"] in _OF_REPORTS:
+        call = "observations" if file["variables"] else _OF_REPORTS[file["kind"]]
+    return f"cat.{call}(file={which})"
+
+
+def _retrieval(visit: Visit, name: str, file: Row) -> str | None:
+    """One parameter of the latest run, with whatever else is needed to make it one array."""
+    first = visit.index.fields(Request({"dataset": [name]}, file_ids=[file["id"]], limit=1))
+    if not first:
+        return None
+    wanted = {"dataset": [name], "param": [first[0]["key"]["param"]]}
+    rows = visit.index.fields(Request(wanted, latest=True, limit=_MOST_FIELDS))
+    keys = [row["key"] for row in rows or first]
+    chosen = {"dataset": name, "date": "latest", "param": keys[0]["param"]}
+    for keyword in sorted({keyword for key in keys for keyword in key}, key="levtype".__ne__):
+        value = keys[0].get(keyword, "")
+        if keyword not in _FREE and any(key.get(keyword, "") != value for key in keys):
+            chosen[keyword] = value
+            keys = [key for key in keys if key.get(keyword, "") == value]
+    arguments = (
+        f'**{{"class": {_literal(value)}}}'
+        if keyword == "class"
+        else f"{keyword}={_literal(value)}"
+        for keyword, value in chosen.items()
+    )
+    return f"cat.retrieve({', '.join(arguments)})"
+
+
+def _with_catalog(visit: Visit, dataset: str, *lines: str) -> str:
+    settings = visit.settings
+    is_restricted = any(each.restricted and each.name == dataset for each in settings.dataset)
+    hint = "  # with RAINSHED_TOKEN set" if is_restricted or not settings.server.is_open else ""
+    opening = f"cat = Catalog({_literal(visit.base)}){hint}"
+    return "\n".join(["from rainshed.catalog import Catalog", "", opening, *lines])
+
+
+def _literal(text: str) -> str:
+    """In double quotes, as `repr` would not give it. JSON's escapes are Python's too."""
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,56 @@
+"""The site's state as one caller may see it, for the status page and for Prometheus."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rainshed.catalog import health
+from rainshed.catalog.activity import Activity, activity, in_quarantine
+from rainshed.catalog.index import Row
+from rainshed.catalog.silence import Pulse, pulses
+from rainshed.server.visits import Visit
+from rainshed.store.space import Room
+
+_ROLES = {"worker": health.WORKER, "router": health.ROUTER, "watcher": health.WATCHER}
+_MOST_LISTED = 8
+
+
+@dataclass(frozen=True)
+class State:
+    activity: Activity
+    backlog: int
+    oldest_waiting_seconds: float | None
+    failed_actions: int
+    quarantined: int
+    latest_quarantined: list[int]
+    at_work: dict[str, int]
+    is_paused: bool
+    pulses: list[Pulse]
+    # A row per dataset: how many `runs`, and the `latest`'s reference time and when it was `due`.
+    late: list[Row]
+    # These name files, datasets and paths, so they are None if anything is hidden from the caller.
+    disks: list[dict[str, Any]] | None
+    problems: list[str] | None
+
+
+def state_for(visit: Visit) -> State:
+    database, hidden = visit.database, visit.caller.hidden
+    room, outstanding = Room(visit.settings), health.outstanding(database)
+    disks, warnings = room.report()
+    quarantined, latest = in_quarantine(database, _MOST_LISTED)
+    return State(
+        activity=activity(database),
+        backlog=outstanding["backlog"],
+        oldest_waiting_seconds=outstanding["oldest_waiting_seconds"],
+        failed_actions=outstanding["failed_actions"],
+        quarantined=quarantined,
+        latest_quarantined=latest,
+        at_work={label: health.at_work(database, role) for label, role in _ROLES.items()},
+        is_paused=bool(room.lack_for_intake()),
+        pulses=pulses(database, [d for d in visit.settings.dataset if d.name not in hidden]),
+        late=database.rows(
+            "SELECT dataset, count(*) AS runs, max(reference_time) AS latest, max(due) AS due"
+            " FROM late_runs GROUP BY 1 ORDER BY 1"
+        ),
+        disks=None if hidden else disks,
+        problems=None if hidden else warnings + outstanding["problems"],
+    )

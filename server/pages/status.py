@@ -1,0 +1,35 @@
+"""The status page."""
+
+from datetime import timedelta
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+
+from rainshed.catalog.health import prefect_address
+from rainshed.catalog.index import Search
+from rainshed.server.pages.state import state_for
+from rainshed.server.rendering import page
+from rainshed.server.visits import Reading
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/status")
+def status_page(request: Request, visit: Reading) -> HTMLResponse:
+    state = state_for(visit)
+    counts = {row["minute"]: row["files"] for row in state.activity.minutes}
+    last = state.activity.now.replace(second=0, microsecond=0)
+    minutes = [last - timedelta(minutes=back) for back in reversed(range(60))]
+    with_data = visit.database.rows(
+        "SELECT name FROM datasets WHERE files > 0 OR derived < changes"
+    )
+    return page(
+        request,
+        "status.html",
+        here="/status",
+        state=state,
+        arrivals=[(minute, counts.get(minute, 0)) for minute in minutes],
+        quarantined=visit.index.files(Search(ids=state.latest_quarantined))[::-1],
+        with_pages={row["name"] for row in with_data},
+        prefect=prefect_address(visit.database),
+    )

@@ -1,0 +1,55 @@
+"""A dataset's coverage as bars along a strip."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from rainshed.catalog.coverage import MOST_TIMES, Coverage, Span, latest_coverage, whole_coverage
+from rainshed.catalog.database import Database
+
+WIDTH = 1000
+_THINNEST = 3
+
+
+class Bar(NamedTuple):
+    x: float
+    width: float
+    span: Span
+
+
+@dataclass(frozen=True)
+class Strip:
+    coverage: Coverage
+    # Its start, middle and end.
+    labels: list[datetime]
+    bars: list[Bar]
+    gaps: list[Bar]
+
+
+def strips(database: Database, name: str, whole: Span) -> list[Strip]:
+    """The whole span and, if that has too many times to show exactly, the latest of it too."""
+    latest = latest_coverage(database, name, whole)
+    if len(latest.spans) < MOST_TIMES:
+        return [_strip(latest)] if latest.spans else []
+    overview = whole_coverage(database, name, whole, latest)
+    return [_strip(each) for each in (overview, latest) if each.spans]
+
+
+def _strip(coverage: Coverage) -> Strip:
+    start, end = coverage.spans[0].start, max(span.end for span in coverage.spans)
+
+    def bar(span: Span) -> Bar:
+        left, right = ((time - start) / (end - start) if end > start else 0.5 for time in span)
+        room = WIDTH - _THINNEST
+        return Bar(round(left * room, 1), round((right - left) * room + _THINNEST, 1), span)
+
+    bars: list[Bar] = []
+    after_gaps = {gap.end for gap in coverage.gaps}
+    for each in map(bar, coverage.spans):
+        # Bars that all but touch are drawn as one, or they would make stripes.
+        if bars and each.x < bars[-1].x + bars[-1].width + 2 and each.span.start not in after_gaps:
+            earlier = bars.pop().span
+            each = bar(Span(earlier.start, max(earlier.end, each.span.end)))
+        bars.append(each)
+    labels = [start, start + (end - start) / 2, end]
+    return Strip(coverage, labels, bars, list(map(bar, coverage.gaps)))
