@@ -138,6 +138,10 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
         else:
             search = parse_search(dataset=dataset, name=name, time=time)
             files = self._index.files(replace(search, current=True))
+            if files and not any(row["current_items"] for row in files):
+                raise NotFoundError(
+                    f"Only the metadata of these files of {dataset} is left: {files[-1]['reason']}."
+                )
             if not files:
                 raise NotFoundError(
                     f"No stored file of the dataset {dataset!r} matches. `datasets` and `files` "

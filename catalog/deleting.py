@@ -97,6 +97,14 @@ def delete_wholes(
     return [file for file in files if file["id"] in ids]
 
 
+def keep_metadata(connection: Connection, file_ids: set[int]) -> None:
+    """Once their data has gone, these still count towards their dataset, and are not forgotten."""
+    with connection.transaction():
+        lock_files(connection, file_ids)
+        query = "UPDATE files SET hollow = true WHERE id = ANY(%s) AND held > 0"
+        connection.execute(query, [list(file_ids)])
+
+
 def finish_deletions(connection: Connection, stores: Stores, root: str) -> None:
     """Those on one root that a crash cut short."""
     query = "SELECT key FROM retired WHERE root = %s AND since = '-infinity'"

@@ -12,14 +12,16 @@ from rainshed.catalog.database import Connection, Row
 from rainshed.catalog.faults import Fault, Kind
 from rainshed.catalog.locks import Lock, stores_locked
 from rainshed.errors import BadInputError, DataLostError
+from rainshed.locations import REPOSITORY
 from rainshed.store.raw import blocks_of
 from rainshed.store.roots import Root
 from rainshed.store.zarr_format import METADATA, Document, array_dtype, chunk_name, decode_chunk
 
 # Add conditions with AND. A file has no kind until its outcome is recorded.
-WHOLES_QUERY = """
+WHOLES_QUERY = f"""
     SELECT id, name, dataset, root, store_key, stored_size FROM files
     WHERE held > reports AND kind <> 'grib' AND store_key IS NOT NULL
+      AND NOT starts_with(root, '{REPOSITORY}')
 """
 
 _Harm = tuple[Kind, str]

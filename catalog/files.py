@@ -135,7 +135,7 @@ def record_outcomes(
             FROM jsonb_populate_recordset(NULL::files, %s) AS new
             WHERE files.id = ANY(%s) AND files.id = new.id
             """,
-            [flow_run, Jsonb([_columns(outcome) for outcome in outcomes], as_json), file_ids],
+            [flow_run, Jsonb([outcome_columns(outcome) for outcome in outcomes], as_json), file_ids],
         )
         lease.finish(file_ids)
         query = "SELECT dataset || also_in AS datasets FROM files WHERE id = ANY(%s) AND held > 0"
@@ -165,7 +165,7 @@ def _brief(row: Row) -> dict[str, Any]:
     return {column: row[column] for column in FILE_COLUMNS[: FILE_COLUMNS.index("url") + 1]}
 
 
-def _columns(outcome: Outcome) -> dict[str, Any]:
+def outcome_columns(outcome: Outcome) -> dict[str, Any]:
     metadata = outcome.metadata
     # JSON cannot carry a NaN. Validation has named the fault.
     box = metadata.box._asdict() if metadata.box and all(map(isfinite, metadata.box)) else {}

@@ -70,6 +70,12 @@ def hand_over(
             file_id,
         ],
     )
+    if gained or taken_from:
+        # It also takes the place of a namesake of which only the metadata was left.
+        connection.execute(
+            "UPDATE files SET hollow = false WHERE name = %s AND dataset = %s AND hollow",
+            [candidate.job.name, candidate.datasets[0]],
+        )
     mark_changed(
         connection, {name for row in emptied if not row["held"] for name in row["datasets"]}
     )

@@ -27,7 +27,8 @@ def forget_products(connection: Connection, before: datetime, *, dry_run: bool) 
           AND NOT EXISTS (SELECT FROM jobs WHERE product_id = products.id)
           AND NOT EXISTS (
             SELECT FROM files WHERE product_id = products.id AND (
-                held > 0 OR quarantine_key IS NOT NULL OR coalesce(finished >= %(before)s, true)))
+                held > 0 OR hollow OR quarantine_key IS NOT NULL
+                OR coalesce(finished >= %(before)s, true)))
         ORDER BY id
     """
     query = "SELECT id FROM products WHERE received >= %s ORDER BY id LIMIT 1"

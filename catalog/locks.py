@@ -25,6 +25,9 @@ class Lock(IntEnum):
     LANES = 0x5253_0008
     PURGE = 0x5253_0009
     SCOUR = 0x5253_000A
+    FTP = 0x5253_0010
+    INDEXING = 0x5253_0012
+    RECORDS = 0x5253_0011
 
     def take(self, connection: psycopg.Connection[Any], number: int = 0) -> None:
         connection.execute("SELECT pg_advisory_lock(%s, %s::integer)", [self.value, number])
@@ -65,5 +68,13 @@ def stores_locked(connection: psycopg.Connection[Any], names: Iterable[str]) -> 
     """Be the only one to publish to, sort or delete these stores. Never nest two of these."""
     with ExitStack() as stack:
         for number in sorted({lock_number(name) % _STORE_LOCKS for name in names}):
+            stack.enter_context(Lock.STORE.held(connection, number))
+        yield
+
+
+@contextmanager
+def all_stores_locked(connection: psycopg.Connection[Any]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for number in range(_STORE_LOCKS):
             stack.enter_context(Lock.STORE.held(connection, number))
         yield

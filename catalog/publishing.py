@@ -18,12 +18,14 @@ from rainshed.catalog.database import Connection, Row
 from rainshed.catalog.field_publishing import publish_fields
 from rainshed.catalog.files import lock_files
 from rainshed.catalog.handover import Candidate, hand_over
+from rainshed.catalog.indexed import publish_in_place
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import Level, run_lock_name
 from rainshed.catalog.reports.loading import load_reports
 from rainshed.catalog.rooting import first_alive, note_data_on, root_of_run
 from rainshed.catalog.runs import Run
 from rainshed.errors import PassingError
+from rainshed.locations import is_repository
 from rainshed.names import slug
 from rainshed.rules.stores import DEFAULT_ROOT, with_run
 from rainshed.store.stores import Stores
@@ -39,10 +41,13 @@ class Published(NamedTuple):
 def publish(connection: Connection, stores: Stores, candidates: Sequence[Candidate]) -> Published:
     """Publish each that is new. A store that is down holds back only the files that need it."""
     candidates = sorted(candidates, key=lambda candidate: candidate.job.product_id)
+    in_place = [candidate for candidate in candidates if candidate.job.is_in_place]
+    candidates = [candidate for candidate in candidates if not candidate.job.is_in_place]
     with_arrays = [candidate for candidate in candidates if candidate.fields or candidate.whole]
     keys = {field.address.run for candidate in with_arrays for field in candidate.fields}
     names = [run_lock_name(dict(key)) for key in keys]
     names += [candidate.datasets[0] for candidate in candidates if candidate.whole]
+    names += [candidate.datasets[0] for candidate in in_place if candidate.sound]
     duplicates: dict[int, int] = {}
     deferred: dict[int, str] = {}
     with stores_locked(connection, names):
@@ -56,6 +61,8 @@ def publish(connection: Connection, stores: Stores, candidates: Sequence[Candida
                     _publish_whole(connection, stores, candidate, candidate.whole)
                 else:
                     publish_fields(connection, stores, candidate, runs[candidate.job.file_id])
+        for candidate in (c for c in in_place if c.sound):
+            publish_in_place(connection, candidate, _namesakes(connection, candidate))
     rows_alone = [c for c in candidates if c.reports and not (c.fields or c.whole)]
     duplicates |= _originals(connection, rows_alone)
     duplicates |= _twins(c for c in rows_alone if c.job.file_id not in duplicates)
@@ -92,9 +99,7 @@ def _runs_of(
             for home, field in zip(homes[candidate.job.file_id], candidate.fields, strict=True):
                 members[home].append(field)
     runs = {
-        (key, root): Run.with_slots_for(
-            connection, fields, root, stores.format_of(fields[0].address.dataset)
-        )
+        (key, root): Run.with_slots_for(connection, fields, root, stores)
         for (key, root), fields in members.items()
     }
     return {file_id: [runs[home] for home in each] for file_id, each in homes.items()}
@@ -135,6 +140,7 @@ def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[
                 WHERE products.checksum = asked.checksum AND files.id <> asked.id
                   AND files.dataset = asked.dataset AND files.also_in = asked.also_in
                   AND sound AND held > 0 AND held >= items
+                  AND raw_key <> ''  -- What is only indexed may vanish, so it stands for no copy.
                   AND coalesce(start_time = asked.start, true)
             ) AS original
             FROM jsonb_to_recordset(%s) AS asked (
@@ -203,6 +209,7 @@ def _publish_whole(
     allowed = stores.composition.ranked(with_run({"dataset": dataset}, ()), f"{dataset}/{job.name}")
     name = first_alive(connection, stores, allowed or [DEFAULT_ROOT])
     outdated = {(rival["root"], rival["store_key"]) for rival in rivals}
+    outdated = {(root, key) for root, key in outdated if not is_repository(root)}
     # A URL is never used twice, so that a reader cannot see the chunks of two versions.
     for attempt in count():
         version = f"{job.file_id}.{attempt}" if attempt else job.file_id
@@ -228,7 +235,7 @@ def _namesakes(connection: Connection, candidate: Candidate) -> list[Row]:
     """The current whole-file stores of this name in this dataset."""
     return connection.execute(
         """
-        SELECT files.id, held - reports AS held, root, store_key, checksum,
+        SELECT files.id, held - reports AS held, root, store_key, checksum, origin,
                rank > (SELECT rank FROM files WHERE id = %s) AS is_later
         FROM files JOIN products ON products.id = product_id
         WHERE files.name = %s AND dataset = %s AND held > reports

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from rainshed.catalog.database import Connection, one
 from rainshed.catalog.locks import Lock
+from rainshed.locations import is_repository
 
 JOBS_CHANNEL = "rainshed_jobs"
 SMALL_PRODUCT_BYTES = 256 * 1024
@@ -34,6 +35,12 @@ class Job:
     lane: str
     strikes: int
     last_fault: str | None
+    root: str | None = None
+    store_key: str | None = None
+
+    @property
+    def is_in_place(self) -> bool:
+        return is_repository(self.root)
 
 
 def requeue(connection: Connection, file_ids: Collection[int]) -> None:
@@ -80,7 +87,8 @@ class Lease:
             rows = self.connection.execute(
                 """
                 SELECT file_id, jobs.product_id, files.name, given_dataset, given_decoder, size,
-                       checksum, raw_key, quarantine_key, created, held, lane, strikes, last_fault
+                       checksum, raw_key, quarantine_key, created, held, lane, strikes, last_fault,
+                       root, store_key
                 FROM jobs
                 JOIN files ON files.id = file_id
                 JOIN products ON products.id = jobs.product_id

@@ -9,6 +9,7 @@ from psycopg.types.json import Jsonb
 from rainshed.catalog.database import Connection, one
 from rainshed.catalog.products import PRODUCT_COLUMNS, Arrived
 from rainshed.catalog.queue import LANE, wake_workers
+from rainshed.locations import is_repository
 from rainshed.product import Status
 from rainshed.rules.routing.actions import Ingest
 
@@ -32,7 +33,7 @@ def unrouted(connection: Connection) -> Iterator[list[Unrouted] | None]:
             f"""
             SELECT products.id AS product_id, {PRODUCT_COLUMNS}, file.*
             FROM products, LATERAL (
-                SELECT id AS file_id, given_dataset, status,
+                SELECT id AS file_id, given_dataset, status, root,
                        (SELECT true FROM jobs WHERE file_id = files.id) AS has_job
                 FROM files WHERE product_id = products.id LIMIT 1
             ) AS file
@@ -47,6 +48,7 @@ def unrouted(connection: Connection) -> Iterator[list[Unrouted] | None]:
             Unrouted(Arrived.of(row), row["file_id"], row["given_dataset"], bool(row["has_job"]))
             for row in rows
             if row["status"] not in (Status.DUPLICATE, Status.QUARANTINED)
+            if not is_repository(row["root"])
         ]
         query = "UPDATE cursors SET position = %s WHERE reader = 'router'"
         connection.execute(query, [rows[-1]["product_id"]])

@@ -15,7 +15,7 @@ import xarray as xr
 
 from rainshed.catalog import cubes
 from rainshed.catalog.index import FieldAddress, Row, StoredGroup
-from rainshed.catalog.placement import Level, place
+from rainshed.catalog.placement import Level, PlacedField, place
 from rainshed.catalog.reports.shapes import report_nodes, with_times
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError
@@ -25,7 +25,6 @@ from rainshed.rules.schema import load_schema
 from rainshed.store.folder_root import FolderRoot
 from rainshed.store.runs.axes import COORDINATE_NAMES
 from rainshed.store.runs.layout import GRIDS, GroupLayout, VariableLayout
-from rainshed.store.runs.staging import StagedField
 from rainshed.store.staging import Decoded, decode_file
 from rainshed.store.wholes import open_whole
 from rainshed.times import parse_time
@@ -39,7 +38,7 @@ def open_file(
     """Raises BadInputError if nothing in it can be read, and warns of any part that cannot."""
     path = Path(file).expanduser().resolve(strict=True)
     time = parse_time(received) if received else time_in_name(path.name) or datetime.now(UTC)
-    scratch = _Scratch()
+    scratch = Scratch()
     source = Source(path, path.name, time)
     decoded = decode_file(source, scratch.store, scratch.store.folder / ".staging", lambda: None)
     faults = [
@@ -56,21 +55,27 @@ def open_file(
     )
 
 
-def _nodes(decoded: Decoded, scratch: "_Scratch") -> dict[str, xr.Dataset]:
+def report_nodes_of(decoded: Decoded) -> dict[str, xr.Dataset]:
     tables = defaultdict(list)
     for report in decoded.reports or ():
         identity = {"file_id": None, "superseded": False}
         tables[report.table].append(with_times(json.loads(report.row)) | identity)
-    nodes = report_nodes(tables)
+    return report_nodes(tables)
+
+
+def _nodes(decoded: Decoded, scratch: "Scratch") -> dict[str, xr.Dataset]:
+    nodes = report_nodes_of(decoded)
     if decoded.fields:
-        nodes |= cubes.as_tree(scratch, scratch.rows_for(decoded.fields)).to_dict()
+        schema = load_schema(scratch.store.folder)
+        fields = [place(staged, schema, None) for staged in decoded.fields]
+        nodes |= cubes.as_tree(scratch, scratch.rows_for(fields)).to_dict()
     if decoded.whole:
         # Loaded, since dask's chunks could not keep the folder alive.
         nodes |= open_whole(str(decoded.whole)).load().to_dict()
     return nodes
 
 
-class _Scratch:
+class Scratch:
     """Layouts for staged fields. The folder lasts for as long as any array refers to this."""
 
     def __init__(self) -> None:
@@ -87,12 +92,11 @@ class _Scratch:
     def are_current(self, fields: Collection[FieldAddress]) -> bool:
         return True
 
-    def rows_for(self, fields: Sequence[StagedField]) -> list[Row]:
+    def rows_for(self, fields: Sequence[PlacedField]) -> list[Row]:
         """Each field gets a layout of its own, beside the coordinates of its grid."""
-        schema = load_schema(self.store.folder)
         names: dict[Level, dict[object, str]] = defaultdict(dict)
         rows = []
-        for number, field in enumerate(place(staged, schema, None) for staged in fields):
+        for number, field in enumerate(fields):
             staged, address = field.staged, field.address
             known = names[address.group]
             if (which := (address.variable, address.axes)) not in known:

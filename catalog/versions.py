@@ -10,12 +10,11 @@ from psycopg.types.json import Jsonb
 from rainshed.catalog.database import Connection, Row, one
 from rainshed.catalog.sql_conditions import Conditions
 from rainshed.catalog.sql_fields import FIELDS_OF_RUN
+from rainshed.locations import REPOSITORY
 from rainshed.metadata import Metadata
 from rainshed.names import storable
 
 GRID = "grid"
-# Files that are only indexed, where their owner keeps them, lie on roots whose names start so.
-REPOSITORY = "repository:"
 _PAGE = 500
 
 _OURS = f"NOT starts_with(root, '{REPOSITORY}')"
@@ -102,6 +101,38 @@ def whole_files(
             if len(page) < _PAGE:
                 break
             after = page[-1]["id"]
+
+
+def arrived_before(connection: Connection, dataset: str, time: datetime) -> Iterator[list[Row]]:
+    """Pages of a dataset's files that hold arrays, and whose bytes last came before a time."""
+    after = 0
+    while page := connection.execute(
+        f"""
+        SELECT id, name, dataset, root, store_key, stored_size, version_time, start_time, end_time,
+            EXISTS (SELECT FROM fields WHERE file_id = files.id) AS has_fields
+        FROM files WHERE dataset = %s AND held > reports AND {_OURS} AND finished IS NOT NULL
+          AND id > %s AND (
+            SELECT max(received) FROM products WHERE id IN (product_id, rank)) < %s
+        ORDER BY id LIMIT {_PAGE}
+        """,
+        [dataset, after, time],
+    ).fetchall():
+        yield page
+        after = page[-1]["id"]
+
+
+def grids_of(connection: Connection, dataset: str, file_ids: Sequence[int]) -> Group:
+    """The versions that these files have fields of."""
+    group = Group(GRID, {"dataset": dataset})
+    for row in connection.execute(
+        "SELECT DISTINCT run_id, reference_time FROM fields"
+        " JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id"
+        " WHERE file_id = ANY(%s) AND reference_time IS NOT NULL",
+        [list(file_ids)],
+    ):
+        group.times.add(row["reference_time"])
+        group.runs[row["reference_time"]].append(row["run_id"])
+    return group
 
 
 def version_sizes(connection: Connection, dataset: str) -> dict[datetime, int]:

@@ -93,6 +93,7 @@ def why(
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.deployments.presence import running
     from rainshed.feeds.folder import why_not_taken
+    from rainshed.feeds.ftp import why_it_waits
 
     with site_at(home) as (settings, database):
         rows = files_called(SqlIndex(database, settings.roots), name, _MOST_ARRIVALS)
@@ -100,6 +101,7 @@ def why(
             row["actions"] = actions_on(database.connection(), row["id"])
             row |= relatives(database.connection(), row["id"])
         lingering = why_not_taken(name, settings.watched, database.connection())
+        lingering += why_it_waits(name, settings)
     services = running(settings.home)
     for row in rows:
         print_json(row) if json else _print_story(row, services.prefect_api if services else None)
@@ -143,7 +145,7 @@ def _print_story(row: "Row", prefect_api: str | None) -> None:
             ("box", box_of(row)),
             ("variables", _names(row, 12)),
             ("replaced", f"{replaced} of its items, by later files" if replaced > 0 else None),
-            ("store", row["url"]),
+            ("indexed at" if row["indexed"] else "store", row["url"]),
             ("raw copy", row["raw"]),
             ("kept at", row["quarantined"]),
             ("flow run", run),

@@ -41,10 +41,15 @@ def ingest(
         ),
     ] = None,
     feed: Annotated[str | None, typer.Option(help="Their feed type, for the routes.")] = None,
+    index_only: Annotated[
+        bool, typer.Option("--index-only", help="Index them where they lie, and copy nothing.")
+    ] = False,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Store files, leaving the originals alone. Exits 1 if any was not stored."""
+    if index_only:
+        raise typer.Exit(0 if _index_sources(home, sources, dataset, json, received, feed) else 1)
     raise typer.Exit(0 if ingest_sources(home, sources, dataset, json, received, feed) else 1)
 
 
@@ -77,7 +82,9 @@ def retry(
             rows += [row for row in found if row["status"] == Status.QUARANTINED] or (
                 [] if again else [row for row in found if row["current_items"]] or found[-1:]
             )
-        for row in [row for row in rows if not (row["raw"] or row["quarantined"])]:
+        for row in [
+            row for row in rows if not (row["raw"] or row["quarantined"] or row["indexed"])
+        ]:
             err.print(shown(f"{row['name']} has been scoured, so it cannot be tried again."))
             rows.remove(row)
         if not (file_ids := sorted({row["id"] for row in rows})) and not actions:
@@ -155,6 +162,55 @@ def ingest_sources(
         ):
             err.print(shown(f"{row['origin']} is not current: {row['reason']}."), style="yellow")
     return _summarise(statuses, failures)
+
+
+def _index_sources(
+    home: Path | None,
+    sources: Sequence[str],
+    dataset: str | None,
+    json: bool,
+    received: str | None,
+    feed: str | None,
+) -> bool:
+    from rainshed.feed_types import checked_feed
+    from rainshed.feeds.repositories import Indexing, dataset_of, surveys_of
+    from rainshed.names import checked_dataset
+    from rainshed.times import parse_time
+
+    dataset, feed = dataset and checked_dataset(dataset), feed and checked_feed(feed)
+    created, failures = parse_time(received) if received else None, 0
+
+    def report(problem: "Problem") -> None:
+        nonlocal failures
+        failures += problem.is_failure
+        err.print(shown(problem), style="red" if problem.is_failure else "dim")
+
+    with site_at(home, to_start=True) as (settings, database):
+        surveys = list(surveys_of(database.connection(), settings, sources, report))
+        files = [seen for survey in surveys for seen in survey.present]
+        with _errand(settings, database, len(files)) as (errand, progress):
+            reading = progress.add_task("Reading MB", total=sum(seen.size for seen in files) / 1e6)
+            indexing = Indexing(database.connection(), report, feed=feed, created=created)
+            indexing.on_bytes = lambda count: progress.advance(reading, count / 1e6)
+            file_ids: set[int] = set()
+            for survey in surveys:
+                for group in indexing.take(survey, dataset or dataset_of(settings, survey.root)):
+                    file_ids.update(group)
+                    if group:
+                        errand.tend()
+            statuses = _follow(errand, progress, sorted(file_ids), json)
+    for key in indexing.vanished:
+        err.print(shown(f"{key} has vanished."), style="yellow")
+    return _summarise(statuses, failures)
+
+
+def see_through(settings: "Settings", database: "Database", file_ids: list[int]) -> None:
+    """Wait for files that are in the queue, and print only their sum."""
+    with _errand(settings, database, len(file_ids)) as (errand, progress):
+        rows = errand.outcomes(file_ids, lambda at_work: None)
+        followed = progress.track(rows, len(file_ids), description="Ingesting")
+        statuses = Counter(row["status"] for row in followed)
+    _summarise(statuses, 0)
 
 
 @contextmanager

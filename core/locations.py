@@ -4,6 +4,14 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+# Files that are only indexed, where their owner keeps them, lie on roots whose names start so.
+# A configured name follows, or else the absolute path of a folder that the operator named.
+REPOSITORY = "repository:"
+
+
+def is_repository(root: str | None) -> bool:
+    return bool(root and root.startswith(REPOSITORY))
+
 
 def checked_location(text: str) -> str:
     """As someone typed it, less what would make one place look like two."""
@@ -27,6 +35,8 @@ class Locations(dict[str, str]):
         super().__init__({name: self.__missing__(place) for name, place in named.items()})
 
     def __missing__(self, place: str) -> str:
+        if place.startswith(f"{REPOSITORY}/"):
+            return place.removeprefix(REPOSITORY)
         return place if "://" in place else str((self._home / Path(place).expanduser()).resolve())
 
     def __reduce__(self) -> tuple[type["Locations"], tuple[Path, dict[str, str]]]:

@@ -48,5 +48,6 @@ class Status(StrEnum):
     QUARANTINED = "quarantined"
     PURGED = "purged"
     WIPED = "wiped"
+    VANISHED = "vanished"
     ROUTED = "routed"
     UNMATCHED = "unmatched"

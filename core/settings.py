@@ -24,6 +24,8 @@ from rainshed.disk_settings import DiskSettings
 from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
 from rainshed.locations import Locations, checked_location
+from rainshed.provider_settings import FtpSettings, RepositorySettings, check_places
+from rainshed.record_settings import RecordSettings
 from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
 from rainshed.server_settings import ServerSettings
 
@@ -126,6 +128,7 @@ class Settings(Section):
     prefect: PrefectSettings = PrefectSettings()
     server: ServerSettings = ServerSettings()
     storage: StorageSettings = StorageSettings()
+    records: RecordSettings = RecordSettings()
     workers: WorkerSettings = WorkerSettings()
     routing: RoutingSettings = RoutingSettings()
     retention: RetentionSettings = RetentionSettings()
@@ -135,6 +138,8 @@ class Settings(Section):
     store: dict[str, Any] | None = None
     dataset: tuple[DatasetSettings, ...] = ()
     watch: tuple[WatchSettings, ...] = ()
+    repository: tuple[RepositorySettings, ...] = ()
+    ftp: FtpSettings = FtpSettings()
 
     @classmethod
     def load(cls, home: str | os.PathLike[str] | None = None) -> Self:
@@ -197,7 +202,8 @@ class Settings(Section):
     def roots(self) -> Locations:
         """The places that the catalogue's keys are relative to, by name."""
         names = ("raw", "store", "quarantine")
-        return Locations(self.home, {name: getattr(self.storage, name) for name in names})
+        theirs = {each.root: each.path for each in self.repository}
+        return Locations(self.home, {name: getattr(self.storage, name) for name in names} | theirs)
 
     @property
     def watched(self) -> list[WatchSettings]:
@@ -209,11 +215,14 @@ class Settings(Section):
         ]
 
     def _check_folders(self, file: Path) -> None:
+        check_places(self, file)
         watched = [folder.path for folder in self.watched]
+        watched += [self.path(self.ftp.path)] if self.ftp.path else []
         for index, path in enumerate(watched):
             for other in (
                 *map(Path, self.roots.values()),
                 self.home / "postgres",
+                Path(self.roots[self.records.root]),
                 *watched[:index],
             ):
                 if other.is_relative_to(path) or path.is_relative_to(other):

@@ -1,22 +1,40 @@
 """The watcher's process."""
 
+import logging
 import threading
+from collections.abc import Callable
+from functools import partial
 
 from rainshed.catalog.database import Database
-from rainshed.catalog.health import WATCHER, announce
+from rainshed.catalog.health import WATCHER, announce, post_notice
 from rainshed.deployments.child import run_child, through_outages
+from rainshed.feeds.ftp import NOTICE, FtpFolder
+from rainshed.feeds.repositories import look_at, note_repositories
 from rainshed.feeds.watcher import watch
+from rainshed.provider_settings import RepositorySettings
 from rainshed.settings import Settings
 from rainshed.store.roots import open_root
 from rainshed.store.space import Room
+
+_SECONDS_AFTER_A_FAILURE = 30
+
+_log = logging.getLogger("rainshed.watcher")
 
 
 def main(stopping: threading.Event) -> None:
     settings = Settings.in_force()
     with Database.of(settings) as database:
+        looks = [partial(_repository, settings, each) for each in settings.repository if each.watch]
+        looks += [partial(_ftp, settings)] if settings.ftp.path else []
+        # A thread each, since a share that hangs must not hold up the others.
+        for look in looks:
+            threading.Thread(target=_poll, args=[settings, look, stopping], daemon=True).start()
 
         def work() -> None:
             connection = database.connection()
+            note_repositories(connection, settings)
+            if not settings.ftp.path:
+                post_notice(connection, NOTICE, [])
             raw = open_root(settings.roots["raw"])
             watch(
                 settings.watched,
@@ -28,6 +46,30 @@ def main(stopping: threading.Event) -> None:
             )
 
         through_outages(work, stopping)
+
+
+def _poll(settings: Settings, look: Callable[[Database], float], stopping: threading.Event) -> None:
+    """`look` gives the seconds until it is to be called again."""
+    with Database.of(settings) as database:
+
+        def work() -> None:
+            stopping.wait(look(database))
+
+        while not stopping.is_set():
+            try:
+                through_outages(work, stopping)
+            except Exception:
+                _log.exception("A look for files failed, and will be tried again.")
+                stopping.wait(_SECONDS_AFTER_A_FAILURE)
+
+
+def _repository(settings: Settings, watched: RepositorySettings, database: Database) -> float:
+    return look_at(database.connection(), settings, watched)
+
+
+def _ftp(settings: Settings, database: Database) -> float:
+    FtpFolder(database, settings).look()
+    return settings.ftp.poll_seconds
 
 
 if __name__ == "__main__":

@@ -1,19 +1,13 @@
 """One watched folder: which of its files are ready, and taking them in exactly once."""
 
-import fcntl
 import glob
 import logging
 import os
-import secrets
-import signal
 import stat
-import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from rainshed.catalog import sightings
 from rainshed.catalog.database import Connection
@@ -22,6 +16,12 @@ from rainshed.catalog.queue import SMALL_PRODUCT_BYTES
 from rainshed.catalog.sightings import signature_of
 from rainshed.decoders.envelopes import is_text, preamble
 from rainshed.errors import BadInputError
+from rainshed.feeds.local_files import (
+    content_version,
+    is_being_written,
+    open_without_following,
+    remove_if_same,
+)
 from rainshed.feeds.offers import is_unfinished
 from rainshed.product import Product
 from rainshed.settings import WatchSettings
@@ -160,10 +160,10 @@ class Folder:
         try:
             if not stat.S_ISREG(file.lstat().st_mode):
                 raise BadInputError("it is a link or a special file; put the file itself here")
-            with open(file, "rb", opener=_open_without_following) as stream:
+            with open(file, "rb", opener=open_without_following) as stream:
                 before = os.fstat(stream.fileno())
                 # NFS refuses every lease unless it holds a delegation, so it cannot be asked.
-                is_open = self.settings.events and _is_being_written(stream)
+                is_open = self.settings.events and is_being_written(stream)
                 if is_open or signature_of(before) != pending.signature:
                     self.notice(path)
                     return None
@@ -175,7 +175,7 @@ class Folder:
                     feed=self.settings.feed,
                     folder=path.rpartition("/")[0],
                 )
-                if _content_version(os.fstat(stream.fileno())) == _content_version(before):
+                if content_version(os.fstat(stream.fileno())) == content_version(before):
                     return product, before
             self._raw.delete(product.raw_key)
             self.notice(path)
@@ -190,18 +190,9 @@ class Folder:
         return None
 
     def _remove(self, path: str, copied: os.stat_result) -> bool:
-        """Delete the file that was copied, and never a newer one that has just taken its name."""
         file = self.settings.path / path
-        aside = file.with_name(f".taken-{secrets.token_hex(6)}")
         try:
-            if signature_of(file.lstat()) == signature_of(copied):
-                file.rename(aside)
-                if _content_version(aside.lstat()) != _content_version(copied):
-                    with suppress(FileExistsError):
-                        file.hardlink_to(aside)
-                aside.unlink()
-        except FileNotFoundError:
-            pass
+            remove_if_same(file, copied)
         except OSError as error:
             _log.warning("%s is queued, but cannot be removed: %s.", file, error.strerror)
             return False
@@ -240,7 +231,7 @@ def _is_urgent(file: Path, status: os.stat_result) -> bool:
     if status.st_size > SMALL_PRODUCT_BYTES or not stat.S_ISREG(status.st_mode):
         return False
     try:
-        with open(file, "rb", buffering=0, opener=_open_without_following) as stream:
+        with open(file, "rb", buffering=0, opener=open_without_following) as stream:
             head = stream.read(512)
     except OSError:
         return False
@@ -257,26 +248,3 @@ def _with_pauses(blocks: Iterator[bytes], pause: Callable[[], None]) -> Iterator
 def _is_ignored(path: str) -> bool:
     parts = path.split(os.sep)  # noqa: PTH206
     return is_unfinished(parts[-1]) or any(part.startswith(".") for part in parts)
-
-
-def _content_version(status: os.stat_result) -> tuple[int, int, int]:
-    """Unlike the signature, a rename leaves this as it is."""
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _open_without_following(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
-
-
-def _is_being_written(stream: BinaryIO) -> bool:
-    """Whether a local writer, however stalled, still has it open. Only Linux can tell."""
-    if sys.platform != "linux":
-        return False
-    try:
-        # The kernel refuses a read lease on such a file. Its signal must be a harmless one.
-        fcntl.fcntl(stream, fcntl.F_SETSIG, signal.SIGURG)
-        fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False

@@ -9,7 +9,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import StreamingResponse
 
+from rainshed.catalog.indexed import as_indexed
 from rainshed.errors import NotFoundError, ServiceError
+from rainshed.locations import is_repository
 from rainshed.server.addresses import alias_of
 from rainshed.server.visits import Reading, Visit
 from rainshed.store.buckets import as_os_errors
@@ -47,10 +49,15 @@ def stored_object(
 ) -> Response:
     """An object at or below a `url` that the catalogue gives. xarray opens stores through this."""
     place = _place_of(visit, root, key)
+    checksum = None
+    if is_repository(name := _root_at(visit, root)):
+        indexed = as_indexed(visit.database, name, key, f"{place}/{key}")
+        indexed.require_unchanged()
+        checksum = indexed.checksum
     files, path = files_at(f"{place}/{key}")
     try:
         with as_os_errors(place):
-            details = files.info(path)
+            details = files.info(path) | {"checksum": checksum}
             if details["type"] != "file":
                 raise FileNotFoundError
             return _answer(files, path, details, span, request.method == "HEAD")
@@ -100,7 +107,7 @@ def _answer(
     version = repr([details.get(fact) for fact in ("size", "mtime", "ino", "ETag")])
     headers = {
         "Accept-Ranges": "bytes",
-        "ETag": f'"{hashlib.sha256(version.encode()).hexdigest()[:24]}"',
+        "ETag": f'"{details["checksum"] or hashlib.sha256(version.encode()).hexdigest()[:24]}"',
         "Content-Disposition": "attachment",
     }
     status, (start, end) = 200, (0, size)

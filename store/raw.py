@@ -1,10 +1,12 @@
 """The raw store: each product's bytes, as they arrived."""
 
 import hashlib
+import os
 import secrets
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import chain
+from pathlib import Path
 from typing import BinaryIO
 
 from rainshed.decoders.labels import label_of
@@ -23,7 +25,7 @@ def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def keep(
-    raw: Root,
+    raw: Root | None,
     blocks: Iterable[bytes],
     name: str,
     origin: str,
@@ -34,18 +36,18 @@ def keep(
     sequence: int | None = None,
     folder: str = "",
 ) -> Product:
-    """Write a product's bytes. They are durable once the root is synced.
+    """Write a product's bytes. They are durable once the root is synced. With none, only read them.
 
     What is not given comes from its WMO heading and its name; failing those, `created` is now.
     """
     now = datetime.now(UTC)
-    key = f"{now:%Y%m%d/%H}/{secrets.token_hex(6)}-{slug(name)}"
+    key = f"{now:%Y%m%d/%H}/{secrets.token_hex(6)}-{slug(name)}" if raw else ""
     rest = iter(blocks)
     head = head_of(rest)
     label = label_of(head[:BLOCK_BYTES], name)
     checksum = hashlib.sha256(head[: label.counter_bytes])
     signature = hashlib.sha256() if label.counter_bytes else checksum
-    with raw.creating(key) as stream:
+    with raw.creating(key) if raw else Path(os.devnull).open("wb") as stream:
         size = stream.write(head[: label.counter_bytes])
         for block in chain([head[label.counter_bytes :]], rest):
             for digest in {checksum, signature}:

@@ -81,6 +81,8 @@ class OtherSite:
             ) from None
 
     def _refusal(self, answer: httpx.Response) -> RainshedError:
+        if answer.request.method == "HEAD" and answer.status_code == 410:
+            return errors.DataLostError(f"{answer.url} has changed or gone since it was indexed.")
         if answer.request.method == "HEAD" and answer.status_code == 404:
             return errors.NotFoundError("There is nothing at this address.")
         try:

@@ -10,12 +10,13 @@ from pathlib import Path
 import xarray as xr
 
 from rainshed.decoders.cf import describe
+from rainshed.decoders.cf.description import header_of
 from rainshed.decoders.contract import Item, Original, Source
 from rainshed.decoders.dispatch import Decoding
 from rainshed.errors import PASSING_ERRNOS, BadInputError, PassingError
 from rainshed.fields import Field
 from rainshed.findings import Finding
-from rainshed.metadata import Metadata, Statistics, merged
+from rainshed.metadata import Header, Metadata, Statistics, merged
 from rainshed.reports import Report
 from rainshed.store.flushing import flush
 from rainshed.store.reports import ReportStager, StagedReports
@@ -40,6 +41,7 @@ class Decoded:
     whole: Path | None = None
     whole_items: int = 0
     reports: StagedReports | None = None
+    header: Header | None = None
 
     @property
     def has_data(self) -> bool:
@@ -50,21 +52,32 @@ def refused(check: str, message: str, kind: str | None = None) -> Decoded:
     return Decoded(kind, findings=[Finding("quarantine", check, message)])
 
 
-def decode_file(source: Source, store: Root, folder: Path, progress: Callable[[], None]) -> Decoded:
+def decode_file(
+    source: Source,
+    store: Root,
+    folder: Path,
+    progress: Callable[[], None],
+    *,
+    keeps_values: bool = True,
+) -> Decoded:
     """Whatever is wrong with the file becomes a finding. Raises PassingError if the disk fails.
 
     `folder` is made only for arrays. Reports and passing copies go into its parent, which the
     files of a batch use in turn: a folder for each would cost a bulletin as much as decoding it.
+    Unless it `keeps_values`, a tree's store gets only its metadata.
     """
     decoding = Decoding(source, folder.parent, progress)
     try:
         if not folder.parent.exists():
             folder.parent.mkdir(parents=True)
-        with _Stage(store, folder, progress) as stage:
+        with _Stage(store, folder, progress, keeps_values) as stage:
+            header = None
             for item in decoding:
+                if decoding.kind == "netcdf" and isinstance(item, xr.DataTree):
+                    header = header_of(item)
                 stage.add(item)
                 progress()
-            decoded = replace(stage.finish(), kind=decoding.kind)
+            decoded = replace(stage.finish(), kind=decoding.kind, header=header)
     except BadInputError as error:
         return refused("format", str(error), decoding.kind)
     except PassingError:
@@ -80,8 +93,11 @@ def decode_file(source: Source, store: Root, folder: Path, progress: Callable[[]
 
 
 class _Stage(ExitStack):
-    def __init__(self, store: Root, folder: Path, progress: Callable[[], None]) -> None:
+    def __init__(
+        self, store: Root, folder: Path, progress: Callable[[], None], keeps_values: bool
+    ) -> None:
         super().__init__()
+        self._keeps_values = keeps_values
         self._decoded = Decoded()
         self._store = store
         self._folder = folder
@@ -99,7 +115,7 @@ class _Stage(ExitStack):
 
     @cached_property
     def _trees(self) -> TreeWriter:
-        return TreeWriter(self._arrays / "whole.zarr", self._progress)
+        return TreeWriter(self._arrays / "whole.zarr", self._progress, self._keeps_values)
 
     @cached_property
     def _reports(self) -> ReportStager:

@@ -3,6 +3,8 @@
 from rainshed.catalog.database import Database
 from rainshed.catalog.declarations import read_declarations
 from rainshed.rules.files import Place, Remark, noting_faults
+from rainshed.rules.ftp_events import FTP_EVENTS, load_ftp_events
+from rainshed.rules.profile import PROFILE_FILE, load_profiles
 from rainshed.rules.purge.loading import load_purge_rules
 from rainshed.rules.routing.table import Table
 from rainshed.rules.schema import load_schema
@@ -21,9 +23,11 @@ _KNOWN = (
     "schema",
     FDB_CONFIG,
     "validation.toml",
+    PROFILE_FILE,
     "__pycache__",
     "purge",
     "scour.conf",
+    FTP_EVENTS,
     "scour_excludes.conf",
 )
 
@@ -38,11 +42,13 @@ def check_site(settings: Settings) -> tuple[list[Remark], Table]:
             from rainshed.tasks.expectations import check_suites
 
             check_suites(suites)
+    with noting_faults(Place(settings.rules / PROFILE_FILE), remarks):
+        load_profiles(settings.rules)
     with noting_faults(Place(settings.rules / FDB_CONFIG), remarks):
         Stores(settings)
     with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
         read_declarations(settings.dataset)
-    remarks += _of_retention(settings)
+    remarks += _of_retention(settings) + _of_ftp(settings)
     named = {settings.path(file) for file in settings.routing.tables}
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:
@@ -61,6 +67,17 @@ def _of_retention(settings: Settings) -> list[Remark]:
 
         with Database.of(settings) as database:
             remarks += coverage(database.connection(), rules, Place(settings.rules / "purge"))
+    return remarks
+
+
+def _of_ftp(settings: Settings) -> list[Remark]:
+    events, place = load_ftp_events(settings.rules), Place(settings.rules / FTP_EVENTS)
+    remarks = [*events.remarks, *events.summary(settings.ftp.time_zone)]
+    if events.exists and not settings.ftp.path:
+        message = f"No folder is watched. Set path and time_zone in [ftp] of {SETTINGS_FILE}."
+        remarks.append(Remark(place, message, "trap"))
+    elif settings.ftp.path and not events.exists:
+        remarks.append(Remark(place, "It is missing, so nothing is taken from ftp.path.", "trap"))
     return remarks
 
 

@@ -31,6 +31,7 @@ class Order:
     # The parts that killed earlier processes, with how; and the one after which none is read.
     fatal: Mapping[str, str] = field(default_factory=dict)
     last_part: str | None = None
+    keeps_values: bool = True
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,9 @@ def _fulfil(order: Order, pipe: Connection) -> Answer:
     source = replace(order.source, part=_Parts(order, pipe).reading)
     progress()
     try:
-        return decode_file(source, FolderRoot(order.store), order.folder, progress)
+        return decode_file(
+            source, FolderRoot(order.store), order.folder, progress, keeps_values=order.keeps_values
+        )
     except PassingError as error:
         return error
     finally:

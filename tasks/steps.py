@@ -1,7 +1,7 @@
 """The steps of ingest as plain functions, each from a batch to a batch."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -24,9 +24,11 @@ from rainshed.product import Status
 from rainshed.rules.schema import Schema
 from rainshed.store.flushing import flush
 from rainshed.store.roots import Root
-from rainshed.tasks import expectations
+from rainshed.store.staging import Decoded
+from rainshed.tasks import expectations, in_place
 from rainshed.tasks.batch import Batch, Passage
 from rainshed.tasks.retention.foresight import Foresight
+from rainshed.tasks.reviewing import review_uploaded
 from rainshed.tasks.sandbox import Order
 from rainshed.tasks.site import Site
 
@@ -38,7 +40,7 @@ _OF_OTHER_PARTS = ("bulletin", "mixture")
 
 def fetch(batch: Batch) -> Batch:
     """Find each file's bytes, and check that they are those that arrived."""
-    return batch.holding(_fetched(batch.site, file, batch.folder) for file in batch.files)
+    return batch.holding(filter(None, (_fetched(batch, file) for file in batch.files)))
 
 
 def decode(batch: Batch) -> Batch:
@@ -47,21 +49,25 @@ def decode(batch: Batch) -> Batch:
 
 
 def validate(batch: Batch) -> Batch:
-    judged = [file for file in batch.files if file.decoded.has_data]
+    return batch.holding(validated(batch.site, batch.files))
+
+
+def validated(site: Site, files: Sequence[Passage]) -> list[Passage]:
+    judged = [file for file in files if file.decoded.has_data]
     subjects = [
         expectations.Subject(
             str(file.decoded.kind), file.datasets[0], file.decoded.metadata, file.decoded.statistics
         )
         for file in judged
     ]
-    verdicts = expectations.validate(subjects, batch.site.rules().suites)
-    validated = {
+    verdicts = expectations.validate(subjects, site.rules().suites)
+    by_id = {
         file.job.file_id: replace(
             file.finding(*verdict.findings), expectations=verdict.expectations
         )
         for file, verdict in zip(judged, verdicts, strict=True)
     }
-    return batch.holding(validated.get(file.job.file_id, file) for file in batch.files)
+    return [by_id.get(file.job.file_id, file) for file in files]
 
 
 def store(batch: Batch) -> Batch:
@@ -89,6 +95,7 @@ def record(batch: Batch, flow_run: UUID | None = None) -> list[Row]:
         for file in batch.files
     ]
     site.quarantine.sync()
+    review_uploaded(batch.lease.connection, batch.files, site.rules().profiles)
     rows = record_outcomes(batch.lease, outcomes, flow_run, site.settings.roots)
     for file, outcome in zip(batch.files, outcomes, strict=True):
         if file.job.quarantine_key and not outcome.quarantine_key:
@@ -96,7 +103,16 @@ def record(batch: Batch, flow_run: UUID | None = None) -> list[Row]:
     return rows
 
 
-def _fetched(site: Site, file: Passage, folder: Path) -> Passage:
+def _fetched(batch: Batch, file: Passage) -> Passage | None:
+    site, job = batch.site, file.job
+    found = in_place.found(batch, file) if job.is_in_place else _copy_of(site, file, batch.folder)
+    if found and found.path and job.strikes >= site.settings.workers.attempts:
+        message = f"it failed {job.strikes} times, last because {job.last_fault}; see the log"
+        return found.finding(Finding("quarantine", "attempts", message))
+    return found
+
+
+def _copy_of(site: Site, file: Passage, folder: Path) -> Passage:
     job = file.job
     copies = [(site.raw, job.raw_key)]
     copies += [(site.quarantine, job.quarantine_key)] if job.quarantine_key else []
@@ -106,11 +122,7 @@ def _fetched(site: Site, file: Passage, folder: Path) -> Passage:
         where = site.raw.url(job.raw_key)
         message = f"its copy at {where} has gone or changed since it arrived; send it again"
         return file.finding(Finding("quarantine", "raw", message))
-    file = replace(file, path=path)
-    if job.strikes >= site.settings.workers.attempts:
-        message = f"it failed {job.strikes} times, last because {job.last_fault}; see the log"
-        return file.finding(Finding("quarantine", "attempts", message))
-    return file
+    return replace(file, path=path)
 
 
 def _intact(root: Root, key: str, spare: Path, checksum: str) -> Path | None:
@@ -127,9 +139,10 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
     orders = {
         file.job.file_id: Order(
             Source(file.path, file.job.name, file.job.created, decoder=file.job.given_decoder),
-            site.store.scratch.folder,
+            batch.folder / "grids" if file.job.is_in_place else site.store.scratch.folder,
             batch.folder / str(file.job.file_id),
             site.settings.workers.stall_seconds,
+            keeps_values=not file.job.is_in_place,
         )
         for file in batch.files
         if file.path and not file.refusals
@@ -144,8 +157,12 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
         elif isinstance(answer := next(answers), PassingError):
             batch.lease.put_back([file.job.file_id], str(answer), suspect=False)
         else:
-            file = replace(file.finding(*answer.findings), decoded=answer)
-            yield _in_format(_addressed(file, schema, site), site) if answer.has_data else file
+            yield settled(site, schema, file, answer)
+
+
+def settled(site: Site, schema: Schema, file: Passage, decoded: Decoded) -> Passage:
+    file = replace(file.finding(*decoded.findings), decoded=decoded)
+    return _in_format(_addressed(file, schema, site), site) if decoded.has_data else file
 
 
 def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
@@ -155,7 +172,8 @@ def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
     unplaced = []
     for staged in file.decoded.fields:
         try:
-            field = place(staged, schema, given, site.store.composition)
+            stores = () if file.job.is_in_place else (site.store.composition,)
+            field = place(staged, schema, given, *stores)
             if (other := placed.setdefault(field.address, field)) is not field:
                 raise RuleError(f"the schema cannot tell it from field {other.staged.position}")
         except RuleError as error:
@@ -171,7 +189,7 @@ def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
 
 def _in_format(file: Passage, site: Site) -> Passage:
     """Trees are staged as Zarr, before their dataset is known."""
-    whole = file.decoded.whole
+    whole = None if file.job.is_in_place else file.decoded.whole
     if not whole or whole.suffix != ".zarr" or site.store.format_of(file.datasets[0]) == "zarr":
         return file
     from rainshed.store.hdf5.trees import tree_to_hdf5
@@ -189,6 +207,8 @@ def _candidate(file: Passage) -> Candidate:
 
     An expectation that fails spares only the other GRIB fields, and only if it is of one field.
     """
+    if file.job.is_in_place:
+        return in_place.candidate(file)
     decoded, refusals = file.decoded, file.refusals
     refused = {f.position for f in refusals if f not in decoded.findings or f.position is not None}
     fields = [] if None in refused else [f for f in file.fields if f.staged.position not in refused]
@@ -213,9 +233,10 @@ def _outcome(site: Site, file: Passage, observed: Box | None) -> Outcome:
     if file.duplicate_of:
         status = Status.DUPLICATE
     elif file.refusals:
-        status, reason = Status.QUARANTINED, _reason(file)
+        status, reason = Status.QUARANTINED, reason_for(file)
         quarantine_key = job.quarantine_key
-        if file.path and not (quarantine_key and site.quarantine.exists(quarantine_key)):
+        is_kept = job.is_in_place or (quarantine_key and site.quarantine.exists(quarantine_key))
+        if file.path and not is_kept:
             quarantine_key = f"{job.file_id}-{slug(job.name)}"
             site.quarantine.copy({quarantine_key: str(file.path)})
     return Outcome(
@@ -232,7 +253,7 @@ def _outcome(site: Site, file: Passage, observed: Box | None) -> Outcome:
     )
 
 
-def _reason(file: Passage) -> str:
+def reason_for(file: Passage) -> str:
     messages = [finding.message.rstrip(".") for finding in file.refusals]
     shown = messages[:_REFUSALS_IN_A_REASON]
     if len(messages) > len(shown):

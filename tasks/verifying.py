@@ -17,8 +17,8 @@ from rainshed.catalog.file_faults import (
 )
 from rainshed.catalog.orphans import orphan_copies, orphan_stores
 from rainshed.catalog.run_faults import run_faults
-from rainshed.catalog.versions import REPOSITORY
 from rainshed.errors import BadInputError, DataLostError, NotFoundError, PassingError, ServiceError
+from rainshed.locations import is_repository
 from rainshed.rules.stores import DEFAULT_ROOT
 from rainshed.store.folders import children
 from rainshed.store.roots import MARKER
@@ -121,7 +121,7 @@ class Verification:
         """
         try:
             # Only a store of our own is given a marker.
-            if name in (RAW.root, QUARANTINED.root) or name.startswith(REPOSITORY):
+            if name in (RAW.root, QUARANTINED.root):
                 sign = None if any(children(root)) else "is empty"
             else:
                 sign = None if root.exists(MARKER) else f"lacks its file {MARKER}"
@@ -193,7 +193,7 @@ class Verification:
         recorded = [row["name"] for row in self.connection.execute("SELECT name FROM roots")]
         names = defaultdict(list)
         for name in sorted({DEFAULT_ROOT, *self.stores.composition.roots, *recorded}):
-            if name not in ("raw", "quarantine"):
+            if name not in ("raw", "quarantine") and not is_repository(name):
                 names[self.stores[name].location].append(name)
         places = {*names, *self.stores.locations.values()}
         for location, aliases in names.items():

@@ -18,12 +18,13 @@ _MAX_NAME_BYTES = 256
 _MAX_DIMENSIONS = 1024
 
 
-class _Extent(NamedTuple):
-    """Where a variable lies; for a record variable, its first record."""
+class Extent(NamedTuple):
+    """Where a variable lies; for a record variable, its first record and how far on the next is."""
 
     begin: int
     size: int
     is_record: bool
+    stride: int = 0
 
 
 def require_whole(path: Path) -> None:
@@ -41,37 +42,46 @@ def require_whole(path: Path) -> None:
         )
 
 
+def extents(stream: BinaryIO, version: int) -> dict[str, Extent]:
+    return dict(_Header(stream, version).layout()[1])
+
+
 def _padded(size: int) -> int:
     return size + -size % 4
 
 
 class _Header:
     def __init__(self, stream: BinaryIO, version: int) -> None:
-        self.file_size = os.fstat(stream.fileno()).st_size
+        self.file_size = stream.seek(0, os.SEEK_END)
+        stream.seek(len(SIGNATURES[0]))
         self._stream = stream
         self._count_bytes = 8 if version == 5 else 4
         self._offset_bytes = 4 if version == 1 else 8
 
-    def promised_size(self) -> int:
+    def layout(self) -> tuple[int, list[tuple[str, Extent]]]:
+        """The number of records, and each variable."""
         records = self._count()
         lengths = [self._dimension() for _ in self._list(_DIMENSIONS)]
         self._skip_attributes()
-        extents = [self._variable(lengths) for _ in self._list(_VARIABLES)]
-        sizes = [extent.size for extent in extents if extent.is_record]
+        found = [(self._name(), self._variable(lengths)) for _ in self._list(_VARIABLES)]
+        sizes = [extent.size for _, extent in found if extent.is_record]
         stride = sizes[0] if len(sizes) == 1 else sum(map(_padded, sizes))
+        return records, [(name, extent._replace(stride=stride)) for name, extent in found]
+
+    def promised_size(self) -> int:
+        records, variables = self.layout()
         ends = (
             begin + size + (stride * (records - 1) if is_record else 0)
-            for begin, size, is_record in extents
+            for _, (begin, size, is_record, stride) in variables
             if records or not is_record
         )
         return max(ends, default=0)
 
     def _dimension(self) -> int:
-        self._skip_name()
+        self._name()
         return self._count()
 
-    def _variable(self, lengths: list[int]) -> _Extent:
-        self._skip_name()
+    def _variable(self, lengths: list[int]) -> Extent:
         rank = self._count()
         self._require(rank <= _MAX_DIMENSIONS, "a variable has too many dimensions")
         dimensions = [self._count() for _ in range(rank)]
@@ -82,17 +92,18 @@ class _Header:
         self._count()  # The recorded size, which overflows for large variables.
         is_record = shape[:1] == [0]
         size = item_bytes * math.prod(shape[is_record:])
-        return _Extent(self._integer(self._offset_bytes), size, is_record)
+        return Extent(self._integer(self._offset_bytes), size, is_record)
 
     def _skip_attributes(self) -> None:
         for _ in self._list(_ATTRIBUTES):
-            self._skip_name()
+            self._name()
             self._skip(self._type_bytes() * self._count())
 
-    def _skip_name(self) -> None:
+    def _name(self) -> str:
         length = self._count()
         self._require(0 < length <= _MAX_NAME_BYTES, "a name has an impossible length")
-        self._skip(length)
+        self._require_bytes(length)
+        return self._stream.read(_padded(length))[:length].decode(errors="replace")
 
     def _list(self, expected_tag: int) -> range:
         tag, length = self._integer(4), self._count()

@@ -59,6 +59,10 @@ class OfGroups(BaseModel):
     ids: list[int]
 
 
+class OfIndexed(BaseModel):
+    ids: list[int] = Field(max_length=100)
+
+
 class OfAddresses(BaseModel):
     fields: list[FieldAddress]
 
@@ -91,6 +95,12 @@ def files(visit: Asking, asked: OfFiles) -> Response:
 def holder(visit: Asking, asked: OfFile) -> Response:
     """The id of the file that holds this one's data."""
     return _value(visit.index.holder_of(asked.file))
+
+
+@router.post("/outlines", response_model=Value)
+def outlines(visit: Asking, asked: OfIndexed) -> Response:
+    """How to read files that are only indexed."""
+    return _value(visit.index.outlines(asked.ids))
 
 
 @router.post("/fields", response_model=Rows)

@@ -45,6 +45,7 @@ class TreeWriter:
 
     folder: Path
     progress: Callable[[], None]
+    keeps_values: bool = True
     nodes: dict[str, Document] = field(default_factory=dict)
     statistics: list[Statistics] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -90,8 +91,9 @@ class TreeWriter:
             if dtype.kind == "O":
                 values = _as_texts(values)
             index = [edge.start // size for edge, size in zip(block, chunks, strict=True)]
-            chunk = zarr_format.encode_chunk(values, chunks)
-            (self.folder / path / zarr_format.chunk_name(index)).write_bytes(chunk)
+            if self.keeps_values:
+                chunk = zarr_format.encode_chunk(values, chunks)
+                (self.folder / path / zarr_format.chunk_name(index)).write_bytes(chunk)
             tally.add(values)
             first, last = first if first.size else values.flat[:1], values.flat[-1:]
             self.progress()

@@ -12,7 +12,16 @@ from rainshed.catalog.holds import current_holds, hold_on_run
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import run_lock_name
 from rainshed.catalog.sql_fields import FIELDS_OF_RUN
-from rainshed.catalog.versions import GRID, Group, Span, groups_of, version_sizes, whole_files
+from rainshed.catalog.versions import (
+    GRID,
+    Group,
+    Span,
+    arrived_before,
+    grids_of,
+    groups_of,
+    version_sizes,
+    whole_files,
+)
 from rainshed.errors import PassingError
 from rainshed.product import Status
 from rainshed.removals import Fate, Removal
@@ -27,6 +36,8 @@ _VERSIONS_AT_ONCE = 200
 class Verdict(NamedTuple):
     rule: str
     log_only: bool = False
+    # If given, only what these files hold goes, and their metadata stays.
+    hollowing: tuple[int, ...] = ()
 
 
 @dataclass
@@ -70,6 +81,15 @@ class ArrayPurge:
             if excess <= 0:
                 return
 
+    def by_arrival(self, dataset: str, before: datetime, rule: str) -> Iterator[Removal]:
+        """The arrays of the files that came before a time. Those can still be found afterwards."""
+        for files in arrived_before(self.connection, dataset, before):
+            verdict = Verdict(rule, hollowing=tuple(file["id"] for file in files))
+            grids = grids_of(self.connection, dataset, verdict.hollowing)
+            wholes = [file for file in files if not file["has_fields"]]
+            yield from self._purge_files(Group("file", {"dataset": dataset}), wholes, verdict)
+            yield from self._purge(grids, dict.fromkeys(grids.times, verdict))
+
     def _purge(self, group: Group, verdicts: Mapping[datetime, Verdict]) -> Iterator[Removal]:
         if group.kind != GRID:
             yield from self._purge_wholes(group, verdicts)
@@ -99,7 +119,8 @@ class ArrayPurge:
                 " AND reference_time = ANY(%(times)s) ORDER BY reference_time",
                 {"run": run_id, "times": times},
             ):
-                versions[row["reference_time"]].append(row)
+                if not verdict.hollowing or row["file_id"] in verdict.hollowing:
+                    versions[row["reference_time"]].append(row)
             removals, going = [], []
             for time, fields in versions.items():
                 fate, rule = _fate(verdict, hold_on_run(connection, run["dataset"], time))
@@ -113,6 +134,8 @@ class ArrayPurge:
                     self._note(run["dataset"], time, size)
             if going and not self.dry_run:
                 reason = _reason(verdict)
+                if verdict.hollowing:
+                    deleting.keep_metadata(connection, {each["file_id"] for each in going})
                 deleting.delete_fields(connection, self.stores, run, going, Status.PURGED, reason)
         return removals
 
@@ -122,23 +145,26 @@ class ArrayPurge:
         for verdict in set(verdicts.values()):
             times = sorted(time for time in verdicts if verdicts[time] == verdict)
             for files in whole_files(self.connection, group, times):
-                holds, going = current_holds(self.connection), defaultdict(list)
-                for file in files:
-                    span = [
-                        file[edge] or file["version_time"] for edge in ("start_time", "end_time")
-                    ]
-                    hold = next((h.name for h in holds if h.covers(file["dataset"], *span)), None)
-                    fate, rule = _fate(verdict, hold)
-                    if fate is Fate.DELETED:
-                        going[file["root"]].append(file)
-                    else:
-                        yield Removal(str(group), file["name"], rule, 1, file["stored_size"], fate)
-                for on_one_root in going.values():
-                    yield from self._delete_wholes(group, on_one_root, verdict)
+                yield from self._purge_files(group, files, verdict)
+
+    def _purge_files(self, group: Group, files: list[Row], verdict: Verdict) -> Iterator[Removal]:
+        holds, going = current_holds(self.connection), defaultdict(list)
+        for file in files:
+            span = [file[edge] or file["version_time"] for edge in ("start_time", "end_time")]
+            hold = next((h.name for h in holds if h.covers(file["dataset"], *span)), None)
+            fate, rule = _fate(verdict, hold)
+            if fate is Fate.DELETED:
+                going[file["root"]].append(file)
+            else:
+                yield Removal(str(group), file["name"], rule, 1, file["stored_size"], fate)
+        for on_one_root in going.values():
+            yield from self._delete_wholes(group, on_one_root, verdict)
 
     def _delete_wholes(self, group: Group, files: list[Row], verdict: Verdict) -> Iterator[Removal]:
         try:
             if not self.dry_run:
+                if verdict.hollowing:
+                    deleting.keep_metadata(self.connection, {file["id"] for file in files})
                 files = deleting.delete_wholes(
                     self.connection, self.stores, files, _reason(verdict)
                 )

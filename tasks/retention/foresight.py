@@ -24,7 +24,7 @@ class Foresight:
 
     def warnings(self, file: Passage) -> list[Finding]:
         rule = next(filter(None, self._dooming(file)), None) if self._rules.sets else None
-        if not rule or rule.log_only:
+        if not rule or rule.log_only or file.job.is_in_place:
             return []
         message = (
             f"The next purge will delete it, or some of it, by {rule}. To keep it, add a hold."

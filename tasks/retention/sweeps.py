@@ -22,11 +22,12 @@ from rainshed.rules.scour import load_scour_rules
 from rainshed.settings import RetentionSettings, Settings
 from rainshed.store.stores import Stores
 from rainshed.tasks.retention.arrays import ArrayPurge
+from rainshed.tasks.retention.ftp_days import past_their_days
 
 SCOUR = "scour"
 # Parts of a purge that are no kinds of data.
-LEFTOVERS, SIZES, HISTORY = "leftovers", "sizes", "history"
-PURGE_PARTS = (LEFTOVERS, *KINDS, SIZES, HISTORY)
+LEFTOVERS, FTP, SIZES, HISTORY = "leftovers", "ftp", "sizes", "history"
+PURGE_PARTS = (LEFTOVERS, *KINDS, FTP, SIZES, HISTORY)
 EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 _FAULTS_SHOWN = 3
 
@@ -69,6 +70,7 @@ def purge(connection: Connection, settings: Settings, order: Order) -> Iterator[
     parts: dict[str, Callable[[], Iterable[Removal]]] = {
         LEFTOVERS: partial(_leftovers, arrays),
         **{kind: partial(_by_rules, arrays, rules, kind) for kind in KINDS},
+        FTP: partial(past_their_days, arrays, settings),
         SIZES: partial(_to_sizes, arrays, settings),
         HISTORY: partial(_history, arrays, settings, rules),
     }

@@ -9,6 +9,7 @@ from rainshed.catalog import scoured
 from rainshed.catalog.database import Connection
 from rainshed.catalog.holds import Hold, current_holds
 from rainshed.catalog.sightings import signature_of
+from rainshed.locations import is_repository
 from rainshed.names import storable
 from rainshed.removals import Fate, Removal
 from rainshed.rules.files import Remark, noting_faults
@@ -56,11 +57,12 @@ def _clear_of_recorded_roots(
     if not rules:
         return []
     ours, recorded = scourable_roots(settings), scoured.recorded_roots(connection)
+    theirs = [recorded.pop(name) for name in list(recorded) if is_repository(name)]
     places = [url for name, url in recorded.items() if name not in ours]
     places += [settings.roots[name] for name in recorded if name not in ours]
     # Until it restarts, the site still writes to a raw store that the settings no longer name.
     places += [recorded[n] for n in ours if settings.roots[recorded.get(n, ours[n])] != ours[n]]
-    bounds, clear = Bounds.of(settings).with_stores(places), []
+    bounds, clear = Bounds.of(settings).with_repositories(theirs).with_stores(places), []
     for rule in rules:
         with noting_faults(rule.place, remarks):
             bounds.check(rule.folder)

@@ -1,0 +1,122 @@
+"""Opening files that are only indexed, where they lie."""
+
+import shutil
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+from numpy.typing import NDArray
+
+from rainshed.catalog import cubes
+from rainshed.catalog.index import Index, Row
+from rainshed.catalog.placement import place
+from rainshed.catalog.standalone import Scratch, report_nodes_of
+from rainshed.decoders.contract import Source
+from rainshed.errors import DataLostError, RequestError
+from rainshed.rules.schema import load_schema
+from rainshed.store.repositories import Indexed, checksum_at
+from rainshed.store.staging import Decoded, decode_file
+from rainshed.store.trees import join_trees, reading
+from rainshed.store.trees.in_place import InPlaceSource
+from rainshed.store.wholes import open_whole
+
+_COPYING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _File:
+    indexed: Indexed
+    created: datetime
+    decoder: str | None
+    dataset: str | None
+
+    def decoded_in(self, scratch: Scratch, number: int = 0) -> Decoded:
+        file, folder = self.indexed, scratch.store.folder / ".staging" / str(number)
+        file.require_unchanged()
+        folder.mkdir(parents=True)
+        path = folder / "fetched" if "://" in file.url else Path(file.url)
+        if "://" in file.url:
+            try:
+                with path.open("wb") as fetched:
+                    if checksum_at(file.url, fetched.write) != file.checksum:
+                        raise file.lost("has changed")
+            except FileNotFoundError:
+                raise file.lost("has gone") from None
+        source = Source(path, file.name, self.created, decoder=self.decoder)
+        decoded = decode_file(source, scratch.store, folder / "arrays", lambda: None)
+        (folder / "fetched").unlink(missing_ok=True)
+        file.require_unchanged()
+        if faults := [f.message for f in decoded.findings if f.severity == "quarantine"]:
+            raise DataLostError(f"{file.name} can no longer be decoded: {faults[0]}.")
+        return decoded
+
+    def decoded_chunk(self, *which: Any) -> NDArray[Any]:
+        with _COPYING:
+            _kept_alive, source = _passing_store(self)
+        return source.chunk(*which)
+
+
+@lru_cache(maxsize=8)
+def _passing_store(file: _File) -> tuple[Scratch, reading.Source]:
+    scratch = Scratch()
+    return scratch, reading.zarr_source(str(file.decoded_in(scratch).whole))
+
+
+def open_wholes(
+    index: Index, rows: Sequence[Row], dataset: str | None, raw: bool
+) -> xr.DataTree | None:
+    """Files that have no rows of fields, joined. None if a dataset's hold only reports."""
+    asked = [row["id"] for row in rows if row["indexed"]]
+    known = {row["id"]: row for row in index.outlines(asked)} if asked else {}
+    namesakes, scratch = Counter(row["name"] for row in rows), None
+    trees: dict[str, xr.DataTree] = {}
+    with_fields: dict[int, tuple[_File, Decoded]] = {}
+    for row in rows:
+        label = row["name"] if namesakes[row["name"]] == 1 else f"{row['name']} (id {row['id']})"
+        if not row["indexed"]:
+            trees[label] = open_whole(row["url"], raw=raw)
+            continue
+        state = known.get(row["id"], {})
+        indexed = Indexed(row["url"], row["name"], state.get("signature", ""), row["checksum"])
+        file = _File(indexed, row["created"], state.get("decoder"), state.get("dataset"))
+        if outline := state.get("outline"):
+            source = InPlaceSource(indexed, outline, file.decoded_chunk)
+            trees[label] = reading.read_tree(source, raw=raw)
+            continue
+        decoded = file.decoded_in(scratch := scratch or Scratch(), row["id"])
+        nodes = {} if dataset else report_nodes_of(decoded)
+        if decoded.fields:
+            with_fields[row["id"]] = file, decoded
+        elif decoded.whole:
+            # Loaded, since dask's chunks could not keep the folder alive.
+            nodes |= open_whole(str(decoded.whole), raw=raw).load().to_dict()
+            shutil.rmtree(decoded.whole.parent)
+        if nodes:
+            trees[label] = xr.DataTree.from_dict(nodes)
+    if not (with_fields and scratch):
+        return join_trees(trees) if trees else None
+    if trees and dataset:
+        raise RequestError(
+            f"{next(iter(trees))} cannot be joined with the GRIB fields of its dataset. "
+            "Choose with name= or time=."
+        )
+    tree = _of_fields(scratch, [with_fields[each] for each in sorted(with_fields)], dataset)
+    reports = {path: node for each in trees.values() for path, node in each.to_dict().items()}
+    return xr.DataTree.from_dict(reports | tree.to_dict())
+
+
+def _of_fields(
+    scratch: Scratch, files: Sequence[tuple[_File, Decoded]], dataset: str | None
+) -> xr.DataTree:
+    """Of two files that hold the same field, the later wins."""
+    schema = load_schema(scratch.store.folder)
+    placed = (place(each, schema, file.dataset) for file, d in files for each in d.fields)
+    fields = {field.address: field for field in placed}
+    wanted = [field for address, field in fields.items() if address.dataset == dataset]
+    return cubes.as_tree(scratch, scratch.rows_for(wanted or [*fields.values()]))

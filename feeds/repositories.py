@@ -1,0 +1,244 @@
+"""Indexing the files of repositories where they lie, and noticing those that change or vanish."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+
+from rainshed.catalog import indexed
+from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.health import post_notice, record_roots
+from rainshed.errors import BadInputError, PassingError
+from rainshed.feeds.offers import is_unfinished
+from rainshed.feeds.remote import without_secrets
+from rainshed.feeds.sources import Problem, Report
+from rainshed.locations import REPOSITORY, is_repository
+from rainshed.product import LARGEST_PRODUCT_BYTES, Product, Status
+from rainshed.provider_settings import RepositorySettings, own_places
+from rainshed.settings import SETTINGS_FILE, Settings
+from rainshed.store.raw import keep
+from rainshed.store.repositories import Repository, Sighting, blocks_at, signature_at
+from rainshed.wording import counted
+
+_GROUP_SECONDS = 0.25
+_PROBLEMS_SHOWN = 5
+
+
+@dataclass
+class Survey:
+    """What is at or below one key of a repository now, and what was known of it."""
+
+    root: str
+    repository: Repository
+    present: list[Sighting]
+    known: dict[str, Row]
+    gone: list[Row]
+
+    @classmethod
+    def of(
+        cls, connection: Connection, settings: Settings, root: str, path: str, report: Report
+    ) -> "Survey":
+        """Raises BadInputError if the path leads outside, and PassingError if it is down."""
+        repository = Repository.at(settings.roots[root], settings.home)
+        key = repository.key_of(path)
+        if not key.isprintable():
+            raise BadInputError("its name is not UTF-8, or has control characters; rename it")
+        known = indexed.known_at(connection, root, key)
+        try:
+            files, refused, unlisted = repository.listing(key)
+            absent = [
+                row
+                for each, row in known.items()
+                if each not in files and not any(f"{each}/".startswith(f"{f}/") for f in unlisted)
+                # A hidden file that was once named is in no listing.
+                if each == key or "/." not in f"/{each}" or not repository.listing(each).files
+            ]
+            places = {(_folder(row["key"]), row["volume"]): row["key"] for row in absent}
+            away = {at for at, each in places.items() if repository.seems_unmounted(each, at[1])}
+        except OSError as error:
+            raise PassingError(
+                f"the repository cannot be reached ({error.strerror or error}). Its files stay in "
+                "the catalogue. Mount it, or mend its path"
+            ) from None
+        gone = [row for row in absent if (_folder(row["key"]), row["volume"]) not in away]
+        if away:
+            cause = (
+                f"it seems not to be mounted, and its {counted(len(absent) - len(gone), 'file')} "
+                "will stay in the catalogue. If all have gone for good, put a file .keep there"
+            )
+            report(Problem(repository.url(min(away)[0]), cause))
+        for each, cause in refused.items():
+            report(Problem(repository.url(each), cause, is_failure=each == key))
+        for each, cause in unlisted.items():
+            report(Problem(repository.url(each), f"it cannot be listed ({cause})"))
+        if key and not (files or refused or unlisted or known):
+            raise BadInputError("there is no file there; check the path")
+        present = [
+            files[each]
+            for each in sorted(files)
+            if each == key or not is_unfinished(each.rpartition("/")[2])
+        ]
+        return cls(root, repository, present, known, gone)
+
+
+@dataclass
+class Indexing:
+    """`again` sends an unchanged file through once more, unless it is current in that dataset."""
+
+    connection: Connection
+    report: Report
+    again: bool = True
+    feed: str | None = None
+    created: datetime | None = None
+    on_bytes: Callable[[int], None] = lambda count: None
+    vanished: list[str] = field(default_factory=list)
+
+    def take(self, survey: Survey, dataset: str | None) -> Iterator[list[int]]:
+        """Yield the ids of each group of files once it is queued, or found to be unchanged."""
+        connection, root = self.connection, survey.root
+        if survey.present:
+            record_roots(connection, {root: survey.repository.location})
+        if gone := [row for row in survey.gone if row["status"] != Status.WAITING]:
+            indexed.note_vanished(connection, root, gone)
+            self.vanished += [row["key"] for row in gone]
+        group: list[tuple[Sighting, Product, int | None]] = []
+        unchanged: list[int] = []
+        started = time.monotonic()
+        for seen in survey.present:
+            row = survey.known.get(seen.key)
+            standing = row if row and self._may_stand(row, dataset) else {}
+            if standing.get("signature") == seen.signature:
+                unchanged.append(standing["file_id"])
+            elif not (product := self._read(survey.repository.url(seen.key), seen)):
+                pass
+            elif standing.get("checksum") == product.checksum:
+                indexed.note_unchanged(connection, root, seen)
+                unchanged.append(standing["file_id"])
+            else:
+                group.append((seen, product, row["file_id"] if row else None))
+            if time.monotonic() - started > _GROUP_SECONDS or seen is survey.present[-1]:
+                queued = indexed.queue_in_place(connection, root, group, dataset) if group else []
+                yield [*filter(None, unchanged), *queued]
+                group, unchanged, started = [], [], time.monotonic()
+
+    def _may_stand(self, row: Row, dataset: str | None) -> bool:
+        is_current = row["status"] in (Status.STORED, Status.WAITING)
+        return not self.again or (is_current and dataset in (None, row["dataset"]))
+
+    def _read(self, url: str, seen: Sighting) -> Product | None:
+        folder, _, name = seen.key.rpartition("/")
+        try:
+            if seen.size > LARGEST_PRODUCT_BYTES:
+                raise BadInputError(f"it is over the limit of {LARGEST_PRODUCT_BYTES >> 30} GiB")
+            product = keep(
+                None, self._counted(url), name, url, self.created, feed=self.feed, folder=folder
+            )
+            if signature_at(url) != seen.signature:
+                raise BadInputError("it is still being written; index it once it is whole")
+        except BadInputError as error:
+            self.report(Problem(url, str(error)))
+        except OSError as error:
+            self.report(Problem(url, f"it cannot be read ({error.strerror or error})"))
+        else:
+            return product
+        return None
+
+    def _counted(self, url: str) -> Iterator[bytes]:
+        for block in blocks_at(url):
+            self.on_bytes(len(block))
+            yield block
+
+
+def surveys_of(
+    connection: Connection, settings: Settings, sources: Iterable[str], report: Report
+) -> Iterator[Survey]:
+    """Of the paths and URLs that the operator names."""
+    for source in sources:
+        try:
+            yield Survey.of(connection, settings, *_root_of(connection, settings, source), report)
+        except (BadInputError, PassingError) as error:
+            report(Problem(without_secrets(source), str(error)))
+
+
+def _root_of(connection: Connection, settings: Settings, source: str) -> tuple[str, str]:
+    """A local path that is in no repository is its own, or else its folder is."""
+    given = source.removeprefix("file://")
+    written = given if "://" in given else str(Path(given).expanduser().absolute())
+    real = written if "://" in given else os.path.realpath(written)
+    recorded = connection.execute("SELECT name FROM roots ORDER BY length(name)")
+    own = [row["name"] for row in recorded if row["name"].startswith(f"{REPOSITORY}/")]
+    own = [] if Path(real).is_relative_to(settings.home) else own
+    configured = [each.root for each in settings.repository]
+    for path, roots in ((real, configured), (written, configured), (real, own)):
+        for root in roots:
+            if f"{path}/".startswith(f"{settings.roots[root]}/"):
+                return root, path
+    if "://" in real:
+        if not real.startswith("s3://"):
+            raise BadInputError("only a path or an s3:// URL can be indexed where it lies")
+        bucket = "/".join(without_secrets(real).split("/")[:3])
+        raise BadInputError(
+            f"it is in no repository. Add three lines to {settings.home / SETTINGS_FILE}: "
+            f'[[repository]], name = "NAME" and path = "{bucket}" or a place below that'
+        )
+    if not os.path.lexists(real):
+        raise BadInputError("there is no such file or folder; check the path")
+    folder = Path(real) if Path(real).is_dir() else Path(real).parent
+    for place in own_places(settings):
+        # A listing passes over the home.
+        is_passed = Path(place).is_relative_to(settings.home) and folder != settings.home
+        is_above = Path(place).is_relative_to(folder) and not is_passed
+        if folder.is_relative_to(place) or (is_above and folder == Path(real)):
+            raise BadInputError(f"it overlaps {place}, whose files Rainshed moves and deletes")
+    if folder == folder.parent or not str(folder).isprintable():
+        raise BadInputError("its folder cannot be a repository; move it to one with a plain name")
+    return f"{REPOSITORY}{folder}", real
+
+
+def dataset_of(settings: Settings, root: str) -> str | None:
+    return next((each.dataset for each in settings.repository if each.root == root), None)
+
+
+def look_at(connection: Connection, settings: Settings, watched: RepositorySettings) -> float:
+    """Bring the catalogue up to date with one repository. Give the seconds until the next look."""
+    problems: list[Problem] = []
+    wait = watched.poll_seconds
+    try:
+        survey = Survey.of(connection, settings, watched.root, "", problems.append)
+    except PassingError as error:
+        problems.append(Problem(settings.roots[watched.root], str(error)))
+    else:
+        now, quiet = time.time(), watched.quiet_seconds
+        ready = [seen for seen in survey.present if abs(now - seen.changed) >= quiet]
+        wait = min(wait, quiet) if len(ready) < len(survey.present) else wait
+        survey.present = ready
+        deque(Indexing(connection, problems.append, again=False).take(survey, watched.dataset), 0)
+    post_notice(connection, watched.root, _lines(problems))
+    return wait
+
+
+def note_repositories(connection: Connection, settings: Settings) -> None:
+    """Tell of those that have left the configuration, and forget what was said of the unwatched."""
+    watched = [each.root for each in settings.repository if each.watch]
+    query = "DELETE FROM notices WHERE starts_with(subject, %s) AND subject <> ALL(%s)"
+    connection.execute(query, [REPOSITORY, watched])
+    query = "SELECT name, url FROM roots WHERE EXISTS (SELECT FROM indexed WHERE root = name)"
+    for name, url in ((row["name"], row["url"]) for row in connection.execute(query).fetchall()):
+        if is_repository(name) and name not in settings.roots and "/" not in name:
+            line = f"{name}, at {url}, has left {SETTINGS_FILE}, so its files cannot be opened."
+            post_notice(connection, name, [f"{line} Put its section back."])
+
+
+def _lines(problems: Sequence[Problem]) -> list[str]:
+    ordered = sorted(problems, key=lambda problem: not problem.is_failure)
+    more = len(ordered[_PROBLEMS_SHOWN:])
+    rest = [f"And {more:,} more in that repository."] if more else []
+    return list(chain(map(str, ordered[:_PROBLEMS_SHOWN]), rest))
+
+
+def _folder(key: str) -> str:
+    return key.rpartition("/")[0]

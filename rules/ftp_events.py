@@ -1,0 +1,114 @@
+"""METAMOD's `ftp_events`: lines of `dataset wait_minutes days_to_keep hour [hour ...]`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from rainshed.errors import RuleError
+from rainshed.names import checked_dataset
+from rainshed.rules.files import Place, Remark, noting_faults, read_rule_file
+from rainshed.wording import counted
+
+FTP_EVENTS = "ftp_events"
+_FORM = "Write: dataset wait_minutes days_to_keep hour [hour ...]"
+_DAY_MINUTES = 1440
+_MOST_DAYS = 365_000
+
+
+@dataclass
+class Listed:
+    """`waits` are minutes, by hour. `place` is the line whose `days` count; 0 is for ever."""
+
+    place: Place
+    days: float = 0
+    waits: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def keeping(self) -> str:
+        return f"{self.place.brief} ({self.days:g} day{'s' * (self.days != 1)})"
+
+    def wait_at(self, now: datetime, zone: str) -> timedelta | None:
+        """None outside its hours. An hour that daylight saving skips counts as the next one."""
+        hour = now.astimezone(ZoneInfo(zone)).hour
+        before = (now - timedelta(hours=1)).astimezone(ZoneInfo(zone)).hour
+        skipped = [(hour - back) % 24 for back in range(1, (hour - before) % 24)]
+        waits = [self.waits[each] for each in (hour, *skipped) if each in self.waits]
+        return timedelta(minutes=waits[0]) if waits else None
+
+
+@dataclass
+class FtpEvents:
+    """A dataset that has a faulty line is left out altogether."""
+
+    datasets: dict[str, Listed] = field(default_factory=dict)
+    remarks: list[Remark] = field(default_factory=list)
+    exists: bool = False
+
+    @property
+    def faults(self) -> list[Remark]:
+        return [remark for remark in self.remarks if remark.severity == "fault"]
+
+    def dataset_of(self, name: str) -> str | None:
+        fitting = (dataset for dataset in self.datasets if name.startswith(f"{dataset}_"))
+        return max(fitting, key=len, default=None)
+
+    def summary(self, zone: str) -> Iterator[Remark]:
+        for name, listed in self.datasets.items():
+            times = ", ".join(f"{h:02} after {w:g} min" for h, w in sorted(listed.waits.items()))
+            if len(waits := set(listed.waits.values())) == 1:
+                hours = " ".join(f"{hour:02}" for hour in sorted(listed.waits))
+                times = f"{hours} after {waits.pop():g} min"
+            kept = f"{listed.days:g} days" if listed.days else "for ever"
+            message = f"{name}_* is taken in the hours {times} of quiet ({zone}), and kept {kept}."
+            yield Remark(listed.place, message, "note")
+
+
+def load_ftp_events(rules: Path) -> FtpEvents:
+    events, file = FtpEvents(), rules / FTP_EVENTS
+    text = None
+    with noting_faults(Place(file), events.remarks):
+        text = read_rule_file(file)
+    events.exists = text is not None or bool(events.remarks)
+    spoilt = set()
+    for number, line in enumerate((text or "").split("\n"), 1):
+        if words := line.partition("#")[0].split():
+            place, before = Place(file, number), len(events.faults)
+            with noting_faults(place, events.remarks):
+                _add(events, words, place)
+            spoilt |= {words[0]} if len(events.faults) > before else set()
+    events.datasets = {name: each for name, each in events.datasets.items() if name not in spoilt}
+    return events
+
+
+def _add(events: FtpEvents, words: list[str], place: Place) -> None:
+    def remark(message: str) -> None:
+        events.remarks.append(Remark(place, message, "trap"))
+
+    if len(words) < 4:
+        remark(f"It has {counted(len(words), 'field')}, and so is ignored. {_FORM}.")
+        return
+    name = checked_dataset(words[0])
+    wait = _number(words[1], "wait_minutes", _MOST_DAYS)
+    days = _number(words[2], "days_to_keep", _MOST_DAYS)
+    if wrong := [word for word in words[3:] if not re.fullmatch(r"0*[0-9]{1,4}", word)]:
+        raise RuleError(f"{wrong[0][:40]!r} is no hour. List each, from 0 to 23, between blanks.")
+    hours = [int(word.lstrip("0") or 0) for word in words[3:]]
+    if late := [hour for hour in hours if hour > 23]:
+        remark(f"The hour {late[0]} never comes. Hours go from 0 to 23.")
+    if wait >= _DAY_MINUTES:
+        message = f"Unlike METAMOD, which would never fire, this waits the full {wait:g} minutes."
+        events.remarks.append(Remark(place, message, "note"))
+    listed = events.datasets.setdefault(name, Listed(place, days))
+    if listed.days != days:
+        remark(f"Its days_to_keep overrides the {listed.days:g} of line {listed.place.line}.")
+    listed.place, listed.days = place, days
+    listed.waits |= {hour: wait for hour in hours if hour <= 23}
+
+
+def _number(word: str, what: str, most: int) -> float:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]{1,2})?", word) or float(word) > most:
+        raise RuleError(f"{what} is {word[:40]!r}, and must be from 0 to {most}. {_FORM}.")
+    return float(word)

@@ -1,0 +1,127 @@
+"""Telling the site of files in a repository, for it to index them where they lie."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, Field
+
+from rainshed.catalog.database import Connection
+from rainshed.errors import AccessError, BadInputError, LimitError, NotFoundError, PassingError
+from rainshed.feeds.repositories import Indexing, Survey
+from rainshed.feeds.sources import Problem
+from rainshed.names import checked_dataset, dataset_from_file_name, storable
+from rainshed.provider_settings import RepositorySettings
+from rainshed.server.access import Caller
+from rainshed.server.visits import Uploading, Visit
+
+MOST_FILES = 1000
+
+router = APIRouter(tags=["repositories"])
+
+
+class Announcement(BaseModel):
+    paths: list[Annotated[str, Field(min_length=1, max_length=4096)]] = Field(
+        min_length=1,
+        max_length=MOST_FILES,
+        description="Files or folders that are new, changed or gone, below the repository's top.",
+    )
+    dataset: str | None = Field(None, description="Their dataset, unless the repository has one.")
+
+
+class IndexedFile(BaseModel):
+    id: int
+    path: str
+    status: str
+
+
+class Indexed(BaseModel):
+    files: list[IndexedFile]
+    vanished: list[str]
+    problems: list[str]
+
+
+@router.post("/api/repositories/{name}/files", status_code=202)
+def index_files(
+    visit: Uploading,
+    name: Annotated[str, Path(description="The repository's name in rainshed.toml.")],
+    announcement: Announcement,
+) -> Indexed:
+    """Index files where they lie in a repository, and notice those that have changed or gone."""
+    settings = visit.settings
+    section = next((each for each in settings.repository if each.name == name), None)
+    if not section or section.dataset in visit.caller.hidden:
+        raise NotFoundError(f"There is no repository {storable(name)}. Ask the operator.")
+    dataset = checked_dataset(announcement.dataset) if announcement.dataset else section.dataset
+    if section.dataset not in (None, dataset):
+        raise AccessError(f"The files of {name} go to {section.dataset}. Leave the dataset out.")
+    if dataset:
+        visit.caller.require_dataset(dataset)
+    problems: list[Problem] = []
+    # Reading the files may take long, which a session of the pool must not.
+    with closing(visit.host.pool.database.connect()) as connection:
+        surveys = list(_surveys(connection, visit, section, announcement.paths, problems))
+        parts = [part for survey in surveys for part in _by_dataset(visit.caller, survey, dataset)]
+        indexing = Indexing(connection, problems.append)
+        ids = [each for part in parts for group in indexing.take(*part) for each in group]
+        query = "SELECT id, store_key AS path, status FROM files WHERE id = ANY(%s) ORDER BY id"
+        files = [IndexedFile(**row) for row in connection.execute(query, [ids])]
+    top = settings.roots[section.root]
+    return Indexed(
+        files=files,
+        vanished=sorted(set(indexing.vanished)),
+        problems=[
+            storable(str(each).replace(f"{top}/", "").replace(top, name)) for each in problems
+        ],
+    )
+
+
+def _surveys(
+    connection: Connection,
+    visit: Visit,
+    section: RepositorySettings,
+    paths: list[str],
+    problems: list[Problem],
+) -> Iterator[Survey]:
+    count = 0
+    for path in dict.fromkeys(paths):
+        try:
+            survey = Survey.of(connection, visit.settings, section.root, path, problems.append)
+        except BadInputError as error:
+            raise BadInputError(f"{storable(path)}: {error}. Nothing was indexed.") from None
+        except PassingError:
+            raise PassingError(f"{section.name} cannot be reached. Try again later.") from None
+        if (count := count + len(survey.present)) > MOST_FILES:
+            raise LimitError(f"One call indexes at most {MOST_FILES:,} files. Name fewer.")
+        yield survey
+
+
+def _by_dataset(
+    caller: Caller, survey: Survey, dataset: str | None
+) -> list[tuple[Survey, str | None]]:
+    """Raises AccessError unless the caller may write to where each file is, and is to go."""
+    for row in survey.known.values():
+        for name in filter(None, [row["dataset"], *(row["also_in"] or ())]):
+            _require(caller, name, row["key"])
+    is_free = caller.token and not caller.token.datasets and not caller.hidden
+    parts = {dataset: Survey(survey.root, survey.repository, [], survey.known, survey.gone)}
+    for seen in survey.present:
+        by_name = dataset_from_file_name(seen.key.rpartition("/")[2])
+        earlier = survey.known.get(seen.key, {}).get("dataset")
+        # What a file's content suggests is not known yet, so others go by its name.
+        chosen = dataset or (None if is_free else earlier or by_name)
+        for name in filter(None, [chosen, by_name in caller.hidden and by_name]):
+            _require(caller, name, seen.key)
+        empty = Survey(survey.root, survey.repository, [], survey.known, [])
+        parts.setdefault(chosen, empty).present.append(seen)
+    return [(part, name) for name, part in parts.items()]
+
+
+def _require(caller: Caller, dataset: str, key: str) -> None:
+    if dataset in caller.hidden:
+        raise AccessError("This token may not index all of these files. Name only your own.")
+    try:
+        caller.require_dataset(dataset)
+    except AccessError as error:
+        raise AccessError(f"{key}: {error}") from None

@@ -1,0 +1,210 @@
+"""A repository: a folder, or a place in a bucket, that is someone else's and is only ever read."""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rainshed.errors import BadInputError, DataLostError
+from rainshed.names import storable
+from rainshed.store.buckets import as_os_errors
+from rainshed.store.raw import blocks_of
+from rainshed.store.sites import files_at, is_on_a_site
+
+_OUTSIDE = "it lies outside the repository, or leads out of it by a link"
+
+
+class Sighting(NamedTuple):
+    """Any change to a file changes its `signature`. `volume` tells what it lies on."""
+
+    key: str
+    size: int
+    signature: str
+    changed: float
+    volume: str
+
+
+class Listing(NamedTuple):
+    """`refused` are keys with why they cannot be indexed; `unlisted`, folders that are closed."""
+
+    files: dict[str, Sighting]
+    refused: dict[str, str]
+    unlisted: dict[str, str]
+
+
+class Repository:
+    """One in a folder. Faults of the place are OSErrors, and those of a path BadInputErrors."""
+
+    def __init__(self, location: str, home: Path) -> None:
+        self.location = location
+        self._home = home
+
+    @staticmethod
+    def at(location: str, home: Path) -> "Repository":
+        return (_Bucket if "://" in location else Repository)(location, home)
+
+    def url(self, key: str) -> str:
+        return f"{self.location}/{key}" if key else self.location
+
+    def key_of(self, path: str) -> str:
+        """Of a path that is absolute, or else relative to the top, with its links followed."""
+        if "\0" in path or "://" in path:
+            raise BadInputError(_OUTSIDE)
+        top = Path(self.location)
+        real = Path(os.path.realpath(top / path))
+        if not real.is_relative_to(top) or self._is_of_the_home(real):
+            raise BadInputError(_OUTSIDE)
+        return "/".join(real.relative_to(top).parts)
+
+    def listing(self, key: str = "") -> Listing:
+        """The file at a key, or all below it but the hidden."""
+        found, top = Listing({}, {}, {}), os.stat(self.location).st_ino  # noqa: PTH116
+        waiting = [key]
+        while waiting:
+            url = self.url(each := waiting.pop())
+            try:
+                status = os.lstat(url)
+                if storable(each) != each:
+                    raise BadInputError("its name is not UTF-8; rename it")
+                if stat.S_ISREG(status.st_mode):
+                    volume = f"{status.st_dev}:{top}"
+                    found.files[each] = Sighting(
+                        each, status.st_size, _signature(status), status.st_ctime, volume
+                    )
+                elif stat.S_ISLNK(status.st_mode):
+                    self.key_of(each)  # What it leads to is found under its own name.
+                elif not stat.S_ISDIR(status.st_mode):
+                    raise BadInputError("it is not a regular file")
+                elif not self._is_of_the_home(Path(url)):
+                    names = (n for n in os.listdir(url) if _is_shown(n))  # noqa: PTH208
+                    waiting += [f"{each}/{name}" if each else name for name in names]
+            except BadInputError as error:
+                found.refused[each] = str(error)
+            except OSError as error:
+                if not each:
+                    raise
+                if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+                    found.unlisted[each] = error.strerror or str(error)
+        return found
+
+    def seems_unmounted(self, key: str, volume: str) -> bool:
+        """Of a file that is absent: whether its place is empty, and is not what held it."""
+        top = Path(self.location)
+        inode = top.stat().st_ino
+        folder = next(each for each in (top / key).parents if each.is_dir())
+        if f"{folder.stat().st_dev}:{inode}" == volume:
+            return False
+        with os.scandir(folder) as entries:
+            return not any(entries)
+
+    def _is_of_the_home(self, path: Path) -> bool:
+        return self._home.is_relative_to(self.location) and path.is_relative_to(self._home)
+
+
+class _Bucket(Repository):
+    def key_of(self, path: str) -> str:
+        if f"{path}/".startswith(f"{self.location}/"):
+            path = path.removeprefix(self.location).lstrip("/")
+        parts = [part for part in path.split("/") if part not in ("", ".")]
+        if "://" in path or path.startswith("/") or ".." in parts or storable(path) != path:
+            raise BadInputError(_OUTSIDE)
+        return "/".join(parts)
+
+    def listing(self, key: str = "") -> Listing:
+        found = Listing({}, {}, {})
+        files, top = files_at(self.location)[0], self.location.removeprefix("s3://")
+        with as_os_errors(self.location):
+            files.invalidate_cache()
+            objects = files.find(f"{top}/{key}".rstrip("/"), detail=True)
+            if not objects:  # Only this tells a bucket that is empty from one that has gone.
+                files.call_s3("list_objects_v2", Bucket=top.partition("/")[0], MaxKeys=1)
+        for name, details in objects.items():
+            each = name.removeprefix(f"{top}/")
+            below = each.removeprefix(key).split("/")
+            if details["type"] != "file" or name.endswith("/") or not all(map(_is_shown, below)):
+                continue
+            if "" in each.split("/"):
+                found.refused[each] = "its key has two slashes in a row; rename it"
+            else:  # An object appears whole, so it need not be waited for.
+                signature = _object_signature(details)
+                found.files[each] = Sighting(each, details["size"], signature, 0, self.location)
+        return found
+
+    def seems_unmounted(self, key: str, volume: str) -> bool:
+        return volume != self.location and not self.listing().files
+
+
+def blocks_at(url: str) -> Iterator[bytes]:
+    files, path = files_at(url)
+    telling = as_os_errors(url) if url.startswith("s3://") else nullcontext()
+    with telling, files.open(path, "rb") as stream:
+        yield from blocks_of(stream)
+
+
+def signature_at(url: str) -> str:
+    if "://" not in url:
+        return _signature(os.stat(url))  # noqa: PTH116
+    files, path = files_at(url)
+    with as_os_errors(url):
+        files.invalidate_cache(path)
+        return _object_signature(files.info(path))
+
+
+def checksum_at(url: str, on_block: Callable[[bytes], object] = len) -> str:
+    digest = hashlib.sha256()
+    for block in blocks_at(url):
+        digest.update(block)
+        on_block(block)
+    return digest.hexdigest()
+
+
+class Indexed(NamedTuple):
+    """A file as it was when it was indexed."""
+
+    url: str
+    name: str
+    signature: str
+    checksum: str
+
+    def require_unchanged(self) -> None:
+        """Raise DataLostError otherwise. A site checks its own, and gives the checksum as ETag."""
+        try:
+            if is_on_a_site(self.url):
+                files, path = files_at(self.url)
+                if self.checksum not in (files.info(path)["ETag"] or self.checksum):
+                    raise self.lost("has changed")
+                return
+            now = signature_at(self.url)
+            if now != self.signature and _checksum_while(self.url, now) != self.checksum:
+                raise self.lost("has changed")
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            raise self.lost("has gone") from None
+
+    def lost(self, how: str) -> DataLostError:
+        return DataLostError(
+            f"{self.name} {how} since it was indexed. See that its repository is mounted, and "
+            "open it anew once the watcher, or `rainshed ingest --index-only`, has looked again."
+        )
+
+
+@lru_cache(maxsize=4096)
+def _checksum_while(url: str, signature: str) -> str:
+    """A file that was only touched is read once, and not for each chunk."""
+    return checksum_at(url) if "://" in url or Path(url).is_file() else ""
+
+
+def _signature(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _object_signature(details: dict[str, Any]) -> str:
+    return f"{details['size']}:{details.get('ETag')}"
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name != "lost+found"

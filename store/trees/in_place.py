@@ -1,0 +1,121 @@
+"""A netCDF file where its owner keeps it, read as though it were the store that it would make.
+
+Its outline is that store's metadata. Each chunk is read from the file when it is wanted, and the
+file is not held open in between, which would lock its owner out.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rainshed.decoders.netcdf.classic import SIGNATURES, Extent, extents
+from rainshed.errors import BadInputError
+from rainshed.store.hdf5.chunks import DamageError, dataset_at
+from rainshed.store.hdf5.reading import BLOCK_BYTES, Reader
+from rainshed.store.repositories import Indexed
+from rainshed.store.sites import files_at
+from rainshed.store.zarr_format import Document
+
+_SPAN_BYTES = 16 * 2**20
+_HDF5 = b"\x89HDF"
+
+Region = tuple[slice, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class InPlaceSource:
+    """`decoded` reads a passing copy, for what is packed in gzip or is changed by decoding."""
+
+    file: Indexed
+    outline: Document
+    decoded: Callable[..., NDArray[Any]]
+
+    def root(self) -> Document:
+        self.file.require_unchanged()
+        return copy.deepcopy(self.outline)
+
+    def chunk(
+        self, path: str, index: tuple[int, ...], chunks: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> NDArray[Any]:
+        shape = tuple(self.outline["consolidated_metadata"]["metadata"][path]["shape"])
+        region = tuple(
+            slice(i * size, min((i + 1) * size, whole))
+            for i, size, whole in zip(index, chunks, shape, strict=True)
+        )
+        values = None
+        try:
+            with suppress(DamageError, BadInputError):
+                values = _read(self.file, path, shape, region, dtype)
+        except FileNotFoundError:
+            raise self.file.lost("has gone") from None
+        finally:
+            # Afterwards, so that a change in the midst of reading is seen too.
+            self.file.require_unchanged()
+        return self.decoded(path, index, chunks, dtype) if values is None else values
+
+
+def _read(
+    file: Indexed, path: str, shape: tuple[int, ...], region: Region, dtype: np.dtype[Any]
+) -> NDArray[Any] | None:
+    """None if the file does not have these values as they are."""
+
+    def from_hdf5(opened: Any) -> Any:
+        dataset = dataset_at(opened, path)
+        # A variable may be shorter than its unlimited dimension.
+        if getattr(dataset, "shape", None) != shape or dataset.dtype.newbyteorder("=") != dtype:
+            return None
+        return np.asarray((dataset.asstr() if dtype.kind == "O" else dataset)[region], dtype)
+
+    layout = _layout(file)
+    if layout is None:
+        with Reader(file.url) as reader:
+            values: NDArray[Any] | None = reader.read(from_hdf5)
+            return values
+    extent = layout.get(path)
+    if not extent or extent.size != dtype.itemsize * math.prod(shape[extent.is_record :]):
+        return None
+    return _from_classic(file.url, extent, shape, region, dtype)
+
+
+@lru_cache(maxsize=256)
+def _layout(file: Indexed) -> dict[str, Extent] | None:
+    """Where the variables of netCDF-3 lie. None for HDF5, which knows that itself."""
+    files, path = files_at(file.url)
+    with files.open(path, "rb", block_size=BLOCK_BYTES) as stream:
+        signature = stream.read(4)
+        if signature in SIGNATURES:
+            return extents(stream, signature[3])
+    return None if signature == _HDF5 else {}
+
+
+def _from_classic(
+    url: str, extent: Extent, shape: tuple[int, ...], region: Region, dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    files, path = files_at(url)
+    strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    if extent.is_record:
+        strides[0] = extent.stride
+
+    def read(part: Region) -> NDArray[Any]:
+        start = extent.begin + sum(e.start * n for e, n in zip(part, strides, strict=True))
+        last = extent.begin + sum((e.stop - 1) * n for e, n in zip(part, strides, strict=True))
+        content = files.cat_file(path, start=start, end=last + dtype.itemsize)
+        if len(content) != last + dtype.itemsize - start:
+            raise DamageError("it is cut short")
+        sizes = [edge.stop - edge.start for edge in part]
+        return np.ndarray(sizes, dtype.newbyteorder(">"), content, strides=strides).astype(dtype)
+
+    if not extent.is_record:
+        return read(region)
+    # Other variables lie between its records, and are read along only if they are small.
+    step = 1 if extent.stride - extent.size > BLOCK_BYTES else max(1, _SPAN_BYTES // extent.stride)
+    first, end = region[0].start, region[0].stop
+    records = (slice(start, min(start + step, end)) for start in range(first, end, step))
+    return np.concatenate([read((some, *region[1:])) for some in records])

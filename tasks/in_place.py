@@ -1,0 +1,55 @@
+"""What the steps of ingest do otherwise for a file that is indexed where it lies."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from rainshed.catalog.handover import Candidate
+from rainshed.catalog.indexed import known_at
+from rainshed.findings import Finding
+from rainshed.store.repositories import Repository, checksum_at, signature_at
+from rainshed.tasks.batch import Batch, Passage
+
+
+def found(batch: Batch, file: Passage) -> Passage | None:
+    """With its path, or with why it has none. None if it must wait for its repository."""
+    job, settings = file.job, batch.site.settings
+    assert job.root
+    assert job.store_key
+    connection, key = batch.lease.connection, job.store_key
+    recorded = connection.execute("SELECT url FROM roots WHERE name = %s", [job.root]).fetchall()
+    # The section may be newer than this worker.
+    location = settings.roots.get(job.root) or recorded[0]["url"]
+    repository = Repository.at(location, settings.home)
+    url, known = repository.url(key), known_at(connection, job.root, key).get(key)
+    try:
+        if key not in repository.listing(key).files:
+            if known and repository.seems_unmounted(key, known["volume"]):
+                raise OSError("it seems not to be mounted")
+            return file.finding(Finding("quarantine", "repository", f"{url} has gone"))
+        if "://" in url:
+            path = batch.folder / f"{job.file_id}.raw"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as passing:
+                is_same = checksum_at(url, passing.write) == job.checksum
+        else:
+            path, noted = Path(url), known and (known["checksum"], known["signature"])
+            is_same = noted == (job.checksum, signature_at(url)) or checksum_at(url) == job.checksum
+    except OSError as error:
+        fault = f"its repository, {location}, cannot be read ({error.strerror or error})"
+        batch.lease.put_back([job.file_id], fault, suspect=False)
+        return None
+    if not is_same:
+        message = f"{url} changed before it could be indexed; index it again"
+        return file.finding(Finding("quarantine", "repository", message))
+    return replace(file, path=path)
+
+
+def candidate(file: Passage) -> Candidate:
+    """All of it or none, since a reader gets the file as it is. Only netCDF has an outline."""
+    decoded, start = file.decoded, file.decoded.metadata.start
+    if file.refusals:
+        return Candidate(file.job, file.datasets, False, start)
+    items = len(decoded.fields) + decoded.whole_items
+    items += decoded.reports.items if decoded.reports else 0
+    outlined = decoded.whole if decoded.kind == "netcdf" else None
+    return Candidate(file.job, file.datasets, True, start, whole=outlined, whole_items=items)
