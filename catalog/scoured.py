@@ -2,19 +2,21 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import NamedTuple
 
 from psycopg.rows import args_row
 
-from rainshed.catalog.database import Connection
+from rainshed.catalog.database import Connection, one
 from rainshed.catalog.holds import held_products
 from rainshed.names import storable
 from rainshed.settings import RetentionSettings
 
 WORK_WAITS = "work on it is waiting"
+# In a subquery, or the planner would weigh each of a thousand ids, for longer than it takes to run.
+_AMONG_IDS = "= ANY((SELECT %(ids)s::bigint[])::bigint[])"
 
 
 class Copy(NamedTuple):
@@ -49,7 +51,8 @@ def copies_at(connection: Connection, root: str, keys: Collection[str]) -> list[
             for key, id in ids.items()
             if id in files
         ]
-    query = "SELECT raw_key, id, NULL, scoured IS NULL FROM products WHERE raw_key = ANY(%b)"
+    query = "SELECT raw_key, id, NULL, scoured IS NULL FROM products WHERE raw_key"
+    query += " = ANY((SELECT %b::text[])::text[])"
     with connection.cursor(row_factory=args_row(Copy)) as cursor:
         return cursor.execute(query, [[key for key in keys if storable(key) == key]]).fetchall()
 
@@ -60,19 +63,19 @@ def reasons_to_keep(
     """By product. One statement sees it all, since work moves from one table to the next."""
     ids = [copy.product_id for copy in copies]
     rows = connection.execute(
-        """
+        f"""
         SELECT id, reader || ' has yet to take it' AS reason FROM products, cursors
-        WHERE reader LIKE 'downstream %%' AND id = ANY(%(ids)b::bigint[]) AND id > position
+        WHERE reader LIKE 'downstream %%' AND id {_AMONG_IDS} AND id > position
           AND extract(epoch FROM %(now)s - received) < %(hours)s::float8 * 3600
         UNION ALL SELECT product_id, 'an action on it awaits `rainshed retry`' FROM deliveries
-        WHERE product_id = ANY(%(ids)b::bigint[]) AND fault IS NOT NULL
+        WHERE product_id {_AMONG_IDS} AND fault IS NOT NULL
           AND extract(epoch FROM %(now)s - finished) < %(days)s::float8 * 86400
-        UNION ALL SELECT product_id, %(waits)s FROM jobs WHERE product_id = ANY(%(ids)b::bigint[])
-        UNION ALL SELECT id, 'it has not been routed yet' FROM unnest(%(ids)b::bigint[]) AS id
+        UNION ALL SELECT product_id, %(waits)s FROM jobs WHERE product_id {_AMONG_IDS}
+        UNION ALL SELECT id, 'it has not been routed yet' FROM unnest(%(ids)s::bigint[]) AS id
         WHERE id > (SELECT position FROM cursors WHERE reader = 'router')
         """,
         {
-            "ids": ids,
+            "ids": _array(ids),
             "now": now,
             "hours": retention.downstream_hours,
             "days": retention.history_days,
@@ -98,15 +101,17 @@ def given_up(connection: Connection, copies: Sequence[Copy]) -> Iterator[set[str
             [file_ids],
         )
     if raw_ids := [copy.product_id for copy in copies if not copy.file_id and copy.listed]:
-        query = "UPDATE products SET scoured = now() WHERE id = ANY(%b::bigint[])"
-        connection.execute(query, [raw_ids])
-    ids = [copy.product_id for copy in copies]
+        query = f"UPDATE products SET scoured = now() WHERE id {_AMONG_IDS}"
+        connection.execute(query, {"ids": _array(raw_ids)})
+    ids = {"ids": _array(copy.product_id for copy in copies)}
     with connection.transaction():
         # A new job's foreign key needs a share of this lock.
-        query = "SELECT id FROM products WHERE id = ANY(%b::bigint[]) FOR UPDATE SKIP LOCKED"
-        free = {row["id"] for row in connection.execute(query, [ids]).fetchall()}
-        query = "SELECT product_id FROM jobs WHERE product_id = ANY(%b::bigint[])"
-        free -= {row["product_id"] for row in connection.execute(query, [ids])}
+        query = (
+            f"SELECT ARRAY(SELECT id FROM products WHERE id {_AMONG_IDS} FOR UPDATE SKIP LOCKED)"
+        )
+        free = set(one(connection.execute(query, ids))["array"])
+        query = f"SELECT product_id FROM jobs WHERE product_id {_AMONG_IDS}"
+        free -= {row["product_id"] for row in connection.execute(query, ids)}
         staying = {copy.key for copy in copies if copy.product_id not in free}
         if keys := [storable(copy.key) for copy in copies if copy.file_id]:
             query = "SELECT quarantine_key FROM files WHERE quarantine_key = ANY(%b)"
@@ -127,3 +132,8 @@ def relist(connection: Connection, copies: Sequence[Copy]) -> None:
                 " AND status IN ('quarantined', 'waiting')",
                 [copy.key, copy.file_id],
             )
+
+
+def _array(ids: Iterable[int]) -> str:
+    """Spelt here, since psycopg takes several times as long over a list."""
+    return f"{{{','.join(map(str, ids))}}}"
