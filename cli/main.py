@@ -19,6 +19,8 @@ from rainshed.cli import (
     ingesting,
     inserting,
     plotting,
+    recovery,
+    reporting,
     retention,
     routing,
     serving,
@@ -33,7 +35,7 @@ from rainshed.errors import RainshedError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     *(demo.demo, ingesting.ingest, serving.up, serving.serve, serving.status),
-    *(asking.search, asking.why, plotting.plot, ingesting.retry),
+    *(asking.search, asking.why, reporting.report, plotting.plot, ingesting.retry),
     *(inserting.insert, routing.route, routing.check, wiping.wipe),
 ):
     app.command()(command)
@@ -41,6 +43,7 @@ app.add_typer(fields.app)
 app.add_typer(archiving.app)
 app.add_typer(retention.app)
 app.add_typer(verifying.app)
+app.add_typer(recovery.app)
 app.add_typer(stations.app, name="stations")
 app.add_typer(tokens.app, name="token")
 

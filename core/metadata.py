@@ -40,6 +40,20 @@ class Metadata:
     attributes: dict[str, str] = field(default_factory=dict)
 
 
+class VariableHeader(NamedTuple):
+    dimensions: tuple[str, ...]
+    attributes: dict[str, str]
+    is_text: bool = False
+
+
+@dataclass(frozen=True)
+class Header:
+    """All of a netCDF file's attributes, as text. Variables are named as in `Quantity`."""
+
+    attributes: dict[str, str]
+    variables: dict[str, VariableHeader]
+
+
 def merged(first: Metadata, second: Metadata) -> Metadata:
     """Of two parts of one file. Where their attributes differ, the first's stand."""
     return Metadata(

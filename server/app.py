@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 
 from rainshed.catalog.database import Database
 from rainshed.catalog.pool import Pool
-from rainshed.server import manual, pages, repositories, stores
+from rainshed.server import manual, pages, records, repositories, stores
 from rainshed.server.api import finding, index, subsets
 from rainshed.server.bell import Bell
 from rainshed.server.guards import Guards
@@ -32,6 +32,7 @@ _ROUTERS = (
     manual.router,
     stores.router,
     index.router,
+    records.router,
 )
 
 

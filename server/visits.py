@@ -101,6 +101,10 @@ async def _reading(request: Request) -> Visit:
     return visit
 
 
+async def _anyone(request: Request) -> Visit:
+    return await _visit(request, to_write=False)
+
+
 async def _writing(request: Request) -> Visit:
     return await _visit(request, to_write=True)
 
@@ -111,5 +115,7 @@ async def _uploading(request: Request) -> Visit:
     return visit
 
 
+# For a route that shows nothing of the site, or that decides for itself who may see it.
+Anyone = Annotated[Visit, Depends(_anyone)]
 Reading = Annotated[Visit, Depends(_reading)]
 Uploading = Annotated[Visit, Depends(_uploading)]

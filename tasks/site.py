@@ -9,6 +9,7 @@ from rainshed.catalog.database import Database
 from rainshed.catalog.queue import Lease
 from rainshed.catalog.whole_runs import declare
 from rainshed.errors import RuleError
+from rainshed.rules.profile import PROFILE_FILE, Profiles, load_profiles
 from rainshed.rules.purge.loading import PurgeRules, load_purge_rules
 from rainshed.rules.schema import Schema, load_schema
 from rainshed.rules.suites import Suites, load_suites
@@ -27,6 +28,7 @@ class Rules:
     schema: Schema
     suites: Suites
     purge: PurgeRules
+    profiles: Profiles
 
 
 class Site:
@@ -77,11 +79,12 @@ def this_site() -> Site:
 def _load_rules(settings: Settings) -> Rules:
     suites = load_suites(settings.rules)
     check_suites(suites)
-    return Rules(load_schema(settings.rules), suites, load_purge_rules(settings))
+    profiles = load_profiles(settings.rules)
+    return Rules(load_schema(settings.rules), suites, load_purge_rules(settings), profiles)
 
 
 def _version_of(settings: Settings) -> set[tuple[Path, int]]:
     folder = settings.rules
     files = [folder / "schema", folder / "validation.toml", settings.home / SETTINGS_FILE]
-    files += folder.glob("purge/*")
+    files += [folder / PROFILE_FILE, *folder.glob("purge/*")]
     return {(file, file.stat().st_ctime_ns) for file in files if file.exists()}

@@ -1,6 +1,7 @@
 """Level-2 metadata: what the catalogue says of one file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import xarray as xr
 
@@ -12,10 +13,10 @@ from rainshed.decoders.cf.discovery import (
 )
 from rainshed.decoders.cf.extent import box_of
 from rainshed.decoders.cf.period import period_of
-from rainshed.decoders.cf.variables import named_by, own_variables, quantity
+from rainshed.decoders.cf.variables import as_text, named_by, own_variables, quantity
 from rainshed.findings import Finding
 from rainshed.geography import Box
-from rainshed.metadata import Metadata, Quantity
+from rainshed.metadata import Header, Metadata, Quantity, VariableHeader
 
 
 def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
@@ -48,6 +49,20 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
     start, end = period or (None, None)
     metadata = Metadata(start, end, box and Box(*box), tuple(_data_variables(tree)), attributes)
     return metadata, [Finding("warn", "metadata", fault) for fault in dict.fromkeys(faults)]
+
+
+def header_of(tree: xr.DataTree) -> Header:
+    def texts(attributes: Mapping[Any, Any]) -> dict[str, str]:
+        return {as_text(name): as_text(value) for name, value in attributes.items()}
+
+    variables = {
+        f"{node.path}/{name}".lstrip("/"): VariableHeader(
+            tuple(map(str, variable.dims)), texts(variable.attrs), variable.dtype.kind in "OSUT"
+        )
+        for node in tree.subtree
+        for name, variable in own_variables(node).items()
+    }
+    return Header(texts(tree.attrs), variables)
 
 
 def _data_variables(tree: xr.DataTree) -> Iterator[Quantity]:

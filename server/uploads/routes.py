@@ -27,7 +27,8 @@ SILENT_SECONDS = 120
 Id = Annotated[int, Path(ge=1, lt=2**63, description="The upload's id.")]
 Key = Annotated[str, Query(description="From the link that the sender was given.")]
 
-_OR_HTML: dict[str, Any] = {"model": Account, "content": {"text/html": {}}}
+_HTML = {"text/html": {"schema": {"type": "string"}}}
+_OR_HTML: dict[str, Any] = {"model": Account, "content": _HTML}
 _DATASET = {"type": "string", "description": "Default: each name up to its first underscore."}
 _CHECK = {"type": "boolean", "description": "Only check the files, and store nothing."}
 _FILES = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
@@ -81,9 +82,7 @@ def progress(request: Request, visit: Anyone, id: Id, key: Key = "") -> Response
     return JSONResponse(account.model_dump(mode="json"))
 
 
-@router.get(
-    "/uploads/{id}/report", response_model=None, responses={200: {"content": {"text/html": {}}}}
-)
+@router.get("/uploads/{id}/report", response_class=Response, responses={200: {"content": _HTML}})
 def report(visit: Anyone, id: Id, key: Key = "") -> Response:
     """The faults of an upload and their remedies, as one HTML file."""
     return _as_report(visit, _account(visit, id, key))

@@ -73,7 +73,8 @@ def faulty_files():
         "ice_2.nc": sea_ice(2, **DESCRIBED),
         "ice_3.nc": sea_ice(3, **odd),
         "ice_4.grib2": message(value=9000.0),
-        "ice_5.tar": tar({"../up": b"x"}),
+        "ice_5.grib2": message()[:100],
+        "ice_6.tar": tar({"../up": b"x"}),
     }
 
 
@@ -92,16 +93,17 @@ def test_the_report_has_each_fault_and_a_check_gives_the_same(served, tmp_path):
     check = post(served, files, check="true")
     assert (check.status_code, raw_files(served.site)) == (200, before)
     assert served.site.catalog.files(dataset="ice").empty
-    assert [f["status"] for f in check.json()["files"]] == ["passed"] * 3 + ["failed"] * 2
+    assert [f["status"] for f in check.json()["files"]] == ["passed"] * 4 + ["failed"] * 2
 
     account = finished(served, post(served, files))
     assert check.json()["faults"] == account["faults"]
-    assert [f["status"] for f in account["files"]] == ["stored"] * 3 + ["quarantined"] * 2
+    assert [f["status"] for f in account["files"]] == ["stored"] * 4 + ["quarantined"] * 2
     keys = ("file", "topic", "variable", "attribute", "value")
     assert [tuple(map(fault.get, keys)) for fault in account["faults"]] == [
         ("ice_3.nc", "metadata", None, "creator_email", "nobody"),
-        ("ice_4.grib2", "validation", "t", None, "9000 to 9000 K"),
-        ("ice_5.tar", "packaging", None, None, None),
+        ("ice_4.grib2", "validation", "t", None, "9000 to 9003.88 K"),
+        ("ice_5.grib2", "validation", None, None, None),
+        ("ice_6.tar", "packaging", None, None, None),
         ("ice_3.nc", "metadata", None, "title", "<script>x</script>"),
     ]
     html = served.http.get(account["report"]).text
@@ -290,11 +292,12 @@ def test_the_page_in_a_browser(served, tmp_path):
         page.get_by_label("Dataset").fill("dropped")
         page.get_by_label("Only check").check()
         page.get_by_role("button", name="Send").click()
-        expect(page.locator("#account")).to_contain_text("3 passed, 2 failed", timeout=120_000)
+        expect(page.locator("#account")).to_contain_text("only a check", timeout=120_000)
+        assert "4 passed, 2 failed" in page.inner_text("#account")
 
         page.get_by_label("Only check").uncheck()
         page.get_by_role("button", name="Send").click()
-        expect(page.locator("#state")).to_contain_text("4 waiting", timeout=30_000)
+        expect(page.locator("#state")).to_contain_text("5 waiting", timeout=30_000)
         served.site.route()
         served.site.work()
         expect(page.locator("#account")).to_contain_text("<script>x</script>", timeout=30_000)
