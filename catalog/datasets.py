@@ -5,15 +5,13 @@ from collections.abc import Collection
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Row, one
+from rainshed.catalog.indexing import CURRENT, OF_ONE_FILE, OUTDATED, UNINDEXED, UP_TO_DATE
 from rainshed.geography import Box, enclosing
 
 DATASET_COLUMNS = (
     *("name", "title", "kinds", "files", "items", "size"),
     *("start", "end", "west", "south", "east", "north", "variables", "attributes", "updated"),
 )
-
-# Attributes that say something of one file only.
-_OF_ONE_FILE = "^(id|history|date_.*|st(art|op)_date|time_coverage_.*|geospatial_.*|.*most_l.*)$"
 
 
 def in_dataset(name: str) -> str:
@@ -51,32 +49,72 @@ def refresh_datasets(connection: Connection) -> None:
         )
 
 
+def _first_by(order: str) -> str:
+    return f"""(
+        SELECT file_id FROM entries
+        WHERE description_id = indexed.id AND entries.current AND {UP_TO_DATE}
+        ORDER BY {order} LIMIT 1
+    )"""
+
+
+# Files of one description have the same kind, keywords, variables and names of attributes, so its
+# latest speaks for all. Boxes that begin in the same degree are joined, to keep the answer short.
+_DERIVE = f"""
+    WITH indexed AS MATERIALIZED (
+        SELECT id, files, items, size FROM descriptions AS files
+        WHERE {in_dataset("%(name)s::text")} AND current
+    ), outdated AS MATERIALIZED (
+        SELECT * FROM {OUTDATED} AS entries WHERE description_id IN (SELECT id FROM indexed)
+    ), fresh AS MATERIALIZED (
+        SELECT id, held, (SELECT size FROM products WHERE id = product_id), start_time, finished,
+            west, south, east, north
+        FROM {UNINDEXED} AS files WHERE {in_dataset("%(name)s::text")} AND {CURRENT}
+    ), telling AS MATERIALIZED (
+        SELECT files.* FROM (
+            SELECT id FROM fresh
+            UNION ALL SELECT {_first_by("end_time DESC NULLS LAST, file_id DESC")} FROM indexed
+        ) AS chosen, LATERAL (
+            SELECT id, kind, end_time, variables, attributes FROM files
+            WHERE id = chosen.id OFFSET 0
+        ) AS files
+    ), boxes AS (
+        SELECT west, south, east, north FROM (
+            SELECT west, south, east, north, files FROM footprints
+            WHERE description_id = ANY(ARRAY(SELECT id FROM indexed))
+            UNION ALL SELECT west, south, east, north, -1 FROM outdated
+            UNION ALL SELECT west, south, east, north, 1 FROM fresh
+        ) AS counted WHERE west IS NOT NULL GROUP BY 1, 2, 3, 4 HAVING sum(files) > 0
+    )
+    SELECT * FROM (
+        SELECT coalesce(sum(files), 0)::bigint AS files, sum(items)::bigint AS items,
+            sum(size)::bigint AS size, min(start_time) AS start_time, max(finished) AS updated
+        FROM (
+            SELECT files, items, size,
+                (SELECT start_time FROM entries WHERE file_id = {_first_by("start_time")}),
+                (SELECT finished FROM entries WHERE file_id = {_first_by("finished DESC")})
+            FROM indexed
+            UNION ALL SELECT -1, -items, -size, NULL, NULL FROM outdated
+            UNION ALL SELECT 1, held, size, start_time, finished FROM fresh
+        ) AS counted
+    ) AS totals, (
+        SELECT max(end_time) AS end_time, array_agg(DISTINCT kind) AS kinds,
+            array_agg(DISTINCT attributes ->> 'keywords') AS keywords,
+            (SELECT jsonb_agg(box) FROM (
+                SELECT jsonb_build_array(min(west), min(south), max(east), max(north)) AS box
+                FROM boxes GROUP BY floor(west), west <= east) AS joined) AS boxes,
+            (SELECT coalesce(jsonb_agg(variable ORDER BY variable), '[]') FROM (
+                SELECT DISTINCT jsonb_array_elements(variables) AS variable
+                FROM (SELECT DISTINCT variables FROM telling) AS lists) AS each) AS variables,
+            (SELECT coalesce(jsonb_object_agg(key, value ORDER BY end_time NULLS FIRST, id), '{{}}')
+             FROM telling, jsonb_each(attributes) WHERE key !~ '{OF_ONE_FILE}') AS attributes
+        FROM telling
+    ) AS described
+"""
+
+
 def derive(connection: Connection, name: str) -> Row:
     """The derived columns of one dataset. Keywords add up; other attributes are the latest's."""
-    row = one(
-        connection.execute(
-            f"""
-            WITH current AS MATERIALIZED (
-                SELECT files.*, size FROM files JOIN products ON products.id = product_id
-                WHERE {in_dataset("%(name)s::text")} AND held > 0 AND finished IS NOT NULL
-            )
-            SELECT count(*) AS files, sum(held) AS items, sum(size)::bigint AS size,
-                min(start_time) AS start_time, max(end_time) AS end_time, max(finished) AS updated,
-                array_agg(DISTINCT kind) AS kinds,
-                array_agg(DISTINCT attributes ->> 'keywords') AS keywords,
-                jsonb_agg(DISTINCT jsonb_build_array(west, south, east, north))
-                    FILTER (WHERE west IS NOT NULL) AS boxes,
-                (SELECT coalesce(jsonb_agg(DISTINCT variable), '[]')
-                 FROM (SELECT DISTINCT variables FROM current) AS lists,
-                      jsonb_array_elements(lists.variables) AS variable) AS variables,
-                (SELECT coalesce(
-                    jsonb_object_agg(key, value ORDER BY end_time NULLS FIRST, id), '{{}}')
-                 FROM current, jsonb_each(attributes) WHERE key !~ %(of_one_file)s) AS attributes
-            FROM current
-            """,
-            {"name": name, "of_one_file": _OF_ONE_FILE},
-        )
-    )
+    row = one(connection.execute(_DERIVE, {"name": name}))
     lists = [text.split(",") for text in row.pop("keywords") or () if text]
     if keywords := sorted({word.strip() for words in lists for word in words} - {""}):
         row["attributes"]["keywords"] = ", ".join(keywords)

@@ -26,8 +26,11 @@ def _of_no_hidden_file(file_id: str) -> str:
 
 # A null is not seen: a file that has no dataset yet may turn out to be of a hidden one.
 _SEEN = {
-    "files": "dataset <> ALL({hidden}) AND NOT also_in && {hidden}",
+    **dict.fromkeys(
+        ("files", "descriptions"), "dataset <> ALL({hidden}) AND NOT also_in && {hidden}"
+    ),
     "datasets": "name <> ALL({hidden})",
+    "records": "dataset <> ALL({hidden})",
     **dict.fromkeys(
         ("runs", "declarations", "whole_runs", "late_runs"), "dataset <> ALL({hidden})"
     ),

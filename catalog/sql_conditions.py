@@ -73,8 +73,8 @@ def file_conditions(search: Search, where: Conditions | None = None) -> Conditio
     if words := words_of(search):
         where.add(
             f"""NOT EXISTS (
-                SELECT FROM (SELECT lower(files.name) || ' ' || {SHARED_WORDS} OFFSET 0) AS its (text),
-                    unnest({value(words)}::text[]) AS word
+                SELECT FROM (SELECT lower(files.name) || ' ' || {SHARED_WORDS} OFFSET 0)
+                    AS its (text), unnest({value(words)}::text[]) AS word
                 WHERE strpos(text, lower(word)) = 0
             )"""
         )

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from rainshed.catalog.database import OUTAGES, Connection, Database
-from rainshed.catalog.datasets import DATASET_COLUMNS, derive, in_dataset
+from rainshed.catalog.datasets import DATASET_COLUMNS, derive
 from rainshed.catalog.events import EVENTS_CHANNEL, events_after
 from rainshed.catalog.files import FILES_QUERY, SUBJECTS, located
 from rainshed.catalog.index import ReportSearch, Row, Search
@@ -15,6 +15,7 @@ from rainshed.catalog.reports.queries import report_query
 from rainshed.catalog.sql_conditions import Conditions, file_conditions
 from rainshed.catalog.sql_fields import SqlFields
 from rainshed.catalog.sql_runs import SqlRuns
+from rainshed.catalog.sql_search import dataset_names, file_ids, suits_index
 
 
 class SqlIndex(SqlFields, SqlRuns):
@@ -29,15 +30,10 @@ class SqlIndex(SqlFields, SqlRuns):
         return type(self), (self._database, self._given_roots)
 
     def datasets(self, search: Search) -> list[Row]:
-        where = file_conditions(replace(search, current=True))
-        rows = self._database.rows(
-            f"""
-            SELECT * FROM datasets WHERE EXISTS (
-                SELECT FROM files WHERE {in_dataset("datasets.name")} AND {where}
-            ) ORDER BY name
-            """,
-            where.parameters,
-        )
+        where = Conditions()
+        names = dataset_names(replace(search, current=True), where)
+        query = f"SELECT * FROM datasets WHERE name = ANY(ARRAY({names})) ORDER BY name"
+        rows = self._database.rows(query, where.parameters)
         for row in rows:
             if row["derived"] < row["changes"]:
                 with self._database.session() as connection:
@@ -49,7 +45,9 @@ class SqlIndex(SqlFields, SqlRuns):
     def files(self, search: Search, limit: int | None = None) -> list[Row]:
         where = file_conditions(search)
         chosen = str(where)
-        if search.latest:
+        if suits_index(search):
+            chosen = f"files.id = ANY(ARRAY({file_ids(search, limit, where)}))"
+        elif search.latest:
             series = ", ".join(["dataset", *(f"attributes ->> '{name}'" for name in SUBJECTS)])
             chosen = f"""files.id IN (
                 SELECT DISTINCT ON ({series}) id FROM files WHERE {where}
@@ -73,6 +71,13 @@ class SqlIndex(SqlFields, SqlRuns):
             where.parameters,
         )
         return rows[0]["id"] if rows else None
+
+    def outlines(self, ids: Collection[int]) -> list[Row]:
+        return self._database.rows(
+            "SELECT id, signature, outline, given_decoder AS decoder, given_dataset AS dataset"
+            " FROM indexed JOIN files ON id = file_id WHERE id = ANY(%s::bigint[])",
+            [list(ids)],
+        )
 
     def reports(self, table: str, search: ReportSearch) -> list[Row]:
         where = Conditions()

@@ -6,7 +6,6 @@ from rainshed.catalog.checklist import Checklist
 from rainshed.catalog.database import Database, Row
 from rainshed.catalog.index import Search
 from rainshed.catalog.sql_conditions import Conditions, matches
-from rainshed.catalog.whole_runs import JOIN_RUNS
 from rainshed.names import storable
 
 
@@ -24,9 +23,10 @@ class SqlRuns:
         rows = self._database.rows(
             f"""
             WITH held AS (
-                SELECT dataset, reference_time, count(*) AS fields
-                FROM (SELECT runs.dataset, fields.reference_time FROM fields {JOIN_RUNS}) AS fields
-                WHERE {where} GROUP BY 1, 2
+                SELECT dataset, reference_time, sum(fields)::bigint AS fields FROM (
+                    SELECT dataset, nullif(counts.reference_time, 'infinity'), fields
+                    FROM field_counts AS counts JOIN runs ON runs.id = run_id WHERE fields > 0
+                ) AS counts (dataset, reference_time) WHERE {where} GROUP BY 1, 2
             ), late AS (SELECT dataset, reference_time, due FROM late_runs WHERE {where})
             SELECT dataset, reference_time AS time, coalesce(fields, 0) AS fields, expected,
                 CASE WHEN expected IS NULL THEN 'undeclared'

@@ -2,16 +2,21 @@
 
 import shutil
 
+from rainshed.catalog.indexing import index_files
 from rainshed.catalog.locks import Lock
+from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.rooting import fault_of
 from rainshed.catalog.sorting import delete_outdated, settle_runs
 from rainshed.catalog.whole_runs import announce_late
 from rainshed.tasks.site import Site
 
+_SECONDS_FOR_RECORDS = 1
+
 
 def keep_house(site: Site) -> None:
     lease, storage = site.lease(), site.settings.storage
     lease.reclaim()
+    index_files(lease.connection, seconds=2)
     with Lock.HOUSEKEEPING.tried(lease.connection) as our_turn:
         if not our_turn:
             return
@@ -23,3 +28,4 @@ def keep_house(site: Site) -> None:
             fault_of(lease.connection, site.store, name)  # So that `status` is up to date.
         delete_outdated(lease.connection, site.store, storage.grace_seconds)
         settle_runs(lease.connection, site.store, storage.sort_after_seconds, storage.grace_seconds)
+        write_records(lease.connection, site.settings, _SECONDS_FOR_RECORDS)
