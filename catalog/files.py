@@ -135,7 +135,11 @@ def record_outcomes(
             FROM jsonb_populate_recordset(NULL::files, %s) AS new
             WHERE files.id = ANY(%s) AND files.id = new.id
             """,
-            [flow_run, Jsonb([outcome_columns(outcome) for outcome in outcomes], as_json), file_ids],
+            [
+                flow_run,
+                Jsonb([outcome_columns(outcome) for outcome in outcomes], as_json),
+                file_ids,
+            ],
         )
         lease.finish(file_ids)
         query = "SELECT dataset || also_in AS datasets FROM files WHERE id = ANY(%s) AND held > 0"

@@ -1,6 +1,5 @@
 """Stores, and raw and quarantined files, that no row points to."""
 
-import re
 import time
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -15,7 +14,6 @@ from rainshed.store.roots import Root
 
 # A raw file gets its row a moment after it is written; in an outage, up to this much later.
 ARRIVING_SECONDS = 3600
-_FILE_ID = re.compile(r"-(\d{1,18})(?:\.\d+)?\.\w+$")
 
 
 def orphan_stores(
@@ -87,13 +85,9 @@ def _unknown(connection: Connection, names: Collection[str], keys: list[str]) ->
         SELECT path AS key FROM runs WHERE path = ANY(%(keys)s) AND root = ANY(%(names)s)
         UNION ALL SELECT key FROM retired WHERE key = ANY(%(keys)s) AND root = ANY(%(names)s)
         UNION ALL SELECT store_key FROM files
-        WHERE id = ANY(%(ids)s) AND held > reports AND root = ANY(%(names)s)
+        WHERE store_key COLLATE "C" = ANY(%(keys)s) AND held > reports AND root = ANY(%(names)s)
         """,
-        {
-            "keys": [*map(storable, keys)],
-            "names": list(names),
-            "ids": [int(found[1]) for key in keys if (found := _FILE_ID.search(key))],
-        },
+        {"keys": [*map(storable, keys)], "names": list(names)},
     )
     known = {row["key"] for row in rows}
     return [key for key in keys if key not in known]

@@ -1,5 +1,6 @@
 """Choosing a root among those that the composition allows, and telling of those that are down."""
 
+import errno
 from collections.abc import Sequence
 
 from psycopg.types.json import Jsonb
@@ -7,6 +8,7 @@ from psycopg.types.json import Jsonb
 from rainshed.catalog.database import Connection
 from rainshed.catalog.health import post_notice, record_roots
 from rainshed.catalog.placement import Level
+from rainshed.catalog.records.standing import lag
 from rainshed.errors import PassingError
 from rainshed.store.stores import Fault, Stores
 
@@ -48,6 +50,8 @@ def fault_of(connection: Connection, stores: Stores, name: str) -> Fault | None:
     def holds_data() -> bool:
         nonlocal was_probed
         was_probed = True
+        if cause := lag(connection, stores.repository):
+            raise OSError(errno.EBUSY, cause)
         query = "SELECT FROM roots WHERE name = %s AND holds_data"
         return bool(connection.execute(query, [name]).rowcount)
 

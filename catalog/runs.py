@@ -77,14 +77,14 @@ class Run:
 
     @classmethod
     def with_slots_for(
-        cls, connection: Connection, fields: Sequence[PlacedField], root: str, format: Format
+        cls, connection: Connection, fields: Sequence[PlacedField], root: str, stores: Stores
     ) -> Self:
         """The run of these fields on a root, with a committed slot for each."""
         by_group = defaultdict(list)
         for field in fields:
             by_group[field.address.group].append(field)
         with connection.transaction():
-            run = cls(connection, _run_row(connection, dict(fields[0].address.run), root, format))
+            run = cls(connection, _run_row(connection, dict(fields[0].address.run), root, stores))
             for key, members in by_group.items():
                 run._allot(run.groups.get(_sorted(key)) or run._add_group(members[0]), members)
         return run
@@ -214,7 +214,8 @@ class Run:
         group.variables[address.variable, address.axes] = Variable(one(row)["id"], variable)
 
 
-def _run_row(connection: Connection, key: Key, root: str, format: Format) -> Row:
+def _run_row(connection: Connection, key: Key, root: str, stores: Stores) -> Row:
+    format = stores.format_of(key["dataset"])
     found = connection.execute(
         "SELECT * FROM runs WHERE dataset = %s AND key = %s AND root = %s",
         [key["dataset"], Jsonb(key), root],
@@ -226,6 +227,8 @@ def _run_row(connection: Connection, key: Key, root: str, format: Format) -> Row
     while not found:
         path = unused(stem, taken)
         taken.add(path)
+        if stores[root].exists(f"{path}.{format}"):
+            continue  # It may be a store whose rows were lost.
         found = connection.execute(
             """
             INSERT INTO runs (dataset, key, reference_time, root, format, path)

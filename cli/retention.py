@@ -141,6 +141,7 @@ def _sweep(name: str, order: "Order", json: bool, home: Path | None) -> None:
 
 def _run(name: str, order: "Order", home: Path | None) -> None:
     """As a run of the deployment if the site's Prefect answers, and otherwise bare."""
+    from rainshed.catalog.records.writing import write_records
     from rainshed.deployments.environment import service_environment
     from rainshed.deployments.presence import prefect_answers, running
     from rainshed.tasks.retention import sweeps
@@ -160,3 +161,5 @@ def _run(name: str, order: "Order", home: Path | None) -> None:
             if run_by_hand(connection, settings, name, order):
                 return
         Tally().add_all(removals)
+        if not order.dry_run:
+            write_records(connection, settings)

@@ -20,6 +20,7 @@ def wipe(
 ) -> None:
     """Delete the GRIB fields that a request finds. Without --confirm, only report them."""
     from rainshed.catalog import wiping
+    from rainshed.catalog.records.writing import write_records
     from rainshed.catalog.requests import request_from
     from rainshed.store.stores import Stores
 
@@ -35,6 +36,8 @@ def wipe(
             else:
                 share = "all of" if each.is_whole else "of"
                 out.print(shown(f"{counted(each.fields, 'field')}, {share} {each.url}"))
+        if confirm and total:
+            write_records(database.connection(), settings)
     if not total:
         err.print("No field matches. `rainshed list` shows the keys that there are.")
         raise typer.Exit(1)

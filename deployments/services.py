@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from rainshed.catalog import health
-from rainshed.catalog.database import Database, Row
+from rainshed.catalog.database import OUTAGES, Database, Row
 from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.silence import pulses
 from rainshed.catalog.usage import dataset_sizes
 from rainshed.deployments.presence import prefect_answers, running, server_answers
@@ -16,6 +17,8 @@ from rainshed.deployments.supervisor import Supervisor
 from rainshed.errors import ServiceError
 from rainshed.settings import Settings
 from rainshed.store.space import Room
+
+_LAST_RECORDS_SECONDS = 2
 
 _log = logging.getLogger(__name__)
 
@@ -77,6 +80,8 @@ def lasting_services(settings: Settings, database: Database) -> Iterator[Supervi
     finally:
         # Processes that are still importing would not hear us, and have nothing to finish.
         supervisor.stop(gently=supervisor.has_been_ready)
+        with suppress(*OUTAGES):
+            write_records(database.connection(), settings, _LAST_RECORDS_SECONDS)
 
 
 class Errand:
@@ -133,7 +138,6 @@ class Errand:
         """Stop our own services, and leave the runs sorted, since nobody else is there to."""
         if not self._supervisor:
             return
-        from rainshed.catalog.records.writing import write_records
         from rainshed.catalog.sorting import settle_runs
         from rainshed.store.stores import Stores
 

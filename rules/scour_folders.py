@@ -65,6 +65,7 @@ class Bounds:
             ["store"] if "://" in settings.roots[DEFAULT_ROOT] else []
         )  # Arrays are staged there.
         closed = {_real(settings.home / name): "Rainshed's own folder" for name in own}
+        closed[_real(settings.roots[settings.records.root])] = "the XML repository"
         stores = [settings.roots[name] for name in (DEFAULT_ROOT, *load_stores(settings).roots)]
         bounds = cls(scourable_roots(settings), kept, closed).with_stores(stores)
         return bounds.with_repositories(settings.roots[each.root] for each in settings.repository)

@@ -3,6 +3,7 @@
 import errno
 import time
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from rainshed.errors import RuleError
 from rainshed.rules.stores import DEFAULT_ROOT, load_stores
 from rainshed.settings import Settings
 from rainshed.store.folder_root import FolderRoot
+from rainshed.store.inventory import open_repository
 from rainshed.store.roots import MARKER, Root, open_root
 from rainshed.store.space import Room
 
@@ -30,6 +32,7 @@ class Stores:
         self.composition = load_stores(settings)
         self.locations = settings.roots
         self.room = Room(settings)
+        self._settings = settings
         self._formats = {dataset.name: dataset.format for dataset in settings.dataset}
         self._roots: dict[str, Root] = {}
         self._probes: dict[str, tuple[float, Fault | None]] = {}
@@ -46,6 +49,10 @@ class Stores:
         if name not in self._roots:
             self._roots[name] = open_root(self.locations[name])
         return self._roots[name]
+
+    @cached_property
+    def repository(self) -> Root:
+        return open_repository(self._settings)
 
     def format_of(self, dataset: str) -> Format:
         return self._formats.get(dataset, "zarr")

@@ -14,9 +14,10 @@ from rainshed.catalog.file_faults import WHOLES_QUERY
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import run_lock_name
 from rainshed.catalog.queue import Job
+from rainshed.catalog.records.standing import lag
 from rainshed.catalog.runs import Run
 from rainshed.decoders.contract import Source
-from rainshed.errors import BadInputError, DataLostError, PassingError
+from rainshed.errors import BadInputError, DataLostError, PassingError, ServiceError
 from rainshed.store.flushing import flush
 from rainshed.store.folder_root import FolderRoot
 from rainshed.store.runs.layout import GRIDS, GridLayout, Part
@@ -39,6 +40,8 @@ class Mender:
     def __init__(self, site: Site) -> None:
         self._site, self._stores, self._room = site, site.store, Room(site.settings)
         self._connection = site.lease().connection
+        if cause := lag(self._connection, site.store.repository):
+            raise ServiceError(f"Nothing can be mended yet: {cause}.")
 
     def mend_run(self, row: Row, faults: Sequence[Fault]) -> dict[int, str]:
         """Give, by the id of each field that could not be had, the reason."""

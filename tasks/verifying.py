@@ -195,7 +195,7 @@ class Verification:
         for name in sorted({DEFAULT_ROOT, *self.stores.composition.roots, *recorded}):
             if name not in ("raw", "quarantine") and not is_repository(name):
                 names[self.stores[name].location].append(name)
-        places = {*names, *self.stores.locations.values()}
+        places = {*names, *self.stores.locations.values(), self.stores.repository.location}
         for location, aliases in names.items():
             root, others = self.stores[aliases[0]], places - {location}
             found = orphan_stores(self.connection, root, aliases, others, self.dataset)

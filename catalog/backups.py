@@ -1,0 +1,99 @@
+"""A backup of the catalogue, in pg_dump's custom format, and restoring one."""
+
+import os
+import secrets
+import subprocess
+import tempfile
+from pathlib import Path
+
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from rainshed.catalog import health
+from rainshed.catalog.database import Database, migrations, one
+from rainshed.catalog.postgres.programs import find_programs
+from rainshed.errors import BadInputError, BusyError, ServiceError, SettingsError
+from rainshed.store.flushing import flush
+from rainshed.wording import counted
+
+_MAGIC = b"PGDMP"
+
+
+def back_up(database: Database, file: Path) -> None:
+    """Of one moment, while the site runs. The file appears whole, for its owner alone."""
+    if file.is_dir() or not file.parent.is_dir():
+        raise SettingsError(f"{file} cannot be written. Name a file in a folder that exists.")
+    if file.exists() and not _is_a_dump(file):
+        raise SettingsError(f"{file} exists, and is not a backup. Choose another name.")
+    draft = file.with_name(f".{file.name}.{secrets.token_hex(4)}")
+    try:
+        draft.touch(mode=0o600)
+        _run(database, "pg_dump", "--format=custom", "--schema=rainshed", f"--file={draft}")
+        flush([draft])
+        draft.replace(file)
+        flush([file.parent])
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def restore(database: Database, file: Path, *, replace: bool) -> None:
+    """All or nothing. Without `replace`, only over a catalogue that has no files."""
+    if not _is_a_dump(file):
+        raise BadInputError(f"{file} is not a backup. Give a file that `rainshed backup` wrote.")
+    if any(
+        health.at_work(database, role) for role in (health.WORKER, health.ROUTER, health.WATCHER)
+    ):
+        raise BusyError("The site is running. Stop it on every host, and restore again.")
+    count = one(database.connection().execute("SELECT count(*) FROM files"))["count"]
+    if count and not replace:
+        raise SettingsError(
+            f"The catalogue has {counted(count, 'file')}, which restoring would forget. "
+            "Add --replace if you mean it."
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        # The whole script first, so that a backup that is cut short drops nothing.
+        script = Path(scratch) / "catalogue.sql"
+        options = ["--no-owner", "--no-privileges", f"--file={script}", str(file.absolute())]
+        try:
+            _run(database, "pg_restore", *options, connecting=False)
+        except ServiceError as error:
+            raise BadInputError(f"{file} is damaged. {error}") from None
+        guard = (
+            "DO $$ BEGIN IF (SELECT max(version) FROM rainshed.migrations)"
+            f" > {len(migrations())} THEN RAISE 'the backup is of a later Rainshed'; END IF; END $$"
+        )
+        _run(
+            database,
+            *("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1"),
+            "--command=SET client_min_messages = error; SET lock_timeout = '30s'",
+            *("--command=DROP SCHEMA rainshed CASCADE", f"--file={script}", f"--command={guard}"),
+        )
+    database.connection().close()  # The next session migrates an older backup.
+    database.connection().execute("ANALYZE products, files, fields")
+
+
+def _is_a_dump(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(len(_MAGIC)) == _MAGIC
+
+
+def _run(database: Database, program: str, *arguments: str, connecting: bool = True) -> None:
+    path = find_programs(database.connection().info.server_version // 10_000) / program
+    if not path.exists():
+        raise ServiceError(f"{path} is missing. Install Postgres's client programs.")
+    where = conninfo_to_dict(database.url())
+    # Any user of the machine can read a command's arguments.
+    password = where.pop("password", None)
+    environment = os.environ | ({"PGPASSWORD": str(password)} if password else {})
+    target = ["--no-password", f"--dbname={make_conninfo('', **where)}"] if connecting else []
+    outcome = subprocess.run(
+        [path, *target, *arguments],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    )
+    if outcome.returncode:
+        cause = " ".join(outcome.stderr.split())[:500]
+        raise ServiceError(f"{program} failed, and nothing was changed: {cause}")

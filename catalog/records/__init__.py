@@ -1,0 +1,1 @@
+"""The XML repository: the records of datasets and files, and the inventory beside them."""

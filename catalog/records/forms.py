@@ -1,0 +1,115 @@
+"""A record in METAMOD's two forms: the `.xmd`, and the MM2 `.xml`."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+_NAMESPACE = "http://www.met.no/schema/metamod/"
+# XML 1.0 cannot carry these, even as references.
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_COMMA_LISTS = ("keywords", "topiccategory", "activity_type", "area")
+# The period and the box say these.
+_SAID_OTHERWISE = re.compile(r"st(art|op)_date|(south|north|west|east)ernmost_l\w+")
+# MM2's names for ACDD's attributes.
+_STAND_INS = {
+    "abstract": "summary",
+    "PI_name": "creator_name",
+    "contact": "creator_email",
+    "project_name": "project",
+    "Platform_name": "platform",
+}
+
+
+@dataclass(frozen=True)
+class Record:
+    """`row` is one of `files` or of `datasets`. `links` are further MM2 names with their values."""
+
+    name: str
+    owner_tag: str
+    is_active: bool
+    created: datetime
+    changed: datetime
+    row: Mapping[str, Any]
+    links: Mapping[str, object] = field(default_factory=dict)
+
+    def xmd(self) -> bytes:
+        top = Element("dataset", xmlns=f"{_NAMESPACE}dataset")
+        SubElement(
+            top,
+            "info",
+            name=_text(self.name),
+            status="active" if self.is_active else "deleted",
+            ownertag=self.owner_tag,
+            metadataFormat="MM2",
+            creationDate=_moment(self.created),
+            datestamp=_moment(max(self.changed, self.created)),
+        )
+        if self.row.get("west") is not None:
+            region = SubElement(top, "datasetRegion", xmlns=f"{_NAMESPACE}datasetRegion")
+            edges = {edge: _degrees(self.row[edge]) for edge in ("north", "south", "east", "west")}
+            SubElement(region, "boundingBox", edges)
+        return _document(top)
+
+    def mm2(self) -> bytes:
+        top = Element("MM2", xmlns=f"{_NAMESPACE}MM2")
+        for name, value in dict.fromkeys(self._metadata()):
+            if value:
+                SubElement(top, "metadata", name=_text(name)).text = _text(value)
+        return _document(top)
+
+    def _metadata(self) -> Iterator[tuple[str, str]]:
+        row = self.row
+        attributes = {name: str(value) for name, value in (row.get("attributes") or {}).items()}
+        for name, other in _STAND_INS.items():
+            attributes.setdefault(name, attributes.get(other, ""))
+        for name, value in sorted(attributes.items()):
+            if name == "gcmd_keywords":
+                yield from (("variable", f"{line} > HIDDEN") for line in _parts(value, "\n"))
+            elif name in _COMMA_LISTS:
+                yield from ((name, word) for word in _parts(value, ","))
+            elif not _SAID_OTHERWISE.fullmatch(name):
+                yield name, value
+        for variable in row.get("variables") or ():
+            yield "variable", variable.get("standard_name") or ""
+        for column, end in (("start", "from"), ("end", "to")):
+            if time := row.get(column):
+                yield f"datacollection_period_{end}", time.astimezone(UTC).date().isoformat()
+        if row.get("west") is not None:
+            edges = (_degrees(row[edge]) for edge in ("east", "south", "west", "north"))
+            yield "bounding_box", ",".join(edges)
+        yield from ((name, str(link)) for name, link in self.links.items() if link is not None)
+
+
+def creation_date(xmd: bytes) -> datetime | None:
+    found = re.search(rb'creationDate="(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)"', xmd)
+    try:
+        return datetime.fromisoformat(found[1].decode()) if found else None
+    except ValueError:
+        return None
+
+
+def _parts(text: str, separator: str) -> Sequence[str]:
+    return [part.strip() for part in text.split(separator) if part.strip()]
+
+
+def _text(text: str) -> str:
+    return _FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _moment(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _degrees(angle: float) -> str:
+    return f"{round(angle, 6) + 0:.6f}".rstrip("0").rstrip(".")
+
+
+def _document(top: Element) -> bytes:
+    ElementTree.indent(top)
+    # A parser would read a bare carriage return as a line feed.
+    body = ElementTree.tostring(top, encoding="unicode").replace("\r", "&#13;")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'.encode()

@@ -1,0 +1,100 @@
+"""The record of a dataset or of a file, from the catalogue as it is now. Nothing here writes."""
+
+import posixpath
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import chain, count
+from urllib.parse import quote
+
+from rainshed.catalog.database import Connection, Row, one
+from rainshed.catalog.datasets import derive, in_dataset
+from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.catalog.records.forms import Record
+from rainshed.errors import NotFoundError
+from rainshed.names import slug, storable
+from rainshed.settings import Settings
+
+
+def dataset_record(connection: Connection, settings: Settings, name: str, base: str = "") -> Record:
+    """`base` is the site's URL, where the settings give none."""
+    name = storable(name)
+    row = connection.execute("SELECT * FROM datasets WHERE name = %s", [name]).fetchone()
+    if not row:
+        raise NotFoundError(f"There is no dataset {name!r}. `rainshed search` lists them.")
+    if row["derived"] < row["changes"]:
+        row |= derive(connection, name)
+    row |= {"start": row["start_time"], "end": row["end_time"]}
+    if not (named := _named(connection, name, "")):
+        query = f"SELECT min(finished) AS created FROM files WHERE {in_dataset('%(name)s::text')}"
+        named = one(connection.execute(query, {"name": name}))
+    now = datetime.now(UTC)
+    base = settings.server.url or base
+    return Record(
+        f"{settings.records.application_id}/{dataset_stem(name)}",
+        settings.records.owner_tag,
+        bool(row["files"]),
+        named["created"] or now,
+        row["updated"] or now,
+        row,
+        {"dataref": f"{base}/datasets/{quote(name)}" if base else None},
+    )
+
+
+def file_record(
+    connection: Connection,
+    settings: Settings,
+    file_id: int,
+    roots: Mapping[str, object],
+    base: str = "",
+) -> Record:
+    found = connection.execute(f"{FILES_QUERY} WHERE files.id = %s", [file_id]).fetchone()
+    if not found:
+        raise NotFoundError(f"There is no file {file_id}. `rainshed search --files` lists them.")
+    row = located(found, roots)
+    if not (row["dataset"] and row["finished"]):
+        raise NotFoundError(
+            f"{row['name']} has no record, since it is {row['status']} and so in no dataset. "
+            "`rainshed why` tells more."
+        )
+    dataset, name = row["dataset"], row["name"]
+    named = _named(connection, dataset, name) or {
+        "stem": free_stem(connection, dataset, name),
+        "created": row["finished"],
+    }
+    # METAMOD keeps the record of a file that ftp_events has hollowed out.
+    is_hollow = connection.execute("SELECT FROM files WHERE id = %s AND hollow", [file_id]).rowcount
+    base = settings.server.url or base
+    return Record(
+        f"{settings.records.application_id}/{dataset_stem(dataset)}/{named['stem']}",
+        settings.records.owner_tag,
+        bool(row["current_items"] or is_hollow),
+        named["created"],
+        row["finished"],
+        row,
+        {
+            "dataref": f"{base}/files/{file_id}" if base else row["url"],
+            "data_file_location": row["url"],
+            "data_file_size": row["size"],
+            "file_format": row["kind"],
+        },
+    )
+
+
+def dataset_stem(name: str) -> str:
+    """The folder of the dataset `a.xml` would have the name of the record of `a`."""
+    return f"{name}_" if name.lower().rstrip("_").endswith((".xml", ".xmd")) else name
+
+
+def free_stem(connection: Connection, dataset: str, file_name: str) -> str:
+    """The name less its last extension or, if another file's record has that, all of it."""
+    whole = slug(file_name)
+    stems = chain(
+        [slug(posixpath.splitext(file_name)[0]), whole], (f"{whole}_{n}" for n in count(2))
+    )
+    query = "SELECT FROM records WHERE dataset = %s AND lower(stem) = lower(%s)"
+    return next(stem for stem in stems if not connection.execute(query, [dataset, stem]).rowcount)
+
+
+def _named(connection: Connection, dataset: str, file_name: str) -> Row | None:
+    query = "SELECT stem, created FROM records WHERE dataset = %s AND file_name = %s"
+    return connection.execute(query, [dataset, file_name]).fetchone()

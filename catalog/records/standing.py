@@ -1,0 +1,37 @@
+"""Whether the catalogue knows all that the stores hold.
+
+One that is new, or restored from a backup, would put fields over chunks that it has not heard of.
+So it changes no store until `rainshed reindex` has brought it up to the repository's stamp.
+"""
+
+from rainshed.catalog.database import Connection, Row, one
+from rainshed.errors import DataLostError
+from rainshed.store.inventory import Stamp, read_stamp
+from rainshed.store.roots import Root
+
+ADVICE = "Run `rainshed reindex`"
+
+
+def own_stamp(connection: Connection) -> Row:
+    return one(connection.execute("SELECT catalogue::text, serial, reindexing FROM record_stamp"))
+
+
+def is_behind(connection: Connection, stamp: Stamp | None) -> bool:
+    """Read the stamp first: the catalogue's serial is raised before it."""
+    own = own_stamp(connection)
+    return bool(stamp and (stamp.catalogue != own["catalogue"] or stamp.serial > own["serial"]))
+
+
+def lag(connection: Connection, repository: Root) -> str | None:
+    """Why no store may be changed. A repository that cannot be read holds nothing up."""
+    if own_stamp(connection)["reindexing"]:
+        return f"the catalogue is partly rebuilt, so no store is changed. {ADVICE} to its end"
+    try:
+        if not is_behind(connection, read_stamp(repository)):
+            return None
+    except (OSError, DataLostError):
+        return None
+    return (
+        f"the catalogue is new or restored, and lacks data that {repository.location} lists, "
+        f"so no store is changed. {ADVICE}"
+    )

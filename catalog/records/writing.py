@@ -1,0 +1,232 @@
+"""Bringing the XML repository up to the catalogue.
+
+Whatever changes a file or a run adds a row to `unrecorded` in the same transaction, by a trigger.
+That row is deleted only once the repository is synced, so a crash loses no change.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from rainshed.catalog.database import Connection, Row, one
+from rainshed.catalog.health import post_notice
+from rainshed.catalog.locks import Lock
+from rainshed.catalog.records.entries import HAS_ENTRY, file_entries, run_entries
+from rainshed.catalog.records.forms import Record, creation_date
+from rainshed.catalog.records.making import dataset_record, file_record
+from rainshed.catalog.records.standing import is_behind, own_stamp
+from rainshed.errors import DataLostError, ServiceError
+from rainshed.settings import Settings
+from rainshed.store.inventory import (
+    Stamp,
+    file_entry_key,
+    open_repository,
+    read_stamp,
+    run_entry_key,
+    write_stamp,
+)
+
+NUMBERED = ("products", "files", "fields", "events")
+_PAGE = 500
+_FILES_AT_ONCE = 25
+# A worker spends at most one part in this many on the record of a dataset that keeps changing.
+_THRIFT = 50
+_HAS_RECORD = """(
+    dataset IS NOT NULL AND finished IS NOT NULL
+    AND (held > 0 OR status NOT IN ('duplicate', 'quarantined', 'routed', 'unmatched'))
+    AND (kind = 'netcdf' OR was_uploaded
+         OR EXISTS (SELECT FROM upload_products WHERE product_id = files.product_id)))"""
+
+_log = logging.getLogger(__name__)
+
+
+def write_records(
+    connection: Connection,
+    settings: Settings,
+    seconds: float = math.inf,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> bool:
+    """Whether all that was stale is written. Given `seconds`, it leaves the rest for next time.
+
+    A repository that is down is told of in `status`, and its records wait.
+    """
+    writer = _Writer(connection, settings, time.monotonic() + seconds, on_progress)
+    try:
+        if seconds == math.inf:
+            with Lock.RECORDS.held(connection):
+                is_done = writer.write()
+        else:
+            with Lock.RECORDS.tried(connection) as our_turn:
+                if not our_turn:
+                    return False
+                is_done = writer.write()
+    except (OSError, DataLostError, ServiceError) as error:
+        notice = f"The records in {writer.root.location} cannot be written ({error}). They wait."
+        post_notice(connection, "records", [notice])
+        if seconds == math.inf:
+            _log.warning("%s", notice)
+        return False
+    connection.execute("DELETE FROM notices WHERE subject = 'records'")
+    return is_done
+
+
+def mark_all_stale(connection: Connection) -> None:
+    with connection.transaction():
+        connection.execute("INSERT INTO unrecorded (run_path) SELECT path FROM runs ORDER BY id")
+        connection.execute(
+            f"INSERT INTO unrecorded (file_id) SELECT id FROM files WHERE {HAS_ENTRY} ORDER BY id"
+        )
+        connection.execute("UPDATE records SET changes = 0 WHERE file_name = ''")
+
+
+def last_id(connection: Connection, table: str) -> int:
+    query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, 'id')) AS id"
+    return one(connection.execute(query, [table]))["id"] or 0
+
+
+class _Writer:
+    def __init__(
+        self,
+        connection: Connection,
+        settings: Settings,
+        deadline: float,
+        on_progress: Callable[[int], None],
+    ) -> None:
+        self._connection, self._settings = connection, settings
+        self._deadline, self._on_progress = deadline, on_progress
+        self.root = open_repository(settings)
+        records = settings.records
+        self._naming = [records.application_id, records.owner_tag, settings.server.url]
+
+    def write(self) -> bool:
+        connection = self._connection
+        last = one(connection.execute("SELECT max(id) FROM unrecorded"))["max"]
+        if not last and not connection.execute("SELECT FROM datasets LIMIT 1").rowcount:
+            return True
+        stamp = read_stamp(self.root)
+        if is_behind(connection, stamp) or own_stamp(connection)["reindexing"]:
+            return False
+        # It is new, or emptied, or an older copy. A crash leaves it at most one short.
+        is_old = not stamp or stamp.serial < own_stamp(connection)["serial"] - 1
+        if is_old or (stamp and stamp.naming != self._naming):
+            self.root.probe(should_hold_data=False)
+            mark_all_stale(connection)
+            stamp = self._stamp(own_stamp(connection)["serial"])
+            last = one(connection.execute("SELECT max(id) FROM unrecorded"))["max"]
+        query = f"SELECT * FROM unrecorded WHERE id <= %s ORDER BY id LIMIT {_PAGE}"
+        while stamp and (page := connection.execute(query, [last]).fetchall()):
+            stamp = self._stamp(stamp.serial + 1)
+            self._write_page(page)
+            if time.monotonic() > self._deadline:
+                break
+        self._write_datasets()
+        return not connection.execute(query, [last]).rowcount
+
+    def _stamp(self, serial: int) -> Stamp:
+        self._connection.execute("UPDATE record_stamp SET serial = %s", [serial])
+        ids = {table: last_id(self._connection, table) for table in NUMBERED}
+        stamp = Stamp(own_stamp(self._connection)["catalogue"], serial, self._naming, ids)
+        write_stamp(self.root, stamp)
+        return stamp
+
+    def _write_page(self, page: list[Row]) -> None:
+        def distinct(column: str) -> list[Any]:
+            return list(dict.fromkeys(row[column] for row in page if row[column]))
+
+        self.root.delete(*map(file_entry_key, distinct("entry")))
+        file_ids = distinct("file_id")
+        for start in range(0, len(file_ids), _FILES_AT_ONCE):
+            some = file_ids[start : start + _FILES_AT_ONCE]
+            objects = self._file_records(some)
+            entries = file_entries(self._connection, some)
+            self.root.write(objects | {key: entry for key, entry in entries.items() if entry})
+            self.root.delete(*(key for key, entry in entries.items() if not entry))
+            self._on_progress(len(some))
+        # After the files, so that each field of theirs has its slot.
+        for path in distinct("run_path"):
+            self._write_run(path)
+        self.root.sync()
+        query = "DELETE FROM unrecorded WHERE id = ANY(%s)"
+        self._connection.execute(query, [[row["id"] for row in page]])
+
+    def _write_run(self, path: str) -> None:
+        if entry := run_entries(self._connection, [path]):
+            self.root.write(entry)
+        elif not self._is_lost(path):
+            self.root.delete(run_entry_key(path))
+
+    def _is_lost(self, path: str) -> bool:
+        """Whether a run has lost its rows while files still count its fields as theirs."""
+        query = """
+            SELECT FROM files WHERE held > reports
+              AND store_key COLLATE "C" BETWEEN %(path)s AND %(path)s || '/z' LIMIT 1
+        """
+        return bool(self._connection.execute(query, {"path": path}).rowcount)
+
+    def _file_records(self, ids: Collection[int]) -> dict[str, bytes]:
+        """A name has one record in its dataset: that of its current file, or else of its last."""
+        rows = self._connection.execute(
+            f"""
+            SELECT best.id, dataset, name FROM (
+                SELECT DISTINCT dataset, name FROM files WHERE id = ANY(%s) AND {_HAS_RECORD}
+            ) AS named, LATERAL (
+                SELECT id FROM files WHERE (dataset, name) = (named.dataset, named.name)
+                  AND {_HAS_RECORD} ORDER BY held > 0 DESC, rank DESC LIMIT 1
+            ) AS best ORDER BY best.id
+            """,
+            [list(ids)],
+        ).fetchall()
+        objects: dict[str, bytes] = {}
+        for row in rows:
+            record = file_record(self._connection, self._settings, row["id"], self._settings.roots)
+            objects |= _forms(self._registered(record, row["dataset"], row["name"]))
+        return objects
+
+    def _write_datasets(self) -> None:
+        stale = self._connection.execute(
+            """
+            SELECT name, datasets.changes FROM datasets
+            LEFT JOIN records ON dataset = name AND file_name = ''
+            WHERE datasets.changes > coalesce(records.changes, 0)
+              AND (%s OR coalesce(due <= now(), true)) ORDER BY due NULLS FIRST
+            """,
+            [self._deadline == math.inf],
+        ).fetchall()
+        for row in stale:
+            began = time.monotonic()
+            record = dataset_record(self._connection, self._settings, row["name"])
+            pause = (time.monotonic() - began) * _THRIFT
+            objects = _forms(self._registered(record, row["name"], ""))
+            # What a deleted dataset was stays to be read.
+            if not record.is_active and self.root.exists(f"{record.name}.xml"):
+                del objects[f"{record.name}.xml"]
+            self.root.write(objects)
+            self.root.sync()
+            self._connection.execute(
+                "UPDATE records SET changes = %s, due = now() + make_interval(secs => %s)"
+                " WHERE dataset = %s AND file_name = ''",
+                [row["changes"], pause, row["name"]],
+            )
+            if time.monotonic() > self._deadline:
+                return
+
+    def _registered(self, record: Record, dataset: str, file_name: str) -> Record:
+        """Fix its name for good. One that is in the repository already keeps its date."""
+        query = "SELECT FROM records WHERE dataset = %s AND file_name = %s"
+        if not self._connection.execute(query, [dataset, file_name]).rowcount:
+            earlier = self.root.read([f"{record.name}.xmd"]).get(f"{record.name}.xmd", b"")
+            record = replace(record, created=creation_date(earlier) or record.created)
+            stem = record.name.rpartition("/")[2] if file_name else ""
+            self._connection.execute(
+                "INSERT INTO records VALUES (%s, %s, %s, %s)",
+                [dataset, file_name, stem, record.created],
+            )
+        return replace(record, changed=datetime.now(UTC))
+
+
+def _forms(record: Record) -> dict[str, bytes]:
+    return {f"{record.name}.xml": record.mm2(), f"{record.name}.xmd": record.xmd()}

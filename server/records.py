@@ -1,0 +1,55 @@
+"""The records of datasets and files, in METAMOD's forms. Each is made as it is asked for."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Response
+
+from rainshed.catalog.records.forms import Record
+from rainshed.catalog.records.making import dataset_record, file_record
+from rainshed.server.addresses import ServedRoots
+from rainshed.server.visits import Reading, Visit
+
+router = APIRouter(tags=["records"])
+
+Name = Annotated[str, Path(description="The dataset's name.")]
+FileId = Annotated[int, Path(ge=1, lt=2**63, description="The file's id.")]
+
+_XML = "application/xml"
+_AS_XML: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {_XML: {}}, "description": "The record."}},
+}
+
+
+@router.get("/datasets/{name}/record.xml", **_AS_XML)
+def dataset_mm2(name: Name, visit: Reading) -> Response:
+    """A dataset's metadata, in METAMOD's MM2 form."""
+    return Response(_of_dataset(visit, name).mm2(), media_type=_XML)
+
+
+@router.get("/datasets/{name}/record.xmd", **_AS_XML)
+def dataset_xmd(name: Name, visit: Reading) -> Response:
+    """A dataset's name, status, dates and region, in METAMOD's .xmd form."""
+    return Response(_of_dataset(visit, name).xmd(), media_type=_XML)
+
+
+@router.get("/files/{id}/record.xml", **_AS_XML)
+def file_mm2(id: FileId, visit: Reading) -> Response:
+    """A file's metadata, in METAMOD's MM2 form."""
+    return Response(_of_file(visit, id).mm2(), media_type=_XML)
+
+
+@router.get("/files/{id}/record.xmd", **_AS_XML)
+def file_xmd(id: FileId, visit: Reading) -> Response:
+    """A file's name, status, dates and region, in METAMOD's .xmd form."""
+    return Response(_of_file(visit, id).xmd(), media_type=_XML)
+
+
+def _of_dataset(visit: Visit, name: str) -> Record:
+    with visit.database.session() as connection:
+        return dataset_record(connection, visit.settings, name, visit.base)
+
+
+def _of_file(visit: Visit, file_id: int) -> Record:
+    with visit.database.session() as connection:
+        return file_record(connection, visit.settings, file_id, ServedRoots(visit.base), visit.base)

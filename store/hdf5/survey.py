@@ -1,0 +1,97 @@
+"""What the files of a run in HDF5 hold, read from them alone."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rainshed.store.folders import children
+from rainshed.store.hdf5.chunks import dataset_at
+from rainshed.store.roots import Root
+from rainshed.store.runs.axes import in_order
+from rainshed.store.runs.layout import GroupLayout, Part, RunLayout, piece_shape
+from rainshed.store.runs.survey import Found, Survey, group_of, label_axes, run_key
+from rainshed.store.zarr_format import Document, array_metadata
+
+
+def survey_hdf5(
+    root: Root,
+    path: str,
+    known: Mapping[str, GroupLayout],
+    retired: Collection[str],
+    on_damage: Callable[[str, Exception], None],
+) -> Survey:
+    """Its `fields` list a cell once for each file that has it, the newest file last."""
+    survey = Survey(RunLayout(path, {}))
+    groups: dict[str, GroupLayout] = {}
+    parts = [
+        c for c in children(root, f"{path}/") if c.key.endswith(".nc") and c.key not in retired
+    ]
+    for key, _ in sorted(parts, key=lambda part: (part.modified, part.key)):
+        with tempfile.TemporaryDirectory() as spare:
+            local = root.local(key, Path(spare) / "part.nc")
+            try:
+                part = _survey_part(local, key.rpartition("/")[2], known)
+            except (OSError, KeyError, ValueError, RuntimeError, StopIteration) as error:
+                on_damage(key, error)
+                continue
+        survey.layout.key = part.layout.key
+        survey.fields += part.fields
+        for group in part.layout.groups:
+            whole = groups.setdefault(group.path, group)
+            names = {variable.name for variable in whole.variables}
+            whole.variables += [each for each in group.variables if each.name not in names]
+            for axis, labels in group.axes.items():
+                whole.axes[axis] = in_order(axis, {*labels, *whole.axes.get(axis, ())})
+    survey.layout.groups += groups.values()
+    return survey
+
+
+def _survey_part(local: Path, name: str, known: Mapping[str, GroupLayout]) -> Survey:
+    import h5netcdf
+    import h5py
+
+    with local.open("rb") as stream, h5py.File(stream) as file, h5netcdf.File(file) as netcdf:
+        survey = Survey(RunLayout("", run_key(_attributes(netcdf))))
+        for path, node in netcdf.groups.items():
+            arrays = {array: _document(variable) for array, variable in node.variables.items()}
+            group = group_of(path, _attributes(node), arrays, known.get(path))
+            group.grid = replace(group.grid, chunks=piece_shape(group.grid.shape))
+            axes = {*group.axes, "step_start"} & arrays.keys()
+            label_axes(
+                group, {a: dataset_at(file, f"{path}/{a}")[...] for a in axes}, known.get(path)
+            )
+            survey.layout.groups.append(group)
+            survey.fields += _fields(file, name, group)
+    return survey
+
+
+def _fields(file: Any, part: str, group: GroupLayout) -> Iterator[Found]:
+    for variable in group.variables:
+        chunks: list[Any] = []
+        dataset_at(file, f"{group.path}/{variable.name}").id.chunk_iter(chunks.append)
+        sizes: dict[tuple[int, ...], int] = {}
+        for chunk in chunks:
+            slots = tuple(chunk.chunk_offset[: len(variable.axes)])
+            sizes[slots] = sizes.get(slots, 0) + chunk.size
+        for slots, size in sizes.items():
+            cell = tuple(group.axes[a][slot] for a, slot in zip(variable.axes, slots, strict=True))
+            yield Found(group.path, variable.name, cell, Part(part, slots), size)
+
+
+def _document(variable: Any) -> Document:
+    shape, attributes = variable.shape, _attributes(variable)
+    return array_metadata(
+        shape, piece_shape(shape), variable.dtype, variable.dimensions, attributes
+    )
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        return value.decode() if isinstance(value, bytes) else value
+
+    return {name: plain(value) for name, value in node.attrs.items()}

@@ -1,0 +1,216 @@
+"""What a run's store holds, read from the store alone: its layout, and the fields that it has."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rainshed.fields import Key
+from rainshed.rules.steps import format_step
+from rainshed.store.bucket_root import BucketRoot
+from rainshed.store.roots import Root
+from rainshed.store.runs.axes import axis_coordinates
+from rainshed.store.runs.description import AXIS_CHUNK, cf_encoded
+from rainshed.store.runs.layout import (
+    Cell,
+    GridLayout,
+    GroupLayout,
+    Part,
+    RunLayout,
+    VariableLayout,
+    piece_indexes,
+)
+from rainshed.store.zarr_format import (
+    GENERATIONS,
+    LAYOUT_ATTRIBUTE,
+    METADATA,
+    Document,
+    array_dtype,
+    chunk_name,
+    decode_chunk,
+    is_chunk_of,
+)
+
+_PLANES = (["latitude", "longitude"], ["y", "x"], ["rlat", "rlon"])
+_ADDED = ("coordinates", "grid_mapping", "_FillValue")
+
+
+class Found(NamedTuple):
+    """A field whose values are there."""
+
+    group: str
+    variable: str
+    cell: Cell
+    part: Part | None = None
+    size: int = 0
+
+
+@dataclass
+class Survey:
+    """`outdated` counts, by group, the earlier generations whose chunks may still be there."""
+
+    layout: RunLayout
+    fields: list[Found] = field(default_factory=list)
+    outdated: dict[str, int] = field(default_factory=dict)
+
+
+def survey_zarr(root: Root, path: str, known: Mapping[str, GroupLayout]) -> Survey:
+    """`known` are groups as they once were, whose spelling of labels is kept.
+
+    The metadata is written before a field is catalogued, so it is never behind the catalogue.
+    """
+    top = json.loads(root.read([f"{path}/{METADATA}"])[f"{path}/{METADATA}"])
+    nodes: dict[str, Document] = top["consolidated_metadata"]["metadata"]
+    survey = Survey(RunLayout(path, run_key(top["attributes"])))
+    for name in [name for name, node in nodes.items() if node["node_type"] == "group"]:
+        prefix = f"{name}/"
+        arrays = {p.removeprefix(prefix): n for p, n in nodes.items() if p.startswith(prefix)}
+        group = group_of(name, nodes[name]["attributes"], arrays, known.get(name))
+        group.generation = _generation(arrays[group.variables[0].name])
+        values = {
+            axis: _axis_values(root, f"{path}/{prefix}{axis}", arrays[axis], group.generation)
+            for axis in {*group.axes, "step_start"} & arrays.keys()
+        }
+        label_axes(group, values, known.get(name))
+        sizes = dict(sizes_below(root, f"{path}/{name}"))
+        survey.layout.groups.append(group)
+        survey.fields += _fields(group, sizes)
+        variables = {variable.name for variable in group.variables}
+        chunks = [c for key in sizes for array, _, c in [key.partition("/")] if array in variables]
+        survey.outdated[name] = max(
+            age
+            for age in range(GENERATIONS)
+            if not age or any(is_chunk_of(chunk, group.generation - age) for chunk in chunks)
+        )
+    return survey
+
+
+def run_key(attributes: Mapping[str, Any]) -> Key:
+    return {name: value for name, value in attributes.items() if name != LAYOUT_ATTRIBUTE}
+
+
+def group_of(
+    path: str, attributes: Mapping[str, Any], arrays: dict[str, Document], known: GroupLayout | None
+) -> GroupLayout:
+    """With no labels on its axes yet."""
+    data = {name: array for name, array in arrays.items() if "coordinates" in array["attributes"]}
+    sample = next(iter(data.values()))
+    rank = 2 if sample["dimension_names"][-2:] in _PLANES else 1
+    rank = len(known.grid.dims) if known else rank
+    variables = [
+        VariableLayout(
+            name,
+            array["dimension_names"][:-rank],
+            {key: value for key, value in array["attributes"].items() if key not in _ADDED},
+        )
+        for name, array in data.items()
+    ]
+    axes: dict[str, list[str]] = {axis: [] for each in variables for axis in each.axes}
+    key = {name: value for name, value in attributes.items() if name != "Conventions"}
+    coordinates = {
+        name: array
+        for name, array in arrays.items()
+        if name not in data and name != "time" and axes.keys().isdisjoint(array["dimension_names"])
+    }
+    dims, shape = sample["dimension_names"][-rank:], sample["shape"][-rank:]
+    chunks = sample["chunk_grid"]["configuration"]["chunk_shape"][-rank:]
+    grid = (
+        known.grid if known else GridLayout(key.get("grid", ""), dims, shape, chunks, coordinates)
+    )
+    return GroupLayout(path, key, grid, axes, 0, variables)
+
+
+def label_axes(
+    group: GroupLayout, values: Mapping[str, NDArray[Any]], known: GroupLayout | None
+) -> None:
+    for axis in group.axes:
+        group.axes[axis] = _labels(axis, values)
+        if known and axis != "time":
+            spelt = {_plain(axis, label): label for label in known.axes.get(axis, ())}
+            group.axes[axis] = [spelt.get(label, label) for label in group.axes[axis]]
+
+
+def variable_key(variable: VariableLayout) -> Key:
+    """What the schema gave no place was written before the decoder's own attributes."""
+    attributes = variable.attributes
+    is_decoded = "long_name" in attributes
+    key = dict(takewhile(lambda item: is_decoded and item[0] != "long_name", attributes.items()))
+    short = re.sub(r"\W", "_", str(attributes.get("GRIB_shortName", "")), flags=re.A)
+    numbered = re.fullmatch(rf"({re.escape(short)}_?)_\d+", variable.name)
+    key["param"] = numbered[1] if numbered else variable.name
+    if "GRIB_paramId" in attributes:
+        key["paramid"] = str(attributes["GRIB_paramId"])
+    return key
+
+
+def cell_key(axes: list[str], cell: Cell) -> Key:
+    key = {}
+    for axis, label in zip(axes, cell, strict=True):
+        if axis == "time" and len(label) == len("YYYYMMDDHHMMSS"):
+            key |= {"date": label[:8], "time": label[8:12] + label[12:].replace("00", "")}
+        else:
+            key["levelist" if axis == "layer" else axis.removesuffix("_label")] = label
+    return key
+
+
+def _labels(axis: str, values: Mapping[str, NDArray[Any]]) -> list[str]:
+    along = values[axis]
+    if axis == "step":
+        starts = values.get("step_start", along)
+        return [format_step(int(start), int(end)) for start, end in zip(starts, along, strict=True)]
+    if along.dtype.kind == "f":
+        return [np.format_float_positional(number, trim="-") for number in along]
+    if axis == "time" and along.dtype.kind == "i":
+        return [re.sub(r"\D", "", str(time)) for time in along.astype("datetime64[s]")]
+    return [label.decode() if isinstance(label, bytes) else str(label) for label in along]
+
+
+def _plain(axis: str, label: str) -> str:
+    """As `_labels` would give it."""
+    coordinates = axis_coordinates(axis, [label], {})
+    return _labels(axis, {name: cf_encoded(c.values)[0] for name, c in coordinates.items()})[0]
+
+
+def _generation(array: Document) -> int:
+    spelling = array["chunk_key_encoding"]
+    if spelling["name"] == "v2":
+        return 1
+    return 2 if spelling["configuration"]["separator"] == "/" else 0
+
+
+def _axis_values(root: Root, top: str, array: Document, generation: int) -> NDArray[Any]:
+    (length,) = array["shape"]
+    keys = [f"{top}/{chunk_name(i, generation)}" for i in piece_indexes([length], [AXIS_CHUNK])]
+    chunks = root.read(keys)
+    pieces = [decode_chunk(chunks[key], [AXIS_CHUNK], array_dtype(array)) for key in keys]
+    return np.concatenate(pieces)[:length]
+
+
+def sizes_below(root: Root, top: str) -> Iterator[tuple[str, int]]:
+    if isinstance(root, BucketRoot):
+        return ((each.key, each.size) for page in root.pages(top) for each in page)
+    return ((key, Path(root.url(f"{top}/{key}")).stat().st_size) for key in root.keys(top))
+
+
+def _fields(group: GroupLayout, sizes: Mapping[str, int]) -> Iterator[Found]:
+    variables = {variable.name: variable for variable in group.variables}
+    pieces = piece_indexes(group.grid.shape, group.grid.chunks)
+    for key in sorted(sizes):
+        name, _, chunk = key.partition("/")
+        if name not in variables or not is_chunk_of(chunk, group.generation) or "/." in key:
+            continue
+        axes, index = variables[name].axes, list(map(int, re.findall(r"\d+", chunk)))
+        slots, piece = index[: len(axes)], index[len(axes) :]
+        labels = [
+            group.axes[axis][slot : slot + 1] for axis, slot in zip(axes, slots, strict=False)
+        ]
+        keys = [f"{name}/{chunk_name([*slots, *each], group.generation)}" for each in pieces]
+        if piece == pieces[0] and all(labels) and all(each in sizes for each in keys):
+            cell = tuple(label for (label,) in labels)
+            yield Found(group.path, name, cell, None, sum(sizes[each] for each in keys))

@@ -1,0 +1,103 @@
+"""Raw copies that the catalogue does not know, and sending them through ingest again."""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+
+from rainshed.catalog.database import one
+from rainshed.catalog.queue import requeue
+from rainshed.decoders.labels import label_of
+from rainshed.headings import time_in_name
+from rainshed.names import storable
+from rainshed.store.folders import Child, children
+from rainshed.store.raw import BLOCK_BYTES, blocks_of
+from rainshed.store.roots import Root
+from rainshed.tasks.reindexing.files import LOST_REPORTS
+from rainshed.tasks.reindexing.work import Work
+
+_PAGE = 500
+_WITH_LOST_REPORTS = """
+    SELECT files.id FROM files JOIN products ON products.id = product_id
+    WHERE reason = %s AND scoured IS NULL
+"""
+
+
+def count_unread(work: Work) -> int:
+    lost = work.connection.execute(_WITH_LOST_REPORTS, [LOST_REPORTS]).rowcount
+    return lost + sum(map(len, _unknown(work)))
+
+
+def queue_unread(work: Work) -> int:
+    """Each takes its old place among the files, so that it cannot undo a later one."""
+    connection = work.connection
+    file_ids = [row["id"] for row in connection.execute(_WITH_LOST_REPORTS, [LOST_REPORTS])]
+    requeue(connection, file_ids)
+    queued = len(file_ids)
+    connection.execute(
+        """
+        DROP TABLE IF EXISTS pg_temp.ranks;
+        CREATE TEMP TABLE ranks AS SELECT received, rank FROM files
+            JOIN products ON products.id = product_id WHERE root IS NOT NULL AND rank > 0;
+        CREATE INDEX ON ranks (received)
+        """
+    )
+    for page in _unknown(work):
+        products = [product for copy in page if (product := _product(work.stores["raw"], copy))]
+        with work.past_the_router():
+            file_ids = []
+            for product in products:
+                query = "SELECT rank FROM ranks WHERE received > %(received)s ORDER BY received"
+                later = one(connection.execute(f"SELECT ({query} LIMIT 1) AS rank", product))
+                row = work.insert("products", product)
+                rank = later["rank"] - 1 if later["rank"] else row["id"]
+                file = {"product_id": row["id"], "name": row["name"], "rank": rank}
+                file_ids.append(work.insert("files", file)["id"])
+            requeue(connection, file_ids)
+        queued += len(file_ids)
+    return queued
+
+
+def _unknown(work: Work) -> Iterator[list[Child]]:
+    copies = _in_order(work.stores["raw"], "")
+    while page := list(islice(copies, _PAGE)):
+        query = "SELECT raw_key FROM products WHERE raw_key = ANY(%s)"
+        rows = work.connection.execute(query, [[storable(copy.key) for copy in page]])
+        known = {row["raw_key"] for row in rows}
+        yield [copy for copy in page if storable(copy.key) not in known]
+
+
+def _in_order(raw: Root, prefix: str) -> Iterator[Child]:
+    """Of arrival: the folders are days and hours."""
+    for child in sorted(children(raw, prefix), key=lambda child: (child.modified or 0, child.key)):
+        name = child.key.removeprefix(prefix)
+        if child.modified is None and name.isdecimal():
+            yield from _in_order(raw, f"{child.key}/")
+        elif child.modified is not None and prefix and not name.startswith("."):
+            yield child
+
+
+def _product(raw: Root, copy: Child) -> dict[str, object] | None:
+    name = storable(copy.key.rpartition("/")[2].partition("-")[2] or copy.key)
+    try:
+        with raw.open(copy.key) as stream:
+            head = stream.read(BLOCK_BYTES)
+            digest, size = hashlib.sha256(head), len(head)
+            for block in blocks_of(stream):
+                digest.update(block)
+                size += len(block)
+    except FileNotFoundError:  # It was scoured meanwhile.
+        return None
+    label, received = label_of(head, name), datetime.fromtimestamp(copy.modified or 0, UTC)
+    return {
+        "identifier": storable(label.identifier),
+        "name": name,
+        "feed": label.feed,
+        "sequence": label.sequence,
+        "origin": storable(raw.url(copy.key)),
+        "created": time_in_name(name) or received,
+        "received": received,
+        "size": size,
+        "checksum": digest.hexdigest(),
+        "raw_key": storable(copy.key),
+    }

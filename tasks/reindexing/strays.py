@@ -1,0 +1,185 @@
+"""Data that no entry speaks of. It gets what its store can tell, and the lowest rank."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from rainshed.catalog.database import Row, one
+from rainshed.catalog.datasets import mark_changed
+from rainshed.catalog.files import Outcome, outcome_columns
+from rainshed.catalog.runs import Run
+from rainshed.decoders.cf import describe
+from rainshed.decoders.cf.extent import box_of
+from rainshed.decoders.netcdf.conventions import catalogue_attributes
+from rainshed.errors import RainshedError
+from rainshed.geography import Box, enclosing
+from rainshed.metadata import Metadata, Quantity
+from rainshed.names import slug
+from rainshed.product import Status
+from rainshed.store.hdf5 import runs as hdf5
+from rainshed.store.runs import reading
+from rainshed.store.runs.layout import GroupLayout
+from rainshed.store.runs.survey import sizes_below
+from rainshed.store.wholes import open_whole
+from rainshed.tasks.reindexing.work import Loss, Work
+
+WHOLE_KEY = re.compile(r"([^/]+)/([^/]+)-([0-9]{1,18})(?:\.([0-9]+))?\.(zarr|nc|gif|png|jpeg)")
+_ADVICE = "`--raw` does better if its raw copy is still there"
+
+
+def adopt_wholes(work: Work, root: str, keys: Iterable[str]) -> None:
+    """These are of one dataset. Of several versions of a name, the last is current."""
+    unlisted = []
+    for key in keys:
+        work.on_progress("stores")
+        query = 'SELECT root, held, reports FROM files WHERE store_key COLLATE "C" = %s'
+        rows = work.connection.execute(query, [key]).fetchall()
+        rows = [r for r in rows if work.stores[r["root"]].location == work.stores[root].location]
+        if rows and all(row["held"] == row["reports"] for row in rows):
+            query = "INSERT INTO retired (root, key) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+            work.connection.execute(query, [root, key])
+        query = "SELECT FROM retired WHERE root = %s AND key = %s"
+        if not rows and not work.connection.execute(query, [root, key]).rowcount:
+            unlisted += filter(None, [WHOLE_KEY.fullmatch(key)])
+    unlisted.sort(key=lambda found: (found[2], int(found[3]), int(found[4] or 0)), reverse=True)
+    for _, versions in groupby(unlisted, lambda found: found[2]):
+        last, *earlier = versions
+        _adopt_whole(work, root, last)
+        for found in earlier:
+            why = f"{last[0]} seems to have replaced it. Delete it yourself if that is so"
+            work.on_loss(Loss(work.stores[root].url(found[0]), why))
+
+
+def _adopt_whole(work: Work, name: str, found: re.Match[str]) -> None:
+    connection, root = work.connection, work.stores[name]
+    key, dataset, file_name, file_id = found[0], found[1], found[2], int(found[3])
+    query = "SELECT name FROM files WHERE id = %s AND finished IS NULL"
+    if any(slug(row["name"]) == file_name for row in connection.execute(query, [file_id])):
+        return None  # Its worker was cut short, and will store it again.
+    query = "SELECT store_key FROM files WHERE dataset = %s AND name = %s AND held > reports"
+    if rival := connection.execute(query, [dataset, file_name]).fetchone():
+        why = f"the catalogue has {rival['store_key']} under its name. {_ADVICE}"
+        return work.on_loss(Loss(root.url(key), why))
+    try:
+        tree = open_whole(root.url(key), raw=True)
+        kind = _kind(key, tree)
+        if kind == "netcdf":
+            tree.encoding["attributes"] = catalogue_attributes(tree, file_name)
+        metadata = Metadata() if kind == "image" else describe(tree)[0]
+    except (RainshedError, KeyError, ValueError) as error:
+        return work.on_loss(Loss(root.url(key), f"it cannot be read ({error})"))
+    size = sum(size for _, size in sizes_below(root, key))
+    with work.past_the_router():
+        columns = {"id": file_id, "root": name, "store_key": key, "stored_size": size}
+        _add_file(work, file_name, dataset, kind, metadata, len(metadata.variables) or 1, columns)
+    why = f"it has no entry, so it is back without its origin and checksum. {_ADVICE}"
+    return work.on_loss(Loss(root.url(key), why))
+
+
+def _kind(key: str, tree: xr.DataTree) -> str:
+    if not key.endswith((".zarr", ".nc")):
+        return "image"
+    families = [kind for kind in ("nexrad2", "nexrad3", "gini") if key.startswith(kind)]
+    return next(iter(families), "nexrad2" if "sweep_0" in tree.children else "netcdf")
+
+
+def adopt_fields(work: Work) -> None:
+    """Those of each run become one file, which is named after the store."""
+    connection = work.connection
+    unclaimed = """
+        SELECT DISTINCT ON (variable_id, cell) * FROM surveyed
+        WHERE run_id = %(id)s AND valid_time IS NOT NULL AND NOT EXISTS (
+            SELECT FROM fields WHERE (variable_id, cell) = (surveyed.variable_id, surveyed.cell))
+        ORDER BY variable_id, cell, number DESC
+    """
+    # In a run that is yet to be swept, they are what a wipe or a purge has deleted.
+    query = "SELECT * FROM runs WHERE id IN (SELECT id FROM surveyed_runs) AND NOT unswept"
+    for run in connection.execute(query).fetchall():
+        found = one(
+            connection.execute(
+                f"""
+                SELECT count(*), min(valid_time), max(valid_time), min(part) AS part,
+                    jsonb_agg(DISTINCT jsonb_build_array(variable_id, key -> 'param', part)) AS of
+                FROM ({unclaimed}) AS unclaimed
+                """,
+                run,
+            )
+        )
+        if not found["count"]:
+            continue
+        with work.past_the_router():
+            key = "/".join(filter(None, [run["path"], found["part"]]))
+            name, columns = run["path"].rpartition("/")[2], {"root": run["root"], "store_key": key}
+            metadata = _described(work, run, found)
+            file = _add_file(work, name, run["dataset"], "grib", metadata, found["count"], columns)
+            connection.execute(
+                f"""
+                INSERT INTO fields
+                    (file_id, position, variable_id, cell, key, valid_time, part, slots, size)
+                SELECT %(file)s, row_number() OVER (ORDER BY number) - 1, variable_id, cell, key,
+                    valid_time, part, slots, size
+                FROM ({unclaimed}) AS unclaimed
+                """,
+                {"id": run["id"], "file": file},
+            )
+        work.restored["field"] += found["count"]
+        why = f"no entry tells the files of {found['count']:,} of its fields, so they are back as"
+        work.on_loss(Loss(work.stores[run["root"]].url(run["path"]), f"{why} {name}. {_ADVICE}"))
+
+
+def _described(work: Work, run: Row, found: Row) -> Metadata:
+    url, variables = (
+        work.stores[run["root"]].url(run["path"]),
+        Run(work.connection, run).variables(),
+    )
+    quantities, attributes, boxes = [], {}, {}
+    for variable_id, param, part in found["of"]:
+        group, variable = variables[variable_id]
+        told = variable.attributes
+        quantities.append(Quantity(param, *map(told.get, Quantity._fields[1:])))
+        attributes |= {"institution": told["institution"]} if "institution" in told else {}
+        if group.grid.name not in boxes:
+            boxes[group.grid.name] = _box(f"{url}/{part}" if part else url, group, bool(part))
+    box = enclosing(filter(None, boxes.values()))
+    return Metadata(found["min"], found["max"], box, tuple(dict.fromkeys(quantities)), attributes)
+
+
+def _box(url: str, group: GroupLayout, is_hdf5: bool) -> Box | None:
+    read = hdf5.read_grid_coordinate if is_hdf5 else reading.read_grid_coordinate
+    try:
+        coordinates = {
+            name: (array["dimension_names"], read(url, group, name), array["attributes"])
+            for name, array in group.grid.coordinates.items()
+            if name in ("latitude", "longitude")
+        }
+    except RainshedError:
+        return None  # `rainshed verify` names it.
+    plane = (group.grid.dims, np.broadcast_to(0, group.grid.shape))
+    return box_of(xr.DataTree(xr.Dataset({"field": plane}, coordinates)), [])
+
+
+def _add_file(
+    work: Work,
+    name: str,
+    dataset: str,
+    kind: str,
+    metadata: Metadata,
+    items: int,
+    columns: dict[str, Any],
+) -> int:
+    now = datetime.now(UTC)
+    product = {"identifier": name, "name": name, "feed": "EXP", "origin": "reindex", "raw_key": ""}
+    product |= {"checksum": hashlib.sha256(columns["store_key"].encode()).hexdigest()}
+    times = {"created": now, "scoured": now, "size": columns.get("stored_size", 0)}
+    outcome = Outcome(0, Status.STORED, None, kind, dataset, metadata, (), (), None, None)
+    row = outcome_columns(outcome) | columns
+    row |= {"product_id": work.insert("products", product | times)["id"], "name": name, "rank": 0}
+    mark_changed(work.connection, [dataset])
+    work.restored["file"] += 1
+    return int(work.insert("files", row | {"items": items, "held": items, "finished": now})["id"])
