@@ -65,6 +65,9 @@ class Scene:
         elevation = np.nan if angle is None else float(angle.values.flat[0])
         if np.isfinite(elevation):
             self._canvas.details.append(f"elevation {elevation:.1f}°")
+        if (time := self._time()) is not None and time.dims == ("azimuth",):
+            self._canvas.details.append(moment(time.min().values[()]))
+            self.tells_time = True
         mapping = self._mapping()
         site = [
             float(self._others[name].values.flat[0])
@@ -115,6 +118,10 @@ class Scene:
         places = [_numbers(each.isel(steps).transpose(*dims)) for each in (longitude, latitude)]
         placed = maps.is_placed(*places)
         if not placed.any() or not any(np.ptp(each[placed]) for each in places):
+            return False
+        array = self._array.isel(steps).isel({d: 0 for d in self._array.dims if d not in steps})
+        # A float measures below the surface, and has a position only on it.
+        if not is_mesh and not array.notnull().values[placed].any():
             return False
         self._keep(dims, most)
         draw = maps.draw_mesh if is_mesh else maps.draw_points
@@ -205,7 +212,7 @@ class Scene:
         for dim, index in indexes.items():
             if not isinstance(index, int):
                 continue
-            if dim in self._array.coords:
+            if dim in self._array.coords and self._array[dim][index].notnull():
                 self.tells_time |= graphs.is_time(self._array[dim])
                 told = _told(self._array[dim][index])
                 is_time = graphs.is_time(self._array[dim])

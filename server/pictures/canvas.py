@@ -55,8 +55,8 @@ class Canvas:
         self.details: list[str] = []
 
     def name_after(self, array: xr.DataArray) -> None:
-        units = units_of(array)
-        self.title = name_of(array) + (f" ({units})" if units else "")
+        units = f" ({units_of(array)[:30]})" if units_of(array) else ""
+        self.title = _shortened(name_of(array), 90 - len(units)) + units
 
     def colours_for(self, array: xr.DataArray, values: Floats) -> Colours:
         """Also adds their key."""
@@ -65,6 +65,8 @@ class Canvas:
         if not present.size:
             self.details.append("every value is missing")
             return colours
+        if present.min() == present.max():
+            self.details.append(f"every value is {present[0]:g}")
         bar = self.figure.colorbar(
             ScalarMappable(colours.norm, colours.cmap),
             ax=self.axes,
@@ -91,8 +93,7 @@ class Canvas:
 
 def plain(words: object, most: int = 90) -> str:
     """One short line, in which matplotlib finds no mathtext."""
-    line = _printable(str(words))
-    return (line if len(line) <= most else line[: most - 1] + "…").replace("$", r"\$")
+    return _shortened(_printable(str(words)), most).replace("$", r"\$")
 
 
 def name_of(array: xr.DataArray) -> str:
@@ -116,6 +117,10 @@ def moment(time: Any) -> str:
 def span(times: Iterable[datetime | None]) -> str:
     known = sorted(time for time in times if time)
     return " to ".join(dict.fromkeys(map(moment, known[:1] + known[-1:])))
+
+
+def _shortened(line: str, most: int) -> str:
+    return line if len(line) <= most else line[: most - 1] + "…"
 
 
 def _printable(words: str) -> str:

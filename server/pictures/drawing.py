@@ -1,9 +1,9 @@
 """A file's picture, the same for the server and for `rainshed plot`."""
 
 import io
+import re
 from collections.abc import Mapping
 
-import fsspec
 import numpy as np
 import xarray as xr
 
@@ -17,6 +17,7 @@ from rainshed.server.pictures.arrays import Scene
 from rainshed.server.pictures.canvas import WIDTH, Canvas, moment, span
 from rainshed.server.pictures.stations import draw_reports
 from rainshed.server.pictures.sweeps import draw_rings
+from rainshed.store.sites import files_at
 
 _LEVEL_TYPES = {"pl": "", "sfc": "surface", "ml": "model level", "pt": "theta", "none": ""}
 _IN_TITLES = ("statistic", "ensemble", "product", "number", "direction", "frequency")
@@ -76,7 +77,7 @@ def _draw_field(canvas: Canvas, catalog: Catalog, field: Row) -> None:
         else level.strip(),
         *(f"{keyword} {key[keyword]}" for keyword in _IN_TITLES if keyword in key),
         f"valid {moment(field['valid_time'])}",
-        f"step {key['step']}" if "step" in key else "",
+        re.sub(r"(?<=\d)$", " h", f"step {key['step']}") if "step" in key else "",
     ]
     Scene(canvas, array, {}).draw(is_grid=True)
 
@@ -94,7 +95,7 @@ def _draw_array(canvas: Canvas, tree: xr.DataTree, file: Row, subject: str | Non
     canvas.details += [file[name] for name in SUBJECTS if len(file[name] or "") < 30]
     scene = Scene(canvas, arrays[path], others)
     scene.choose(indexes)
-    scene.draw()
+    scene.draw(is_grid=file["kind"] == "grib")
     if not scene.tells_time:
         canvas.details.append(span([file["start"], file["end"]]))
     if file["kind"] == "nexrad3" and {"x", "y"} <= arrays[path].coords.keys():
@@ -106,8 +107,9 @@ def _thumbnail(url: str) -> bytes:
     from PIL import Image
 
     png = io.BytesIO()
+    files, path = files_at(url)
     try:
-        with fsspec.open(url) as stream, Image.open(stream) as image:
+        with files.open(path) as stream, Image.open(stream) as image:
             image.thumbnail((WIDTH, WIDTH))
             image.convert("RGBA" if image.has_transparency_data else "RGB").save(png, "PNG")
     except FileNotFoundError:

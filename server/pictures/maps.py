@@ -32,7 +32,7 @@ def draw_mesh(canvas: Canvas, array: xr.DataArray, longitudes: Floats, latitudes
     tree = KDTree(_on_sphere(longitudes, latitudes), balanced_tree=False, compact_nodes=False)
     sample = tree.data[:: len(values) // 2000 + 1]
     reach = 0.8 * np.percentile(tree.query(sample, [min(5, len(values))])[0], 95)
-    centres = [np.linspace(*ends, count * 2 // 3) for ends, count in ((x, WIDTH), (y, HEIGHT))]
+    centres = [np.linspace(x[0], x[1], WIDTH * 2 // 3), np.linspace(y[0], y[1], HEIGHT * 2 // 3)]
     pixels = np.nan_to_num(_on_sphere(*plane.degrees(*np.meshgrid(*centres))))
     nearest = tree.query(pixels, distance_upper_bound=reach)[1]
     image = np.append(values, np.nan)[nearest]
@@ -67,9 +67,9 @@ def is_placed(longitudes: Floats, latitudes: Floats) -> np.typing.NDArray[np.boo
 
 def edges_of(centres: Floats) -> Floats:
     if len(centres) == 1:
-        return centres[0] + np.array([-0.5, 0.5])
+        return np.array([centres[0] - 0.5, centres[0] + 0.5])
     middles = (centres[1:] + centres[:-1]) / 2
-    return np.r_[2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]]
+    return np.hstack([2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]])
 
 
 def _framed(

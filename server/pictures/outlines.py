@@ -50,6 +50,10 @@ def finish_map(axes: Axes, plane: Plane, x: Sequence[float], y: Sequence[float])
     axes.set(xlim=x, ylim=y, aspect=1, facecolor="0.96")
     if plane.transformer:
         axes.set(xticks=[], yticks=[])
+        # Far inland, nothing else may say where this is.
+        if np.isfinite(centre := plane.degrees(np.mean(x), np.mean(y))).all():
+            longitude, latitude = np.round(centre, 2)
+            axes.set_xlabel(f"centre {_angle(latitude, 'SN')} {_angle(longitude, 'WE')}", size=8)
     else:
         axes.set_aspect(1 / max(np.cos(np.radians(np.mean(y))), 0.3) if np.ptp(y) < 90 else 1)
         axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 3, 6, 10]))
@@ -112,4 +116,4 @@ def _within(
     inside = (np.abs(placed - corners.mean(axis=0)) <= np.ptp(corners, axis=0)).all(axis=1)
     kept = inside | np.roll(inside, 1) | np.roll(inside, -1)
     placed[~kept] = np.nan
-    return placed[kept | np.roll(kept, 1)].T
+    return np.transpose(placed[kept | np.roll(kept, 1)])

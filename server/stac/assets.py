@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
 from rainshed.catalog.index import Request, Row
 from rainshed.catalog.sql_conditions import Conditions
 from rainshed.catalog.sql_fields import fields_query
 from rainshed.server.addresses import ServedRoots
 from rainshed.server.visits import Visit
+from rainshed.store.sites import url_of
 
 Json = dict[str, Any]
 
@@ -40,7 +40,7 @@ def _grib_groups(visit: Visit, file_ids: list[int]) -> dict[int, list[Row]]:
         where, roots = Conditions(), ServedRoots(visit.base)
         query = fields_query(Request({}, file_ids=file_ids), _GROUP_COLUMNS, where)
         for row in visit.database.rows(f"{query} ORDER BY 1, 3, 4", where.parameters):
-            groups[row["file_id"]].append(row | {"url": f"{roots[row['root']]}/{row['path']}"})
+            groups[row["file_id"]].append(row | {"url": url_of(roots[row["root"]], row["path"])})
     return groups
 
 
@@ -49,15 +49,15 @@ def _assets(base: str, file: Row, groups: Sequence[Row]) -> dict[str, Json]:
     names = [variable["name"] for variable in file["variables"]]
     data = []
     if groups:
-        data = [_arrays(base, row["url"], row["group"]) for row in groups]
-    elif file["url"] and (file["kind"] == "image" or file.get("indexed")):
-        data = [_asset(_escaped(base, file["url"]), _media_type(file), "data", file["name"])]
+        data = [_arrays(row["url"], row["group"]) for row in groups]
+    elif file["url"] and (file["kind"] == "image" or file["indexed"]):
+        data = [_asset(file["url"], _media_type(file), "data", file["name"])]
     elif file["url"]:
         inner = dict.fromkeys(name.rpartition("/")[0] for name in names) or {"": None}
-        data = [_arrays(base, file["url"], group) for group in inner]
+        data = [_arrays(file["url"], group) for group in inner]
     assets = {f"data-{place}" if place > 1 else "data": each for place, each in enumerate(data, 1)}
     if file["raw"]:
-        assets["raw"] = _asset(_escaped(base, file["raw"]), _media_type(file), "source", "As sent")
+        assets["raw"] = _asset(file["raw"], _media_type(file), "source", "As sent")
         assets["raw"]["file:size"] = file["size"]
         assets["raw"]["file:checksum"] = _MULTIHASH_OF_SHA256 + file["checksum"]
     # Told from the row alone, since opening each store would make a page slow.
@@ -67,19 +67,15 @@ def _assets(base: str, file: Row, groups: Sequence[Row]) -> dict[str, Json]:
     return assets | records_at(page)
 
 
-def _arrays(base: str, url: str, group: str) -> Json:
+def _arrays(url: str, group: str) -> Json:
     is_zarr = url.endswith(".zarr")
     options = {"engine": "zarr", "consolidated": True} if is_zarr else {"engine": "h5netcdf"}
-    asset = _asset(_escaped(base, url), _ZARR if is_zarr else _NETCDF, "data", group or "Arrays")
+    asset = _asset(url, _ZARR if is_zarr else _NETCDF, "data", group or "Arrays")
     return asset | {"xarray:open_kwargs": options | ({"group": group} if group else {})}
 
 
 def _asset(href: str, media_type: str, role: str, title: str) -> Json:
     return {"href": href, "type": media_type, "title": title, "roles": [role]}
-
-
-def _escaped(base: str, url: str) -> str:
-    return base + quote(url.removeprefix(base), safe="/+,=:@")
 
 
 def _media_type(file: Row) -> str:

@@ -98,7 +98,7 @@ def collection(base: str, dataset: Row) -> Json:
 
 def item(base: str, file: Row, assets: dict[str, Json]) -> Json:
     box, parent = box_of(file), collection_url(base, file["collection"])
-    start, end = (_stamp(file[edge] or file["received"]) for edge in ("start", "end"))
+    start, end = (_stamp(file[edge] or file["created"]) for edge in ("start", "end"))
     used = {key for asset in assets.values() for key in asset}
     return {
         "type": "Feature",

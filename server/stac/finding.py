@@ -74,13 +74,13 @@ def _files(
 
 
 def _ids(visit: Visit, search: Search, condition: str, limit: int) -> list[int]:
-    """An item must have a time, so a file without one is shown and found at that of its arrival."""
+    """An item must have a time, so a file without one is shown and found at that of its making."""
     where = file_conditions(replace(search, start=None, end=None))
     where.add(condition)
     if search.start:
-        where.add(f"coalesce(files.end_time, received) >= {where.value(search.start)}")
+        where.add(f"coalesce(files.end_time, created) >= {where.value(search.start)}")
     if search.end:
-        where.add(f"coalesce(files.start_time, received) <= {where.value(search.end)}")
+        where.add(f"coalesce(files.start_time, created) <= {where.value(search.end)}")
     if search.before is not None:
         where.add(f"files.id < {where.value(search.before)}")
     query = f"""

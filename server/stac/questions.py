@@ -53,7 +53,8 @@ class SearchBody(_Question):
         """Of all but `intersects` and `collections`."""
         if self.bbox and self.intersects:
             raise RequestError("Give bbox or intersects, not both.")
-        edges, ids = self.bbox, self.ids and [int(id) for id in self.ids if is_file_id(id)]
+        edges = self.bbox
+        ids = [int(id) for id in self.ids if _is_file_id(id)] if self.ids else None
         if edges and len(edges) == 6:
             west, south, lowest, east, north, highest = edges
             edges = [west, south, east, north]
@@ -62,8 +63,11 @@ class SearchBody(_Question):
         return replace(search, ids=ids, before=self.token, current=True)
 
 
-class ItemsQuery(_Question):
+class SearchQuery(_Question):
     bbox: str | None = Field(None, description="west,south,east,north", examples=["-10,50,5,60"])
+    intersects: str | None = Field(None, description="A GeoJSON geometry, as JSON.")
+    collections: str | None = Field(None, description="Datasets' names, between commas.")
+    ids: str | None = Field(None, description="Files' ids, between commas.")
 
     def as_body(self) -> SearchBody:
         given = {key: value for key, value in self if value not in (None, "")}
@@ -77,13 +81,7 @@ class ItemsQuery(_Question):
         return SearchBody(**given)
 
 
-class SearchQuery(ItemsQuery):
-    intersects: str | None = Field(None, description="A GeoJSON geometry, as JSON.")
-    collections: str | None = Field(None, description="Datasets' names, between commas.")
-    ids: str | None = Field(None, description="Files' ids, between commas.")
-
-
-def is_file_id(text: str) -> bool:
+def _is_file_id(text: str) -> bool:
     return text.isascii() and text.isdecimal() and len(text) < 19 and text[0] != "0"
 
 

@@ -17,7 +17,7 @@ from rainshed.server.stac import documents
 from rainshed.server.stac.assets import Json, assets_of
 from rainshed.server.stac.documents import GEOJSON, collection_url, link
 from rainshed.server.stac.finding import page_of
-from rainshed.server.stac.questions import ItemsQuery, SearchBody, SearchQuery
+from rainshed.server.stac.questions import SearchBody, SearchQuery
 from rainshed.server.visits import Reading, Visit, host_of
 
 
@@ -89,8 +89,9 @@ def stac_collection(visit: Reading, name: Name) -> Json:
 
 
 @router.get("/collections/{name}/items", **_FEATURES)
-def stac_items(visit: Reading, name: Name, query: Annotated[ItemsQuery, Query()]) -> Response:
+def stac_items(visit: Reading, name: Name, query: Annotated[SearchQuery, Query()]) -> Response:
     """A dataset's current files, from the latest to arrive."""
+    # pystac-client names the collection in the query too.
     asked = query.as_body().model_copy(update={"collections": [name]})
     files, token = page_of(visit, asked, placeless=True)
     if not files:
@@ -151,7 +152,7 @@ def _features(visit: Visit, files: Sequence[Row], links: Sequence[Json]) -> Resp
     )
 
 
-def _paging(url: str, query: ItemsQuery, token: int | None) -> list[Json]:
+def _paging(url: str, query: SearchQuery, token: int | None) -> list[Json]:
     given = query.model_dump(exclude_none=True)
     pages = {"self": given} | ({"next": given | {"token": token}} if token else {})
     return [link(rel, f"{url}?{urlencode(asked)}", GEOJSON) for rel, asked in pages.items()]
