@@ -7,12 +7,15 @@ from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Row, as_json, one
 from rainshed.catalog.locks import Lock
+from rainshed.errors import DataLostError
 
 EVENTS_CHANNEL = "rainshed_events"
 PAGE = 200
 # An event's name is one of these and a status.
 FILE_EVENT = "rainshed.file."
 RUN_EVENT = "rainshed.run."
+# The cursor at the last event that has been deleted.
+FORGOTTEN = "forgotten events"
 
 Event = tuple[str, dict[str, Any]]
 
@@ -33,6 +36,19 @@ def append_events(connection: Connection, events: Sequence[Event]) -> None:
 def events_after(connection: Connection, position: int) -> list[Row]:
     query = "SELECT * FROM events WHERE id > %s ORDER BY id LIMIT %s"
     return connection.execute(query, [position, PAGE]).fetchall()
+
+
+def unbroken_after(connection: Connection, position: int) -> list[Row]:
+    """The same, for a subscriber. Raises DataLostError rather than pass over forgotten ones."""
+    events = events_after(connection, position)
+    if position and events and events[0]["id"] != position + 1:
+        query = "SELECT FROM cursors WHERE reader = %s AND position > %s"
+        if connection.execute(query, [FORGOTTEN, position]).rowcount:
+            raise DataLostError(
+                f"Events after the cursor {position} are older than retention.history_days, and "
+                "have been forgotten. `files` lists what there is; subscribe again with after=0."
+            )
+    return events
 
 
 def deliver_page(

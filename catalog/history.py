@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from rainshed.catalog.database import Connection
+from rainshed.catalog.events import FORGOTTEN
 
 _PAGE = 5000
 
@@ -79,6 +80,13 @@ def forget_events(connection: Connection, before: datetime, *, dry_run: bool) ->
           AND (reference_time < watched OR late_after IS NULL) AND btrim(met, '\\x00') = ''
         """,
         [before],
+    )
+    connection.execute(
+        f"""
+        INSERT INTO cursors SELECT %s, max(id) FROM ({old}) AS old HAVING count(*) > 0
+        ON CONFLICT (reader) DO UPDATE SET position = excluded.position
+        """,
+        [FORGOTTEN, before],
     )
     return _in_pages(
         connection, f"DELETE FROM events WHERE id = ANY(ARRAY({old} LIMIT {_PAGE}))", before

@@ -8,7 +8,7 @@ from typing import Any
 
 from rainshed.catalog.database import OUTAGES, Connection, Database
 from rainshed.catalog.datasets import DATASET_COLUMNS, derive
-from rainshed.catalog.events import EVENTS_CHANNEL, events_after
+from rainshed.catalog.events import EVENTS_CHANNEL, unbroken_after
 from rainshed.catalog.files import FILES_QUERY, SUBJECTS, located
 from rainshed.catalog.index import ReportSearch, Row, Search
 from rainshed.catalog.reports.queries import report_query
@@ -95,10 +95,10 @@ class SqlIndex(SqlFields, SqlRuns):
         for pause in (0, min(wait, 1)):
             try:
                 listener = self._listener()
-                if events := events_after(listener, after):
+                if events := unbroken_after(listener, after):
                     return events
                 list(listener.notifies(timeout=wait, stop_after=1))
-                return events_after(listener, after)
+                return unbroken_after(listener, after)
             except OUTAGES:
                 time.sleep(pause)  # The cursor is the caller's, so an outage loses nothing.
         return []

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ByteSize, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from rainshed.sections import DatasetName, Section
+from rainshed.sizes import Size
 
 Format = Literal["zarr", "hdf5"]
 
@@ -32,7 +33,7 @@ class ExpectedFields(Section):
 class DatasetSettings(ExpectedFields):
     name: DatasetName
     format: Annotated[Format, BeforeValidator(lambda text: str(text).lower())] = "zarr"
-    most_size: ByteSize | None = Field(None, gt=0)
+    most_size: Size | None = Field(None, gt=0)
     restricted: bool = False
     expect: tuple[ExpectedFields, ...] = ()
     cycles: Values | None = None

@@ -3,9 +3,10 @@
 from pydantic import ByteSize, Field
 
 from rainshed.sections import Section
+from rainshed.sizes import Size
 
 
 class DiskSettings(Section):
     # Not a share of the disk: what Postgres and purge need does not grow with it.
-    floor: ByteSize = ByteSize(2**30)
+    floor: Size = ByteSize(2**30)
     warn_percent: float = Field(5, ge=0, le=100)

@@ -8,6 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, ByteSize, Field, model_validator
 
 from rainshed.sections import Count, Section
+from rainshed.sizes import Size
 
 
 def is_loopback(host: str) -> bool:
@@ -19,7 +20,7 @@ def is_loopback(host: str) -> bool:
 
 def checked_site_url(url: str) -> str:
     scheme, _, rest = url.strip().rstrip("/").partition("://")
-    if scheme.lower() not in ("http", "https") or not re.fullmatch(r"[^\s/@?#]+[^\s?#]*", rest):
+    if scheme.lower() not in ("http", "https") or not re.fullmatch(r"[^\s/@?#]+(/[^\s?#]*)?", rest):
         raise ValueError("it must look like https://weather.example, with no password or query")
     return f"{scheme.lower()}://{rest}"
 
@@ -35,8 +36,8 @@ class ServerSettings(Section):
     public: bool | None = None
     certificate: Path | None = None
     private_key: Path | None = None
-    most_upload: ByteSize = ByteSize(16 * 2**30)
-    most_subset: ByteSize = ByteSize(2 * 2**30)
+    most_upload: Size = ByteSize(16 * 2**30)
+    most_subset: Size = ByteSize(2 * 2**30)
     query_seconds: Count = 30
 
     @property

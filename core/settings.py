@@ -28,6 +28,7 @@ from rainshed.provider_settings import FtpSettings, RepositorySettings, check_pl
 from rainshed.record_settings import RecordSettings
 from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
 from rainshed.server_settings import ServerSettings
+from rainshed.sizes import Size
 
 HOME_VARIABLE = "RAINSHED_HOME"
 SETTINGS_FILE = "rainshed.toml"
@@ -83,7 +84,7 @@ class StorageSettings(Section):
 class WorkerSettings(Section):
     count: Count = Field(default_factory=_cores)
     batch_files: Count = 2000
-    batch_size: ByteSize = ByteSize(64 * 2**20)
+    batch_size: Size = ByteSize(64 * 2**20)
     attempts: Count = 5
     stall_seconds: Count = 120
 

@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 
 import httpx
+from fastapi.routing import iter_route_contexts
 
 from rainshed.catalog import Catalog
 from rainshed.catalog.database import Database
@@ -51,7 +52,7 @@ class Served:
 
     def routes(self, method="GET"):
         """The template of every path, pages too."""
-        routes = (route for router in _ROUTERS for route in router.routes)
+        routes = iter_route_contexts([route for router in _ROUTERS for route in router.routes])
         return sorted({route.path for route in routes if method in route.methods})
 
     def token(self, role, *datasets, name=None):

@@ -83,7 +83,12 @@ def running_site(trial: Trial, settings: Mapping[str, str] = {}) -> Iterator[Sit
     """A new home with its services ready. `settings` are RAINSHED_ variables."""
     tell("Starting a site")
     home, log = trial.folder("home"), trial.scratch / "up.log"
-    environment = {**os.environ, "RAINSHED_PREFECT__PORT": "0", **settings}
+    environment = {
+        **os.environ,
+        "RAINSHED_PREFECT__PORT": "0",
+        "RAINSHED_SERVER__PORT": "0",
+        **settings,
+    }
     with log.open("w") as output:
         up = subprocess.Popen(
             [RAINSHED, "up", "--home", home], env=environment, stdout=output, stderr=output

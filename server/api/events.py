@@ -2,7 +2,7 @@
 
 from starlette.concurrency import run_in_threadpool
 
-from rainshed.catalog.events import EVENTS_CHANNEL, events_after
+from rainshed.catalog.events import EVENTS_CHANNEL, unbroken_after
 from rainshed.catalog.index import Row
 from rainshed.server.addresses import ServedRoots
 from rainshed.server.api.paging import Page
@@ -24,7 +24,7 @@ async def events_page(visit: Visit, after: int, wait: float) -> Page:
 
 def _events(visit: Visit, after: int) -> list[Row]:
     with visit.database.session() as connection:
-        events = events_after(connection, after)
+        events = unbroken_after(connection, after)
         roots = connection.execute("SELECT name, url FROM roots").fetchall() if events else []
     places = {row["url"]: row["name"] for row in roots}
     places |= {url: name for name, url in visit.settings.roots.items()}

@@ -12,7 +12,8 @@ import pytest
 from rainshed.catalog import Catalog
 from rainshed.catalog.datasets import refresh_datasets
 from rainshed.catalog.health import record_roots
-from rainshed.errors import NotFoundError, RequestError
+from rainshed.catalog.history import forget_events
+from rainshed.errors import DataLostError, NotFoundError, RequestError
 from tests.grib_samples import PATTERN, message
 from tests.netcdf_files import sea_ice
 from tests.served_site import WAYS, asked
@@ -172,6 +173,16 @@ def test_a_subscriber_misses_nothing_and_can_resume(site):
     first, second = arrivals
     assert (first.name, first.status, second.name) == ("first", "stored", "second")
     assert list(site.catalog.subscribe("gfs", after=first.cursor, timeout=0)) == [second]
+
+
+def test_a_subscriber_is_told_of_events_that_have_been_forgotten(site):
+    for step in (0, 6, 12):
+        site.ingest(message(step), f"f{step}")
+    first, second, third = site.catalog.subscribe(after=0, timeout=0)
+    forget_events(site.connection, third.time, dry_run=False)
+    assert list(site.catalog.subscribe(after=second.cursor, timeout=0)) == [third]
+    with pytest.raises(DataLostError, match="forgotten"):
+        list(site.catalog.subscribe(after=first.cursor, timeout=0))
 
 
 def test_a_database_url_is_enough_to_read(stocked):

@@ -93,3 +93,8 @@ def test_a_password_is_in_no_message_or_repr(load):
 @pytest.mark.parametrize("url", ["http://h:4200", "http://h:4200/", "http://h:4200/api/"])
 def test_prefect_may_be_given_by_the_address_of_its_ui(load, url):
     assert load(f"[prefect]\nurl = '{url}'").prefect.url == "http://h:4200/api"
+
+
+def test_a_size_is_read_whole_or_refused(load):
+    with pytest.raises(SettingsError, match="most_size: '1,500GB' is not a size"):
+        load('[[dataset]]\nname = "gfs"\nmost_size = "1,500GB"')

@@ -19,7 +19,7 @@ def metars(*stations, stamp="151151"):
 
 def tornado_warning(number):
     vtec = f"O.NEW.KDMX.TO.W.{number:04}.240315T1200Z-240315T1300Z"
-    return warning("151200", ("IAC005", vtec, None))
+    return warning("151200", (f"IAC{number:03}", vtec, None))
 
 
 def stock(site):

@@ -43,7 +43,7 @@ def test_plain_xarray_opens_a_store_by_its_url(served):
     cat = Catalog(served.url)
     field = cat.fields(levelist=850).iloc[0]
     run = xr.open_zarr(field["url"], group=field["group"])
-    np.testing.assert_array_equal(run["t"].squeeze().isel(isobaricInhPa=0), 251 + PATTERN)
+    np.testing.assert_array_equal(run["t"].squeeze().sel(levelist=850), 251 + PATTERN)
     ice = xr.open_datatree(cat.files(dataset="ice")["url"].item(), engine="zarr")
     assert ice["ice"].values.max() == 0.25
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from rainshed.catalog import Catalog
 from rainshed.catalog.lazy import FieldReader
 from rainshed.errors import DataLostError, NotFoundError, RequestError
 from tests.corpus import CORPUS, manifest
@@ -90,7 +91,8 @@ def test_a_failure_leaves_the_former_file(cat, tmp_path, monkeypatch, name):
         assert (list(former), len(list(tmp_path.iterdir()))) == (["tp"], 1)
 
 
-def test_nothing_else_is_overwritten(cat, tmp_path):
+def test_nothing_else_is_overwritten(stocked, tmp_path):
+    cat = Catalog(stocked.home)
     (tmp_path / "thesis").mkdir()
     for path, format, words in [
         (tmp_path / "thesis", "zarr", "not a Zarr store"),

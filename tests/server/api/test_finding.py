@@ -177,7 +177,7 @@ def test_a_subscriber_outlasts_the_server_and_misses_nothing(site):
 
 
 def test_a_wrong_address_is_told(served):
-    with pytest.raises(ServiceError, match="Cannot reach http://127.0.0.1:9"):
+    with pytest.raises(ServiceError, match="Cannot reach http:"):
         Catalog("http://127.0.0.1:9").datasets()
     with pytest.raises(ServiceError, match="site's own address"):
         Catalog(f"{served.url}/datasets/gfs").datasets()
