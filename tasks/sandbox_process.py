@@ -12,6 +12,7 @@ from rainshed.tasks.sandbox import serve
 # Decoders import their libraries on first use. The first file should not wait for that.
 _LIBRARIES = (
     "rainshed.decoders.grib.fields",
+    "rainshed.decoders.netcdf.containment",
     "rainshed.decoders.netcdf.file",
     "rainshed.decoders.text.taf",
     "rainshed.decoders.text.synop",
