@@ -41,7 +41,9 @@ class Complaint:
         else:
             problem, remedy = message, "If this was not meant, correct the file and send it again"
         # A problem may start with a variable's name, whose case matters.
-        problem = re.sub(r"^(?:it|its|the)\b", lambda word: word[0].capitalize(), problem)
+        problem = re.sub(
+            r"^(?:it|its|the|message|bulletin|field)\b", lambda word: word[0].capitalize(), problem
+        )
         remedy = remedy[0].upper() + remedy[1:]
         return cls(topic, severity, f"{problem.rstrip('.')}.", f"{remedy.rstrip('.')}.", **where)
 

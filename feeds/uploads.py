@@ -157,7 +157,7 @@ class Gathering(ExitStack):
         named = replace(offer, name=netcdf_name(offer.name))
         self._keep(named, _blocks(made), packed_in or offer.name)
 
-    def _unpack(self, offer: Offer, path: Path, folder: Path, _: str | None) -> None:
+    def _unpack(self, offer: Offer, path: Path, folder: Path, packed_in: str | None) -> None:
         def progress() -> None:
             self.room.require()
             self._require_within(max(each.stat().st_size for each in folder.iterdir()))

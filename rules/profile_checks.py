@@ -31,8 +31,9 @@ def header_faults(header: Header, data: Collection[str], profile: Profile) -> It
             yield _fault("The variable is missing.", "Add it.", glob)
     for name, variable in header.variables.items():
         attributes = variable.attributes
-        is_flag = attributes.keys() & {"flag_values", "flag_masks"}
-        if name in data and not variable.is_text and not is_flag:
+        is_label = variable.is_text or attributes.keys() & {"flag_values", "flag_masks", "cf_role"}
+        # A scalar is often there only to hold attributes.
+        if name in data and variable.dimensions and not is_label:
             yield from _of_attributes(attributes, profile.data, name)
         for glob, rule in profile.variable.items():
             if _is_called(name, glob):

@@ -17,7 +17,7 @@ def default(tmp_path_factory):
     return load_profiles(tmp_path_factory.mktemp("rules")).of("any")
 
 
-def faults(profile, attributes=(), dimensions=(), others=(), **of_t):
+def faults(profile, attributes=(), dimensions=("n",), others=(), **of_t):
     variables = {"t": VariableHeader(dimensions, T | of_t), **dict(others)}
     found = header_faults(Header(SOUND | dict(attributes), variables), {"t"}, profile)
     return [(fault.variable, fault.attribute, fault.value) for fault in found]
@@ -55,6 +55,7 @@ def test_variables(default):
     assert faults(default, units="deg K") == [("t", "units", "deg K")]
     assert faults(default, units="") == [("t", "units", None)]
     assert faults(default, units="", flag_values="0, 1") == []
+    assert faults(default, units="", dimensions=()) == []
     assert faults(default, standard_name="") == [("t", "standard_name", None)]
     assert faults(default, coordinates="t height") == [("t", "coordinates", "height")]
     lat = {"lat": VariableHeader(("lat",), {"units": "degrees"})}

@@ -187,7 +187,7 @@ def test_bad_forms_are_told_what_to_mend(served):
         (b"x", {}, "not a form"),
         (b"x" * 20, MULTIPART, "malformed"),
         (OPENING + b"x", MULTIPART, "cut off"),
-        (b"--edge--\r\n", MULTIPART, "no file"),
+        (OPENING.replace(b"big_1", b"") + b"\r\n--edge--", MULTIPART, "no file"),
     ]:
         answer = served.http.post("/upload", content=content, headers=headers | sort)
         assert (answer.status_code, told in answer.text) == (422, True), answer.text
