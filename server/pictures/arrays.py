@@ -93,7 +93,7 @@ class Scene:
         return self._grid(plane, x, y)
 
     def _grid(self, plane: Plane, x: xr.Variable, y: xr.Variable) -> bool:
-        if not (np.isfinite(x.values).all() and np.isfinite(y.values).all()):
+        if not all(np.isfinite(axis.values).all() and np.ptp(axis.values) for axis in (x, y)):
             return False
         dims = (*y.dims, *x.dims)
         steps = self._keep(dims, WIDTH)
@@ -145,11 +145,14 @@ class Scene:
         if not is_lines:
             self._keep(dims, WIDTH // 2)
             return graphs.draw_section(canvas, self._array)
-        if len(dims) == 2:
+        if len(dims) == 2 and array.sizes[dims[0]] > _MOST_PROFILES:
             self._take(_steps(array, dims[:1], _MOST_PROFILES))
+            canvas.details.append(f"{self._array.sizes[dims[0]]} of {array.sizes[dims[0]]} lines")
         self._keep(dims, _MOST_POINTS // (1 if len(dims) == 1 else 10))
         array = self._array.compute()
-        along = array[dims[-1]] if along is None else self._other(str(along.name)).compute()
+        along = None if along is None else self._other(str(along.name)).compute()
+        if along is None or not (array.variable.notnull() & along.variable.notnull()).any():
+            along = array[dims[-1]]
         lines = {"": (array, along)}
         if len(dims) == 2:
             lines = {
@@ -219,7 +222,12 @@ class Scene:
                 self._canvas.details.append(told if is_time else f"{dim} {told}")
             elif self._array.sizes[dim] > 1:
                 self._canvas.details.append(f"{dim} {index}")
-        self._array = self._array.isel(indexes)
+        true_indexes = {
+            dim: np.arange(0, self._array.sizes[dim], index.step)
+            for dim, index in indexes.items()
+            if isinstance(index, slice) and dim not in self._array.coords
+        }
+        self._array = self._array.isel(indexes).assign_coords(true_indexes)
         self._others = {
             name: other.isel(indexes, missing_dims="ignore") for name, other in self._others.items()
         }

@@ -121,6 +121,7 @@ def test_a_large_grid_is_thinned_and_a_huge_one_is_refused_unread():
     canvas = drawn(grid(4000))
     assert "1 in 64 values" in canvas.details
     assert canvas.axes.collections[0].get_array().shape == (500, 500)
+    assert canvas.axes.get_xlim()[1] == pytest.approx(4000, abs=8)
     with pytest.raises(LimitError, match="600,000,000"):
         drawn(grid(30_000))
 
