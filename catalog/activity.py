@@ -59,22 +59,17 @@ def last_ids_at(database: Database, times: Sequence[datetime]) -> list[int]:
     return [row["id"] for row in rows]
 
 
-def latest_files(columns: str) -> str:
-    """SQL for the latest files after the id `%(after)s`, each with its product's columns."""
-    return f"""
-        SELECT {columns} FROM (
-            SELECT product_id, status, finished FROM files WHERE id > %(after)s
-            ORDER BY id DESC LIMIT {MOST_COUNTED}
-        ) AS files, LATERAL (SELECT * FROM products WHERE id = product_id LIMIT 1) AS products
-    """
-
-
 def activity(database: Database) -> Activity:
     now = catalogue_time(database)
     (after,) = last_ids_at(database, [now - WINDOW])
     (row,) = database.rows(
         f"""
-        WITH recent AS MATERIALIZED ({latest_files("status, finished, received, size")})
+        WITH recent AS MATERIALIZED (
+            SELECT status, finished, received, size FROM (
+                SELECT product_id, status, finished FROM files WHERE id > %(after)s
+                ORDER BY id DESC LIMIT {MOST_COUNTED}
+            ) AS files, LATERAL (SELECT * FROM products WHERE id = product_id LIMIT 1) AS product
+        )
         SELECT count(*) AS files, min(received) AS first,
             count(*) FILTER (WHERE received > %(lately)s) AS late_files,
             coalesce(sum(size) FILTER (WHERE received > %(lately)s), 0)::float8 AS late_bytes,

@@ -1,13 +1,12 @@
 """Which datasets and feeds have gone silent, each judged by its own habits."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
-from rainshed.catalog.activity import catalogue_time, last_ids_at, latest_files
+from rainshed.catalog.activity import catalogue_time, last_ids_at
 from rainshed.catalog.database import Database
 from rainshed.dataset_settings import DatasetSettings
 from rainshed.wording import lasting
@@ -60,65 +59,65 @@ def pulses(database: Database, datasets: Iterable[DatasetSettings]) -> list[Puls
         if dataset.silent_after_minutes is not None
     }
     marks = last_ids_at(database, [now - age for age in _AGES])
-    found = [*_of_datasets(database, now, marks, limits), *_of_feeds(database, now, marks[-1])]
-    return sorted(found, key=lambda each: (not each.is_silent, not each.limit, each.kind, each.name))
-
-
-def _of_datasets(
-    database: Database, now: datetime, marks: list[int], limits: Mapping[str, timedelta]
-) -> Iterable[Pulse]:
     distinct = sorted(set(marks))
-    rows = database.rows(
-        f"""
-        WITH names AS MATERIALIZED (
-            -- One that has only ever shared files with another has just the time of its change.
-            SELECT name, coalesce({_arrival(str(2**63 - 1), is_after=False)}, updated) AS last
-            FROM (SELECT name FROM datasets UNION SELECT unnest(%(limited)s::text[])) AS names
-            LEFT JOIN datasets USING (name)
-        )
-        SELECT name, last, (SELECT min(applied) FROM migrations) AS founded,
-            ARRAY(SELECT ARRAY[{_arrival("mark", is_after=False)},
-                               {_arrival("mark", is_after=True)}]
-                  FROM unnest(%(marks)s::bigint[]) AS mark) AS around
-        FROM names WHERE last > %(oldest)s OR name = ANY(%(limited)s)
-        """,
-        {"limited": list(limits), "marks": distinct, "oldest": now - _AGES[-1]},
-    )
     widths = [older - age for age, older in pairwise(_AGES)]
-    for row in rows:
+    found = []
+    for row in database.rows(
+        _QUERY, {"limited": list(limits), "marks": distinct, "oldest": now - _AGES[-1]}
+    ):
         around = dict(zip(distinct, row["around"], strict=True))
         sampled = zip((around[mark] for mark in marks), widths, strict=False)
         usual = _usual_gap([_Gap(ends[0], ends[1], width) for ends, width in sampled if all(ends)])
+        limit = usual and max(usual * _GAPS_TO_SILENCE, _SHORTEST_SILENCE)
+        if row["kind"] == "dataset":
+            limit = limits.get(row["name"], limit)
         quiet = now - (row["last"] or row["founded"])
-        limit = limits.get(row["name"], _limit(usual))
         # A limit of nought says that it is never silent.
-        yield Pulse("dataset", row["name"], row["last"], quiet, usual, limit or None)
+        found.append(Pulse(row["kind"], row["name"], row["last"], quiet, usual, limit or None))
+    return sorted(
+        found, key=lambda each: (not each.is_silent, not each.limit, each.kind, each.name)
+    )
 
 
-def _arrival(file_id: str, *, is_after: bool) -> str:
-    """SQL for when a dataset's last file up to this id came, or its first after it.
+def _arrival(kind: str, mark: str = str(2**63 - 1), *, is_after: bool = False) -> str:
+    """SQL for when the last file of `source` up to an id came, or its first after that.
 
-    Were the dataset asked for by equality, the planner might walk all files in order of id.
+    Were the name asked for by equality, the planner might walk all files in order of id.
     """
+    table, product = ("files", "product_id") if kind == "dataset" else ("products", "id")
     beyond, within, order = (">", "<=", "ASC") if is_after else ("<=", ">=", "DESC")
     return f"""(SELECT received FROM products WHERE id = (
-        SELECT product_id FROM files
-        WHERE (dataset, id) {beyond} (names.name, {file_id}) AND dataset {within} names.name
-        ORDER BY dataset {order}, id {order} LIMIT 1))"""
+        SELECT {product} FROM {table}
+        WHERE ({kind}, id) {beyond} (source.name, {mark}) AND {kind} {within} source.name
+        ORDER BY {kind} {order}, id {order} LIMIT 1))"""
 
 
-def _of_feeds(database: Database, now: datetime, after: int) -> Iterable[Pulse]:
-    """No index has feeds, so they are known only by the latest files."""
-    times = defaultdict(list)
-    for row in database.rows(
-        f"SELECT feed, max(received) AS time FROM ({latest_files('feed, received')}) AS recent"
-        " GROUP BY feed, date_bin('2 minutes', received, 'epoch') ORDER BY time",
-        {"after": after},
-    ):
-        times[row["feed"]].append(row["time"])
-    for feed, heard in times.items():
-        usual = _usual_gap([_Gap(start, end, end - start) for start, end in pairwise(heard)])
-        yield Pulse("feed", feed, heard[-1], now - heard[-1], usual, _limit(usual))
+def _around(kind: str, mark: str) -> str:
+    pair = f"{_arrival(kind, mark)}, {_arrival(kind, mark, is_after=True)}"
+    return f"ARRAY(SELECT ARRAY[{pair}] FROM marks ORDER BY marks.file)"
+
+
+_QUERY = f"""
+    WITH RECURSIVE marks AS MATERIALIZED (
+        SELECT file, coalesce(
+            (SELECT product_id FROM rainshed.files WHERE id <= file ORDER BY id DESC LIMIT 1), 0
+        ) AS product FROM unnest(%(marks)s::bigint[]) AS file
+    ), feeds (name) AS (
+        SELECT min(feed) FROM products UNION ALL
+        SELECT (SELECT min(feed) FROM products WHERE feed > feeds.name)
+        FROM feeds WHERE name IS NOT NULL
+    ), heard AS MATERIALIZED (
+        -- A dataset that has only ever shared files with another has just the time of its change.
+        SELECT 'dataset' AS kind, name, coalesce({_arrival("dataset")}, updated) AS last
+        FROM (SELECT name FROM datasets UNION SELECT unnest(%(limited)s::text[])) AS source
+        LEFT JOIN datasets USING (name)
+        UNION ALL SELECT 'feed', name, {_arrival("feed")} FROM feeds AS source
+    )
+    SELECT *, (SELECT min(applied) FROM migrations) AS founded,
+        CASE kind WHEN 'dataset' THEN {_around("dataset", "marks.file")}
+            ELSE {_around("feed", "marks.product")} END AS around
+    FROM heard AS source WHERE last > %(oldest)s OR kind = 'dataset' AND name = ANY(%(limited)s)
+"""
 
 
 def _usual_gap(gaps: list[_Gap]) -> timedelta | None:
@@ -130,7 +129,3 @@ def _usual_gap(gaps: list[_Gap]) -> timedelta | None:
     spent = list(accumulate(gap.weight for gap in gaps))
     usual = next(gap for gap, time in zip(gaps, spent, strict=True) if time >= spent[-1] * _SHARE)
     return usual.end - usual.start
-
-
-def _limit(usual_gap: timedelta | None) -> timedelta | None:
-    return None if usual_gap is None else max(usual_gap * _GAPS_TO_SILENCE, _SHORTEST_SILENCE)

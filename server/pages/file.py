@@ -16,7 +16,7 @@ from rainshed.server.pages.formats import box_of
 from rainshed.server.pages.snippets import file_snippet
 from rainshed.server.pictures import choices
 from rainshed.server.rendering import page
-from rainshed.server.visits import Reading, Visit
+from rainshed.server.visits import Reading
 
 router = APIRouter(include_in_schema=False)
 

@@ -37,6 +37,7 @@ def state_for(visit: Visit) -> State:
     room, outstanding = Room(visit.settings), health.outstanding(database)
     disks, warnings = room.report()
     quarantined, latest = in_quarantine(database, _MOST_LISTED)
+    heard = pulses(database, [each for each in visit.settings.dataset if each.name not in hidden])
     return State(
         activity=activity(database),
         backlog=outstanding["backlog"],
@@ -46,7 +47,8 @@ def state_for(visit: Visit) -> State:
         latest_quarantined=latest,
         at_work={label: health.at_work(database, role) for label, role in _ROLES.items()},
         is_paused=bool(room.lack_for_intake()),
-        pulses=pulses(database, [d for d in visit.settings.dataset if d.name not in hidden]),
+        # A feed may carry what is hidden.
+        pulses=[pulse for pulse in heard if pulse.kind == "dataset" or not hidden],
         late=database.rows(
             "SELECT dataset, count(*) AS runs, max(reference_time) AS latest, max(due) AS due"
             " FROM late_runs GROUP BY 1 ORDER BY 1"
