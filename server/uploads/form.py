@@ -70,7 +70,7 @@ class Form:
     def _next(self) -> bytes | None:
         while not self._parsed and not self._has_ended:
             if (chunk := next(self._chunks, None)) is None:
-                raise RequestError("The form was cut off, so nothing was taken. Send it again.")
+                raise RequestError("The form is malformed or cut off. Send it again, whole.")
             try:
                 self._parser.write(chunk)
             except FormParserError as error:

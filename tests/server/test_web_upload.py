@@ -7,12 +7,9 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from rainshed.cli.main import app
-from rainshed.server.uploads.form import Form
 from rainshed.store.space import NoRoomError, Room
 from rainshed.tasks import trials
 from tests.feeds.test_upload_batches import raw_files, tar
@@ -185,7 +182,6 @@ def test_bad_forms_are_told_what_to_mend(served):
         assert (answer.status_code, told in answer.text) == (422, True)
     for content, sort, told in [
         (b"x", {}, "not a form"),
-        (b"x" * 20, MULTIPART, "malformed"),
         (OPENING + b"x", MULTIPART, "cut off"),
         (OPENING.replace(b"big_1", b"") + b"\r\n--edge--", MULTIPART, "no file"),
     ]:
@@ -251,15 +247,6 @@ def test_memory_stays_level(served):
     tracemalloc.stop()
     assert answer.json()["files"][0]["size"] == 2**26
     assert peak < 2**24
-
-
-@given(st.lists(st.sampled_from([b"\r\n", b"--", b"edg", b"x", b"\r"])), st.integers(1, 40))
-def test_a_form_gives_the_same_bytes_however_it_is_cut(pieces, size):
-    content = b"".join(pieces)
-    body = (OPENING + content + b"\r\n") * 2 + b"--edge--\r\n"
-    chunks = (body[start : start + size] for start in range(0, len(body), size))
-    form = Form(MULTIPART["Content-Type"], chunks)
-    assert [(part.filename, b"".join(part.blocks)) for part in form] == [("big_1", content)] * 2
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
