@@ -14,6 +14,7 @@ from rainshed.catalog.locks import Lock
 from rainshed.catalog.products import enqueue
 from rainshed.catalog.queue import wake_workers
 from rainshed.locations import is_repository
+from rainshed.names import storable
 from rainshed.product import Product, Status
 from rainshed.store.repositories import Indexed, Sighting
 from rainshed.store.zarr_format import METADATA
@@ -30,6 +31,16 @@ def known_at(connection: Connection, root: str, key: str = "") -> dict[str, Row]
     query = f"""{_KNOWN} AND (%(key)s = '' OR key = %(key)s
         OR key >= %(key)s || '/' AND key < %(key)s || '0')"""
     return {row["key"]: row for row in connection.execute(query, {"root": root, "key": key})}
+
+
+def roots_within(connection: Connection, folder: str) -> list[str]:
+    """The places of the repositories that have an indexed file in a folder."""
+    query = """
+        SELECT url FROM roots
+        WHERE (starts_with(url || '/', %(top)s) OR starts_with(%(top)s, url || '/')) AND EXISTS (
+            SELECT FROM indexed WHERE root = name AND starts_with(url || '/' || key, %(top)s))
+    """
+    return [row["url"] for row in connection.execute(query, {"top": storable(folder) + "/"})]
 
 
 def as_indexed(database: Database, root: str | None, key: str, url: str) -> Indexed:

@@ -53,7 +53,7 @@ class FtpFolder:
 
     def _take_due(self, now: datetime) -> Iterator[int]:
         events = load_ftp_events(self._settings.rules)
-        self._problems += [f"{fault} Its files wait until then." for fault in events.faults]
+        self._problems += [f"{fault} Its files wait meanwhile." for fault in events.faults]
         if not events.exists:
             self._problems.append(f"Nothing is taken from {self._top}: write rules/{FTP_EVENTS}.")
         batches: dict[str | None, Files] = defaultdict(dict)
@@ -76,12 +76,9 @@ class FtpFolder:
             yield from self._take(strays, name, partial(self._refuse, events))
 
     def _untaken(self) -> Files:
-        def unlisted(error: OSError) -> None:
-            self._problems.append(f"{error.filename} cannot be listed: {error.strerror}.")
-
         connection, files = self._database.connection(), {}
-        taken, faults = sightings.recall(connection, str(self._top)), len(self._problems)
-        for parent, subfolders, names in os.walk(self._top, onerror=unlisted):
+        taken, faults = sightings.recall(connection, str(self._top)), list[OSError]()
+        for parent, subfolders, names in os.walk(self._top, onerror=faults.append):
             # An account's own, such as .ssh, are not uploads.
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             links = [name for name in subfolders if Path(parent, name).is_symlink()]
@@ -96,7 +93,8 @@ class FtpFolder:
                         self._problems.append(f"{file} cannot be read. Mend its permissions.")
                     else:
                         files[file] = status
-        if len(self._problems) == faults:
+        self._problems += [f"{each.filename} cannot be listed: {each.strerror}." for each in faults]
+        if not faults:
             sightings.forget(connection, str(self._top), taken)
         return files
 

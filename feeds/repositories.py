@@ -1,12 +1,12 @@
 """Indexing the files of repositories where they lie, and noticing those that change or vanish."""
 
+import itertools
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
 
 from rainshed.catalog import indexed
@@ -17,8 +17,10 @@ from rainshed.feeds.offers import is_unfinished
 from rainshed.feeds.remote import without_secrets
 from rainshed.feeds.sources import Problem, Report
 from rainshed.locations import REPOSITORY, is_repository
+from rainshed.names import storable
 from rainshed.product import LARGEST_PRODUCT_BYTES, Product, Status
 from rainshed.provider_settings import RepositorySettings, own_places
+from rainshed.rules.scour_folders import is_within
 from rainshed.settings import SETTINGS_FILE, Settings
 from rainshed.store.raw import keep
 from rainshed.store.repositories import Repository, Sighting, blocks_at, signature_at
@@ -45,8 +47,8 @@ class Survey:
         """Raises BadInputError if the path leads outside, and PassingError if it is down."""
         repository = Repository.at(settings.roots[root], settings.home)
         key = repository.key_of(path)
-        if not key.isprintable():
-            raise BadInputError("its name is not UTF-8, or has control characters; rename it")
+        if storable(key) != key:
+            raise BadInputError("its name is not UTF-8; rename it")
         known = indexed.known_at(connection, root, key)
         try:
             files, refused, unlisted = repository.listing(key)
@@ -169,14 +171,9 @@ def _root_of(connection: Connection, settings: Settings, source: str) -> tuple[s
     given = source.removeprefix("file://")
     written = given if "://" in given else str(Path(given).expanduser().absolute())
     real = written if "://" in given else os.path.realpath(written)
-    recorded = connection.execute("SELECT name FROM roots ORDER BY length(name)")
-    own = [row["name"] for row in recorded if row["name"].startswith(f"{REPOSITORY}/")]
-    own = [] if Path(real).is_relative_to(settings.home) else own
-    configured = [each.root for each in settings.repository]
-    for path, roots in ((real, configured), (written, configured), (real, own)):
-        for root in roots:
-            if f"{path}/".startswith(f"{settings.roots[root]}/"):
-                return root, path
+    for path, section in itertools.product((real, written), settings.repository):
+        if is_within(path, settings.roots[section.root]):
+            return section.root, path
     if "://" in real:
         if not real.startswith("s3://"):
             raise BadInputError("only a path or an s3:// URL can be indexed where it lies")
@@ -185,17 +182,24 @@ def _root_of(connection: Connection, settings: Settings, source: str) -> tuple[s
             f"it is in no repository. Add three lines to {settings.home / SETTINGS_FILE}: "
             f'[[repository]], name = "NAME" and path = "{bucket}" or a place below that'
         )
+    for place in own_places(settings):
+        # A listing from above passes over the home.
+        is_passed = is_within(place, str(settings.home)) and is_within(
+            str(settings.home.parent), real
+        )
+        if is_within(real, place) or (is_within(place, real) and not is_passed):
+            raise BadInputError(f"it overlaps {place}, whose files Rainshed moves and deletes")
+    for row in connection.execute("SELECT name, url FROM roots ORDER BY length(name)").fetchall():
+        is_hidden = is_within(real, str(settings.home)) and is_within(
+            str(settings.home), row["url"]
+        )
+        if row["name"] == REPOSITORY + row["url"] and is_within(real, row["url"]) and not is_hidden:
+            return row["name"], real
     if not os.path.lexists(real):
         raise BadInputError("there is no such file or folder; check the path")
     folder = Path(real) if Path(real).is_dir() else Path(real).parent
-    for place in own_places(settings):
-        # A listing passes over the home.
-        is_passed = Path(place).is_relative_to(settings.home) and folder != settings.home
-        is_above = Path(place).is_relative_to(folder) and not is_passed
-        if folder.is_relative_to(place) or (is_above and folder == Path(real)):
-            raise BadInputError(f"it overlaps {place}, whose files Rainshed moves and deletes")
-    if folder == folder.parent or not str(folder).isprintable():
-        raise BadInputError("its folder cannot be a repository; move it to one with a plain name")
+    if folder in (folder.parent, settings.home) or storable(str(folder)) != str(folder):
+        raise BadInputError("its folder cannot be a repository; move it to one of its own")
     return f"{REPOSITORY}{folder}", real
 
 
@@ -237,7 +241,7 @@ def _lines(problems: Sequence[Problem]) -> list[str]:
     ordered = sorted(problems, key=lambda problem: not problem.is_failure)
     more = len(ordered[_PROBLEMS_SHOWN:])
     rest = [f"And {more:,} more in that repository."] if more else []
-    return list(chain(map(str, ordered[:_PROBLEMS_SHOWN]), rest))
+    return [*map(str, ordered[:_PROBLEMS_SHOWN]), *rest]
 
 
 def _folder(key: str) -> str:

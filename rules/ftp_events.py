@@ -80,6 +80,9 @@ def load_ftp_events(rules: Path) -> FtpEvents:
                 _add(events, words, place)
             spoilt |= {words[0]} if len(events.faults) > before else set()
     events.datasets = {name: each for name, each in events.datasets.items() if name not in spoilt}
+    if events.exists and not (events.datasets or events.faults):
+        message = f"It lists no dataset, so every file will go to quarantine. {_FORM}."
+        events.remarks.append(Remark(Place(file), message, "trap"))
     return events
 
 

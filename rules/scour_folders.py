@@ -15,8 +15,6 @@ from rainshed.settings import SETTINGS_FILE, Settings
 
 _FOLDERS_OF_HOMES = ("/home", "/Users")
 
-_HOME, _THEIRS = "the site's home", "a repository"
-
 
 def is_within(place: str, top: str) -> bool:
     """A folder is within itself."""
@@ -56,7 +54,7 @@ class Bounds:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         homes = [os.path.expanduser("~"), *(user.pw_dir for user in pwd.getpwall())]  # noqa: PTH111
-        kept = {str(settings.home): _HOME}
+        kept = {str(settings.home): "the site's home"}
         kept |= {_real(home): "a user's home" for home in homes if home.startswith("/")}
         rule_files = (Path(SETTINGS_FILE), *settings.routing.tables)
         kept |= {str(settings.path(file)): "a rule file" for file in rule_files}
@@ -71,7 +69,9 @@ class Bounds:
         return bounds.with_repositories(settings.roots[each.root] for each in settings.repository)
 
     def with_repositories(self, places: Iterable[str]) -> Self:
-        return replace(self, closed=self.closed | {_real(place): _THEIRS for place in places})
+        return replace(
+            self, closed=self.closed | {_real(place): "a repository" for place in places}
+        )
 
     def with_stores(self, places: Iterable[str]) -> Self:
         return replace(self, closed=self.closed | {_real(place): "the store" for place in places})
@@ -79,11 +79,7 @@ class Bounds:
     def check(self, folder: str) -> None:
         if folder == "/":
             raise RuleError("/ is never scoured. Name the folder that holds the data.")
-        own = [*self.roots.values(), *(p for p, what in self.kept.items() if what == _HOME)]
         for place, what in (self.kept | self.closed).items():
-            # Nothing is indexed in these from a repository that lies around them.
-            if what == _THEIRS and any(is_within(folder, p) and is_within(p, place) for p in own):
-                continue
             if is_within(place, folder) or (place in self.closed and is_within(folder, place)):
                 relation = "is" if place == folder else "overlaps"
                 advice = "write a purge rule" if what == "the store" else "name another folder"

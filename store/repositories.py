@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rainshed.errors import BadInputError, DataLostError
+from rainshed.errors import BadInputError, DataLostError, ServiceError
 from rainshed.names import storable
 from rainshed.store.buckets import as_os_errors
 from rainshed.store.raw import blocks_of
@@ -184,6 +184,11 @@ class Indexed(NamedTuple):
                 raise self.lost("has changed")
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             raise self.lost("has gone") from None
+        except OSError as error:
+            raise ServiceError(
+                f"{self.name} cannot be read in its repository ({error.strerror or error}). "
+                "Check that this account may read there, or try again later."
+            ) from None
 
     def lost(self, how: str) -> DataLostError:
         return DataLostError(

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from rainshed.catalog import scoured
 from rainshed.catalog.database import Connection
 from rainshed.catalog.holds import Hold, current_holds
+from rainshed.catalog.indexed import roots_within
 from rainshed.catalog.sightings import signature_of
 from rainshed.locations import is_repository
 from rainshed.names import storable
@@ -57,15 +58,15 @@ def _clear_of_recorded_roots(
     if not rules:
         return []
     ours, recorded = scourable_roots(settings), scoured.recorded_roots(connection)
-    theirs = [recorded.pop(name) for name in list(recorded) if is_repository(name)]
+    recorded = {name: url for name, url in recorded.items() if not is_repository(name)}
     places = [url for name, url in recorded.items() if name not in ours]
     places += [settings.roots[name] for name in recorded if name not in ours]
     # Until it restarts, the site still writes to a raw store that the settings no longer name.
     places += [recorded[n] for n in ours if settings.roots[recorded.get(n, ours[n])] != ours[n]]
-    bounds, clear = Bounds.of(settings).with_repositories(theirs).with_stores(places), []
+    bounds, clear = Bounds.of(settings).with_stores(places), []
     for rule in rules:
         with noting_faults(rule.place, remarks):
-            bounds.check(rule.folder)
+            bounds.with_repositories(roots_within(connection, rule.folder)).check(rule.folder)
             clear.append(rule)
     return clear
 
@@ -80,6 +81,7 @@ class _Sweep:
         self._dry_run = dry_run
         self._roots = scourable_roots(settings)
         self._watched = [str(folder.path) for folder in settings.watched]
+        self._watched += [str(settings.path(settings.ftp.path))] if settings.ftp.path else []
         self._tops = {*self._roots.values(), str(settings.data)}
         self._applied: list[tuple[ScourRule, float]] = []
         self._holds: list[Hold] = []

@@ -246,6 +246,10 @@ def test_a_named_path_is_its_own_root_and_is_indexed_once(site, tmp_path):
     index(site, tmp_path)
     assert statuses(site, "own") == ["replaced", "stored"]
     assert site.retry(site.catalog.files("own")["id"].tolist()[1])["current_items"] == 4
+    for folder, is_refused in (("deep", True), ("beside", False)):
+        (site.settings.rules / "scour.conf").write_text(f"{tmp_path / folder}\t1\n")
+        removals = list(scour(site.connection, site.settings, Order(dry_run=True)))
+        assert ("a repository" in str(removals)) == is_refused
     shutil.rmtree(path.parent)
     index(site, tmp_path)
     assert statuses(site, "own") == ["replaced", "vanished"]

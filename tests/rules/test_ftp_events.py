@@ -30,6 +30,10 @@ def test_a_faulty_line_takes_only_its_own_dataset_out(load, line):
     assert ([*events.datasets], [fault.place.line for fault in events.faults]) == (["snow"], [2])
 
 
+def test_an_empty_file_is_named(load):
+    assert [remark.severity for remark in load("").remarks] == ["trap"]
+
+
 def test_the_longest_listed_name_takes_a_file(load):
     events = load("ice 1 1 1\nice_nh 1 1 1")
     names = ("ice_1.nc", "ice_nh_1.nc", "iceberg_1.nc", "ice.nc")
