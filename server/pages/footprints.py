@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rainshed.geography import Box
-from rainshed.server.pictures.coastlines import coastlines
+from rainshed.server.pictures.coastlines import Line, borders, coastlines
 
 _LEAST_HEIGHT = 16
 _MARGIN = 1.5
@@ -32,6 +32,7 @@ class Map:
 
     view: Rectangle
     coast: str
+    borders: str
     graticule: str
     boxes: list[Rectangle]
 
@@ -71,7 +72,7 @@ def _map(view: Rectangle, boxes: Sequence[Box]) -> Map:
     step = 30 if view.height > 60 else 10
     graticule = [f"M{x} -90v180" for x in range(-540, 540, step) if 0 < x - view.x < view.width]
     graticule += [f"M-540 {y}h1080" for y in range(-90, 90, step) if 0 < y - view.y < view.height]
-    return Map(view, _coast(view), "".join(graticule), drawn)
+    return Map(view, *_outlines(view), "".join(graticule), drawn)
 
 
 def _width(box: Box) -> float:
@@ -79,12 +80,20 @@ def _width(box: Box) -> float:
 
 
 @lru_cache(maxsize=64)
-def _coast(view: Rectangle) -> str:
+def _outlines(view: Rectangle) -> tuple[str, str]:
+    """Coasts and, close up, the borders that place a box far from any."""
+    if view.width > 90:
+        return _path(view, coastlines("c")), ""
+    inland = borders("countries", "c") + borders("states", "c")
+    return _path(view, coastlines("l")), _path(view, inland)
+
+
+def _path(view: Rectangle, lines: list[Line]) -> str:
     """A path of what is in view, with no two points in one pixel."""
     corner, size = np.array(view[:2]), np.array(view[2:])
     digits = 1 if view.width > 90 else 2
     parts = []
-    for line in coastlines("c" if view.width > 90 else "l"):
+    for line in lines:
         for turn in (-360, 0, 360):
             if not view.x - 180 < turn < view.x + view.width + 180:
                 continue
@@ -94,7 +103,7 @@ def _coast(view: Rectangle) -> str:
             for run in np.split(near, np.flatnonzero(np.diff(near) > 1) + 1) if near.size else ():
                 pixels = (place[run] * [_PIXELS, _PIXELS / 2]).round()
                 kept = run[np.r_[True, np.diff(pixels, axis=0).any(axis=1)]]
-                if len(kept) > 2:
+                if len(kept) > 1:
                     pairs = (f"{x:g},{y:g}" for x, y in points[kept].round(digits).tolist())
                     parts.append("M" + " ".join(pairs))
     return "".join(parts)

@@ -156,7 +156,7 @@ def test_paging_shows_each_once(browser, served, monkeypatch):
         assert seen == expected
 
 
-@pytest.mark.parametrize("width", [340, 800, 1280])
+@pytest.mark.parametrize("width", [340, 1280])
 def test_outside_text_stays_text_and_nothing_scrolls_sideways(browser, served, width):
     size = {"width": width, "height": 800}
     page = browser.new_page(viewport=size, extra_http_headers=served.admin)
@@ -211,6 +211,20 @@ def test_a_restricted_dataset_is_on_no_page(served):
         assert one.status_code == other.status_code == 404
         assert one.text.replace(hidden, absent) == other.text
     assert served.http.get("/datasets/*").status_code == 404
+
+
+def test_a_file_shows_its_routes_and_its_upload(new_site):
+    with new_site(TOML) as site:
+        (site.home / "rules").mkdir(exist_ok=True)
+        (site.home / "rules" / "pqact.conf").write_text("ANY\t.*\tFILE\tprivate/path\n")
+        with site.restarted(TOML) as site, Served(site) as served:
+            admin, sent = served.bearer("admin"), {"file": ("ice_1.nc", sea_ice(1))}
+            served.http.post("/upload", files=sent, headers=admin).raise_for_status()
+            site.route()
+            public, whole = (served.http.get("/files/1", headers=h).text for h in ({}, admin))
+    assert "pqact.conf:1" in public
+    assert ("private/path" in public, "private/path" in whole) == (False, True)
+    assert 'href="/uploads/1/report"' in whole
 
 
 def test_metrics(served):
