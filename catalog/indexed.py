@@ -77,7 +77,7 @@ def queue_in_place(
         }
         new = [(seen, product) for seen, product, _ in files if seen.key not in ids]
         logged = enqueue(connection, [product for _, product in new], dataset, handed_in=True)
-        superseded = {}
+        superseded: dict[int, int | None] = {}
         for (seen, _), (product_id, file_id, *_) in zip(new, logged, strict=True):
             ids[seen.key] = file_id
             if seen.key in now and now[seen.key]["file_id"]:

@@ -111,7 +111,7 @@ def _by_dataset(
         earlier = survey.known.get(seen.key, {}).get("dataset")
         # What a file's content suggests is not known yet, so others go by its name.
         chosen = dataset or (None if is_free else earlier or by_name)
-        for name in filter(None, [chosen, by_name in caller.hidden and by_name]):
+        for name in filter(None, [chosen, by_name if by_name in caller.hidden else None]):
             _require(caller, name, seen.key)
         empty = Survey(survey.root, survey.repository, [], survey.known, [])
         parts.setdefault(chosen, empty).present.append(seen)

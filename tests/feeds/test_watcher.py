@@ -145,7 +145,7 @@ def test_an_unreadable_file_is_reported_and_tried_again(
     (tmp_path / "locked").write_bytes(b"x")
     with watching():
         with monkeypatch.context() as patch:
-            patch.setattr(folders, "_open_without_following", refuse)
+            patch.setattr(folders, "open_without_following", refuse)
             (tmp_path / "later").write_bytes(b"y")
             problems = eventually(lambda: health.counts(site.database)["problems"], 30)
         assert "Permission denied" in problems[0]
