@@ -85,10 +85,12 @@ def restore(
         with err.status("Restoring the catalogue"):
             backups.restore(database, file, replace=replace)
         err.print(shown(f"{file} is restored."))
-        _reindex(settings, database, raw, json)
+        _reindex(settings, database, raw, json, after_restoring=True)
 
 
-def _reindex(settings: "Settings", database: "Database", raw: bool, json: bool) -> None:
+def _reindex(
+    settings: "Settings", database: "Database", raw: bool, json: bool, after_restoring: bool = False
+) -> None:
     from rainshed.tasks.reindexing import course
     from rainshed.tasks.reindexing.raw import count_unread, queue_unread
     from rainshed.tasks.reindexing.work import Loss, Work
@@ -108,7 +110,7 @@ def _reindex(settings: "Settings", database: "Database", raw: bool, json: bool) 
                 status.update(f"Reindexing: {', '.join(f'{n:,} {k}' for k, n in done.items())}")
 
         work = Work(database.connection(), settings, on_loss, on_progress)
-        course.reindex(work)
+        course.reindex(work, after_restoring=after_restoring)
         unread = queue_unread(work) if raw else count_unread(work)
     counts = {noun: work.restored[noun] for noun in ("file", "run", "field")}
     if json:

@@ -67,7 +67,7 @@ def survey_zarr(root: Root, path: str, known: Mapping[str, GroupLayout]) -> Surv
     """
     top = json.loads(root.read([f"{path}/{METADATA}"])[f"{path}/{METADATA}"])
     nodes: dict[str, Document] = top["consolidated_metadata"]["metadata"]
-    survey = Survey(RunLayout(path, run_key(top["attributes"])))
+    layout = RunLayout(path, run_key(top["attributes"]))
     for name in [name for name, node in nodes.items() if node["node_type"] == "group"]:
         prefix = f"{name}/"
         arrays = {p.removeprefix(prefix): n for p, n in nodes.items() if p.startswith(prefix)}
@@ -78,12 +78,18 @@ def survey_zarr(root: Root, path: str, known: Mapping[str, GroupLayout]) -> Surv
             for axis in {*group.axes, "step_start"} & arrays.keys()
         }
         label_axes(group, values, known.get(name))
-        sizes = dict(sizes_below(root, f"{path}/{name}"))
-        survey.layout.groups.append(group)
+        layout.groups.append(group)
+    return survey_chunks(root, layout)
+
+
+def survey_chunks(root: Root, layout: RunLayout) -> Survey:
+    survey = Survey(layout)
+    for group in layout.groups:
+        sizes = dict(sizes_below(root, f"{layout.path}/{group.path}"))
         survey.fields += _fields(group, sizes)
         variables = {variable.name for variable in group.variables}
         chunks = [c for key in sizes for array, _, c in [key.partition("/")] if array in variables]
-        survey.outdated[name] = max(
+        survey.outdated[group.path] = max(
             age
             for age in range(GENERATIONS)
             if not age or any(is_chunk_of(chunk, group.generation - age) for chunk in chunks)
@@ -150,7 +156,7 @@ def variable_key(variable: VariableLayout) -> Key:
 
 
 def cell_key(axes: list[str], cell: Cell) -> Key:
-    key = {}
+    key: Key = {}
     for axis, label in zip(axes, cell, strict=True):
         if axis == "time" and len(label) == len("YYYYMMDDHHMMSS"):
             key |= {"date": label[:8], "time": label[8:12] + label[12:].replace("00", "")}

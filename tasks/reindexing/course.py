@@ -14,6 +14,7 @@ from rainshed.catalog.rooting import note_data_on
 from rainshed.catalog.whole_runs import declare
 from rainshed.errors import DataLostError, ServiceError
 from rainshed.locations import is_repository
+from rainshed.names import storable
 from rainshed.rules.stores import DEFAULT_ROOT
 from rainshed.store.folders import children
 from rainshed.store.inventory import RUNS, STAMP, Stamp, entry_keys, read_stamp
@@ -25,7 +26,7 @@ from rainshed.tasks.reindexing.strays import WHOLE_KEY, adopt_fields, adopt_whol
 from rainshed.tasks.reindexing.work import Loss, Work
 
 
-def reindex(work: Work) -> None:
+def reindex(work: Work, *, after_restoring: bool = False) -> None:
     connection, repository = work.connection, work.stores.repository
     with Lock.RECORDS.held(connection), all_stores_locked(connection):
         try:
@@ -33,7 +34,7 @@ def reindex(work: Work) -> None:
         except DataLostError:
             repository.delete(STAMP)
             stamp = None
-        work.is_behind = is_behind(connection, stamp)
+        work.is_behind = is_behind(connection, stamp) if stamp else after_restoring
         work.is_resumed = own_stamp(connection)["reindexing"]
         # So that no entry is older than a row, and brings back what was deleted since.
         is_ahead = stamp and not (work.is_behind or work.is_resumed)
@@ -92,7 +93,7 @@ def _datasets(work: Work, name: str) -> Iterator[list[str]]:
             and folder.key != "lost+found"
         ):
             keys = (child.key for child in children(root, f"{folder.key}/"))
-            yield sorted(key for key in keys if "/." not in key)
+            yield sorted(key for key in keys if "/." not in key and storable(key) == key)
 
 
 def _is_run(work: Work, name: str, key: str) -> bool:

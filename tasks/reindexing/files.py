@@ -65,14 +65,15 @@ def _restore(work: Work, entry: Row) -> set[str]:
         " AND given_dataset IS NOT DISTINCT FROM %s",
         [known["id"], file["name"], file["given_dataset"]],
     ).fetchone()
-    is_overruled = not row or work.is_behind
+    is_overruled, had = not row or work.is_behind, 0
     if is_overruled:
         wanted = _checked(work, file, row["reports"] if row else 0, bool(entry["fields"]))
         wanted |= {"product_id": known["id"], "other_id": None}
         if row:
             work.update("files", row["id"], wanted)
             connection.execute("DELETE FROM jobs WHERE file_id = %s", [row["id"]])
-            connection.execute("DELETE FROM fields WHERE file_id = %s", [row["id"]])
+            query = "DELETE FROM fields WHERE file_id = %s"
+            had = connection.execute(query, [row["id"]]).rowcount
         else:
             work.restored["file"] += 1
             row = work.insert("files", wanted)
@@ -85,6 +86,7 @@ def _restore(work: Work, entry: Row) -> set[str]:
         [row["id"], file["id"], file["other_id"] if is_overruled or work.is_resumed else None],
     )
     added = _restore_fields(work, row["id"], entry["fields"]) if entry["fields"] else 0
+    work.restored["field"] += max(0, added - had)
     return (
         set(filter(None, [file["dataset"], *file["also_in"]])) if is_overruled or added else set()
     )
@@ -176,7 +178,6 @@ def _restore_fields(work: Work, file_id: int, fields: list[Row]) -> int:
         values,
     )
     counts = one(added)
-    work.restored["field"] += counts["added"]
     if lacking := len(fields) - counts["found"]:
         file = one(work.connection.execute("SELECT name FROM files WHERE id = %s", [file_id]))
         why = f"{lacking:,} of its {len(fields):,} fields are not in the store"

@@ -38,7 +38,8 @@ def queue_unread(work: Work) -> int:
         """
         DROP TABLE IF EXISTS pg_temp.ranks;
         CREATE TEMP TABLE ranks AS SELECT received, rank FROM files
-            JOIN products ON products.id = product_id WHERE root IS NOT NULL AND rank > 0;
+            JOIN products ON products.id = product_id
+            WHERE (root IS NOT NULL OR finished IS NULL) AND rank > 0;
         CREATE INDEX ON ranks (received)
         """
     )

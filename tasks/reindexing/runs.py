@@ -15,8 +15,8 @@ from rainshed.rules.steps import parse_step
 from rainshed.store.hdf5.survey import survey_hdf5
 from rainshed.store.inventory import run_entry_key
 from rainshed.store.runs.axes import reference_time
-from rainshed.store.runs.layout import GroupLayout
-from rainshed.store.runs.survey import Survey, cell_key, survey_zarr, variable_key
+from rainshed.store.runs.layout import GroupLayout, RunLayout
+from rainshed.store.runs.survey import Survey, cell_key, survey_chunks, survey_zarr, variable_key
 from rainshed.store.zarr_format import GENERATIONS, METADATA
 from rainshed.tasks.reindexing.work import Loss, Work
 
@@ -94,7 +94,14 @@ def _entry(work: Work, name: str, path: str) -> Row:
 def _survey(work: Work, name: str, path: str, known: dict[str, GroupLayout], entry: Row) -> Survey:
     root = work.stores[name]
     if path.endswith(".zarr"):
-        return survey_zarr(root, path, known)
+        try:
+            return survey_zarr(root, path, known)
+        except _UNREADABLE:
+            if not known:
+                raise
+        why = "its metadata is damaged, so its entry is used. Run `rainshed verify --repair`"
+        work.on_loss(Loss(root.url(path), why))
+        return survey_chunks(root, RunLayout(path, entry["run"]["key"], list(known.values())))
 
     def on_damage(key: str, error: Exception) -> None:
         work.on_loss(Loss(root.url(key), f"it cannot be read ({error})"))
@@ -126,7 +133,7 @@ def _restore_group(
     }
     if not row:
         row = work.insert("groups", wanted)
-    elif work.is_behind:
+    elif work.is_behind or (is_zarr and _is_overtaken(row, group)):
         work.update("groups", row["id"], wanted)
     if is_zarr and group.axes != known.get("axes"):
         connection.execute("UPDATE runs SET settled = false WHERE id = %s", [run["id"]])
@@ -137,6 +144,12 @@ def _restore_group(
         described = listed.get(variable.name) or asdict(variable) | {"key": variable_key(variable)}
         described |= {"id": None, "group_id": row["id"]}
         yield present.get(variable.name) or work.insert("variables", described)
+
+
+def _is_overtaken(row: Row, stored: GroupLayout) -> bool:
+    """Whether the store has grown, or been sorted, since a backup of these rows was taken."""
+    is_respelt = (row["generation"] - stored.generation) % GENERATIONS
+    return not row["unwritten"] and bool(is_respelt or row["axes"] != stored.axes)
 
 
 def _note_fields(

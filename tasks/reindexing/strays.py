@@ -16,9 +16,11 @@ from rainshed.catalog.files import Outcome, outcome_columns
 from rainshed.catalog.runs import Run
 from rainshed.decoders.cf import describe
 from rainshed.decoders.cf.extent import box_of
+from rainshed.decoders.cf.variables import own_variables
 from rainshed.decoders.netcdf.conventions import catalogue_attributes
 from rainshed.errors import RainshedError
 from rainshed.geography import Box, enclosing
+from rainshed.locations import is_repository
 from rainshed.metadata import Metadata, Quantity
 from rainshed.names import slug
 from rainshed.product import Status
@@ -35,7 +37,7 @@ _ADVICE = "`--raw` does better if its raw copy is still there"
 
 def adopt_wholes(work: Work, root: str, keys: Iterable[str]) -> None:
     """These are of one dataset. Of several versions of a name, the last is current."""
-    unlisted = []
+    unlisted: list[re.Match[str]] = []
     for key in keys:
         work.on_progress("stores")
         query = 'SELECT root, held, reports FROM files WHERE store_key COLLATE "C" = %s'
@@ -62,8 +64,11 @@ def _adopt_whole(work: Work, name: str, found: re.Match[str]) -> None:
     query = "SELECT name FROM files WHERE id = %s AND finished IS NULL"
     if any(slug(row["name"]) == file_name for row in connection.execute(query, [file_id])):
         return None  # Its worker was cut short, and will store it again.
-    query = "SELECT store_key FROM files WHERE dataset = %s AND name = %s AND held > reports"
-    if rival := connection.execute(query, [dataset, file_name]).fetchone():
+    query = "SELECT * FROM files WHERE dataset = %s AND name = %s AND held > reports"
+    rival = connection.execute(query, [dataset, file_name]).fetchone()
+    if rival and (
+        is_repository(rival["root"]) or work.stores[rival["root"]].exists(rival["store_key"])
+    ):
         why = f"the catalogue has {rival['store_key']} under its name. {_ADVICE}"
         return work.on_loss(Loss(root.url(key), why))
     try:
@@ -74,10 +79,13 @@ def _adopt_whole(work: Work, name: str, found: re.Match[str]) -> None:
         metadata = Metadata() if kind == "image" else describe(tree)[0]
     except (RainshedError, KeyError, ValueError) as error:
         return work.on_loss(Loss(root.url(key), f"it cannot be read ({error})"))
+    items = 1 if kind == "image" else sum(len(own_variables(n)) for n in tree.subtree) or 1
     size = sum(size for _, size in sizes_below(root, key))
     with work.past_the_router():
+        if rival:
+            work.update("files", rival["id"], {"held": rival["reports"], "status": Status.REPLACED})
         columns = {"id": file_id, "root": name, "store_key": key, "stored_size": size}
-        _add_file(work, file_name, dataset, kind, metadata, len(metadata.variables) or 1, columns)
+        _add_file(work, file_name, dataset, kind, metadata, items, columns)
     why = f"it has no entry, so it is back without its origin and checksum. {_ADVICE}"
     return work.on_loss(Loss(root.url(key), why))
 
@@ -138,7 +146,8 @@ def _described(work: Work, run: Row, found: Row) -> Metadata:
         work.stores[run["root"]].url(run["path"]),
         Run(work.connection, run).variables(),
     )
-    quantities, attributes, boxes = [], {}, {}
+    quantities, boxes = [], {}
+    attributes: dict[str, str] = {}
     for variable_id, param, part in found["of"]:
         group, variable = variables[variable_id]
         told = variable.attributes

@@ -19,6 +19,7 @@ from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.tokens import create_token
 from rainshed.cli.main import app
 from rainshed.errors import ServiceError
+from rainshed.feeds.repositories import Indexing, surveys_of
 from rainshed.tasks.housekeeping import keep_house
 from rainshed.tasks.reindexing import course
 from rainshed.tasks.reindexing.raw import count_unread, queue_unread
@@ -244,7 +245,8 @@ def test_a_backup_is_restored_and_brought_up_to_the_stores(site, tmp_path):
     site.ingest(sea_ice(1, title="Old"), "ice_1.nc")
     create_token(site.database, "kept", "read", ())
     keep_house(site)
-    assert rainshed(site, "backup", backup := tmp_path / "a b.dump").exit_code == 0
+    backup = tmp_path / "a b.dump"
+    assert rainshed(site, "backup", backup).exit_code == 0
     site.ingest(message(0, value=200) + message(6, value=99), "late")
     site.ingest(sea_ice(1, title="New"), "ice_1.nc")
     site.sort_runs()
@@ -265,6 +267,57 @@ def test_a_backup_is_restored_and_brought_up_to_the_stores(site, tmp_path):
     assert len(site.catalog.observations()) == 1
     assert site.database.rows("SELECT name FROM tokens") == [{"name": "kept"}]
     assert faults(site) == []
+
+
+def test_a_backup_meets_stores_that_have_moved_on_with_no_repository(site, tmp_path):
+    site.ingest(message(12, value=212) + message(6, value=206))
+    site.ingest(sea_ice(1, title="Old"), "ice_1.nc")
+    assert rainshed(site, "backup", tmp_path / "dump").exit_code == 0
+    site.ingest(message(0, value=200))
+    site.ingest(sea_ice(1, title="New"), "ice_1.nc")
+    site.sort_runs()
+    site.end_grace()
+    lose_catalogue(site)
+    assert rainshed(site, "restore", tmp_path / "dump").exit_code == 1
+    assert temperatures(site, "gfs") == [200, 206, 212]
+    assert site.catalog.open(dataset="ice").attrs["title"] == "New"
+
+
+def test_damage_is_named_and_the_rest_comes_back(full):
+    steps = temperatures(full, "gfs")
+    write_records(full.connection, full.settings)
+    lose_catalogue(full)
+    (metadata,) = full.home.glob("store/gfs/*.zarr/zarr.json")
+    metadata.write_text("{")
+    (full.home / "xml/.inventory/files/bad.json").write_text('{"file": 1')
+    (picture,) = full.home.glob("store/webcam/*")
+    picture.unlink()
+    named = {loss.what.rpartition("/")[2] for loss in reindex(full)[1]}
+    assert named == {metadata.parent.name, "bad.json", "webcam_1.png"}
+    assert temperatures(full, "gfs") == steps
+    assert list(full.catalog.files(name="webcam_1.png")["status"]) == ["purged"]
+
+
+def test_files_that_are_only_indexed_come_back_where_they_lie(site, tmp_path):
+    def look():
+        surveys = surveys_of(site.connection, site.settings, [str(tmp_path)], pytest.fail)
+        for survey in surveys:
+            list(Indexing(site.connection, pytest.fail).take(survey, None))
+        site.route()
+        return site.work()
+
+    (tmp_path / "ice_1.nc").write_bytes(sea_ice(1, 0.7))
+    (tmp_path / "f06.grib2").write_bytes(message(6, value=206))
+    look()
+    write_records(site.connection, site.settings)
+    assert (site.home / "xml/RAINSHED/ice/ice_1.xml").exists()
+    files, trees = site.catalog.files(), [site.catalog.open(file=id).load() for id in (1, 2)]
+    lose_catalogue(site)
+    assert reindex(site)[1] == []
+    pd.testing.assert_frame_equal(site.catalog.files(), files)
+    for id, tree in enumerate(trees, 1):
+        xr.testing.assert_identical(site.catalog.open(file=id), tree)
+    assert look() == []
 
 
 def test_in_a_bucket(new_site, bucket):
