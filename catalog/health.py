@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rainshed.catalog.database import Connection, Database, Row
 from rainshed.catalog.indexing import TOTALS
+from rainshed.catalog.relay.links import link_problems
 from rainshed.names import storable
 
 WORKER = "rainshed worker"
@@ -99,6 +100,7 @@ def outstanding(database: Database) -> Row:
             ) AS problems
         """
     )
+    row["problems"] += link_problems(database)
     return row
 
 

@@ -28,6 +28,7 @@ class Lock(IntEnum):
     FTP = 0x5253_0010
     INDEXING = 0x5253_0012
     RECORDS = 0x5253_0011
+    CONNECTION = 0x5253_0020
 
     def take(self, connection: psycopg.Connection[Any], number: int = 0) -> None:
         connection.execute("SELECT pg_advisory_lock(%s, %s::integer)", [self.value, number])

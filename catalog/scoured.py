@@ -64,8 +64,8 @@ def reasons_to_keep(
     ids = [copy.product_id for copy in copies]
     rows = connection.execute(
         f"""
-        SELECT id, reader || ' has yet to take it' AS reason FROM products, cursors
-        WHERE reader LIKE 'downstream %%' AND id {_AMONG_IDS} AND id > position
+        SELECT id, peer || ' has yet to take it' AS reason FROM products, links
+        WHERE is_outward AND id {_AMONG_IDS} AND id > position
           AND extract(epoch FROM %(now)s - received) < %(hours)s::float8 * 3600
         UNION ALL SELECT product_id, 'an action on it awaits `rainshed retry`' FROM deliveries
         WHERE product_id {_AMONG_IDS} AND fault IS NOT NULL

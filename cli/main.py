@@ -20,6 +20,7 @@ from rainshed.cli import (
     inserting,
     plotting,
     recovery,
+    relaying,
     reporting,
     retention,
     routing,
@@ -42,6 +43,7 @@ for command in (
 app.add_typer(fields.app)
 app.add_typer(archiving.app)
 app.add_typer(retention.app)
+app.add_typer(relaying.app)
 app.add_typer(verifying.app)
 app.add_typer(recovery.app)
 app.add_typer(stations.app, name="stations")

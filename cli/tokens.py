@@ -20,7 +20,7 @@ class Role(StrEnum):
 @app.command()
 def create(
     name: Annotated[str, typer.Argument(help="Whose it is.")],
-    role: Annotated[Role, typer.Option(case_sensitive=False, help="All may read.")] = Role.READ,
+    role: Annotated[Role, typer.Option(case_sensitive=False, help="What it is for.")] = Role.READ,
     dataset: Annotated[
         list[str] | None,
         typer.Option(help="It sees this one even if restricted, and writes no other. Repeatable."),

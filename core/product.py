@@ -15,6 +15,7 @@ class Product:
 
     `folder` is where it lay below a watched folder, or in an archive. Repeats have the same
     `signature`. `filters` are those that it and its forebears came out of, the earliest first.
+    `source` is the site that it was first relayed from, if any.
     """
 
     identifier: str
@@ -29,6 +30,7 @@ class Product:
     folder: str = ""
     signature: str | None = None
     filters: Sequence[str] = ()
+    source: str = ""
 
     @property
     def file_name(self) -> str:

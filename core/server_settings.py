@@ -1,12 +1,14 @@
 """The `[server]` section of rainshed.toml."""
 
 import ipaddress
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, ByteSize, Field, model_validator
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, model_validator
 
+from rainshed.errors import SettingsError
 from rainshed.sections import Count, Section
 from rainshed.sizes import Size
 
@@ -54,3 +56,16 @@ class ServerSettings(Section):
         if self.private_key and not self.certificate:
             raise ValueError("private_key needs certificate")
         return self
+
+
+class OtherSiteSettings(Section):
+    url: SiteUrl
+    token: SecretStr | None = None
+    token_variable: str | None = None
+
+    def secret(self) -> str | None:
+        if not self.token_variable:
+            return self.token.get_secret_value().strip() if self.token else None
+        if not (secret := os.environ.get(self.token_variable, "").strip()):
+            raise SettingsError(f"The token for {self.url} is not set. Set {self.token_variable}.")
+        return secret

@@ -26,6 +26,7 @@ from rainshed.feed_types import checked_feed
 from rainshed.locations import Locations, checked_location
 from rainshed.provider_settings import FtpSettings, RepositorySettings, check_places
 from rainshed.record_settings import RecordSettings
+from rainshed.relay_settings import LinkSettings, PermitSettings, RelaySettings, ReportSettings
 from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
 from rainshed.server_settings import ServerSettings
 from rainshed.sizes import Size
@@ -140,6 +141,12 @@ class Settings(Section):
     dataset: tuple[DatasetSettings, ...] = ()
     watch: tuple[WatchSettings, ...] = ()
     repository: tuple[RepositorySettings, ...] = ()
+    relay: RelaySettings = RelaySettings()
+    request: tuple[LinkSettings, ...] = ()
+    send: tuple[LinkSettings, ...] = ()
+    allow: tuple[PermitSettings, ...] = ()
+    accept: tuple[PermitSettings, ...] = ()
+    report: tuple[ReportSettings, ...] = ()
     ftp: FtpSettings = FtpSettings()
 
     @classmethod

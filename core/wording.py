@@ -9,6 +9,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def percentage(percent: float | None) -> str:
+    """Rounded down, so that only all of it is 100%."""
+    return "" if percent is None else f"{int(percent * 10) / 10:g}%"
+
+
 def lasting(time: timedelta | float) -> str:
     """A length of time, or of seconds, to two figures or so."""
     seconds = time.total_seconds() if isinstance(time, timedelta) else time

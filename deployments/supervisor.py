@@ -21,6 +21,7 @@ from rainshed.deployments.environment import PREFECT_PASSWORD, service_environme
 from rainshed.deployments.ports import Port
 from rainshed.deployments.presence import Running, publish_running, take_home
 from rainshed.errors import ServiceError, SettingsError
+from rainshed.feeds.keeping_up import forget_connections
 from rainshed.server_settings import is_loopback
 from rainshed.settings import Settings
 
@@ -63,6 +64,8 @@ class Supervisor:
             # However long the others' files take, this one is free for a warning.
             self._services.append(_Service("worker-small", "worker", [SMALL_LANE]))
             self._services.append(_Service("watcher", "watcher"))
+            if settings.request or settings.send or settings.report:
+                self._services.append(_Service("relay", "relay"))
             server = settings.server
             # A proxy knows one port only.
             port = Port(server.host, server.port, or_any=not server.url)
@@ -85,6 +88,7 @@ class Supervisor:
             return None
         _check_rules(settings)
         settings.remember()
+        forget_connections(database)
         record_roots(database.connection(), settings.roots)
         supervisor = cls(settings, lock, workers, watching)
         record_prefect(database.connection(), supervisor.prefect_api)
@@ -174,11 +178,13 @@ class Supervisor:
 
 def _check_rules(settings: Settings) -> None:
     """A worker would find a fault in these only after seconds of imports."""
+    from rainshed.rules.relay import check_relay
     from rainshed.rules.schema import load_schema
     from rainshed.rules.suites import load_suites
 
     load_schema(settings.rules)
     load_suites(settings.rules)
+    check_relay(settings)
 
 
 def _prefect_port(settings: Settings) -> Port:

@@ -3,14 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from rainshed.catalog.database import Database
 from rainshed.catalog.pool import Pool
-from rainshed.server import manual, pages, records, repositories, stores
+from rainshed.server import manual, pages, records, relay, repositories, stores
 from rainshed.server.api import finding, index, subsets
 from rainshed.server.bell import Bell
 from rainshed.server.guards import Guards
@@ -30,6 +29,7 @@ _ROUTERS = (
     finding.router,
     subsets.router,
     manual.router,
+    relay.router,
     stores.router,
     index.router,
     records.router,
@@ -45,13 +45,12 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
             yield
         host.pool.close()
 
-    refusals: dict[int | str, dict[str, Any]] = {**REFUSALS}
     # FastAPI's own pages load their scripts from another host.
     app = FastAPI(
         title="Rainshed",
         version=version("rainshed"),
         lifespan=lifespan,
-        responses=refusals,
+        responses=REFUSALS,
         docs_url=None,
         redoc_url=None,
     )

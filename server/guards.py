@@ -5,7 +5,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_BODY_BYTES = 4 * 2**20
 # These stream their bodies, and count them against limits of their own.
-_STREAMING = ("/upload",)
+_STREAMING = ("/upload", "/relay/products")
 _POLICY = (
     b"default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none';"
     b" form-action 'self'; frame-ancestors 'none'"

@@ -1,6 +1,7 @@
 """Errors as answers: a status and a message, as a page for a browser and as JSON for the rest."""
 
 import logging
+from typing import Any
 
 import psycopg
 from fastapi import FastAPI, Request, Response
@@ -42,7 +43,9 @@ class Refusal(BaseModel):
     message: str
 
 
-REFUSALS = {status: {"model": Refusal} for status in (400, *_STATUSES.values())}
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Refusal} for status in (400, *_STATUSES.values())
+}
 
 
 def answer_errors(app: FastAPI) -> None:

@@ -29,6 +29,7 @@ class Host:
     pool: Pool
     bell: Bell
     heavy_work: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
+    pushes: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(64))
     roots: dict[str, str] = field(default_factory=dict)
     datasets: set[str] = field(default_factory=set)
 
@@ -85,7 +86,10 @@ async def _visit(request: Request, *, to_write: bool) -> Visit:
 async def _reading(request: Request) -> Visit:
     visit = await _visit(request, to_write=False)
     server = visit.settings.server
-    if visit.caller.token:
+    if (token := visit.caller.token) and token.role == "relay":
+        # Or it could read what its entries of the allow table keep from it.
+        raise AccessError(f"The token {token.name} is for relaying. Read with another.")
+    if token:
         return visit
     if not server.is_open:
         raise UnknownCallerError(
@@ -115,7 +119,14 @@ async def _uploading(request: Request) -> Visit:
     return visit
 
 
+async def _relaying(request: Request) -> Visit:
+    visit = await _writing(request)
+    visit.caller.require("relay")
+    return visit
+
+
 # For a route that shows nothing of the site, or that decides for itself who may see it.
 Anyone = Annotated[Visit, Depends(_anyone)]
 Reading = Annotated[Visit, Depends(_reading)]
 Uploading = Annotated[Visit, Depends(_uploading)]
+Relaying = Annotated[Visit, Depends(_relaying)]

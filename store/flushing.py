@@ -7,11 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 _FLUSHERS = 8
 # A sync of the whole file system costs a fifth as much for each file, but waits for others' too.
 _MANY = 64
 _SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
+_SYNC_FILE_RANGE = getattr(ctypes.CDLL(None), "sync_file_range", None)
+_START_WRITING = 2
 
 
 def flush(paths: Iterable[Path | str]) -> None:
@@ -26,6 +29,13 @@ def flush(paths: Iterable[Path | str]) -> None:
             list(pool.map(partial(_in_turn, os.fsync), shares))
     else:
         _in_turn(os.fsync, names)
+
+
+def start_flushing(file: BinaryIO) -> None:
+    """Have the disk begin on what has been written, so that a later `flush` finds little left."""
+    file.flush()
+    if _SYNC_FILE_RANGE:
+        _SYNC_FILE_RANGE(file.fileno(), ctypes.c_int64(0), ctypes.c_int64(0), _START_WRITING)
 
 
 def _in_turn(sync: Callable[[int], None], names: Iterable[str]) -> None:

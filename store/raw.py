@@ -4,10 +4,11 @@ import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from rainshed.decoders.labels import label_of
 from rainshed.errors import BadInputError
@@ -41,7 +42,7 @@ def keep(
     What is not given comes from its WMO heading and its name; failing those, `created` is now.
     """
     now = datetime.now(UTC)
-    key = f"{now:%Y%m%d/%H}/{secrets.token_hex(6)}-{slug(name)}" if raw else ""
+    key = _new_key(name) if raw else ""
     rest = iter(blocks)
     head = head_of(rest)
     label = label_of(head[:BLOCK_BYTES], name)
@@ -70,6 +71,23 @@ def keep(
         folder=storable(folder),
         signature=signature.hexdigest()[:32],
     )
+
+
+def adopt(raw: Root, file: Path, checksum: str, name: str, **labels: Any) -> Product:
+    """As `keep`, of a file that is on the disk, which is moved and not copied."""
+    with file.open("rb") as stream:
+        product = keep(None, [head := stream.read(BLOCK_BYTES)], name, **labels)
+        signature = checksum
+        if counter_bytes := label_of(head, name).counter_bytes:
+            stream.seek(counter_bytes)
+            signature = hashlib.file_digest(stream, "sha256").hexdigest()
+    key, size = _new_key(name), file.stat().st_size
+    raw.adopt({key: file})
+    return replace(product, size=size, checksum=checksum, raw_key=key, signature=signature[:32])
+
+
+def _new_key(name: str) -> str:
+    return f"{datetime.now(UTC):%Y%m%d/%H}/{secrets.token_hex(6)}-{slug(name)}"
 
 
 def head_of(blocks: Iterator[bytes]) -> bytes:

@@ -6,6 +6,7 @@ from rainshed.rules.files import Place, Remark, noting_faults
 from rainshed.rules.ftp_events import FTP_EVENTS, load_ftp_events
 from rainshed.rules.profile import PROFILE_FILE, load_profiles
 from rainshed.rules.purge.loading import load_purge_rules
+from rainshed.rules.relay import check_relay
 from rainshed.rules.routing.table import Table
 from rainshed.rules.schema import load_schema
 from rainshed.rules.scour import load_scour_rules
@@ -48,6 +49,8 @@ def check_site(settings: Settings) -> tuple[list[Remark], Table]:
         Stores(settings)
     with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
         read_declarations(settings.dataset)
+    with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
+        check_relay(settings)
     remarks += _of_retention(settings) + _of_ftp(settings)
     named = {settings.path(file) for file in settings.routing.tables}
     for file in sorted(settings.rules.glob("[!.]*")):

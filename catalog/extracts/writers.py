@@ -78,7 +78,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def write_csv(fields: xr.Dataset, path: Path, progress: Progress) -> None:
     """A row for each time, level, member and place, and a column for each parameter."""
-    beside = named_by(fields.variables, "bounds", "climatology", "grid_mapping")
+    variables = {str(name): variable for name, variable in fields.variables.items()}
+    beside = named_by(variables, "bounds", "climatology", "grid_mapping")
     fields = fields.drop_vars(["crs", *beside], errors="ignore")
     if not fields.dims:
         fields = fields.expand_dims("row")

@@ -37,7 +37,7 @@ _NAMES = {
 
 
 def place_of(table: str, row: Row) -> ReportPlace:
-    position = row.get("place", row["position"])
+    position = row["place" if "place" in row else "position"]
     return ReportPlace(row["time"], row[_NAMES[table][0]], row["file_id"], position)
 
 

@@ -13,6 +13,8 @@ from rainshed.catalog.database import Connection
 from rainshed.catalog.deleting import finish_deletions, roots_with_deletions
 from rainshed.catalog.health import post_notice
 from rainshed.catalog.locks import Lock
+from rainshed.catalog.relay.links import forget_relaying, site_name
+from rainshed.catalog.relay.statistics import count_arrivals
 from rainshed.catalog.rooting import require_reachable
 from rainshed.errors import BusyError, RainshedError, RequestError, RuleError
 from rainshed.removals import Fate, Removal
@@ -162,11 +164,13 @@ def _to_sizes(arrays: ArrayPurge, settings: Settings) -> Iterator[Removal]:
 
 def _history(arrays: ArrayPurge, settings: Settings, rules: PurgeRules) -> Iterator[Removal]:
     connection, dry_run = arrays.connection, arrays.dry_run
+    days = settings.retention.history_days
     if not dry_run:
+        count_arrivals(connection, site_name(settings, connection))
         history.forget_signatures(connection, settings.routing.repeat_seconds)
+        forget_relaying(connection, datetime.now(UTC) - timedelta(days=days))
     if not rules.sets and not load_scour_rules(settings)[0]:
         return
-    days = settings.retention.history_days
     before = min(arrays.now, datetime.now(UTC)) - timedelta(days=days)
     for what, forget in (("products", history.forget_products), ("events", history.forget_events)):
         if count := forget(connection, before, dry_run=dry_run):

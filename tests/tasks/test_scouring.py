@@ -152,7 +152,7 @@ def test_the_catalogue_knows_that_copies_have_gone(site):
         ("INSERT INTO jobs (consumer, product_id, lane) VALUES ('action', 1, 'a')", None),
         ("UPDATE cursors SET position = 0 WHERE reader = 'router'", None),
         ("INSERT INTO deliveries (product_id, entry, action, fault) VALUES (1, '', '{}', '!')", 30),
-        ("INSERT INTO cursors VALUES ('downstream campus', 0)", 1),
+        ("INSERT INTO links VALUES ('to campus', true, 'campus', 'ANY', '', 0)", 1),
     ],
 )
 def test_waiting_work_keeps_copies(site, waiting, days_held):

@@ -1,0 +1,1 @@
+"""What the catalogue keeps for relaying: links, what they missed, and statistics."""

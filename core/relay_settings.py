@@ -1,0 +1,38 @@
+"""The sections of rainshed.toml that say what is relayed, and with whom."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from rainshed.feed_types import checked_feed
+from rainshed.sections import Seconds, Section, checked_by
+from rainshed.server_settings import OtherSiteSettings
+
+SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,119}$"
+
+Feed = Annotated[str, checked_by(checked_feed)]
+
+
+class RelaySettings(Section):
+    name: str | None = Field(None, pattern=SITE_NAME)
+
+
+class LinkSettings(OtherSiteSettings):
+    """A `[[request]]` or a `[[send]]`."""
+
+    feed: Feed = "ANY"
+    pattern: str = Field("", max_length=2000)
+    backlog_minutes: Seconds = Field(60, le=10**7)
+
+
+class PermitSettings(Section):
+    """An `[[allow]]` or an `[[accept]]`. `token` is a token's name, and may hold `*`."""
+
+    token: str
+    feed: Feed = "ANY"
+    pattern: str = ""
+    unless: str | None = None
+
+
+class ReportSettings(OtherSiteSettings):
+    every_seconds: float = Field(60, ge=0.1, le=86400)

@@ -1,0 +1,151 @@
+"""The links that this site starts: taking from another, pushing to it, and reporting to it."""
+
+import logging
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from rainshed.catalog.database import Database
+from rainshed.catalog.products import PRODUCTS_CHANNEL
+from rainshed.catalog.relay import statistics
+from rainshed.catalog.relay.links import Link, Miss, site_name
+from rainshed.errors import ServiceError
+from rainshed.feeds.relay.parcels import MEDIA_TYPE, RELAY, Wish
+from rainshed.feeds.relay.receiving import Receipt, Receiver
+from rainshed.feeds.relay.sending import Sender
+from rainshed.relay_settings import LinkSettings, ReportSettings
+from rainshed.rules.relay import Selection
+from rainshed.server_settings import OtherSiteSettings
+from rainshed.settings import Settings
+from rainshed.store.roots import open_root
+from rainshed.store.sites import OtherSite
+from rainshed.wording import counted
+
+WAIT_SECONDS = 25
+
+# A line that is cut says nothing, so silence past the wait is taken for that.
+_TIMEOUT = httpx.Timeout(WAIT_SECONDS + 35, connect=15)
+_log = logging.getLogger(__name__)
+
+Told = TypeVar("Told", bound=BaseModel)
+
+
+class Pushed(BaseModel):
+    """The answer to a parcel."""
+
+    wish: Wish
+    refused: list[Miss]
+
+
+class Request:
+    """With a `span`, of past products by their creation times."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        wanted: LinkSettings,
+        span: tuple[datetime, datetime] | None = None,
+    ) -> None:
+        times = {"start": span[0].isoformat(), "end": span[1].isoformat()} if span else {}
+        via = " ".join(["past", *times.values(), wanted.url]) if span else wanted.url
+        self.link = Link(via, False, wanted.feed, wanted.pattern)
+        self._upstream = _site(wanted)
+        self._query = wanted.model_dump(include={"feed", "pattern", "backlog_minutes"}) | times
+        name = site_name(settings, database.connection())
+        self._receiver = Receiver(settings, database, name, self.link, refilling=bool(span))
+
+    def step(self, wait: float = WAIT_SECONDS) -> Receipt:
+        """Take the next parcel. The upstream sends it the moment that it has a product for us."""
+        wish = self._receiver.wish().model_dump(mode="json", exclude_none=True)
+        query = self._query | wish | {"wait": wait}
+        path = f"{RELAY}/products"
+        with self._upstream.streaming("GET", path, params=query, timeout=_TIMEOUT) as answer:
+            blocks = answer.iter_raw()
+            receipt = self._receiver.take(blocks)
+            list(islice(blocks, 1))  # Read to its end, the connection can be used again.
+        _tell_of(receipt.misses, f"from {receipt.manifest.site}")
+        return receipt
+
+
+class Push:
+    def __init__(self, settings: Settings, database: Database, offered: LinkSettings) -> None:
+        self.link = Link(offered.url, True, offered.feed, offered.pattern)
+        self._database, self._downstream = database, _site(offered)
+        name = site_name(settings, database.connection())
+        self._query = {"site": name, "feed": offered.feed, "pattern": offered.pattern}
+        self._sender = Sender(
+            database,
+            open_root(settings.roots["raw"]),
+            name,
+            self.link,
+            Selection(offered.feed, offered.pattern).has,
+            timedelta(minutes=offered.backlog_minutes),
+            frozenset(dataset.name for dataset in settings.dataset if dataset.restricted),
+        )
+        self._wish: Wish | None = None
+
+    def step(self, wait: float = 1) -> None:
+        """Push the next parcel, or wait a while for a product."""
+        connection = self._database.connection()
+        connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
+        # After an error, only the downstream knows how far it has come.
+        wish, self._wish = self._wish, None
+        wish = wish or self._ask(Wish, "GET", "place")
+        parcel = self._sender.parcel(wish)
+        if not parcel.is_news and wish.place:
+            self._wish = wish.model_copy(update=parcel.manifest.place._asdict())
+            list(connection.notifies(timeout=wait, stop_after=1))
+            return
+        headers = {"Content-Type": MEDIA_TYPE}
+        pushed = self._ask(Pushed, "POST", "products", content=parcel.blocks, headers=headers)
+        self.link.note(connection, pushed.wish.site, pushed.refused)
+        _tell_of(pushed.refused, f"for {pushed.wish.site}")
+        list(connection.notifies(timeout=0))
+        self._wish = pushed.wish
+
+    def _ask(self, told: type[Told], method: str, route: str, **given: Any) -> Told:
+        path = f"{RELAY}/{route}"
+        answer = self._downstream.ask(method, path, params=self._query, timeout=_TIMEOUT, **given)
+        try:
+            return told.model_validate_json(answer.content)
+        except ValidationError:
+            raise ServiceError(
+                f"{self._downstream.url} does not answer as Rainshed does."
+            ) from None
+
+
+class Reporter:
+    def __init__(self, settings: Settings, database: Database, to: ReportSettings) -> None:
+        self._database, self._collector = database, _site(to)
+        self._name = site_name(settings, database.connection())
+        self._reported: datetime | None = None
+
+    def step(self) -> None:
+        """Send the bins that have changed; at first, all."""
+        statistics.count_arrivals(self._database.connection(), self._name)
+        bins = statistics.bins_since(self._database, self._name, self._reported)
+        report = {"site": self._name, "upstreams": statistics.upstreams_of(self._database)}
+        for some in _parts(bins):
+            body = statistics.Report.model_validate(report | {"bins": some}).model_dump(mode="json")
+            self._collector.ask("POST", f"{RELAY}/statistics", json=body, timeout=_TIMEOUT)
+        self._reported = bins[-1]["updated"] if bins else self._reported
+
+
+def _parts(bins: list[Any]) -> Iterator[list[Any]]:
+    for start in range(0, len(bins) or 1, statistics.MOST_BINS):
+        yield bins[start : start + statistics.MOST_BINS]
+
+
+def _site(given: OtherSiteSettings) -> OtherSite:
+    return OtherSite(given.url, given.secret())
+
+
+def _tell_of(misses: list[Miss], whose: str) -> None:
+    if misses:
+        missed, reason = counted(len(misses), "product"), misses[0].reason
+        _log.warning("Missed %s %s: %s. `rainshed missed` lists them.", missed, whose, reason)

@@ -1,0 +1,145 @@
+"""A parcel on the wire: a line of JSON that lists products, then their bytes in that order.
+
+It holds small products, or one large one.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
+
+from rainshed.catalog.relay.links import Miss, Place
+from rainshed.catalog.relay.log import PAGE, Identity
+from rainshed.errors import BadInputError, PassingError
+from rainshed.names import storable
+from rainshed.product import LARGEST_PRODUCT_BYTES, LONGEST_NAME
+from rainshed.relay_settings import SITE_NAME, Feed
+from rainshed.sections import DatasetName
+
+RELAY = "/relay"
+MEDIA_TYPE = "application/vnd.rainshed.parcel"
+SMALL_BYTES = 2**20
+MOST_BYTES = 8 * 2**20
+
+_LONGEST_MANIFEST = 32 * 2**20
+
+Text = Annotated[str, Field(max_length=4096), AfterValidator(storable)]
+Name = Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(storable)]
+SiteName = Annotated[str, Field(pattern=SITE_NAME)]
+Position = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Label(BaseModel):
+    """One product. If it is `missed`, that is the reason, and no bytes follow."""
+
+    position: Position
+    mark: AwareDatetime
+    identifier: Name
+    name: Name
+    feed: Feed
+    origin: Text
+    created: AwareDatetime
+    size: int = Field(ge=0, le=LARGEST_PRODUCT_BYTES)
+    checksum: str = Field(pattern="^[0-9a-f]{64}$")
+    sequence: Position
+    folder: Text
+    filters: list[Name] = Field(max_length=100)
+    source: SiteName
+    dataset: DatasetName | None
+    missed: Text | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.checksum, self.created, self.identifier)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.position, self.mark)
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > SMALL_BYTES and not self.missed
+
+    def miss(self, reason: str) -> Miss:
+        return Miss(self.identifier, self.feed, self.created, self.checksum, self.size, reason)
+
+
+class Manifest(BaseModel):
+    """`position` and `mark` are the place after it. `offset` bytes of a large one are left out."""
+
+    site: SiteName
+    position: Position
+    mark: AwareDatetime | None
+    has_more: bool
+    labels: list[Label] = Field(max_length=PAGE)
+    offset: Position = 0
+    forgotten_after: AwareDatetime | None = None
+
+    @property
+    def place(self) -> Place:
+        return Place(self.position, self.mark)
+
+    def line(self) -> bytes:
+        return self.model_dump_json().encode() + b"\n"
+
+
+class Wish(BaseModel):
+    """What a downstream has: its place, if any, and `offset` bytes of the product `partial`."""
+
+    site: SiteName
+    position: Position | None = None
+    mark: AwareDatetime | None = None
+    partial: str | None = None
+    offset: Position = 0
+
+    @property
+    def place(self) -> Place | None:
+        return None if self.position is None else Place(self.position, self.mark)
+
+
+def forgotten(after: datetime) -> Miss:
+    reason = "the upstream has forgotten products that it received after this time"
+    return Miss("", "ANY", after, "", 0, reason)
+
+
+class Unpacker:
+    """Reads a parcel from its blocks. Raises PassingError if it ends early."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = iter(blocks)
+        self._rest = memoryview(b"")
+
+    def manifest(self) -> Manifest:
+        line = bytearray()
+        while b"\n" not in (block := self._next()):
+            line += block
+            if len(line) > _LONGEST_MANIFEST:
+                break
+        end, _, rest = block.partition(b"\n")
+        self._rest = memoryview(rest)
+        try:
+            manifest = Manifest.model_validate_json(line + end)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ")
+            raise BadInputError(f"It is not a parcel of Rainshed's ({cause}).") from None
+        carried = [label for label in manifest.labels if not label.missed]
+        if len(manifest.labels) > 1 and (
+            any(label.is_large for label in carried)
+            or sum(label.size for label in carried) > MOST_BYTES + SMALL_BYTES
+        ):
+            raise BadInputError("A parcel holds one large product, or a few MiB of small ones.")
+        return manifest
+
+    def blocks(self, size: int) -> Iterator[memoryview]:
+        while size:
+            block = self._rest or memoryview(self._next())
+            block, self._rest = block[:size], block[size:]
+            size -= len(block)
+            yield block
+
+    def _next(self) -> bytes:
+        if (block := next(self._blocks, None)) is None:
+            raise PassingError("The parcel was cut off.")
+        return block

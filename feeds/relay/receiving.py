@@ -1,0 +1,142 @@
+"""The downstream's end of a link. Its place moves in the transaction that logs the products."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any
+
+from rainshed.catalog.database import Database
+from rainshed.catalog.locks import Lock
+from rainshed.catalog.products import enqueue
+from rainshed.catalog.relay.links import Link, Miss
+from rainshed.catalog.relay.log import Identity, known_among
+from rainshed.feeds.relay.parcels import Label, Manifest, Unpacker, Wish, forgotten
+from rainshed.feeds.relay.partials import Partial
+from rainshed.product import Product
+from rainshed.settings import Settings
+from rainshed.store.raw import adopt, keep
+from rainshed.store.roots import open_root
+from rainshed.store.space import Room
+
+_DAMAGED = "its raw copy upstream fails its checksum"
+
+
+@dataclass
+class Receipt:
+    """`known` counts those that had come before, by this link or another."""
+
+    manifest: Manifest
+    new: int = 0
+    known: int = 0
+    misses: list[Miss] = field(default_factory=list)
+
+
+class Receiver:
+    """`refusal` gives the reason if a product may not come in.
+
+    With `refilling`, a product that has been here is taken again if its raw copy has gone.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        site: str,
+        link: Link,
+        *,
+        refusal: Callable[[Label], str | None] = lambda label: None,
+        refilling: bool = False,
+    ) -> None:
+        self._database, self._site, self._link = database, site, link
+        self._refusal, self._refilling = refusal, refilling
+        self._repeat_seconds = None if refilling else settings.routing.repeat_seconds
+        self._raw = open_root(settings.roots["raw"])
+        self._room = Room(settings)
+        self._partial = Partial(settings.home, link.name)
+
+    def wish(self) -> Wish:
+        position, mark = self._link.place(self._database) or (None, None)
+        partial, offset = self._partial.held()
+        return Wish(site=self._site, position=position, mark=mark, partial=partial, offset=offset)
+
+    def take(self, blocks: Iterable[bytes]) -> Receipt:
+        """All of one parcel or, after an error, none of it."""
+        parcel = Unpacker(blocks)
+        receipt = Receipt(manifest := parcel.manifest())
+        if manifest.forgotten_after:
+            receipt.misses.append(forgotten(manifest.forgotten_after))
+        with self._database.session() as connection:
+            identities = (label.identity for label in manifest.labels)
+            known = known_among(connection, identities, with_raw_copy=self._refilling)
+        kept: list[tuple[Label, Product]] = []
+        try:
+            for label in manifest.labels:
+                if product := self._kept(label, parcel, receipt, known):
+                    kept.append((label, product))
+            self._raw.sync()
+        except BaseException:
+            self._raw.delete(*(product.raw_key for _, product in kept))
+            raise
+        self._commit(kept, receipt)
+        return receipt
+
+    def _kept(
+        self, label: Label, parcel: Unpacker, receipt: Receipt, known: set[Identity]
+    ) -> Product | None:
+        # A large one is alone in its parcel, and need not be read to be passed over.
+        is_small = not (label.is_large or label.missed)
+        content = b"".join(parcel.blocks(label.size)) if is_small else b""
+        if label.identity in known:
+            receipt.known += 1
+            return None
+        if reason := label.missed or self._refusal(label):
+            receipt.misses.append(label.miss(reason))
+            return None
+        product = self._small(label, content) if is_small else self._large(label, parcel, receipt)
+        if not product:
+            receipt.misses.append(label.miss(_DAMAGED))
+            return None
+        known.add(label.identity)
+        labels = {"identifier": label.identifier, "filters": label.filters, "source": label.source}
+        return replace(product, **labels)  # type: ignore[arg-type]
+
+    def _small(self, label: Label, content: bytes) -> Product | None:
+        self._room.require(label.size)
+        product = keep(self._raw, [content], **_labels_of(label))
+        if product.checksum == label.checksum:
+            return product
+        self._raw.delete(product.raw_key)
+        return None
+
+    def _large(self, label: Label, parcel: Unpacker, receipt: Receipt) -> Product | None:
+        offset = receipt.manifest.offset
+        rest = max(0, label.size - offset)
+        self._room.require(rest)
+        path = self._partial.fill(label.checksum, offset, parcel.blocks(rest))  # type: ignore[arg-type]
+        return adopt(self._raw, path, label.checksum, **_labels_of(label)) if path else None
+
+    def _commit(self, kept: Sequence[tuple[Label, Product]], receipt: Receipt) -> None:
+        manifest = receipt.manifest
+        with self._database.session() as connection, connection.transaction():
+            known: set[Identity] = set()
+            if kept:
+                # Another link may have brought some of them meanwhile.
+                Lock.PRODUCT_LOG.take_until_commit(connection)
+                identities = (label.identity for label, _ in kept)
+                known = known_among(connection, identities, with_raw_copy=self._refilling)
+            new = [(label, product) for label, product in kept if label.identity not in known]
+            for dataset, group in groupby(new, lambda each: each[0].dataset):
+                products = [product for _, product in group]
+                enqueue(connection, products, dataset, repeat_seconds=self._repeat_seconds)
+            self._link.note(connection, manifest.site, receipt.misses)
+            self._link.move(connection, manifest.site, manifest.place)
+        receipt.new, receipt.known = len(new), receipt.known + len(kept) - len(new)
+        if len(new) < len(kept):
+            self._raw.delete(*(product.raw_key for each, product in kept if each.identity in known))
+        if any(label.size > 0 and not label.missed for label in manifest.labels[:1]):
+            self._partial.discard()
+
+
+def _labels_of(label: Label) -> dict[str, Any]:
+    names = ("name", "origin", "created", "feed", "sequence", "folder")
+    return {name: getattr(label, name) for name in names}

@@ -1,0 +1,145 @@
+"""The upstream's end of a link: the next parcel from its log."""
+
+import errno
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from rainshed.catalog.database import Database, Row
+from rainshed.catalog.relay.links import Link, Place
+from rainshed.catalog.relay.log import PAGE, products_after, start_of
+from rainshed.feeds.relay.parcels import MOST_BYTES, Label, Manifest, Wish, forgotten
+from rainshed.store.roots import Root
+
+_BLOCK_BYTES = 4 * 2**20
+
+
+class Parcel(NamedTuple):
+    manifest: Manifest
+    blocks: Iterator[bytes]
+
+    @property
+    def is_news(self) -> bool:
+        return bool(self.manifest.labels or self.manifest.has_more or self.manifest.forgotten_after)
+
+
+@dataclass
+class Sender:
+    """With a `span` of creation times it gives past products, and keeps no record of the link."""
+
+    database: Database
+    raw: Root
+    site: str
+    link: Link
+    wants: Callable[[str, str], bool]
+    backlog: timedelta
+    hidden: frozenset[str] = frozenset()
+    span: tuple[datetime, datetime] | None = None
+    _noted: Place | None = field(default=None, init=False)
+
+    def parcel(self, wish: Wish) -> Parcel:
+        """The wish's place is the downstream's word that it has all up to there."""
+        with self.database.session() as connection:
+            if self.span:
+                place, has_gap = wish.place or Place(0, None), False
+            else:
+                place, has_gap = start_of(connection, wish.place, self.backlog)
+                if place != self._noted:
+                    self.link.move(connection, wish.site, place)
+                    self._noted = place
+            rows = products_after(connection, place.position)
+        manifest = Manifest(
+            site=self.site, position=place.position, mark=place.mark, has_more=False, labels=[]
+        )
+        manifest.forgotten_after = place.mark if has_gap and rows else None
+        keys = self._choose(rows, manifest)
+        blocks = self._contents(manifest, keys, wish)
+        misses = [label.miss(label.missed) for label in manifest.labels if label.missed]
+        misses += [forgotten(manifest.forgotten_after)] if manifest.forgotten_after else []
+        if misses and not self.span:
+            with self.database.session() as connection:
+                self.link.note(connection, wish.site, misses)
+        return Parcel(manifest, blocks)
+
+    def _choose(self, rows: list[Row], manifest: Manifest) -> list[str]:
+        """Fill the manifest, and give the raw key of each of its products."""
+        keys: list[str] = []
+        size = 0
+        manifest.has_more = len(rows) == PAGE
+        for row in rows:
+            if self._is_wanted(row) and self.hidden and not row["is_judged"]:
+                manifest.has_more = False  # It may turn out to be of a restricted dataset.
+                break
+            if self._is_wanted(row) and not self._is_hidden(row):
+                label = _label(row, self.site)
+                if size >= MOST_BYTES or (keys and label.is_large):
+                    manifest.has_more = True
+                    break
+                manifest.labels.append(label)
+                keys.append(row["raw_key"])
+                size += MOST_BYTES if label.is_large else 0 if label.missed else label.size
+            manifest.position, manifest.mark = row["id"], row["received"]
+        return keys
+
+    def _is_wanted(self, row: Row) -> bool:
+        is_timely = not self.span or self.span[0] <= row["created"] <= self.span[1]
+        return bool(is_timely and row["is_relayed"] and self.wants(row["feed"], row["identifier"]))
+
+    def _is_hidden(self, row: Row) -> bool:
+        return bool(self.hidden and (row["is_unknown"] or self.hidden & set(row["datasets"])))
+
+    def _contents(self, manifest: Manifest, keys: list[str], wish: Wish) -> Iterator[bytes]:
+        """Whatever can fail does so now, while the manifest can still tell of it."""
+        held = [pair for pair in zip(manifest.labels, keys, strict=True) if not pair[0].missed]
+        if held and held[0][0].is_large:
+            return self._large(manifest, *held[0], wish)
+        contents = self.raw.read(key for _, key in held) if held else {}
+        for label, key in held:
+            if len(contents.get(key, b"")) != label.size or key not in contents:
+                self._mark_as_gone(label)
+        bodies = (contents[key] for label, key in held if not label.missed)
+        return iter([b"".join([manifest.line(), *bodies])])
+
+    def _large(self, manifest: Manifest, label: Label, key: str, wish: Wish) -> Iterator[bytes]:
+        opened = ExitStack()
+        try:
+            stream = opened.enter_context(self.raw.open(key))
+            is_whole = stream.seek(0, 2) == label.size
+        except FileNotFoundError:
+            is_whole = False
+        if not is_whole:
+            opened.close()
+            self._mark_as_gone(label)
+            return iter([manifest.line()])
+        manifest.offset = min(wish.offset, label.size) if wish.partial == label.checksum else 0
+        stream.seek(manifest.offset)
+
+        def blocks() -> Iterator[bytes]:
+            with opened:
+                yield manifest.line()
+                while block := stream.read(_BLOCK_BYTES):
+                    yield block
+
+        return blocks()
+
+    def _mark_as_gone(self, label: Label) -> None:
+        place = self.raw.location
+        if "://" not in place and not any(Path(place).glob("*")):
+            raise OSError(errno.ENOENT, "The raw store is empty; mount its disk", place)
+        label.missed = "its raw copy upstream has gone or been cut short"
+
+
+def _label(row: Row, site: str) -> Label:
+    missed = "it was scoured upstream before it could be sent" if row["scoured"] else None
+    own = {"position": row["id"], "mark": row["received"], "source": row["source"] or site}
+    texts = {"origin": row["origin"][:4096], "folder": row["folder"][:4096], "missed": missed}
+    return Label.model_construct(**{name: row[name] for name in _COPIED}, **own, **texts)
+
+
+_COPIED = (
+    *("identifier", "name", "feed", "created", "size", "checksum"),
+    *("sequence", "filters", "dataset"),
+)

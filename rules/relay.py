@@ -1,0 +1,73 @@
+"""Which products a link asks for, and which a token may take or push."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from rainshed.errors import RuleError
+from rainshed.feed_types import feed_mask
+from rainshed.relay_settings import PermitSettings
+from rainshed.rules.routing.patterns import posix
+from rainshed.settings import SETTINGS_FILE, Settings
+
+
+class Selection:
+    """Feed types, and a pattern that is searched for in the identifier, both as in LDM."""
+
+    def __init__(self, feed: str, pattern: str, unless: str | None = None) -> None:
+        self._mask = feed_mask(feed)
+        self._pattern = posix(pattern) if pattern else None
+        self._unless = posix(unless) if unless else None
+
+    def covers(self, feed: str) -> bool:
+        return bool(self._mask & feed_mask(feed))
+
+    def has(self, feed: str, identifier: str) -> bool:
+        return (
+            self.covers(feed)
+            and (not self._pattern or bool(self._pattern.groups(identifier)))
+            and not (self._unless and self._unless.groups(identifier))
+        )
+
+
+@dataclass(frozen=True)
+class Permit:
+    """The first entry that covers a product's feed type decides."""
+
+    entries: Sequence[Selection]
+
+    def has(self, feed: str, identifier: str) -> bool:
+        deciding = next((entry for entry in self.entries if entry.covers(feed)), None)
+        return bool(deciding and deciding.has(feed, identifier))
+
+
+def allowed(settings: Settings, token: str) -> Permit:
+    return Permit(_entries_of(settings.allow, token) or [Selection("ANY", "")])
+
+
+def accepted(settings: Settings, token: str) -> Permit:
+    return Permit(_entries_of(settings.accept, token))
+
+
+def check_relay(settings: Settings) -> None:
+    file = settings.home / SETTINGS_FILE
+    for other in (*settings.request, *settings.send, *settings.report):
+        if not other.secret():
+            raise RuleError(
+                f"{file}: {other.url} has no token. Ask its operator for a relay token."
+            )
+    for section in ("request", "send", "allow", "accept"):
+        for number, entry in enumerate(getattr(settings, section), 1):
+            try:
+                Selection(entry.feed, entry.pattern, getattr(entry, "unless", None))
+            except RuleError as error:
+                raise RuleError(f"{file}: {section}.{number}: {error}") from None
+
+
+def _entries_of(table: Sequence[PermitSettings], token: str) -> list[Selection]:
+    # In any case, since an entry that missed its token would let it take everything.
+    return [
+        Selection(entry.feed, entry.pattern, entry.unless)
+        for entry in table
+        if fnmatchcase(token.lower(), entry.token.strip().lower())
+    ]

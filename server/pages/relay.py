@@ -1,0 +1,42 @@
+"""The page of the relay's statistics."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from rainshed.catalog.relay import statistics
+from rainshed.catalog.relay.links import list_links, site_name
+from rainshed.server.pages.topology import drawn
+from rainshed.server.rendering import page
+from rainshed.server.visits import Reading
+from rainshed.wording import percentage
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/stats")
+def stats(
+    visit: Reading, request: Request, hours: Annotated[int, Query(ge=1, le=744)] = 24
+) -> Response:
+    database = visit.whole_database
+    with database.session() as connection:
+        name = site_name(visit.settings, connection)
+        statistics.count_arrivals(connection, name)
+    links = statistics.topology(database, name)
+    bins = statistics.bins_between(database, datetime.now(UTC) - timedelta(hours=hours - 1), None)
+    cells = {(row["hour"], row["site"]): row for row in statistics.deliveries(bins, links)}
+    drawing = drawn(links, {name, *(site for _, site in cells)})
+    return page(
+        request,
+        "stats.html",
+        here="/stats",
+        name=name,
+        drawing=drawing,
+        links=links,
+        sites=[node.name for node in drawing.nodes],
+        hours=sorted({hour for hour, _ in cells}, reverse=True),
+        cells=cells,
+        downstreams=[link for link in list_links(database) if link["is_outward"]],
+        percentage=percentage,
+    )

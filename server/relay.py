@@ -1,0 +1,148 @@
+"""The routes by which other sites take this one's products, push theirs, and report."""
+
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated, Any
+
+import anyio.from_thread
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import AwareDatetime, BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from rainshed.catalog.products import PRODUCTS_CHANNEL
+from rainshed.catalog.relay.links import Link, site_name
+from rainshed.catalog.relay.statistics import Report, take_report
+from rainshed.errors import AccessError
+from rainshed.feeds.relay.links import Pushed
+from rainshed.feeds.relay.parcels import MEDIA_TYPE, RELAY, Label, SiteName, Wish
+from rainshed.feeds.relay.receiving import Receiver
+from rainshed.feeds.relay.sending import Sender
+from rainshed.names import storable
+from rainshed.relay_settings import Feed
+from rainshed.rules.relay import Selection, accepted, allowed
+from rainshed.server.bell import rung
+from rainshed.server.visits import Relaying, Visit
+from rainshed.store.roots import open_root
+
+router = APIRouter(prefix=RELAY, tags=["Relay"])
+
+# While a product waits to be decoded, so that it can be known not to be restricted.
+_GLANCE_SECONDS = 0.2
+_PARCEL: dict[str, Any] = {
+    "content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}
+}
+
+
+class Chosen(BaseModel):
+    site: SiteName = Field(description="The caller's name.")
+    feed: Feed = Field("ANY", description="Feed types, as in LDM.")
+    pattern: str = Field("", max_length=2000, description="Searched for in the identifier.")
+
+    def link(self, visit: Visit, *, is_outward: bool) -> Link:
+        via = f"{self.site}, with the token {visit.caller.require('relay').name},"
+        return Link(via, is_outward, self.feed, storable(self.pattern))
+
+
+class Asked(Chosen, Wish):
+    backlog_minutes: float = Field(60, ge=0, le=10**7, description="Where a new link starts.")
+    start: AwareDatetime | None = Field(None, description="With end: past products.")
+    end: AwareDatetime | None = None
+    wait: float = Field(0, ge=0, le=60, description="Seconds to wait for a product.")
+
+
+@router.get("/products", response_class=Response, responses={200: _PARCEL})
+async def products(visit: Relaying, asked: Annotated[Asked, Query()]) -> Response:
+    """The next parcel after a place in this site's log, sent as soon as there is one."""
+    deadline, wish = time.monotonic() + asked.wait, Wish.model_validate(asked, from_attributes=True)
+    sender = _sender(visit, asked, await _name_of(visit))
+    while True:
+        news = visit.host.bell.next_on(PRODUCTS_CHANNEL)
+        parcel = await run_in_threadpool(sender.parcel, wish)
+        # A new link gets its place at once, or an outage would move its start.
+        if parcel.is_news or not wish.place or (left := deadline - time.monotonic()) <= 0:
+            break
+        wish = wish.model_copy(update=parcel.manifest.place._asdict())
+        await rung(news, min(left, _GLANCE_SECONDS) if visit.caller.hidden else left)
+    if any(label.is_large for label in parcel.manifest.labels):
+        return StreamingResponse(parcel.blocks, media_type=MEDIA_TYPE)
+    return Response(b"".join(parcel.blocks), media_type=MEDIA_TYPE)
+
+
+@router.get("/place")
+async def place(visit: Relaying, asked: Annotated[Chosen, Query()]) -> Wish:
+    """How far the caller has pushed."""
+    name = await _name_of(visit)
+    return await run_in_threadpool(lambda: _receiver(visit, asked, name).wish())
+
+
+@router.post("/products", openapi_extra={"requestBody": _PARCEL})
+async def push(visit: Relaying, request: Request, asked: Annotated[Chosen, Query()]) -> Pushed:
+    """Take a parcel. The answer comes once it is durable, and names what was not accepted."""
+    name, body = await _name_of(visit), request.stream()
+
+    async def next_block() -> bytes | None:
+        with anyio.fail_after(120):
+            return await anext(body, None)
+
+    def blocks() -> Iterator[bytes]:
+        while (block := anyio.from_thread.run(next_block)) is not None:
+            yield block
+
+    def take() -> Pushed:
+        receiver = _receiver(visit, asked, name)
+        refused = receiver.take(blocks()).misses
+        return Pushed(wish=receiver.wish(), refused=refused)
+
+    return await anyio.to_thread.run_sync(take, limiter=visit.host.pushes)
+
+
+@router.post("/statistics", status_code=204)
+def report(visit: Relaying, report: Report) -> None:
+    """Take a site's hourly bins and its upstreams."""
+    with visit.whole_database.session() as connection:
+        name = site_name(visit.settings, connection)
+        take_report(connection, report, visit.caller.require("relay").name, name)
+
+
+async def _name_of(visit: Visit) -> str:
+    def look_up() -> str:
+        with visit.whole_database.session() as connection:
+            return site_name(visit.settings, connection)
+
+    return visit.settings.relay.name or await run_in_threadpool(look_up)
+
+
+def _sender(visit: Visit, asked: Asked, name: str) -> Sender:
+    selection = Selection(asked.feed, storable(asked.pattern))
+    permit = allowed(visit.settings, visit.caller.require("relay").name)
+    if not any(entry.covers(asked.feed) for entry in permit.entries):
+        raise AccessError(f"This token may take nothing of {asked.feed}. Ask the operator.")
+    return Sender(
+        visit.whole_database,
+        open_root(visit.settings.roots["raw"]),
+        name,
+        asked.link(visit, is_outward=True),
+        lambda feed, identifier: selection.has(feed, identifier) and permit.has(feed, identifier),
+        timedelta(minutes=asked.backlog_minutes),
+        visit.caller.hidden,
+        (asked.start, asked.end) if asked.start and asked.end else None,
+    )
+
+
+def _receiver(visit: Visit, asked: Chosen, name: str) -> Receiver:
+    token = visit.caller.require("relay")
+    permit = accepted(visit.settings, token.name)
+    if not permit.entries:
+        raise AccessError(f"The token {token.name} may push nothing until [[accept]] names it.")
+
+    def refusal(label: Label) -> str | None:
+        if not permit.has(label.feed, label.identifier):
+            return f"no [[accept]] entry of {name} lets the token push it"
+        if (label.dataset or token.datasets) and not visit.caller.may_write(label.dataset or ""):
+            return f"the token may not write to its dataset at {name}"
+        return None
+
+    link = asked.link(visit, is_outward=False)
+    return Receiver(visit.settings, visit.whole_database, name, link, refusal=refusal)
