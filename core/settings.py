@@ -294,7 +294,8 @@ def _explain(error: ValidationError, file: Path, variables: Mapping[tuple[str, .
         location = tuple(str(p + 1) if isinstance(p, int) else p for p in fault["loc"])
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(location[-1], known - {location[-1]}, 1, 0.7)
+            close = difflib.get_close_matches(location[-1], known, 1, 0.7)
+            close = [] if location[-1] in known else close
             cause = "unknown key" + (f"; did you mean {close[0]}" if close else " in this place")
         elif fault["type"] == "tuple_type" and len(location) == 1:
             cause = f"start each entry with [[{location[0]}]]"
