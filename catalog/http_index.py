@@ -1,6 +1,7 @@
 """The catalogue's questions, answered by another site's server."""
 
 import logging
+import threading
 import time as clock
 from collections.abc import Collection, Iterator
 from datetime import datetime
@@ -29,6 +30,8 @@ class HttpIndex:
     def __init__(self, site: OtherSite) -> None:
         self._site = site
         self._is_out = False
+        # The groups that came with a thread's last answer. They serve its next question, once.
+        self._last = threading.local()
         site.use_for_stores()
 
     @classmethod
@@ -67,6 +70,9 @@ class HttpIndex:
         return list(self._ask("values", keyword=keyword, request=request)["value"])
 
     def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]:
+        rows = [row for row in vars(self._last).pop("groups", ()) if row["id"] in ids]
+        if len(rows) < len(set(ids)):
+            rows = self._ask("groups", ids=list(ids))["value"]
         return {
             row["id"]: StoredGroup(
                 self._located(row)["url"],
@@ -77,7 +83,7 @@ class HttpIndex:
                     for variable, cell, file, slots in row["parts"]
                 },
             )
-            for row in self._ask("groups", ids=list(ids))["value"]
+            for row in rows
         }
 
     def generations(self, ids: Collection[int]) -> dict[int, int]:
@@ -125,6 +131,7 @@ class HttpIndex:
         while True:
             page = self._ask(question, **asked, cursor=cursor)
             rows += _typed(page)
+            self._last.groups = page.get("groups", ())
             if not (cursor := page["cursor"]):
                 return rows
             if len(rows) > MOST_ROWS:

@@ -19,6 +19,8 @@ from rainshed.store.roots import MARKER
 from rainshed.store.runs.reading import read_field, read_grid_coordinate
 
 _DELETED = "These fields have been deleted since they were opened."
+_MOST_GRIDS = 8
+_GRIDS: dict[tuple[str, str], dict[str, NDArray[Any]]] = {}
 
 
 class FieldReader:
@@ -27,15 +29,19 @@ class FieldReader:
     def __init__(self, index: Layouts, group_ids: Collection[int]) -> None:
         self._index = index
         self.groups = index.groups(group_ids)
-        self._grids: dict[str, dict[str, NDArray[Any]]] = {}
 
     def grid_coordinates(self, group_id: int) -> dict[str, NDArray[Any]]:
         group = self.groups[group_id]
         grid = group.layout.grid
-        if grid.name not in self._grids:
+        # A grid is named by its definition, so the runs of one root can share its coordinates.
+        key = group.url.rsplit("/", 2)[0], grid.name
+        if (coordinates := _GRIDS.get(key)) is None:
             with _naming_a_dead_store(group):
-                self._grids[grid.name] = {n: _coordinate(group, n) for n in grid.coordinates}
-        return self._grids[grid.name]
+                coordinates = {name: _coordinate(group, name) for name in grid.coordinates}
+            if len(_GRIDS) >= _MOST_GRIDS:
+                _GRIDS.clear()
+            _GRIDS[key] = coordinates
+        return {name: values.copy() for name, values in coordinates.items()}
 
     def read(
         self, fields: Sequence[FieldAddress], window: Sequence[Any], into: Sequence[Any]

@@ -20,7 +20,11 @@ from rainshed.server.uploads import routes as uploads
 from rainshed.server.visits import Host
 from rainshed.settings import Settings
 
+# They are tried in turn, so those that must be quickest come first.
 _ROUTERS = (
+    index.router,
+    stores.router,
+    relay.router,
     uploads.router,
     pictures.router,
     stac.router,
@@ -29,9 +33,6 @@ _ROUTERS = (
     finding.router,
     subsets.router,
     manual.router,
-    relay.router,
-    stores.router,
-    index.router,
     records.router,
 )
 

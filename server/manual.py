@@ -18,7 +18,7 @@ def docs(request: Request) -> Response:
     for path, methods in request.app.openapi()["paths"].items():
         for method, route in methods.items():
             sections[route.get("tags", ["Other"])[0]].append((method.upper(), path, route))
-    return page(request, "docs.html", sections=sections)
+    return page(request, "docs.html", sections=dict(sorted(sections.items())))
 
 
 @router.get("/login")

@@ -19,7 +19,8 @@ def serve_site(
     server = settings.server
     files = {"ssl_certfile": server.certificate, "ssl_keyfile": server.private_key}
     tls = {option: settings.path(file) for option, file in files.items() if file}
-    serve(create_app(settings, database), listener, stopping, server_header=False, **tls)
+    app = create_app(settings, database)
+    serve(app, listener, stopping, server_header=False, **tls)
 
 
 def serve(app: Any, listener: socket.socket, stopping: threading.Event, **options: Any) -> None:

@@ -83,7 +83,7 @@ async def _visit(request: Request, *, to_write: bool) -> Visit:
     return Visit(host, Caller.holding(token, host.settings), base)
 
 
-async def _reading(request: Request) -> Visit:
+async def reading(request: Request) -> Visit:
     visit = await _visit(request, to_write=False)
     server = visit.settings.server
     if (token := visit.caller.token) and token.role == "relay":
@@ -127,6 +127,6 @@ async def _relaying(request: Request) -> Visit:
 
 # For a route that shows nothing of the site, or that decides for itself who may see it.
 Anyone = Annotated[Visit, Depends(_anyone)]
-Reading = Annotated[Visit, Depends(_reading)]
+Reading = Annotated[Visit, Depends(reading)]
 Uploading = Annotated[Visit, Depends(_uploading)]
 Relaying = Annotated[Visit, Depends(_relaying)]

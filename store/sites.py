@@ -1,23 +1,27 @@
 """Reaching another site's server, and reading at any URL that the catalogue gives."""
 
 import errno
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
-from urllib.parse import quote, unquote
+from functools import cache, partial
+from json import loads
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import fsspec
-import httpx
+import urllib3
 from fsspec.spec import AbstractBufferedFile
 
 from rainshed import errors
 from rainshed.errors import RainshedError, ServiceError
+from rainshed.server_settings import is_loopback
 from rainshed.store.buckets import buckets
 
 STORES = "/stores"
 
-_TIMEOUT = httpx.Timeout(300, connect=10)
+_BLOCK_BYTES = 2**20
 # By site. URLs are shown and kept, so they cannot carry their tokens.
 _tokens: dict[str, str] = {}
 
@@ -40,6 +44,15 @@ def files_at(url: str) -> tuple[Any, str]:
     return fsspec.filesystem("file"), url
 
 
+class Answer(NamedTuple):
+    status_code: int
+    headers: Mapping[str, str]
+    content: bytes
+
+    def json(self) -> Any:
+        return loads(self.content)
+
+
 class OtherSite:
     """Its refusals are raised as the errors that they name, and its silence as ServiceError."""
 
@@ -58,35 +71,65 @@ class OtherSite:
         if self._token:
             _tokens[self.url] = self._token
 
-    def ask(self, method: str, path: str, **given: Any) -> httpx.Response:
-        with self.streaming(method, path, **given) as answer:
-            answer.read()
-            return answer
+    def ask(self, method: str, path: str, **given: Any) -> Answer:
+        """Its arguments are those of `streaming`."""
+        with self._answering(method, path, **given) as answer:
+            return Answer(answer.status, answer.headers, answer.read())
 
     @contextmanager
-    def streaming(self, method: str, path: str, **given: Any) -> Iterator[httpx.Response]:
-        headers = self._headers | given.pop("headers", {})
-        try:
-            with _client(self.url).stream(
-                method, self.url + path, headers=headers, **given
-            ) as answer:
-                if not answer.is_success:
-                    answer.read()
-                    raise self._refusal(answer)
-                yield answer
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise ServiceError(
-                f"Cannot reach {self.url} ({error or type(error).__name__}). Check the address, "
-                "or try again later."
-            ) from None
+    def streaming(self, method: str, path: str, **given: Any) -> Iterator[Iterator[bytes]]:
+        """The answer's blocks, as they come. Give `params`, `headers`, `content` or `json`."""
+        with self._answering(method, path, **given) as answer:
+            yield iter(partial(answer.read1, _BLOCK_BYTES), b"")
 
-    def _refusal(self, answer: httpx.Response) -> RainshedError:
-        if answer.request.method == "HEAD" and answer.status_code == 410:
-            return errors.DataLostError(f"{answer.url} has changed or gone since it was indexed.")
-        if answer.request.method == "HEAD" and answer.status_code == 404:
+    @contextmanager
+    def _answering(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        content: bytes | Iterable[bytes] | None = None,
+        json: Any = None,
+        timeout: float = 300,
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        answer = None
+        try:
+            answer = _connections(self.url, os.getpid()).request(
+                method,
+                self.url + path + (f"?{urlencode(params)}" if params else ""),
+                body=content,
+                json=json,
+                headers={**self._headers, **(headers or {})},
+                timeout=urllib3.Timeout(connect=15, read=timeout),
+                retries=False,
+                preload_content=False,
+            )
+            if not 200 <= answer.status < 300:
+                raise self._refusal(method, path, answer)
+            yield answer
+        except urllib3.exceptions.HTTPError as error:
+            cause = error.__cause__ or error.args[-1]
+            raise ServiceError(
+                f"Cannot reach {self.url} ({getattr(cause, 'strerror', None) or cause}). Check the "
+                "address, or try again later."
+            ) from None
+        finally:
+            if answer is not None:
+                answer.close()  # One that was read to its end has given its connection back.
+                answer.release_conn()
+
+    def _refusal(self, method: str, path: str, answer: urllib3.BaseHTTPResponse) -> RainshedError:
+        body = answer.read(_BLOCK_BYTES)
+        if method == "HEAD" and answer.status == 410:
+            return errors.DataLostError(
+                f"{self.url}{path} has changed or gone since it was indexed."
+            )
+        if method == "HEAD" and answer.status == 404:
             return errors.NotFoundError("There is nothing at this address.")
         try:
-            told = answer.json()
+            told = loads(body)
             kind = getattr(errors, told["error"])
             if issubclass(kind, RainshedError):
                 error: RainshedError = kind(str(told["message"]))
@@ -95,22 +138,18 @@ class OtherSite:
             pass
         place = answer.headers.get("location")
         remedy = f"It has moved to {place}" if place else "Check that it is a Rainshed site, and up"
-        return ServiceError(
-            f"{self.url} answered {answer.status_code} {answer.reason_phrase}. {remedy}."
-        )
+        return ServiceError(f"{self.url} answered {answer.status} {answer.reason}. {remedy}.")
 
 
 @cache
-def _client(url: str) -> httpx.Client:
-    is_near = httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")
-    return httpx.Client(
-        timeout=_TIMEOUT,
-        limits=httpx.Limits(max_keepalive_connections=32, keepalive_expiry=30),
-        # A proxy cannot reach this host's loopback.
-        mounts={"all://" + httpx.URL(url).netloc.decode(): None} if is_near else None,
-        # Loading the certificates takes longer than a question does.
-        verify=url.startswith("https://"),
-    )
+def _connections(url: str, process: int) -> urllib3.PoolManager:
+    """Not httpx's, with which a question takes twice as long. A fork must not share them."""
+    scheme, host = urlsplit(url).scheme, urlsplit(url).hostname or ""
+    proxy = None if is_loopback(host) or proxy_bypass(host) else getproxies().get(scheme)
+    if not proxy:
+        return urllib3.PoolManager(maxsize=32)
+    login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(proxy).auth)
+    return urllib3.ProxyManager(proxy, proxy_headers=login, maxsize=32)
 
 
 def _base_of(url: str) -> str:
@@ -148,7 +187,7 @@ class _SiteFiles(fsspec.AbstractFileSystem):  # type: ignore[misc]
     def _open(self, path: str, mode: str = "rb", **options: Any) -> Any:
         return AbstractBufferedFile(self, path, mode)
 
-    def _ask(self, method: str, path: str, headers: dict[str, str]) -> httpx.Response:
+    def _ask(self, method: str, path: str, headers: dict[str, str]) -> Answer:
         try:
             return self._site.ask(method, quote(path), headers=headers)
         except errors.NotFoundError:

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, TypeVar
 
-import httpx
 from pydantic import BaseModel, ValidationError
 
 from rainshed.catalog.database import Database
@@ -28,7 +27,7 @@ from rainshed.wording import counted
 WAIT_SECONDS = 25
 
 # A line that is cut says nothing, so silence past the wait is taken for that.
-_TIMEOUT = httpx.Timeout(WAIT_SECONDS + 35, connect=15)
+_TIMEOUT = WAIT_SECONDS + 35
 _log = logging.getLogger(__name__)
 
 Told = TypeVar("Told", bound=BaseModel)
@@ -64,8 +63,7 @@ class Request:
         wish = self._receiver.wish().model_dump(mode="json", exclude_none=True)
         query = self._query | wish | {"wait": wait}
         path = f"{RELAY}/products"
-        with self._upstream.streaming("GET", path, params=query, timeout=_TIMEOUT) as answer:
-            blocks = answer.iter_raw()
+        with self._upstream.streaming("GET", path, params=query, timeout=_TIMEOUT) as blocks:
             receipt = self._receiver.take(blocks)
             list(islice(blocks, 1))  # Read to its end, the connection can be used again.
         _tell_of(receipt.misses, f"from {receipt.manifest.site}")

@@ -1,10 +1,12 @@
 """The questions of `Index`, as `Catalog` asks them of another site. URLs lack the site's part."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Response
+from fastapi import Request as HttpRequest
 from pydantic import BaseModel, Field, StrictInt
 
 from rainshed.catalog.http_index import INDEX
@@ -12,13 +14,15 @@ from rainshed.catalog.index import FieldAddress, ReportSearch, Request, Search, 
 from rainshed.server.api import paging
 from rainshed.server.api.events import LONGEST_WAIT_SECONDS, events_page
 from rainshed.server.api.paging import Rows, as_answer
-from rainshed.server.visits import Reading, Visit
+from rainshed.server.visits import Visit, reading
 
 router = APIRouter(prefix=INDEX, tags=["What Catalog asks"])
 
+_FEW_GROUPS = 4
 
-async def _without_address(visit: Reading) -> Visit:
-    return replace(visit, base="")
+
+async def _without_address(request: HttpRequest) -> Visit:
+    return replace(await reading(request), base="")
 
 
 Asking = Annotated[Visit, Depends(_without_address)]
@@ -105,8 +109,10 @@ def outlines(visit: Asking, asked: OfIndexed) -> Response:
 
 @router.post("/fields", response_model=Rows)
 def fields(visit: Asking, asked: OfFields) -> Response:
-    """GRIB fields, in order of arrival."""
-    return paging.fields_page(visit.index, asked.request, asked.cursor, None).answer()
+    """GRIB fields, in order of arrival; and their `groups` if those are few, to spare a trip."""
+    page = paging.fields_page(visit.index, asked.request, asked.cursor, None)
+    ids = {row["group_id"] for row in page.rows}
+    return page.answer(groups=_groups(visit, ids) if 0 < len(ids) <= _FEW_GROUPS else [])
 
 
 @router.post("/values", response_model=Value)
@@ -118,7 +124,7 @@ def values(visit: Asking, asked: OfKeyword) -> Response:
 @router.post("/groups", response_model=Value)
 def groups(visit: Asking, asked: OfGroups) -> Response:
     """Where the fields of some groups lie."""
-    return _value([_described(*each) for each in visit.index.groups(asked.ids).items()])
+    return _value(_groups(visit, asked.ids))
 
 
 @router.post("/generations", response_model=Value)
@@ -173,6 +179,10 @@ async def events(visit: Asking, asked: OfEvents) -> Response:
 
 def _value(value: Any) -> Response:
     return as_answer({"value": value})
+
+
+def _groups(visit: Visit, ids: Collection[int]) -> list[dict[str, Any]]:
+    return [_described(*each) for each in visit.index.groups(ids).items()]
 
 
 def _described(group_id: int, group: StoredGroup) -> dict[str, Any]:

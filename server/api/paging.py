@@ -44,9 +44,9 @@ class Page(NamedTuple):
             None if self.place is None else base64.urlsafe_b64encode(to_json(self.place)).decode()
         )
 
-    def answer(self) -> Response:
+    def answer(self, **more: Any) -> Response:
         times = {c for row in self.rows for c, value in row.items() if type(value) is datetime}
-        return as_answer({"rows": self.rows, "times": sorted(times), "cursor": self.cursor})
+        return as_answer({"rows": self.rows, "times": sorted(times), "cursor": self.cursor} | more)
 
 
 def as_answer(value: Any) -> Response:
