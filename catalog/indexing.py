@@ -35,7 +35,7 @@ SHARED_WORDS = """lower(concat_ws(' ', files.dataset, files.kind,
 
 # Tables to read from: the files that have changed, and what the index still says of them. The
 # offsets keep the planner, whose statistics of `unindexed` are always stale, from reading more.
-_CHANGED = "(SELECT DISTINCT file_id FROM unindexed) AS changed"
+_CHANGED = "(SELECT DISTINCT file_id FROM (SELECT * FROM unindexed OFFSET 0) AS notes) AS changed"
 UNINDEXED = f"""(
     SELECT files.* FROM {_CHANGED}, LATERAL (SELECT * FROM files WHERE id = file_id OFFSET 0) files
 )"""

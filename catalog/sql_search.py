@@ -137,15 +137,19 @@ class _Parts:
         return f"SELECT file_id {self._shelved('description', floor, wanted)} LIMIT {most}"
 
     def _shelved(self, description: str, floor: str, wanted: str = "true") -> str:
-        start, end = self._search.start, self._search.end
-        if start or end:
-            span = f"tstzrange({self._value(start)}, {self._value(end)}, '[]')"
-            wanted += f" AND span(start_time, end_time) && {span}"
+        """The open limit makes the planner read in order, and not fetch them all to sort them."""
         place = "shelf(description_id, file_id, file_id)"
+        indexed = f"{place} && shelf({description}, {floor} + 1, {self.before} - 1)"
+        if start := self._search.start:
+            indexed += f" AND span(start_time, end_time) && span({self._value(start)}, NULL)"
+        if end := self._search.end:
+            indexed += f" AND span(start_time, end_time) && span(NULL, {self._value(end)})"
         return f"""
-            FROM entries WHERE {place} && shelf({description}, {floor} + 1, {self.before} - 1)
-                AND file_id < {self.before} AND file_id > {floor} AND {wanted}
-            ORDER BY {place} <-> point({self.before}, {description} * 1e9::float8)
+            FROM (
+                SELECT * FROM entries WHERE {indexed}
+                ORDER BY {place} <-> point({self.before}, {description} * 1e9::float8)
+                LIMIT (SELECT NULL::bigint)
+            ) AS entries WHERE file_id < {self.before} AND file_id > {floor} AND {wanted}
         """
 
 
