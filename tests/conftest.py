@@ -31,6 +31,8 @@ os.environ |= {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
 
+_TO_STOP = pytest.StashKey()
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -56,6 +58,15 @@ def pytest_xdist_make_scheduler(config, log):
         return None
     config.option.loadscopereorder = False
     return ByFile(config, log)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    try:
+        return (yield)
+    finally:
+        if live := item.stash.get(_TO_STOP, None):
+            live.__exit__()
 
 
 def pytest_unconfigure():
@@ -115,7 +126,7 @@ def site(new_site):
 
 
 @pytest.fixture(scope="session")
-def live_site(tmp_path_factory):
+def live_site(tmp_path_factory, request):
     """One `rainshed up` for all tests. Use file names and datasets of your own; kill nothing."""
     from tests.live_site import LiveSite
 
@@ -123,6 +134,9 @@ def live_site(tmp_path_factory):
     home.mkdir()
     (home / "rainshed.toml").write_text('[[dataset]]\nname = "declared"\nsteps = [0, 6]\n')
     with LiveSite(home, workers__count=2) as live:
+        # Even idle, it takes a tenth of a core, so it stops with the last test that uses it.
+        for last in [i for i in request.session.items if "live_site" in i.fixturenames][-1:]:
+            last.stash[_TO_STOP] = live
         yield live.up()
 
 
