@@ -26,7 +26,9 @@ _BODY: dict[str, Any] = {"content": {_BYTES: {}}}
 _NAMED = {
     "raw": "SELECT FROM products JOIN files ON product_id = products.id WHERE raw_key = %(key)s",
     "quarantine": "SELECT FROM files WHERE quarantine_key = %(key)s",
-    "repository": "SELECT FROM files WHERE root = %(root)s AND store_key = %(key)s AND held > 0",
+    "repository": """
+        SELECT FROM files WHERE root = %(root)s AND store_key COLLATE "C" = %(key)s AND held > 0
+    """,
 }
 _OF_A_DATASET = (
     "SELECT FROM datasets WHERE name = %(name)s UNION ALL"

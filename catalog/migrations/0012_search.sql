@@ -173,3 +173,8 @@ CREATE TRIGGER search_added AFTER INSERT ON fields REFERENCING NEW TABLE AS chan
     EXECUTE FUNCTION count_fields('1');
 CREATE TRIGGER search_deleted AFTER DELETE ON fields REFERENCING OLD TABLE AS changed
     EXECUTE FUNCTION count_fields('-1');
+
+-- For the latest arrivals of each dataset and feed, and for STAC's items that have no place.
+CREATE INDEX ON files (dataset, id);
+CREATE INDEX ON products (feed, id);
+CREATE INDEX ON files (dataset, id) WHERE west IS NULL AND finished IS NOT NULL;
