@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from rainshed.catalog.brokers import download_problems
 from rainshed.catalog.database import Connection, Database, Row
 from rainshed.catalog.indexing import TOTALS
 from rainshed.catalog.relay.links import link_problems
@@ -100,7 +101,7 @@ def outstanding(database: Database) -> Row:
             ) AS problems
         """
     )
-    row["problems"] += link_problems(database)
+    row["problems"] += link_problems(database) + download_problems(database)
     return row
 
 

@@ -19,6 +19,7 @@ from pydantic import (
     ValidationError,
 )
 
+from rainshed.broker_settings import PublishSettings, SubscribeSettings
 from rainshed.dataset_settings import DatasetSettings
 from rainshed.disk_settings import DiskSettings
 from rainshed.errors import SettingsError
@@ -137,7 +138,7 @@ class Settings(Section):
     disk: DiskSettings = DiskSettings()
     incoming: FolderSettings = FolderSettings()
     # As it was written. rules/stores.py reads it.
-    store: dict[str, Any] | None = None
+    store: dict[str, Any] | None = Field(None, repr=False)  # It may hold tokens.
     dataset: tuple[DatasetSettings, ...] = ()
     watch: tuple[WatchSettings, ...] = ()
     repository: tuple[RepositorySettings, ...] = ()
@@ -147,6 +148,8 @@ class Settings(Section):
     allow: tuple[PermitSettings, ...] = ()
     accept: tuple[PermitSettings, ...] = ()
     report: tuple[ReportSettings, ...] = ()
+    subscribe: tuple[SubscribeSettings, ...] = ()
+    publish: tuple[PublishSettings, ...] = ()
     ftp: FtpSettings = FtpSettings()
 
     @classmethod

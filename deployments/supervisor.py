@@ -66,6 +66,8 @@ class Supervisor:
             self._services.append(_Service("watcher", "watcher"))
             if settings.request or settings.send or settings.report:
                 self._services.append(_Service("relay", "relay"))
+            if settings.subscribe or settings.publish:
+                self._services.append(_Service("brokers", "brokers"))
             server = settings.server
             # A proxy knows one port only.
             port = Port(server.host, server.port, or_any=not server.url)

@@ -9,6 +9,7 @@ from functools import partial
 from rich.filesize import decimal
 
 from rainshed.catalog import history
+from rainshed.catalog.brokers import forget_subscriptions
 from rainshed.catalog.database import Connection
 from rainshed.catalog.deleting import finish_deletions, roots_with_deletions
 from rainshed.catalog.health import post_notice
@@ -169,6 +170,7 @@ def _history(arrays: ArrayPurge, settings: Settings, rules: PurgeRules) -> Itera
         count_arrivals(connection, site_name(settings, connection))
         history.forget_signatures(connection, settings.routing.repeat_seconds)
         forget_relaying(connection, datetime.now(UTC) - timedelta(days=days))
+        forget_subscriptions(connection, datetime.now(UTC) - timedelta(days=days))
     if not rules.sets and not load_scour_rules(settings)[0]:
         return
     before = min(arrays.now, datetime.now(UTC)) - timedelta(days=days)

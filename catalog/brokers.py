@@ -1,0 +1,100 @@
+"""What subscriptions to brokers have yet to fetch, and what became of their messages."""
+
+import json
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+from rainshed.catalog.database import Connection, Database, Row, one
+from rainshed.names import storable
+
+
+def add_awaited(connection: Connection, subscription: str, host: str, announcement: bytes) -> int:
+    added = connection.execute(
+        "INSERT INTO awaited (subscription, host, announcement, tries, due)"
+        " VALUES (%s, %s, %s, 0, now()) RETURNING id",
+        [subscription, host, announcement],
+    )
+    return int(one(added)["id"])
+
+
+def put_off(connection: Connection, id: int, tries: int, fault: str, seconds: float) -> None:
+    connection.execute(
+        "UPDATE awaited SET tries = %s, fault = %s, due = now() + %s * interval '1 second'"
+        " WHERE id = %s",
+        [tries, storable(fault), seconds, id],
+    )
+
+
+def end_awaited(connection: Connection, ids: Collection[int]) -> None:
+    if ids:
+        connection.execute("DELETE FROM awaited WHERE id = ANY(%s)", [list(ids)])
+
+
+def due_awaited(
+    connection: Connection,
+    subscription: str,
+    but: Collection[int],
+    busy: Collection[str],
+    most: int,
+) -> list[Row]:
+    """Less those with these ids, and those of the hosts that are `busy`."""
+    return connection.execute(
+        "SELECT * FROM awaited WHERE subscription = %s AND due <= now()"
+        " AND id <> ALL(%s::bigint[]) AND host <> ALL(%s::text[]) ORDER BY due, id LIMIT %s",
+        [subscription, list(but), list(busy), most],
+    ).fetchall()
+
+
+def keep_fields(connection: Connection, fields: Mapping[int, Mapping[str, Any]]) -> None:
+    if fields:
+        connection.execute(
+            "INSERT INTO announced_with SELECT unnest(%s::bigint[]), unnest(%s::text[])",
+            [list(fields), [json.dumps(each) for each in fields.values()]],
+        )
+
+
+def fields_of(connection: Connection, product_ids: Collection[int]) -> dict[int, dict[str, Any]]:
+    query = "SELECT * FROM announced_with WHERE product_id = ANY(%s)"
+    rows = connection.execute(query, [list(product_ids)]) if product_ids else ()
+    return {row["product_id"]: json.loads(row["fields"]) for row in rows}
+
+
+def count_messages(connection: Connection, subscription: str, counts: Mapping[str, int]) -> None:
+    if counts:
+        connection.execute(
+            """
+            INSERT INTO message_counts SELECT %s, unnest(%s::text[]), unnest(%s::bigint[])
+            ON CONFLICT (subscription, outcome) DO UPDATE
+            SET messages = message_counts.messages + excluded.messages, latest = now()
+            """,
+            [subscription, list(counts), list(counts.values())],
+        )
+
+
+def message_counts(database: Database) -> list[Row]:
+    return database.rows(
+        """
+        SELECT subscription, outcome, messages, latest FROM message_counts
+        UNION ALL SELECT subscription, 'awaited', count(*), max(since) FROM awaited GROUP BY 1
+        ORDER BY 1, 2
+        """
+    )
+
+
+def download_problems(database: Database) -> list[str]:
+    rows = database.rows(
+        "SELECT subscription, host, count(*), max(fault) AS fault FROM awaited"
+        " WHERE fault IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC LIMIT 10"
+    )
+    return [
+        f"{row['count']:,} of the downloads from {row['host'] or 'local folders'} for "
+        f"{row['subscription']} will be tried again: {row['fault']}"
+        for row in rows
+    ]
+
+
+def forget_subscriptions(connection: Connection, before: datetime) -> None:
+    """A subscription that runs ends its own downloads, so these are of one that was removed."""
+    connection.execute("DELETE FROM awaited WHERE due < %s", [before])
+    connection.execute("DELETE FROM message_counts WHERE latest < %s", [before])

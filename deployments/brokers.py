@@ -1,0 +1,57 @@
+"""The process of the connections to brokers. Each has a thread, so none delays another."""
+
+import pkgutil
+import threading
+from contextlib import ExitStack, closing
+
+from rainshed.broker_settings import PublishSettings, SubscribeSettings
+from rainshed.catalog.database import Database
+from rainshed.deployments.child import run_child
+from rainshed.feeds.keeping_up import Step, keep_up
+from rainshed.settings import Settings
+
+# Each is made of the settings, a database and its entry. It has `step`, which returns within a
+# second or so, and `close`. They are named, so that only the libraries in use are imported.
+_CLIENTS = {
+    ("amqp", SubscribeSettings): "rainshed.feeds.sarracenia.subscriber:Subscriber",
+    ("amqp", PublishSettings): "rainshed.feeds.sarracenia.publisher:Publisher",
+}
+
+
+def main(stopping: threading.Event) -> None:
+    settings = Settings.in_force()
+    for entry in (*settings.subscribe, *settings.publish):
+        arguments = [settings, entry, stopping]
+        threading.Thread(target=stay_connected, args=arguments, daemon=True).start()
+    # They are not waited for: nothing is acknowledged before it is durable.
+    stopping.wait()
+
+
+def stay_connected(
+    settings: Settings, entry: SubscribeSettings | PublishSettings, stopping: threading.Event
+) -> None:
+    if isinstance(entry, SubscribeSettings):
+        name = f"The subscription to {entry.name}"
+    else:
+        name = f"Publishing to {entry.name} of {entry.feed} {entry.pattern}".strip()
+    with ExitStack() as opened:
+
+        def begin(database: Database) -> Step:
+            opened.close()
+            kind = pkgutil.resolve_name(_CLIENTS[entry.protocol, type(entry)])
+            client = opened.enter_context(closing(kind(settings, database, entry)))
+
+            def step() -> None:
+                try:
+                    client.step()
+                except BaseException:
+                    opened.close()  # So that the broker takes back what was not acknowledged.
+                    raise
+
+            return step
+
+        keep_up(settings, name, begin, stopping)
+
+
+if __name__ == "__main__":
+    run_child(main)

@@ -1,0 +1,1 @@
+"""Message brokers: taking what they announce, and announcing what this site has."""

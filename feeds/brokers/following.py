@@ -1,0 +1,145 @@
+"""Following the log of products, to announce them to a broker."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from rainshed.broker_settings import PublishSettings
+from rainshed.catalog.brokers import fields_of
+from rainshed.catalog.database import Database, Row
+from rainshed.catalog.products import PRODUCTS_CHANNEL, Arrived
+from rainshed.catalog.relay.links import Link, Miss, Place
+from rainshed.catalog.relay.log import products_after, start_of
+from rainshed.errors import PassingError, SettingsError
+from rainshed.feeds.relay.parcels import forgotten
+from rainshed.product import Product
+from rainshed.rules.relay import Selection
+from rainshed.settings import Settings
+from rainshed.store.raw import blocks_of
+from rainshed.store.roots import open_root
+from rainshed.store.sites import STORES
+
+_MOST_PRODUCTS = 500
+_MOST_BYTES = 64 * 2**20
+_SECONDS_FOR_JUDGING = 0.1
+
+
+class Outgoing(NamedTuple):
+    """`content` is there if it is small enough to go inline. `fields` are those it came with."""
+
+    id: int
+    product: Product
+    base_url: str
+    digest: bytes
+    content: bytes | None
+    fields: Mapping[str, Any]
+    datasets: Sequence[str]
+
+    @property
+    def url(self) -> str:
+        return f"{self.base_url}/{quote(self.product.raw_key)}"
+
+
+def base_url_of(settings: Settings, entry: PublishSettings) -> str:
+    if entry.base_url:
+        return entry.base_url
+    if not settings.server.url:
+        raise SettingsError(
+            f"What is announced to {entry.url} needs an address. Set server.url, or give base_url "
+            "if another server serves the raw store."
+        )
+    return f"{settings.server.url}{STORES}/raw"
+
+
+class Follower:
+    """Its place is that of an outward link, so scour leaves what it has yet to announce."""
+
+    def __init__(
+        self, settings: Settings, database: Database, entry: PublishSettings, method: str = "sha512"
+    ) -> None:
+        self._database, self._entry, self._method = database, entry, method
+        self._base_url = base_url_of(settings, entry)
+        self._raw = open_root(settings.roots["raw"])
+        self._selection = Selection(entry.feed, entry.pattern)
+        self._hidden = {dataset.name for dataset in settings.dataset if dataset.restricted}
+        self._link = Link(entry.name, True, entry.feed, entry.pattern)
+        connection = database.connection()
+        connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
+        backlog = timedelta(minutes=entry.backlog_minutes)
+        self._place, has_gap = start_of(connection, self._link.place(database), backlog)
+        if has_gap and self._place.mark:
+            self._link.note(connection, entry.name, [forgotten(self._place.mark)])
+        self._link.move(connection, entry.name, self._place)
+
+    def step(
+        self,
+        announce: Callable[[Sequence[Outgoing]], object],
+        wait: float = 1,
+        keep_alive: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Announce what is new, or wait for news. `announce` returns once the broker has them all.
+
+        `keep_alive` is called again and again while a large product's digest is worked out.
+        """
+        connection = self._database.connection()
+        list(connection.notifies(timeout=0))
+        rows = products_after(connection, self._place.position)
+        chosen, place = self._choose(rows)
+        if place == self._place:
+            list(connection.notifies(timeout=_SECONDS_FOR_JUDGING if rows else wait, stop_after=1))
+            return
+        fields = fields_of(connection, [row["id"] for row in chosen])
+        outgoing, misses = [], []
+        for row in chosen:
+            product = Arrived.of(row | {"product_id": row["id"]}).product
+            if not row["scoured"] and (read := self._read(product, keep_alive)):
+                own = fields.get(row["id"], {}), [name for name in row["datasets"] if name]
+                outgoing.append(Outgoing(row["id"], product, self._base_url, *read, *own))
+            else:
+                facts = (row[name] for name in Miss._fields[:-1])
+                misses.append(Miss._make([*facts, "its raw copy went before it was announced"]))
+        if outgoing:
+            announce(outgoing)
+        self._link.note(connection, self._entry.name, misses)
+        self._link.move(connection, self._entry.name, place)
+        self._place = place
+
+    def _choose(self, rows: Sequence[Row]) -> tuple[list[Row], Place]:
+        chosen: list[Row] = []
+        place, size, dataset = self._place, 0, self._entry.dataset
+        for row in rows:
+            if len(chosen) >= _MOST_PRODUCTS or size >= _MOST_BYTES:
+                break
+            if row["is_relayed"] and self._selection.has(row["feed"], row["identifier"]):
+                if (self._hidden or dataset) and not row["is_judged"]:
+                    break  # Its dataset is not known yet.
+                datasets = set(row["datasets"])
+                is_hidden = self._hidden and (row["is_unknown"] or self._hidden & datasets)
+                if not is_hidden and (not dataset or dataset in datasets):
+                    chosen.append(row)
+                    size += row["size"]
+            place = Place(row["id"], row["received"])
+        return chosen, place
+
+    def _read(
+        self, product: Product, keep_alive: Callable[[], object]
+    ) -> tuple[bytes, bytes | None] | None:
+        is_inline = 0 < product.size <= self._entry.inline
+        digest, content, size = hashlib.new(self._method), b"", 0
+        try:
+            with self._raw.open(product.raw_key) as stream:
+                for block in blocks_of(stream):
+                    if size:
+                        keep_alive()
+                    digest.update(block)
+                    size += len(block)
+                    content += block if is_inline else b""
+        except FileNotFoundError:
+            place = self._raw.location
+            if "://" not in place and not any(Path(place).glob("*")):
+                raise PassingError(f"The raw store {place} is empty. Mount its disk.") from None
+            return None
+        return (digest.digest(), content if is_inline else None) if size == product.size else None

@@ -1,0 +1,241 @@
+"""Making a subscription's messages durable, so that they may be acknowledged."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from urllib.parse import urlsplit
+
+from rainshed.broker_settings import SubscribeSettings
+from rainshed.catalog import brokers
+from rainshed.catalog.database import Connection, Database
+from rainshed.catalog.products import Logged, enqueue
+from rainshed.errors import BadInputError, PassingError
+from rainshed.feeds import remote
+from rainshed.feeds.brokers.announcements import Announcement, Message, Passed, Unusable, fetch
+from rainshed.feeds.offers import Offer
+from rainshed.feeds.uploads import Gathering
+from rainshed.names import storable
+from rainshed.product import Product
+from rainshed.settings import Settings
+from rainshed.store.raw import keep
+from rainshed.store.roots import open_root
+from rainshed.store.space import NoRoomError, Room
+
+# Called in the transaction that logs these products.
+OnLogged = Callable[[Connection, Sequence[tuple[Announcement, Logged]]], None]
+
+# A group waits this long for its downloads. The rest are written down, and go on.
+_PATIENCE_SECONDS = 0.5
+_LARGE_BYTES = 16 * 2**20
+# A file may be announced a moment before it can be had, or while it is being replaced.
+_TRIES_OF_A_BAD_ONE = 3
+_LONGEST_PAUSE_SECONDS = 300
+_SECONDS_BETWEEN_LOOKS = 0.25
+_MOST_RETRIES_A_HOST = 200
+
+
+@dataclass
+class _Download:
+    """It has a `row` once it is among the awaited."""
+
+    announcement: Announcement
+    host: str
+    future: Future[Product] = field(default_factory=Future)
+    row: int | None = None
+    tries: int = 0
+    since: datetime = field(default_factory=partial(datetime.now, UTC))
+
+
+class Intake:
+    """Call `take` several times a second, with no messages if none have come, and then `close`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        entry: SubscribeSettings,
+        on_logged: OnLogged = lambda connection, logged: None,
+    ) -> None:
+        self._settings, self._database, self._entry = settings, database, entry
+        self._on_logged = on_logged
+        self._allowed = remote.Allowed(
+            [place if ":/" in place else str(settings.path(place)) for place in entry.fetch_from]
+        )
+        self._raw = open_root(settings.roots["raw"])
+        self._room = Room(settings)
+        self._room.require()
+        # By host, and by whether they are for large or repeated downloads: neither delays others.
+        self._threads: dict[tuple[str, bool], ThreadPoolExecutor] = {}
+        self._running: list[_Download] = []
+        self._next_look = 0.0
+        self._is_closed = False
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
+
+    def take(self, messages: Sequence[Message]) -> None:
+        """Once this returns, within a second or so, all of these may be acknowledged.
+
+        Each is then a product, in the quarantine, counted, or written down to be fetched. After
+        an error, such as NoRoomError, acknowledge none, and close this.
+        """
+        self._room.require()
+        fresh = [self._start(each) for each in messages if isinstance(each, Announcement)]
+        wait([d.future for d in fresh if not _is_large(d.announcement)], _PATIENCE_SECONDS)
+        self._running += fresh
+        ended: list[_Download] = []
+        going: list[_Download] = []
+        for download in self._running:
+            (ended if download.future.done() else going).append(download)
+        if messages or ended:
+            self._running = going
+            self._record(ended, [each for each in going if each.row is None], messages)
+            # Those that have not begun wait in the table, so that memory stays level.
+            dropped = {id(each) for each in fresh if each.future.cancel()}
+            self._running = [each for each in going if id(each) not in dropped]
+        if time.monotonic() >= self._next_look or any(each.row for each in ended):
+            self._resume()
+
+    def close(self) -> None:
+        self._is_closed = True
+        for threads in self._threads.values():
+            threads.shutdown(wait=False, cancel_futures=True)
+        for download in self._running:
+            download.future.add_done_callback(self._discard)
+
+    def _discard(self, future: Future[Product]) -> None:
+        if not future.cancelled() and not future.exception():
+            with suppress(OSError):
+                self._raw.delete(future.result().raw_key)
+
+    def _start(self, announcement: Announcement, *, is_again: bool = False) -> _Download:
+        download = _Download(announcement, _host_of(announcement))
+        is_inline = announcement.content is not None
+        lane = "" if is_inline else download.host, is_again or _is_large(announcement)
+        if lane not in self._threads:
+            self._retire_idle_threads()
+            self._threads[lane] = ThreadPoolExecutor(self._entry.downloads)
+        keeper = partial(self._keep, announcement)
+        download.future = self._threads[lane].submit(fetch, announcement, self._allowed, keeper)
+        return download
+
+    def _retire_idle_threads(self) -> None:
+        """Messages may name any number of hosts. What these have been given still gets done."""
+        if len(self._threads) >= 32:
+            self._threads.pop(next(iter(self._threads))).shutdown(wait=False)
+
+    def _keep(self, told: Announcement, blocks: Iterable[bytes], url: str | None) -> Product:
+        def while_open() -> Iterator[bytes]:
+            for block in blocks:
+                if self._is_closed:
+                    raise PassingError("the subscription was closed")
+                yield block
+
+        return keep(
+            self._raw,
+            self._room.guarding(while_open(), told.size or 0),
+            told.name,
+            _host_in(url or "") or self._entry.host,
+            told.time,
+            identifier=told.identifier,
+            feed=self._entry.feed,
+            folder=told.folder,
+        )
+
+    def _record(
+        self, ended: list[_Download], slow: list[_Download], messages: Sequence[Message]
+    ) -> None:
+        unusable = [each for each in messages if isinstance(each, Unusable)]
+        kept: list[_Download] = []
+        failed: list[tuple[_Download, str]] = []
+        over: list[int | None] = []
+        for download in ended:
+            if not (error := download.future.exception()):
+                kept.append(download)
+                over.append(download.row)
+                continue
+            download.tries += 1
+            cause, told = str(error) or type(error).__name__, download.announcement
+            if self._deserves_another_try(download, error):
+                failed.append((download, cause))
+            else:
+                unusable.append(Unusable(told.message, cause, told.name))
+                over.append(download.row)
+        counts = Counter(each.outcome for each in messages if isinstance(each, Passed))
+        counts += Counter(quarantined=len(unusable))
+        self._quarantine(unusable)
+        self._raw.sync()
+        connection, name = self._database.connection(), self._entry.name
+        with connection.transaction():
+            for download in (*slow, *(download for download, _ in failed)):
+                download.row = download.row or brokers.add_awaited(
+                    connection, name, download.host, download.announcement.packed()
+                )
+            for download, cause in failed:
+                pause = min(2 ** min(download.tries - 1, 20), _LONGEST_PAUSE_SECONDS)
+                brokers.put_off(connection, download.row or 0, download.tries, cause, pause)
+            brokers.end_awaited(connection, [row for row in over if row])
+            counts.update(self._log(connection, kept))
+            brokers.count_messages(connection, name, counts)
+
+    def _log(self, connection: Connection, kept: list[_Download]) -> list[str]:
+        products = [download.future.result() for download in kept]
+        window = self._settings.routing.repeat_seconds
+        logged = enqueue(connection, products, self._entry.dataset, repeat_seconds=window)
+        pairs = [(each.announcement, row) for each, row in zip(kept, logged, strict=True)]
+        brokers.keep_fields(connection, {row.product_id: a.fields for a, row in pairs if a.fields})
+        if pairs:
+            self._on_logged(connection, pairs)
+        return ["repeated" if row.is_repeat else "taken" for row in logged]
+
+    def _deserves_another_try(self, download: _Download, error: BaseException) -> bool:
+        if isinstance(error, PassingError | OSError):
+            limit = timedelta(minutes=self._entry.retry_minutes)
+            return isinstance(error, NoRoomError) or datetime.now(UTC) - download.since < limit
+        is_fetched = bool(download.announcement.urls) or not isinstance(error, BadInputError)
+        return is_fetched and download.tries < _TRIES_OF_A_BAD_ONE
+
+    def _quarantine(self, unusable: Sequence[Unusable]) -> None:
+        if not unusable:
+            return
+        with Gathering(self._settings) as gathering:
+            for message, reason, name in unusable:
+                offer = Offer(name or "message", self._entry.host, partial(iter, [message]))
+                gathering.refuse(offer, f"its message is kept here: {reason[:2000].rstrip('.')}")
+            gathering.assign(lambda member: self._entry.dataset)
+            gathering.queue(self._database, name="unusable messages", sender=self._entry.host)
+
+    def _resume(self) -> None:
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        loads = Counter(download.host for download in self._running)
+        for row in brokers.due_awaited(
+            self._database.connection(),
+            self._entry.name,
+            but=[download.row for download in self._running if download.row],
+            busy=[host for host, load in loads.items() if load >= _MOST_RETRIES_A_HOST],
+            most=_MOST_RETRIES_A_HOST,
+        ):
+            download = self._start(Announcement.unpacked(row["announcement"]), is_again=True)
+            download.row, download.tries, download.since = row["id"], row["tries"], row["since"]
+            self._running.append(download)
+
+
+def _is_large(announcement: Announcement) -> bool:
+    return (announcement.size or 0) > _LARGE_BYTES
+
+
+def _host_of(announcement: Announcement) -> str:
+    return _host_in(announcement.urls[0]) if announcement.urls else ""
+
+
+def _host_in(url: str) -> str:
+    try:
+        return storable(urlsplit(url).netloc.rpartition("@")[2].lower())[:255]
+    except ValueError:
+        return ""
