@@ -39,9 +39,9 @@ def files_at(url: str) -> tuple[Any, str]:
     if is_on_a_site(url):
         base = _base_of(url)
         return _SiteFiles(base, _tokens.get(base)), unquote(url.removeprefix(base))
-    if "://" in url:
+    if url.startswith("s3://"):
         return buckets(), url
-    return fsspec.filesystem("file"), url
+    return (fsspec.filesystem(url.partition("://")[0] if "://" in url else "file")), url
 
 
 class Answer(NamedTuple):

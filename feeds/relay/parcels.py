@@ -18,7 +18,7 @@ from rainshed.relay_settings import SITE_NAME, Feed
 from rainshed.sections import DatasetName
 
 RELAY = "/relay"
-MEDIA_TYPE = "application/vnd.rainshed.parcel"
+MEDIA_TYPE = "application/octet-stream"
 SMALL_BYTES = 2**20
 MOST_BYTES = 8 * 2**20
 

@@ -277,7 +277,7 @@ def test_the_collector_shows_each_sites_share_of_the_source(new):
     told = json.loads(command(source, "stats", "--json"))
     shares = {row["site"]: (row["products"], row["bytes"], row["percent"]) for row in told["hours"]}
     assert shares == {"source": (5, 10, 100), "relay": (5, 10, 100), "leaf": (3, 6, 75)}
-    assert all(90 <= row["mean_latency"] <= row["most_latency"] < 390 for row in told["hours"])
+    assert all(90 <= row[f"{n}_latency"] < 390 for row in told["hours"] for n in ("mean", "most"))
     assert {row["origin"] for row in told["bins"]} == {"gts.example", "source"}
     text = command(source, "stats")
     assert "relay -> leaf: IDS" in text

@@ -13,6 +13,7 @@ from rainshed.server.pictures.coastlines import coastlines
 
 # Each has open sea along all four edges.
 ICELAND, FIJI = (-27, 62.6, -11, 67.4), (175.5, -20.5, 183, -14.5)
+ROTATED = "+proj=ob_tran +o_proj=longlat +o_lat_p=30 +o_lon_p=0 +lon_0=0"
 SPHERE = "+R=6371000"
 
 
@@ -77,7 +78,7 @@ def test_a_regular_grid(longitudes, box):
     [
         (f"+proj=lcc +lat_1=50 +lat_2=70 +lat_0=60 +lon_0=-5 {SPHERE}", 2000, "km", 1000),
         (f"+proj=stere +lat_0=90 +lat_ts=70 +lon_0=-45 {SPHERE}", 4e6, "m", 1),
-        (f"+proj=ob_tran +o_proj=longlat +o_lat_p=30 +o_lon_p=0 {SPHERE}", 20, "degrees", 1),
+        (f"{ROTATED} {SPHERE}", 20, "degrees", 1),
         ("+proj=geos +h=35786023 +lon_0=-30 +sweep=x +ellps=GRS80", 0.152, "rad", 35786023),
     ],
     ids=["Lambert", "polar", "rotated", "geostationary"],
