@@ -13,6 +13,8 @@ from rainshed.sections import DatasetName, Seconds, Section
 from rainshed.sizes import Size
 
 _PORTS = {"amqp": 5672, "amqps": 5671, "mqtt": 1883, "mqtts": 8883}
+# Of S3 events: a bucket, a queue's name, or a queue's URL.
+_PORTS |= {"s3": 443, "sqs": 443, "https": 443, "http": 80}
 
 
 def _broker_url(url: str) -> str:
@@ -62,8 +64,9 @@ class BrokerSettings(Section):
 
     @property
     def protocol(self) -> str:
-        """`amqp` or `mqtt`."""
-        return self.url[:4] or "amqp"
+        """`amqp`, `mqtt`, `sqs` or `s3`."""
+        scheme = self.url.partition(":")[0][:4]
+        return {"": "amqp", "http": "sqs"}.get(scheme, scheme)
 
     @property
     def is_secure(self) -> bool:
@@ -100,6 +103,7 @@ class SubscribeSettings(BrokerSettings):
     fetch_from: Texts = ()
     feed: Feed | None = None
     dataset: DatasetName | None = None
+    anonymous: bool = False
     downloads: int = Field(4, ge=1, le=64)
     retry_minutes: Seconds = Field(24 * 60, le=10**6)
     # Sarracenia's.
@@ -112,8 +116,18 @@ class SubscribeSettings(BrokerSettings):
         what = self.queue or self.config or " ".join(self.topics)
         return " ".join(str(part) for part in (self.url, self.exchange, what) if part)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _fetch_from_own_bucket(cls, given: Any) -> Any:
+        is_bucket = isinstance(given, dict) and str(given.get("url")).strip().startswith("s3://")
+        return {"fetch_from": given["url"], **given} if is_bucket else given
+
     @model_validator(mode="after")
     def _check_source(self) -> Self:
+        if self.protocol == "mqtt" and not (self.topics and all(self.topics)):
+            raise ValueError('give topics, such as "cache/a/wis2/+/data/core/weather/#"')
+        if self.protocol == "sqs" and not self.fetch_from:
+            raise ValueError('give the buckets in fetch_from, such as "s3://noaa-goes19"')
         if not self.url and not self.config:
             raise ValueError("give the broker's url, or config, the path of an sr3 file")
         return self
@@ -128,13 +142,22 @@ class PublishSettings(BrokerSettings):
     base_url: Annotated[str, AfterValidator(_base_url)] | None = None
     inline: Size = Field(ByteSize(0), le=2**20)
     backlog_minutes: Seconds = Field(60, le=10**7)
+    # WIS2's.
+    topic: str | None = Field(None, max_length=250, pattern=r"^[^#+]+$")
+    metadata_id: str | None = Field(None, max_length=250)
 
     @property
     def name(self) -> str:
-        return " ".join(part for part in (self.url, self.exchange, self.dataset) if part)
+        return " ".join(
+            part for part in (self.url, self.topic or self.exchange, self.dataset) if part
+        )
 
     @model_validator(mode="after")
     def _check_broker(self) -> Self:
         if not self.url:
             raise ValueError("give the broker's url")
+        if self.protocol not in ("amqp", "mqtt"):
+            raise ValueError("only amqp(s):// and mqtt(s):// brokers can be published to")
+        if self.protocol == "mqtt" and not self.topic:
+            raise ValueError('give a topic, such as "origin/a/wis2/CENTRE/data/core/weather/..."')
         return self

@@ -50,6 +50,7 @@ class Status(StrEnum):
     QUARANTINED = "quarantined"
     PURGED = "purged"
     WIPED = "wiped"
+    WITHDRAWN = "withdrawn"
     VANISHED = "vanished"
     ROUTED = "routed"
     UNMATCHED = "unmatched"

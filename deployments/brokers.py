@@ -15,6 +15,10 @@ from rainshed.settings import Settings
 _CLIENTS = {
     ("amqp", SubscribeSettings): "rainshed.feeds.sarracenia.subscriber:Subscriber",
     ("amqp", PublishSettings): "rainshed.feeds.sarracenia.publisher:Publisher",
+    ("mqtt", SubscribeSettings): "rainshed.feeds.wis2.subscriber:Subscriber",
+    ("mqtt", PublishSettings): "rainshed.feeds.wis2.publisher:Publisher",
+    ("sqs", SubscribeSettings): "rainshed.feeds.s3_events.subscriber:Subscriber",
+    ("s3", SubscribeSettings): "rainshed.feeds.s3_events.subscriber:Subscriber",
 }
 
 

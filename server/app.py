@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 
 from rainshed.catalog.database import Database
 from rainshed.catalog.pool import Pool
-from rainshed.server import manual, pages, records, relay, repositories, stores
+from rainshed.server import manual, notifications, pages, records, relay, repositories, stores
 from rainshed.server.api import finding, index, subsets
 from rainshed.server.bell import Bell
 from rainshed.server.guards import Guards
@@ -30,6 +30,7 @@ _ROUTERS = (
     stac.router,
     pages.router,
     repositories.router,
+    notifications.router,
     finding.router,
     subsets.router,
     manual.router,
@@ -58,7 +59,8 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.state.host = host
     for router in _ROUTERS:
         app.include_router(router)
-    app.mount("/static", StaticFiles(packages=[("rainshed.server", "static")]))
+    # Some installers link each file.
+    app.mount("/static", StaticFiles(packages=[("rainshed.server", "static")], follow_symlink=True))
     app.add_middleware(Guards)
     answer_errors(app)
     return app

@@ -8,6 +8,7 @@ from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.rooting import fault_of
 from rainshed.catalog.sorting import delete_outdated, settle_runs
 from rainshed.catalog.whole_runs import announce_late
+from rainshed.catalog.withdrawing import withdraw_due
 from rainshed.tasks.site import Site
 
 _SECONDS_FOR_RECORDS = 1
@@ -26,6 +27,7 @@ def keep_house(site: Site) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
         for name in site.store.composition.roots:
             fault_of(lease.connection, site.store, name)  # So that `status` is up to date.
+        withdraw_due(lease.connection, site.store)
         delete_outdated(lease.connection, site.store, storage.grace_seconds)
         settle_runs(lease.connection, site.store, storage.sort_after_seconds, storage.grace_seconds)
         write_records(lease.connection, site.settings, _SECONDS_FOR_RECORDS)

@@ -68,7 +68,12 @@ Message = Announcement | Unusable | Passed
 Keeper = Callable[[Iterable[bytes], str | None], Product]
 
 
-def fetch(announcement: Announcement, allowed: remote.Allowed, keep: Keeper) -> Product:
+def fetch(
+    announcement: Announcement,
+    allowed: remote.Allowed,
+    keep: Keeper,
+    login: remote.Login | None = None,
+) -> Product:
     """Keep the first of its sources that has the size and the digest that were announced."""
     faults: list[BadInputError | PassingError] = []
     if announcement.content is not None:
@@ -79,7 +84,7 @@ def fetch(announcement: Announcement, allowed: remote.Allowed, keep: Keeper) -> 
     for url in announcement.urls:
         shown = remote.without_secrets(url)
         try:
-            return keep(_checked(remote.download(url, allowed), announcement), shown)
+            return keep(_checked(remote.download(url, allowed, login), announcement), shown)
         except BadInputError as error:
             faults.append(BadInputError(f"{shown[:500]}: {error}"))
         except PassingError as error:

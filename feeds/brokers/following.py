@@ -58,8 +58,15 @@ class Follower:
     """Its place is that of an outward link, so scour leaves what it has yet to announce."""
 
     def __init__(
-        self, settings: Settings, database: Database, entry: PublishSettings, method: str = "sha512"
+        self,
+        settings: Settings,
+        database: Database,
+        entry: PublishSettings,
+        method: str = "sha512",
+        *,
+        awaits_ingest: bool = False,
     ) -> None:
+        self._awaits_ingest = awaits_ingest
         self._database, self._entry, self._method = database, entry, method
         self._base_url = base_url_of(settings, entry)
         self._raw = open_root(settings.roots["raw"])
@@ -110,10 +117,13 @@ class Follower:
     def _choose(self, rows: Sequence[Row]) -> tuple[list[Row], Place]:
         chosen: list[Row] = []
         place, size, dataset = self._place, 0, self._entry.dataset
+        ingesting = self._being_ingested(rows) if self._awaits_ingest and rows else set()
         for row in rows:
             if len(chosen) >= _MOST_PRODUCTS or size >= _MOST_BYTES:
                 break
             if row["is_relayed"] and self._selection.has(row["feed"], row["identifier"]):
+                if row["id"] in ingesting:
+                    break
                 if (self._hidden or dataset) and not row["is_judged"]:
                     break  # Its dataset is not known yet.
                 datasets = set(row["datasets"])
@@ -123,6 +133,15 @@ class Follower:
                     size += row["size"]
             place = Place(row["id"], row["received"])
         return chosen, place
+
+    def _being_ingested(self, rows: Sequence[Row]) -> set[int]:
+        """One that is stuck holds up the others for a minute at most."""
+        query = (
+            "SELECT product_id FROM files JOIN products ON products.id = product_id"
+            " WHERE product_id = ANY(%s) AND status = 'waiting'"
+            " AND received > now() - interval '1 minute'"
+        )
+        return {r["product_id"] for r in self._database.rows(query, [[r["id"] for r in rows]])}
 
     def _read(
         self, product: Product, keep_alive: Callable[[], object]

@@ -102,6 +102,10 @@ class Intake:
         if time.monotonic() >= self._next_look or any(each.row for each in ended):
             self._resume()
 
+    def passed_over(self, announcement: Announcement) -> str | None:
+        """What to count it as, if its data is no longer wanted."""
+        return None
+
     def close(self) -> None:
         self._is_closed = True
         for threads in self._threads.values():
@@ -122,7 +126,10 @@ class Intake:
             self._retire_idle_threads()
             self._threads[lane] = ThreadPoolExecutor(self._entry.downloads)
         keeper = partial(self._keep, announcement)
-        download.future = self._threads[lane].submit(fetch, announcement, self._allowed, keeper)
+        login = remote.Login(anonymous=self._entry.anonymous)
+        download.future = self._threads[lane].submit(
+            fetch, announcement, self._allowed, keeper, login
+        )
         return download
 
     def _retire_idle_threads(self) -> None:
@@ -158,6 +165,10 @@ class Intake:
         for download in ended:
             if not (error := download.future.exception()):
                 kept.append(download)
+                over.append(download.row)
+                continue
+            if outcome := self.passed_over(download.announcement):
+                messages = [*messages, Passed(outcome)]
                 over.append(download.row)
                 continue
             download.tries += 1

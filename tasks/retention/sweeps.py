@@ -12,6 +12,7 @@ from rainshed.catalog import history
 from rainshed.catalog.brokers import forget_subscriptions
 from rainshed.catalog.database import Connection
 from rainshed.catalog.deleting import finish_deletions, roots_with_deletions
+from rainshed.catalog.editions import forget_editions
 from rainshed.catalog.health import post_notice
 from rainshed.catalog.locks import Lock
 from rainshed.catalog.relay.links import forget_relaying, site_name
@@ -169,6 +170,7 @@ def _history(arrays: ArrayPurge, settings: Settings, rules: PurgeRules) -> Itera
     if not dry_run:
         count_arrivals(connection, site_name(settings, connection))
         history.forget_signatures(connection, settings.routing.repeat_seconds)
+        forget_editions(connection)
         forget_relaying(connection, datetime.now(UTC) - timedelta(days=days))
         forget_subscriptions(connection, datetime.now(UTC) - timedelta(days=days))
     if not rules.sets and not load_scour_rules(settings)[0]:

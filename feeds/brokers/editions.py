@@ -1,0 +1,80 @@
+"""Taking data that has an identity of its own: once, and never an older edition after a newer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from rainshed.broker_settings import SubscribeSettings
+from rainshed.catalog import editions
+from rainshed.catalog.database import Connection
+from rainshed.catalog.editions import Edition
+from rainshed.catalog.products import enqueue
+from rainshed.feeds.brokers.announcements import Announcement, Message, Passed
+from rainshed.feeds.brokers.intake import Intake, _Download
+from rainshed.rules.routing.patterns import posix
+
+
+def chooser(entry: SubscribeSettings) -> Callable[[str], bool]:
+    """Whether a name matches no `reject` pattern, and one of `accept` if there are any."""
+    accept, reject = [*map(posix, entry.accept)], [*map(posix, entry.reject)]
+    return lambda name: (
+        not any(each.groups(name) for each in reject)
+        and (not accept or any(each.groups(name) for each in accept))
+    )
+
+
+def name_and_folder(path: str) -> tuple[str, str]:
+    *folders, name = [part for part in path.split("/") if part.strip(".")] or ["unnamed"]
+    return name, "/".join(folders)
+
+
+class EditionIntake(Intake):
+    """An announcement's notes hold its `edition`, less the subscription, and maybe a `dataset`."""
+
+    def take(self, messages: Sequence[Message]) -> None:
+        sifted: list[Message] = []
+        places: dict[object, int] = {}
+        for message in messages:
+            if isinstance(message, Announcement):
+                edition = self.edition_of(message)
+                key = replace(edition, message_id=None), message.digest
+                if outcome := self.passed_over(message):
+                    message = Passed(outcome)
+                elif key in places and isinstance(first := sifted[places[key]], Announcement):
+                    # The links of further caches serve if the first fails.
+                    urls = tuple(dict.fromkeys(first.urls + message.urls))
+                    content = message.content if first.content is None else first.content
+                    sifted[places[key]] = replace(first, urls=urls, content=content)
+                    message = Passed("repeated")
+                else:
+                    places[key] = len(sifted)
+            sifted.append(message)
+        super().take(sifted)
+
+    def edition_of(self, announcement: Announcement) -> Edition:
+        return Edition(self._entry.name, *announcement.notes["edition"])
+
+    def passed_over(self, announcement: Announcement) -> str | None:
+        standing = editions.standing_of(self._database.connection(), self.edition_of(announcement))
+        return None if standing == "fresh" else standing
+
+    def _log(self, connection: Connection, kept: list[_Download]) -> list[str]:
+        """One by one, since each may be a repeat or an update of the one before."""
+        outcomes = []
+        for download in kept:
+            told, product = download.announcement, download.future.result()
+            if outcome := self.passed_over(told):
+                self._discard(download.future)
+                outcomes.append(outcome)
+                continue
+            edition = self.edition_of(told)
+            dataset = self._entry.dataset or told.notes.get("dataset")
+            if told.notes.get("is_named_apart"):
+                name = editions.name_apart(connection, edition, product.name, dataset)
+                product = replace(product, name=name)
+            if edition.action == "update":
+                editions.allow_return(connection, edition)
+            window = self._settings.routing.repeat_seconds
+            (logged,) = enqueue(connection, [product], dataset, repeat_seconds=window)
+            editions.note_edition(connection, edition, logged.product_id)
+            outcomes.append("repeated" if logged.is_repeat else "taken")
+        return outcomes

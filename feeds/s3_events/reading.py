@@ -1,0 +1,63 @@
+"""Reading S3's `Records`, NEXRAD's chunk message, and either inside an SNS envelope."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote_plus
+
+from rainshed.errors import RequestError
+from rainshed.feeds.brokers.announcements import Announcement, Message, Passed, Unusable
+from rainshed.feeds.brokers.editions import name_and_folder
+from rainshed.names import storable
+from rainshed.times import parse_time
+
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
+_REASON = "it is not an S3 event, nor a NEXRAD chunk's, nor SNS's envelope of one; check its sender"
+
+
+def read_events(body: bytes) -> list[Message]:
+    try:
+        return list(_messages(json.loads(body)))
+    except _MALFORMED:
+        return [Unusable(body, _REASON)]
+
+
+def _messages(told: Any) -> Iterator[Message]:
+    if told.get("Event") == "s3:TestEvent":
+        yield Passed("ignored")
+    elif told.get("Type") == "SubscriptionConfirmation":
+        reason = "SNS asks to confirm a subscription; if it is wanted, open its SubscribeURL"
+        yield Unusable(json.dumps(told).encode(), reason)
+    elif "Records" in told:
+        for record in told["Records"] if isinstance(told["Records"], list) else [None]:
+            yield from read_events(json.dumps(record).encode())
+    elif "Sns" in told:
+        yield from _messages(told["Sns"])
+    elif "Message" in told:
+        yield from _messages(json.loads(told["Message"]))
+    elif "S3Bucket" in told:
+        yield _object(told, told["S3Bucket"], told["Key"], None, "chunk")
+    elif told["eventName"].removeprefix("s3:").startswith("ObjectCreated"):
+        facts = told["s3"]["object"]
+        key, mark = unquote_plus(facts["key"]), facts.get("sequencer")
+        yield _object(told, told["s3"]["bucket"]["name"], key, told.get("eventTime"), mark)
+    else:
+        yield Passed("ignored")
+
+
+def _object(told: Any, bucket: str, key: str, when: Any, mark: object) -> Message:
+    """Its size is not held against it, since the object may have been written again since."""
+    url = storable("s3://" + bucket + "/" + key)
+    if "/" in bucket or not key or len(url.encode()) > 1200:
+        raise ValueError
+    if key.endswith("/"):
+        return Passed("ignored")
+    try:
+        seconds = parse_time(when).timestamp()
+    except RequestError:
+        seconds = time.time()
+    pubtime = int(min(max(seconds, 0), 2**32) * 1000) * 10**6
+    edition = [url, pubtime, "new", storable(str(mark))[:200] if mark else None]
+    message = json.dumps(told).encode()
+    return Announcement(message, *name_and_folder(key), (url,), notes={"edition": edition})

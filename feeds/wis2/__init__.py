@@ -1,0 +1,1 @@
+"""WIS2 notification messages, over MQTT."""

@@ -1,0 +1,104 @@
+"""Announcing products as WIS2 notification messages, once the catalogue has described them."""
+
+import base64
+import gzip
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rainshed.broker_settings import PublishSettings
+from rainshed.catalog import editions
+from rainshed.catalog.database import Database, Row
+from rainshed.feeds.brokers.following import Follower, Outgoing
+from rainshed.feeds.wis2.connection import Connection
+from rainshed.settings import Settings
+
+MOST_BYTES = 8192
+MOST_INLINE_BYTES = 4096
+
+
+class Publisher:
+    def __init__(self, settings: Settings, database: Database, entry: PublishSettings) -> None:
+        asked = entry.inline if "inline" in entry.model_fields_set else MOST_INLINE_BYTES
+        self._entry = entry.model_copy(update={"inline": min(asked, MOST_INLINE_BYTES)})
+        self._database = database
+        self._follower = Follower(settings, database, self._entry, awaits_ingest=True)
+        self._connection = Connection(settings, entry)
+
+    def step(self) -> None:
+        self._connection.require_open()
+        self._follower.step(self._announce)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _announce(self, products: Sequence[Outgoing]) -> None:
+        connection, entry, bodies = self._database.connection(), self._entry, []
+        topic = entry.topic or ""
+        for each in products:
+            query = "SELECT * FROM files WHERE product_id = %s ORDER BY id LIMIT 1"
+            file = connection.execute(query, [each.id]).fetchone()
+            if not file or (not file["held"] and str(file["reason"]).startswith(editions.REASON)):
+                continue
+            product = each.product
+            # Names recur, as a model's do each day, and a data_id must not.
+            own = f"{product.created:%Y%m%d}/{product.checksum[:12]}/{product.file_name}"
+            data_id = f"{topic.split('/a/', 1)[-1]}/{own}"
+            told = editions.notice_of(connection, entry.name, each.id, data_id)
+            bodies.append(notification(each, file | told, entry.metadata_id))
+        self._connection.publish(topic, bodies)
+
+
+def notification(outgoing: Outgoing, facts: Row, metadata_id: str | None) -> bytes:
+    """`facts` are the file's row, and what `notice_of` gives."""
+    seconds, nanoseconds = divmod(facts["pubtime"], 10**9)
+    start, end = facts["start_time"], facts["end_time"]
+    properties: dict[str, Any] = {
+        "pubtime": f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{nanoseconds:09}Z",
+        "data_id": facts["data_id"],
+        "integrity": {"method": "sha512", "value": base64.b64encode(outgoing.digest).decode()},
+    }
+    if start and end and start != end:
+        properties |= {"start_datetime": _time(start), "end_datetime": _time(end)}
+    else:
+        properties["datetime"] = start and _time(start)
+    if metadata_id:
+        properties["metadata_id"] = metadata_id
+    kind = facts["kind"] if facts["kind"] in ("grib", "bufr") else "octet-stream"
+    link = {"href": outgoing.url, "rel": "update" if facts["is_update"] else "canonical"}
+    message = {
+        "id": str(facts["message_id"]),
+        "conformsTo": ["http://wis.wmo.int/spec/wnm/1/conf/core"],
+        "type": "Feature",
+        "geometry": _geometry(*(facts[edge] for edge in ("west", "south", "east", "north"))),
+        "properties": properties,
+        "links": [link | {"type": f"application/{kind}", "length": outgoing.product.size}],
+    }
+    if data := outgoing.content:
+        for encoding, packed in (("base64", data), ("gzip", gzip.compress(data, mtime=0))):
+            value = base64.b64encode(packed).decode()
+            content = {"encoding": encoding, "size": len(data), "value": value}
+            body = _encoded(message | {"properties": properties | {"content": content}})
+            if len(value) <= MOST_INLINE_BYTES and len(body) <= MOST_BYTES:
+                return body
+    return _encoded(message)
+
+
+def _encoded(message: Row) -> bytes:
+    return json.dumps(message, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def _time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def _geometry(west: float | None, south: float, east: float, north: float) -> Row | None:
+    if west is None:
+        return None
+    if (west, south) == (east, north):
+        return {"type": "Point", "coordinates": [west, south]}
+    if west > east:  # One polygon cannot cross the date line.
+        west, east = -180, 180
+    ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
+    return {"type": "Polygon", "coordinates": [ring]}

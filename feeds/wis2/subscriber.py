@@ -1,0 +1,64 @@
+"""A subscription to WIS2 topics."""
+
+import hashlib
+from collections.abc import Sequence
+
+from rainshed.broker_settings import SubscribeSettings
+from rainshed.catalog import editions
+from rainshed.catalog.database import Database
+from rainshed.catalog.relay.links import site_name
+from rainshed.feeds.brokers.announcements import Announcement, Message, Passed, Unusable
+from rainshed.feeds.brokers.editions import EditionIntake, chooser
+from rainshed.feeds.wis2.connection import Connection
+from rainshed.feeds.wis2.reading import read_notification
+from rainshed.settings import Settings
+
+
+class Subscriber:
+    def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
+        self._database, self._is_wanted = database, chooser(entry)
+        self._intake = EditionIntake(settings, database, entry)
+        # With the topics in its name, a session never holds a topic that was taken out.
+        whose = f"{site_name(settings, database.connection())} {settings.home} {entry.name}"
+        session = entry.queue or f"rainshed{hashlib.sha256(whose.encode()).hexdigest()[:15]}"
+        self._connection = Connection(settings, entry, session)
+        for topic in entry.topics:
+            self._connection.subscribe(topic)
+
+    def step(self) -> None:
+        received = self._connection.received(0.05 if self._intake.is_busy else 0.25)
+        self._take([read_notification(each.topic, each.payload) for each in received])
+        self._connection.acknowledge(received)
+
+    def close(self) -> None:
+        self._connection.close()
+        self._intake.close()
+
+    def _take(self, messages: Sequence[Message]) -> None:
+        others: list[Message] = []
+        deletions = []
+        for message in messages:
+            if not isinstance(message, Announcement):
+                others.append(message)
+            elif not self._is_wanted((edition := self._intake.edition_of(message)).data_id):
+                others.append(Passed("rejected"))
+            elif edition.action == "deletion":
+                deletions.append(message)
+            else:
+                others.append(message)
+        self._intake.take(others)
+        for deletion in deletions:
+            self._delete(deletion)
+
+    def _delete(self, told: Announcement) -> None:
+        connection, edition = self._database.connection(), self._intake.edition_of(told)
+        if outcome := self._intake.passed_over(told):
+            self._intake.take([Passed(outcome)])
+            return
+        reason = (
+            f"it deletes {edition.data_id}, which this subscription has not brought; "
+            "nothing need be done, and that data will be left out if it comes"
+        )
+        is_known = editions.is_known(connection, edition)
+        self._intake.take([Passed("deleted") if is_known else Unusable(told.message, reason)])
+        editions.note_edition(connection, edition, None)

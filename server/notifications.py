@@ -1,0 +1,69 @@
+"""Being told of new objects in a bucket. They are written down, and `up` fetches them."""
+
+import json
+from collections import Counter
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel
+
+from rainshed.catalog import brokers
+from rainshed.errors import AccessError, BadInputError, LimitError
+from rainshed.feeds import remote
+from rainshed.feeds.brokers.announcements import Announcement, Unusable
+from rainshed.feeds.brokers.editions import chooser
+from rainshed.feeds.s3_events.reading import read_events
+from rainshed.feeds.s3_events.subscriber import key_of
+from rainshed.server.visits import Uploading
+
+MOST_EVENTS = 1000
+
+router = APIRouter(tags=["notifications"])
+
+
+class Noted(BaseModel):
+    accepted: int = 0
+    rejected: int = 0
+    ignored: int = 0
+
+
+@router.post("/api/notifications/s3", status_code=202)
+def notify_of_objects(
+    visit: Uploading,
+    event: Annotated[Any, Body(description="S3's event, a NEXRAD chunk's, or SNS's envelope.")],
+) -> Noted:
+    """Have the objects that an S3 event announces fetched, from a bucket that is subscribed to."""
+    # SNS sends its JSON as text/plain.
+    messages = read_events(event if isinstance(event, bytes) else json.dumps(event).encode())
+    if len(messages) > MOST_EVENTS:
+        raise LimitError(f"One call takes at most {MOST_EVENTS:,} events. Send fewer.")
+    caller = visit.caller
+    is_free = caller.token and not caller.token.datasets and not caller.hidden
+    entries = [
+        (entry, remote.Allowed(entry.fetch_from), chooser(entry))
+        for entry in visit.settings.subscribe
+        if entry.protocol in ("s3", "sqs")
+        if (caller.may_write(entry.dataset) if entry.dataset else is_free)
+    ]
+    counts = Counter[str]()
+    with visit.whole_database.session() as connection, connection.transaction():
+        for message in messages:
+            if isinstance(message, Unusable):
+                raise BadInputError(f"Nothing of the notification was taken: {message.reason}.")
+            if not isinstance(message, Announcement):
+                counts[message.outcome] += 1
+                continue
+            url = message.urls[0]
+            covering = [(entry, wants) for entry, allowed, wants in entries if url in allowed]
+            if not covering:
+                raise AccessError(
+                    f"No subscription that this token may write to covers {url}, so nothing was "
+                    "taken. Ask the operator."
+                )
+            taker = next((entry for entry, wants in covering if wants(key_of(message))), None)
+            if taker:
+                brokers.add_awaited(connection, taker.name, url.split("/")[2], message.packed())
+            else:
+                brokers.count_messages(connection, covering[0][0].name, {"rejected": 1})
+            counts["accepted" if taker else "rejected"] += 1
+    return Noted(**counts)
