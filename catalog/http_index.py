@@ -14,7 +14,7 @@ from rainshed.catalog.index import FieldAddress, ReportSearch, Request, Row, Sea
 from rainshed.errors import LimitError, NotFoundError, ServiceError, SettingsError
 from rainshed.server_settings import checked_site_url
 from rainshed.store.runs.layout import GroupLayout, Part
-from rainshed.store.sites import STORES, OtherSite
+from rainshed.store.sites import STORES, OtherSite, url_of
 
 TOKEN_VARIABLE = "RAINSHED_TOKEN"
 INDEX = "/api/index"
@@ -154,7 +154,7 @@ class HttpIndex:
         """The server leaves out its own address, since it may not know ours for it."""
         for column in columns:
             if (row.get(column) or "").startswith(STORES):
-                row[column] = self._site.url + row[column]
+                row[column] = url_of(self._site.url, row[column][1:])
         return row
 
 

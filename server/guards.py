@@ -27,6 +27,8 @@ class Guards:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         received = 0
+        if scope["type"] == "http":
+            scope = _as_routed(scope)
 
         async def counted() -> Message:
             nonlocal received
@@ -44,3 +46,14 @@ class Guards:
             await send(message)
 
         await self._app(scope, receive if scope.get("path") in _STREAMING else counted, headed)
+
+
+def _as_routed(scope: Scope) -> Scope:
+    """Starlette would redirect a last slash, to an address that knows nothing of a proxy."""
+    path, method = scope["path"], scope["method"]
+    if not path.startswith("/stores/"):
+        path = path.rstrip("/") or "/"
+    # Monitors probe these by HEAD. uvicorn leaves the body out.
+    if method == "HEAD" and path in ("/", "/health"):
+        method = "GET"
+    return {**scope, "path": path, "method": method}

@@ -26,4 +26,4 @@ def login(visit: Reading) -> Response:
     """The browser asks for a password, and then sends it with every request."""
     if not visit.caller.token:
         raise UnknownCallerError("Give your token as the password. The user name may be anything.")
-    return RedirectResponse("./", 303)
+    return RedirectResponse(f"{visit.base}/", 303)

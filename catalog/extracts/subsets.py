@@ -27,6 +27,8 @@ def arrays_in(tree: xr.DataTree, group: str | None, variables: Sequence[str]) ->
     ]
     if not nodes:
         names = [f"{node.path.rstrip('/')}/{v}" for node in tree.subtree for v in node.data_vars]
+        if not names:
+            raise NotFoundError("This holds no variables, only attributes. Its page shows them.")
         raise NotFoundError(f"No group has those variables. There are: {_some(names)}.")
     if len(nodes) > 1:
         raise RequestError(f"Choose one group: {_some([node.path for node in nodes])}.")

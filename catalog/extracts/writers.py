@@ -62,6 +62,14 @@ def write_arrays(fields: xr.Dataset, path: Path, format: str, progress: Progress
 
 def write_as_it_is(arrays: xr.Dataset, path: Path) -> None:
     """As netCDF, in the chunks that it has."""
+    arrays = arrays.copy()
+    for variable in arrays.variables.values():
+        # xarray fits a type to the units of times only if it has them all. cftime's are objects.
+        if variable.dtype.kind in "mMO":
+            variable.load()
+            # Times that were packed, as GLM's are, would be rounded or overflow.
+            if {"scale_factor", "add_offset"} & set(variable.encoding):
+                variable.encoding = {}
     compressed = {"zlib": True, "complevel": 1, "shuffle": True}
     encoding = {n: compressed for n, a in arrays.items() if a.ndim and a.dtype.kind in "fiu"}
     try:
