@@ -1,0 +1,83 @@
+"""The one way to read a URL: http, https, ftp, sftp, s3 or file.
+
+BadInputError is for what will never work or is not allowed, and PassingError for what may.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from urllib.parse import unquote
+
+from rainshed.errors import BadInputError
+from rainshed.feeds.offers import Offer
+from rainshed.feeds.remote import ftp, local, s3, sftp, web
+from rainshed.feeds.remote.contract import AbsentError, Body, Entry, Login, Scheme
+from rainshed.feeds.remote.places import Allowed, parts_of, without_secrets
+
+__all__ = [
+    *("AbsentError", "Allowed", "Body", "Entry", "Login"),
+    *("download", "listing", "offers_at", "reading", "without_secrets"),
+]
+
+_SCHEMES: dict[str, Scheme] = {
+    "http": web,
+    "https": web,
+    "ftp": ftp,
+    "sftp": sftp,
+    "s3": s3,
+    "file": local,
+}
+
+
+def download(
+    url: str, allowed: Allowed | None = None, login: Login | None = None
+) -> Iterator[bytes]:
+    """A file's bytes. Give `allowed` whenever the URL came from outside."""
+    with reading(url, allowed=allowed, login=login) as body:
+        yield from body.blocks
+
+
+def reading(
+    url: str,
+    start: int = 0,
+    stop: int | None = None,
+    *,
+    allowed: Allowed | None = None,
+    login: Login | None = None,
+) -> AbstractContextManager[Body]:
+    """A file from `start` to before `stop`. The server may send more: see `Body.start`."""
+    if allowed:
+        allowed.check(url)
+    return _scheme(url).reading(url, start, stop, login or Login(), allowed)
+
+
+def listing(folder: str, prefix: str = "", login: Login | None = None) -> Iterator[Entry]:
+    """What is directly in a folder, and has a name that starts with `prefix`."""
+    for entry in _scheme(folder).listing(folder.rstrip("/") + "/", prefix, login or Login()):
+        is_name = entry.name not in ("", ".", "..") and not set(entry.name) & set("/\0\r\n")
+        if is_name and entry.name.startswith(prefix):
+            yield entry
+
+
+def offers_at(url: str) -> tuple[list[Offer], bool]:
+    """The files at a URL, and whether it names a folder of them."""
+    if _scheme(url) is s3:
+        keys, is_folder = s3.keys_at(url)
+        return [
+            Offer(name, f"s3://{key}", partial(download, f"s3://{key}"), "/".join(folders))
+            for key in keys
+            for _, *folders, name in [key.split("/")]
+        ], is_folder
+    origin = without_secrets(url)
+    name = unquote(origin.rstrip("/").rpartition("/")[2])
+    folder = unquote("/".join(origin.rstrip("/").split("/")[3:-1]))
+    return [Offer(name, origin, partial(download, url), folder)], False
+
+
+def _scheme(url: str) -> Scheme:
+    name = parts_of(url).scheme
+    if name not in _SCHEMES:
+        raise BadInputError(
+            f"{name}:// is not supported; use a path, http(s)://, ftp://, sftp:// or s3://"
+        )
+    return _SCHEMES[name]

@@ -1,0 +1,72 @@
+"""What each kind of server offers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from rainshed.errors import BadInputError, PassingError
+from rainshed.feeds.remote.places import Allowed
+from rainshed.store.raw import BLOCK_BYTES
+
+TIMEOUT_SECONDS = 60
+CONNECT_SECONDS = 15
+
+
+class AbsentError(BadInputError):
+    """The server says that it has no such file or folder."""
+
+
+@dataclass(frozen=True)
+class Login:
+    """For S3, `user` and `password` are the access key and its secret."""
+
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+    key_file: Path | None = None
+    known_hosts: Path | None = None
+    anonymous: bool = False
+    endpoint: str | None = None
+
+
+class Body(NamedTuple):
+    """`start` is where `blocks` begin: 0 from a server that ignores Range. `size` is the file's."""
+
+    blocks: Iterator[bytes]
+    start: int
+    size: int | None
+
+
+class Entry(NamedTuple):
+    """`version` changes when the file does. It is None where a listing does not tell."""
+
+    name: str
+    is_folder: bool = False
+    size: int | None = None
+    version: str | None = None
+
+
+class Scheme(Protocol):
+    def reading(
+        self, url: str, start: int, stop: int | None, login: Login, allowed: Allowed | None
+    ) -> AbstractContextManager[Body]: ...
+
+    def listing(self, folder: str, prefix: str, login: Login) -> Iterator[Entry]: ...
+
+
+def body_of(read: Callable[[int], bytes], start: int, stop: int | None, size: int | None) -> Body:
+    """Of a stream that stands at `start`, and whose end does not prove that all has come."""
+
+    def blocks() -> Iterator[bytes]:
+        place = start
+        while stop is None or place < stop:
+            block = read(BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - place))
+            if not block:
+                if size is not None and place < size:
+                    raise PassingError(f"the download was cut off at byte {place} of {size}")
+                return
+            place += len(block)
+            yield block
+
+    return Body(blocks(), start, size)

@@ -1,0 +1,136 @@
+"""FTP, in passive mode. A path is taken from the server's root."""
+
+import ftplib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rainshed.errors import BadInputError, PassingError
+from rainshed.feeds.remote.contract import (
+    TIMEOUT_SECONDS,
+    AbsentError,
+    Body,
+    Entry,
+    Login,
+    body_of,
+)
+from rainshed.feeds.remote.places import Allowed, parts_of
+from rainshed.feeds.remote.sessions import Sessions
+
+
+@contextmanager
+def reading(
+    url: str, start: int, stop: int | None, login: Login, allowed: Allowed | None
+) -> Iterator[Body]:
+    parts = parts_of(url)
+    with _SESSIONS.borrowed(parts, login) as server:
+        with _errors():
+            server.voidcmd("TYPE I")
+            size = _size(server, parts.path)
+        if start and size is not None and start >= size:
+            yield Body(iter(()), start, size)
+            return
+        with _errors():
+            try:
+                line = server.transfercmd(f"RETR {parts.path}", start or None)
+            except ftplib.error_perm:
+                if not start:
+                    raise
+                line, start, stop = server.transfercmd(f"RETR {parts.path}"), 0, None
+        has_ended = False
+
+        def read(count: int) -> bytes:
+            nonlocal has_ended
+            with _errors():
+                if not (block := line.recv(count)):
+                    has_ended = True
+                    server.voidresp()
+                return block
+
+        with line:
+            yield body_of(read, start, stop, size)
+        if not has_ended:
+            server.close()  # Servers differ in what they say to a transfer that is broken off.
+
+
+def listing(folder: str, prefix: str, login: Login) -> Iterator[Entry]:
+    parts = parts_of(folder)
+    with _SESSIONS.borrowed(parts, login) as server, _errors():
+        server.cwd(parts.path)
+        try:
+            facts = dict(server.mlsd())
+        except ftplib.error_perm:  # vsftpd, for one, has no MLSD.
+            facts = {name.rpartition("/")[2]: {} for name in _names(server)}
+        server.voidcmd("TYPE I")
+        entries = [
+            _entry(server, parts.path, name, known)
+            for name, known in facts.items()
+            if name.startswith(prefix) and known.get("type") not in ("cdir", "pdir")
+        ]
+    yield from entries
+
+
+def _names(server: ftplib.FTP) -> list[str]:
+    try:
+        return server.nlst()
+    except ftplib.error_perm as error:
+        if str(error).startswith("550"):  # So some say that a folder is empty.
+            return []
+        raise
+
+
+def _entry(server: ftplib.FTP, folder: str, name: str, facts: dict[str, str]) -> Entry:
+    if facts.get("type") == "dir":
+        return Entry(name, True)
+    if facts.get("type") == "file" and facts.get("size", "").isdecimal():
+        return Entry(name, False, int(facts["size"]), f"{facts['size']} {facts.get('modify')}")
+    if (size := _size(server, folder + name)) is None:
+        with suppress(ftplib.error_perm):
+            server.cwd(folder + name)
+            return Entry(name, True)
+    changed = None
+    with suppress(ftplib.error_perm):
+        changed = server.sendcmd(f"MDTM {folder}{name}")[4:]
+    return Entry(name, False, size, f"{size} {changed}")
+
+
+def _size(server: ftplib.FTP, path: str) -> int | None:
+    try:
+        return server.size(path)
+    except (ftplib.error_perm, ValueError):
+        return None
+
+
+def _connect(host: str, port: int, login: Login) -> ftplib.FTP:
+    server = ftplib.FTP(timeout=TIMEOUT_SECONDS)
+    try:
+        with _errors():
+            server.connect(host, port)
+            server.login(login.user or "", login.password or "")
+    except BaseException:
+        server.close()
+        raise
+    return server
+
+
+def _is_open(server: ftplib.FTP) -> bool:
+    try:
+        return bool(server.sock and server.voidcmd("NOOP"))
+    except ftplib.all_errors:
+        return False
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    try:
+        yield
+    except ftplib.error_perm as error:
+        if str(error).startswith("550"):
+            raise AbsentError(f"the server answered {error}; check the URL") from None
+        raise BadInputError(f"the server answered {error}; check the user and password") from None
+    except UnicodeError:
+        raise BadInputError("the server has names that are not UTF-8; rename them") from None
+    except ftplib.all_errors as error:
+        raise PassingError(f"FTP failed ({str(error) or 'the server hung up'})") from None
+
+
+_SESSIONS = Sessions(_connect, _is_open, ftplib.FTP.close)
