@@ -19,6 +19,7 @@ from rainshed.catalog.holders import current_file, naming
 from rainshed.catalog.http_index import TOKEN_VARIABLE, HttpIndex
 from rainshed.catalog.in_place import open_wholes
 from rainshed.catalog.index import Index, ReportSearch, Request, Row
+from rainshed.catalog.joined.index import JoinedIndex, index_of
 from rainshed.catalog.reports.client import ReportQuestions
 from rainshed.catalog.reports.shapes import report_nodes
 from rainshed.catalog.requests import parse_search
@@ -45,7 +46,7 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
             self._index = HttpIndex.at(str(where), token or os.environ.get(TOKEN_VARIABLE))
         else:
             settings = Settings.load(where)
-            self._index = SqlIndex(Database.of(settings), settings.roots)
+            self._index = index_of(settings, Database.of(settings))
 
     @classmethod
     def _over(cls, index: Index) -> Self:
@@ -135,6 +136,8 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
             raise RequestError("Give either file= or dataset=.")
         if file is not None:
             files = [current_file(self._index, file)]
+            if isinstance(self._index, JoinedIndex):
+                files += self._index.parts_elsewhere(files[0]["id"])
         else:
             search = parse_search(dataset=dataset, name=name, time=time)
             files = self._index.files(replace(search, current=True))

@@ -120,8 +120,9 @@ def record_outcomes(
         connection.execute(
             """
             UPDATE files SET
-                status = CASE WHEN new.status = 'stored' AND files.held = 0 THEN 'replaced'
-                              ELSE new.status END,
+                status = CASE WHEN new.status = 'stored' AND files.held = 0 AND NOT EXISTS (
+                    SELECT FROM consignments WHERE file_id = files.id AND outcome <> 'replaced'
+                ) THEN 'replaced' ELSE new.status END,
                 dataset = coalesce(new.dataset, files.dataset),
                 other_id = coalesce(new.other_id, files.other_id),
                 items = coalesce((SELECT items FROM files WHERE id = new.other_id), files.items),

@@ -30,7 +30,7 @@ _SEEN = {
         ("files", "descriptions"), "dataset <> ALL({hidden}) AND NOT also_in && {hidden}"
     ),
     "datasets": "name <> ALL({hidden})",
-    "records": "dataset <> ALL({hidden})",
+    **dict.fromkeys(("records", "remote_runs", "consignments"), "dataset <> ALL({hidden})"),
     **dict.fromkeys(
         ("runs", "declarations", "whole_runs", "late_runs"), "dataset <> ALL({hidden})"
     ),

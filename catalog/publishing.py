@@ -207,6 +207,7 @@ def _publish_whole(
         return
     # Selections are written for fields, so what they pass over still has a place.
     allowed = stores.composition.ranked(with_run({"dataset": dataset}, ()), f"{dataset}/{job.name}")
+    allowed = [root for root in allowed if root not in stores.sites]
     name = first_alive(connection, stores, allowed or [DEFAULT_ROOT])
     outdated = {(rival["root"], rival["store_key"]) for rival in rivals}
     outdated = {(root, key) for root, key in outdated if not is_repository(root)}

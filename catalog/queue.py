@@ -126,6 +126,14 @@ class Lease:
             [fault, int(suspect), list(file_ids), self.holder],
         )
 
+    def look_again(self, file_id: int, why: str, seconds: float) -> None:
+        """Put back a job that waits for someone else, which is no failure."""
+        self.connection.execute(
+            "UPDATE jobs SET holder = NULL, due = now() + %s * interval '1 second',"
+            " last_fault = %s, failures = strikes WHERE file_id = %s AND holder = %s",
+            [seconds, why, file_id, self.holder],
+        )
+
     def reclaim(self) -> int:
         """Free the jobs of holders that have died, and return how many there were."""
         freed = self.connection.execute(

@@ -84,12 +84,12 @@ def runs(
     home: Home = None,
 ) -> None:
     """List model runs: whether each is complete or late, and what it lacks."""
+    from rainshed.catalog.joined.index import index_of
     from rainshed.catalog.requests import parse_search
-    from rainshed.catalog.sql_index import SqlIndex
 
     search = parse_search(dataset=dataset, time=time)
     with site_at(home) as (settings, database):
-        rows = SqlIndex(database, settings.roots).runs(search)
+        rows = index_of(settings, database).runs(search)
     if json:
         for row in rows:
             print_json(row)

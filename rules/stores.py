@@ -1,4 +1,4 @@
-"""Which roots a field may be stored on: FDB's `local`, `select` and `dist`, nested freely."""
+"""Which roots a field may be stored on: FDB's `local`, `remote`, `select` and `dist`, nested."""
 
 import hashlib
 import re
@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import yaml
+from pydantic import ValidationError
 
 from rainshed.errors import RuleError
 from rainshed.locations import checked_location
 from rainshed.rules.files import read_rule_file
 from rainshed.rules.routing.patterns import Pattern
+from rainshed.server_settings import OtherSiteSettings
 from rainshed.settings import SETTINGS_FILE, Settings
 
 DEFAULT_ROOT = "store"
@@ -26,8 +28,6 @@ Selection = Mapping[str, Pattern]
 
 
 class Store(Protocol):
-    """Another site's is one more kind of these, whose roots are URLs."""
-
     @property
     def roots(self) -> list[str]:
         """The names of all that it may write to."""
@@ -48,6 +48,13 @@ class Local:
 
     def ranked(self, key: Mapping[str, str], unit: str) -> list[str]:
         return [self.name]
+
+
+@dataclass(frozen=True)
+class Remote(Local):
+    """Another site, which owns what it is sent. Its name is its URL."""
+
+    site: OtherSiteSettings
 
 
 @dataclass(frozen=True)
@@ -131,8 +138,25 @@ class _Reader:
             case "dist":
                 return Dist([self.store(*each) for each in self._listed(keys, "lanes", where)])
             case "remote":
-                raise self._error(where, "is remote, which is not supported. Use local roots")
-        raise self._error(where, f"has the type {kind}. Use local, select or dist")
+                return self._remote(keys, where)
+        raise self._error(where, f"has the type {kind}. Use local, remote, select or dist")
+
+    def _remote(self, keys: dict[str, Any], where: str) -> Store:
+        if "url" not in keys:
+            raise self._error(
+                where,
+                "is remote, and needs the address of a Rainshed site. In place of FDB's host and "
+                'port, write url = "https://HOST:PORT", and give token or token_variable',
+            )
+        given = {k: v for k, v in keys.items() if k not in ("type", "select", "excludes", "schema")}
+        try:
+            site = OtherSiteSettings.model_validate(given)
+        except ValidationError as error:  # Its own text would show the token.
+            fault = error.errors()[0]
+            cause = f"{fault['loc'][0]}: {fault['msg'].removeprefix('Value error, ')}"
+            remedy = "Give url, and token or token_variable"
+            raise self._error(where, f"cannot be used ({cause}). {remedy}") from None
+        return Remote(site.url, site)
 
     def _local(self, keys: dict[str, Any], where: str) -> Store:
         if "spaces" in keys:

@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rainshed.dataset_settings import Format
-from rainshed.errors import RuleError
+from rainshed.errors import RainshedError, RuleError
+from rainshed.rules.remote_stores import other_sites
 from rainshed.rules.stores import DEFAULT_ROOT, load_stores
 from rainshed.settings import Settings
 from rainshed.store.folder_root import FolderRoot
 from rainshed.store.inventory import open_repository
 from rainshed.store.roots import MARKER, Root, open_root
+from rainshed.store.sites import OtherSite
 from rainshed.store.space import Room
 
 _TRUSTED_SECONDS = 5
 _SHUNNED_SECONDS = 20
+_PROBE_SECONDS = 10
 
 
 class Fault(NamedTuple):
@@ -30,6 +33,7 @@ class Fault(NamedTuple):
 class Stores:
     def __init__(self, settings: Settings) -> None:
         self.composition = load_stores(settings)
+        self.sites = other_sites(self.composition)
         self.locations = settings.roots
         self.room = Room(settings)
         self._settings = settings
@@ -54,6 +58,9 @@ class Stores:
     def repository(self) -> Root:
         return open_repository(self._settings)
 
+    def site(self, name: str) -> OtherSite:
+        return OtherSite(name, self.sites[name].secret())
+
     def format_of(self, dataset: str) -> Format:
         return self._formats.get(dataset, "zarr")
 
@@ -64,7 +71,7 @@ class Stores:
         has_gone = not fault and "://" not in self.locations[name] and not self[name].exists(MARKER)
         if has_gone or time.monotonic() >= until:
             try:
-                self[name].probe(should_hold_data=holds_data())
+                self._probe(name, holds_data())
                 self._probes[name] = time.monotonic() + _TRUSTED_SECONDS, None
             except OSError as error:
                 text = f"the store {self.locations[name]} is down: {error.strerror or error}"
@@ -76,3 +83,18 @@ class Stores:
     def doubt(self) -> None:
         """Probe each root again before its next use."""
         self._probes.clear()
+
+    def doubt_sites(self) -> None:
+        """Probe again those that seemed well. One that is down may take long to say so."""
+        for name in self.sites:
+            if not self._probes.get(name, (0, None))[1]:
+                self._probes.pop(name, None)
+
+    def _probe(self, name: str, should_hold_data: bool) -> None:
+        if name not in self.sites:
+            self[name].probe(should_hold_data=should_hold_data)
+            return
+        try:
+            self.site(name).ask("POST", "/api/index/last-event", timeout=_PROBE_SECONDS)
+        except RainshedError as error:
+            raise OSError(errno.EHOSTDOWN, str(error).rstrip(".")) from None

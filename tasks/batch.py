@@ -30,6 +30,8 @@ class Passage:
     expectations: Sequence[str] = ()
     items: int = 0
     duplicate_of: int | None = None
+    # What went to other sites, in words.
+    whereabouts: str | None = None
 
     @property
     def refusals(self) -> list[Finding]:

@@ -25,7 +25,7 @@ from rainshed.rules.schema import Schema
 from rainshed.store.flushing import flush
 from rainshed.store.roots import Root
 from rainshed.store.staging import Decoded
-from rainshed.tasks import expectations, in_place
+from rainshed.tasks import expectations, in_place, remote_stores
 from rainshed.tasks.batch import Batch, Passage
 from rainshed.tasks.retention.foresight import Foresight
 from rainshed.tasks.reviewing import review_uploaded
@@ -40,6 +40,8 @@ _OF_OTHER_PARTS = ("bulletin", "mixture")
 
 def fetch(batch: Batch) -> Batch:
     """Find each file's bytes, and check that they are those that arrived."""
+    if batch.site.store.sites:
+        batch = remote_stores.without_the_awaited(batch)
     return batch.holding(filter(None, (_fetched(batch, file) for file in batch.files)))
 
 
@@ -73,15 +75,18 @@ def validated(site: Site, files: Sequence[Passage]) -> list[Passage]:
 def store(batch: Batch) -> Batch:
     """Publish what passed: a whole store or none of it, but GRIB field by field."""
     candidates = {f.job.file_id: _candidate(f) for f in batch.files if f.decoded.has_data}
+    if batch.site.store.sites:
+        batch, candidates = remote_stores.send(batch, candidates)
     duplicates, deferred = publish(batch.lease.connection, batch.site.store, [*candidates.values()])
     for file_id, fault in deferred.items():
         batch.lease.put_back([file_id], fault, suspect=False)
     items = {file_id: candidate.items for file_id, candidate in candidates.items()}
-    return batch.holding(
+    stored = batch.holding(
         replace(f, items=items.get(f.job.file_id, 0), duplicate_of=duplicates.get(f.job.file_id))
         for f in batch.files
         if f.job.file_id not in deferred
     )
+    return remote_stores.accounted_for(stored) if batch.site.store.sites else stored
 
 
 def record(batch: Batch, flow_run: UUID | None = None) -> list[Row]:
@@ -229,7 +234,7 @@ def _candidate(file: Passage) -> Candidate:
 
 def _outcome(site: Site, file: Passage, observed: Box | None) -> Outcome:
     job = file.job
-    status, reason, quarantine_key = Status.STORED, None, None
+    status, reason, quarantine_key = Status.STORED, file.whereabouts, None
     if file.duplicate_of:
         status = Status.DUPLICATE
     elif file.refusals:

@@ -22,6 +22,7 @@ from rainshed.locations import is_repository
 from rainshed.rules.stores import DEFAULT_ROOT
 from rainshed.store.folders import children
 from rainshed.store.roots import MARKER
+from rainshed.store.sites import is_on_a_site
 from rainshed.store.stores import Stores
 
 if TYPE_CHECKING:
@@ -193,7 +194,9 @@ class Verification:
         recorded = [row["name"] for row in self.connection.execute("SELECT name FROM roots")]
         names = defaultdict(list)
         for name in sorted({DEFAULT_ROOT, *self.stores.composition.roots, *recorded}):
-            if name not in ("raw", "quarantine") and not is_repository(name):
+            if name not in ("raw", "quarantine") and not (
+                is_repository(name) or is_on_a_site(name)
+            ):
                 names[self.stores[name].location].append(name)
         places = {*names, *self.stores.locations.values(), self.stores.repository.location}
         for location, aliases in names.items():

@@ -36,8 +36,13 @@ def write_messages(index: Index, rows: Sequence[Row], path: Path, progress: Prog
         )
     with path.open("wb") as output:
         for number, (file_id, fields) in enumerate(wanted.items(), 1):
-            _Copying(files[file_id], fields, output, path.parent).run()
+            copy_messages(files[file_id], fields, output, path.parent)
             progress(number, len(wanted))
+
+
+def copy_messages(file: Row, wanted: Mapping[int, Row], output: BinaryIO, scratch: Path) -> None:
+    """`file` has `raw`, `name`, `created` and `findings`; `wanted` has each position's `key`."""
+    _Copying(file, wanted, output, scratch).run()
 
 
 class _Copying(Decoding):

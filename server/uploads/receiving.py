@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from rainshed.catalog.consignments import FROM_A_STORE, STORE_ORIGIN
 from rainshed.catalog.upload_accounts import Account, account_of
 from rainshed.catalog.uploads import Member
 from rainshed.errors import RequestError
@@ -71,9 +72,16 @@ def receive(
             yield chunk
 
     wishes, names = _Wishes(visit.caller), []
+    origin = f"upload by {sender}"
     for name, text in query:
-        if name in ("dataset", *_CHECK):
+        if name == FROM_A_STORE:
+            origin = STORE_ORIGIN + sender
+        elif name in ("dataset", *_CHECK):
             wishes.note(name, text)
+        else:  # A misspelt `check` would otherwise store what was only to be checked.
+            raise RequestError(
+                f"The parameter {name[:50]!r} is unknown. They are dataset and check."
+            )
     with Gathering(visit.settings, most) as gathering:
         gathering.room.require(length)
         for part in Form(content_type, counted()):
@@ -86,7 +94,7 @@ def receive(
             elif name := re.split(r"[/\\]", part.filename or "")[-1].strip():
                 if wishes.is_check:
                     gathering.keep_aside()
-                gathering.add(Offer(name, f"upload by {sender}", part.blocks.__iter__))
+                gathering.add(Offer(name, origin, part.blocks.__iter__))
                 names.append(storable(name))
             elif any(part.blocks):  # A browser sends an empty part if no file was chosen.
                 raise RequestError(f"The field file has no file name. {HOW}")

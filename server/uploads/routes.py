@@ -13,7 +13,6 @@ from starlette.requests import ClientDisconnect
 from rainshed.catalog.database import Row
 from rainshed.catalog.upload_accounts import Account, absent, account_of
 from rainshed.catalog.uploads import files_of_upload, upload_row
-from rainshed.errors import RequestError
 from rainshed.server.access import Caller, UnknownCallerError
 from rainshed.server.rendering import page
 from rainshed.server.uploads.receiving import receive
@@ -90,13 +89,6 @@ def report(visit: Anyone, id: Id, key: Key = "") -> Response:
 
 
 def _upload(request: Request, visit: Visit) -> Response:
-    # A misspelt `check` would otherwise store what was only to be checked.
-    if unknown := sorted(
-        set(request.query_params) - {"dataset", "check", "check_only", "check-only"}
-    ):
-        raise RequestError(
-            f"The parameter {unknown[0][:50]!r} is unknown. They are dataset and check."
-        )
     length = request.headers.get("content-length", "")
     taken = receive(
         visit,

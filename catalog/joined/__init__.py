@@ -1,0 +1,1 @@
+"""One index over this site and its remote stores."""

@@ -1,0 +1,53 @@
+"""The other sites in a composition of stores, and which of them a question may concern."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from rainshed.rules.stores import Dist, Remote, Select, Selection, Store
+from rainshed.server_settings import OtherSiteSettings
+
+# The values that some keywords may have. The others may have any.
+Known = Mapping[str, Sequence[str]]
+
+
+def other_sites(store: Store) -> dict[str, OtherSiteSettings]:
+    """By URL, in the order in which they are written."""
+    return {remote.name: remote.site for remote, _ in _reached(store, None, False)}
+
+
+def sites_for(store: Store, known: Known) -> dict[str, bool]:
+    """The URLs of those that may be sent such a key, and whether each is only a lane for it."""
+    sites: dict[str, bool] = {}
+    for remote, is_lane in _reached(store, known, False):
+        sites[remote.name] = is_lane and sites.get(remote.name, True)
+    return sites
+
+
+def _reached(store: Store, known: Known | None, is_lane: bool) -> Iterator[tuple[Remote, bool]]:
+    if isinstance(store, Remote):
+        yield store, is_lane
+    elif isinstance(store, Dist):
+        for lane in store.lanes:
+            yield from _reached(lane, known, is_lane or len(store.lanes) > 1)
+    elif isinstance(store, Select):
+        for choice in store.choices:
+            if known is None:
+                yield from _reached(choice.store, known, is_lane)
+            elif _may_fit(choice.selection, known) and not any(
+                _must_fit(excluded, known) for excluded in choice.excludes
+            ):
+                yield from _reached(choice.store, known, is_lane)
+                if _must_fit(choice.selection, known) and not any(
+                    _may_fit(excluded, known) for excluded in choice.excludes
+                ):
+                    return
+
+
+def _may_fit(selection: Selection, known: Known) -> bool:
+    return all(k not in known or any(map(p.groups, known[k])) for k, p in selection.items())
+
+
+def _must_fit(selection: Selection, known: Known) -> bool:
+    # An empty value asks for keys that lack the keyword, and those fit no selection.
+    return all(
+        k in known and all(v and p.groups(v) for v in known[k]) for k, p in selection.items()
+    )
