@@ -22,6 +22,16 @@ class Bell:
         """Take it before looking, so that what comes in between is not slept through."""
         return self._next[channel]
 
+    @property
+    def is_silenced(self) -> bool:
+        return self._stopping.is_set()
+
+    def silence(self) -> None:
+        """Wake all for the last time, so that they answer before the server stops."""
+        self._stopping.set()
+        for news in self._next.values():
+            news.set()
+
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
@@ -30,7 +40,7 @@ class Bell:
         try:
             yield
         finally:
-            self._stopping.set()
+            self.silence()
             await asyncio.to_thread(listener.join, 2)
 
     def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -48,7 +58,8 @@ class Bell:
 
     def _ring(self, channel: str) -> None:
         self._next[channel].set()
-        self._next[channel] = asyncio.Event()
+        if not self.is_silenced:
+            self._next[channel] = asyncio.Event()
 
 
 async def rung(event: asyncio.Event, seconds: float) -> None:

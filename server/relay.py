@@ -61,12 +61,15 @@ async def products(visit: Relaying, asked: Annotated[Asked, Query()]) -> Respons
         news = visit.host.bell.next_on(PRODUCTS_CHANNEL)
         parcel = await run_in_threadpool(sender.parcel, wish)
         # A new link gets its place at once, or an outage would move its start.
-        if parcel.is_news or not wish.place or (left := deadline - time.monotonic()) <= 0:
+        left = 0 if visit.host.bell.is_silenced else deadline - time.monotonic()
+        if parcel.is_news or not wish.place or left <= 0:
             break
         wish = wish.model_copy(update=parcel.manifest.place._asdict())
         await rung(news, min(left, _GLANCE_SECONDS) if visit.caller.hidden else left)
-    if any(label.is_large for label in parcel.manifest.labels):
-        return StreamingResponse(parcel.blocks, media_type=MEDIA_TYPE)
+    if any(label.is_large for label in (manifest := parcel.manifest).labels):
+        # With a length, neither end has to frame the blocks as chunks.
+        length = len(manifest.line()) + manifest.labels[0].size - manifest.offset
+        return StreamingResponse(parcel.blocks, 200, {"Content-Length": str(length)}, MEDIA_TYPE)
     return Response(b"".join(parcel.blocks), media_type=MEDIA_TYPE)
 
 

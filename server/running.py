@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import uvicorn
@@ -20,10 +21,23 @@ def serve_site(
     files = {"ssl_certfile": server.certificate, "ssl_keyfile": server.private_key}
     tls = {option: settings.path(file) for option, file in files.items() if file}
     app = create_app(settings, database)
-    serve(app, listener, stopping, server_header=False, **tls)
+    serve(app, listener, stopping, app.state.host.bell.silence, server_header=False, **tls)
 
 
-def serve(app: Any, listener: socket.socket, stopping: threading.Event, **options: Any) -> None:
+def serve(
+    app: Any,
+    listener: socket.socket,
+    stopping: threading.Event,
+    on_stop: Callable[[], None] = lambda: None,
+    **options: Any,
+) -> None:
+    """`on_stop` is called before the requests that are under way are waited for."""
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            on_stop()
+            await super().shutdown(sockets)
+
     config = uvicorn.Config(
         app, log_level="warning", timeout_graceful_shutdown=2, timeout_keep_alive=75, **options
     )
@@ -33,7 +47,7 @@ def serve(app: Any, listener: socket.socket, stopping: threading.Event, **option
         raise SettingsError(
             f"The certificate or its key cannot be used ({error}). Check them in [server]."
         ) from None
-    server = uvicorn.Server(config)
+    server = Server(config)
 
     def stop_when_told() -> None:
         stopping.wait()

@@ -43,7 +43,7 @@ class Sender:
     def parcel(self, wish: Wish) -> Parcel:
         """The wish's place is the downstream's word that it has all up to there."""
         with self.database.session() as connection:
-            if self.span:
+            if self.span or (wish.place and wish.place == self._noted):
                 place, has_gap = wish.place or Place(0, None), False
             else:
                 place, has_gap = start_of(connection, wish.place, self.backlog)

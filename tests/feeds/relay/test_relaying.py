@@ -291,3 +291,15 @@ def test_the_collector_shows_each_sites_share_of_the_source(new):
 def replace_name(served, name):
     settings = served.site.settings
     return settings.model_copy(update={"relay": settings.relay.model_copy(update={"name": name})})
+
+
+def test_a_server_that_stops_first_answers_those_who_wait(new_site):
+    with new_site() as upstream, new_site() as downstream, ThreadPoolExecutor(1) as thread:
+        with Served(upstream) as served:
+            taking = Request(downstream.settings, downstream.database, link(served))
+            taking.step(wait=0)
+            upstream.connection.execute("UPDATE links SET seen = '2000-01-01'")
+            waiting = thread.submit(taking.step)
+            while not upstream.database.rows("SELECT FROM links WHERE seen > '2001-01-01'"):
+                time.sleep(0.01)
+        assert waiting.result().manifest.labels == []
