@@ -66,7 +66,8 @@ async def products(visit: Relaying, asked: Annotated[Asked, Query()]) -> Respons
             break
         wish = wish.model_copy(update=parcel.manifest.place._asdict())
         await rung(news, min(left, _GLANCE_SECONDS) if visit.caller.hidden else left)
-    if any(label.is_large for label in (manifest := parcel.manifest).labels):
+    manifest = parcel.manifest
+    if any(label.is_large for label in manifest.labels):
         # With a length, neither end has to frame the blocks as chunks.
         length = len(manifest.line()) + manifest.labels[0].size - manifest.offset
         return StreamingResponse(parcel.blocks, 200, {"Content-Length": str(length)}, MEDIA_TYPE)
