@@ -1,6 +1,7 @@
 """`Catalog`: what a notebook uses."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -24,7 +25,7 @@ from rainshed.catalog.reports.client import ReportQuestions
 from rainshed.catalog.reports.shapes import report_nodes
 from rainshed.catalog.requests import parse_search
 from rainshed.catalog.sql_index import SqlIndex
-from rainshed.errors import NotFoundError, RequestError
+from rainshed.errors import NotFoundError, RequestError, SettingsError
 from rainshed.settings import Settings
 from rainshed.store.reports import TABLES
 
@@ -44,6 +45,8 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
             self._index = SqlIndex(Database(str(where)))
         elif "://" in str(where):
             self._index = HttpIndex.at(str(where), token or os.environ.get(TOKEN_VARIABLE))
+        elif isinstance(where, str) and re.fullmatch(r"[\w.-]+:\d+/?", where):
+            raise SettingsError(f"{where} has no scheme. Write https://{where} or http://{where}.")
         else:
             settings = Settings.load(where)
             self._index = index_of(settings, Database.of(settings))

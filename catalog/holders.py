@@ -20,7 +20,7 @@ def current_file(index: Index, file: int | str) -> Row:
         return index.files(Search(ids=[holder]))[0]
     row = _latest_arrival(index, file)
     reason = f": {row['reason']}" if row["reason"] else "."
-    raise NotFoundError(f"{row['name']} has no data to open. It is {row['status']}{reason}")
+    raise NotFoundError(f"{row['name']} has no data to open ({row['status']}){reason}")
 
 
 def naming(file: int | str, search: Search) -> Search:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
@@ -38,6 +39,14 @@ _ROUTERS = (
 )
 
 
+class _WithTokens(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Whether a route needs a token depends on the site, so each may be given one or none."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return document | {"security": [{}, {"token": []}]}
+
+
 def create_app(settings: Settings, database: Database) -> FastAPI:
     host = Host(settings, Pool(database, settings.server.query_seconds), Bell(database))
 
@@ -48,13 +57,14 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
         host.pool.close()
 
     # FastAPI's own pages load their scripts from another host.
-    app = FastAPI(
+    app = _WithTokens(
         title="Rainshed",
         version=version("rainshed"),
         lifespan=lifespan,
         responses=REFUSALS,
         docs_url=None,
         redoc_url=None,
+        servers=[{"url": settings.server.url}] if settings.server.url else None,
     )
     app.state.host = host
     for router in _ROUTERS:

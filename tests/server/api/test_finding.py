@@ -181,6 +181,8 @@ def test_a_wrong_address_is_told(served):
         Catalog("http://127.0.0.1:9").datasets()
     with pytest.raises(ServiceError, match="site's own address"):
         Catalog(f"{served.url}/datasets/gfs").datasets()
+    with pytest.raises(SettingsError, match="has no scheme"):
+        Catalog("127.0.0.1:9")
     with pytest.raises(SettingsError, match="token=") as refusal:
         Catalog("https://me:secret@127.0.0.1")
     assert "secret" not in str(refusal.value)
