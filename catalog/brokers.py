@@ -1,12 +1,40 @@
 """What subscriptions to brokers have yet to fetch, and what became of their messages."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from rainshed.catalog.database import Connection, Database, Row, one
 from rainshed.names import storable
+
+
+class Queue(NamedTuple):
+    """`bindings` are pairs of an exchange and a key. It is known to have been there at `heard`."""
+
+    name: str
+    bindings: Sequence[tuple[str, str]] = ()
+    heard: datetime | None = None
+
+
+def queue_of(connection: Connection, subscription: str) -> Queue | None:
+    row = connection.execute(
+        """
+        SELECT name, bindings, greatest(bound, (
+            SELECT max(latest) FROM message_counts WHERE subscription = broker_queues.subscription
+        )) AS heard FROM broker_queues WHERE subscription = %s
+        """,
+        [subscription],
+    ).fetchone()
+    return Queue(row["name"], [*map(tuple, row["bindings"])], row["heard"]) if row else None
+
+
+def keep_queue(connection: Connection, subscription: str, queue: Queue) -> None:
+    connection.execute(
+        "INSERT INTO broker_queues VALUES (%s, %s, %s::jsonb) ON CONFLICT (subscription)"
+        " DO UPDATE SET bindings = excluded.bindings, bound = now()",
+        [subscription, queue.name, json.dumps(queue.bindings)],
+    )
 
 
 def add_awaited(connection: Connection, subscription: str, host: str, announcement: bytes) -> int:
@@ -72,20 +100,27 @@ def count_messages(connection: Connection, subscription: str, counts: Mapping[st
         )
 
 
-def message_counts(database: Database) -> list[Row]:
-    return database.rows(
+def message_counts(database: Database) -> dict[str, dict[str, int]]:
+    """By subscription, and then by outcome."""
+    rows = database.rows(
         """
-        SELECT subscription, outcome, messages, latest FROM message_counts
-        UNION ALL SELECT subscription, 'awaited', count(*), max(since) FROM awaited GROUP BY 1
-        ORDER BY 1, 2
+        SELECT subscription, json_object_agg(outcome, messages ORDER BY outcome) AS counts FROM (
+            SELECT subscription, outcome, messages FROM message_counts
+            UNION ALL SELECT subscription, 'awaited', count(*) FROM awaited GROUP BY 1
+        ) AS counted GROUP BY 1 ORDER BY 1
         """
     )
+    return {row["subscription"]: row["counts"] for row in rows}
 
 
 def download_problems(database: Database) -> list[str]:
     rows = database.rows(
-        "SELECT subscription, host, count(*), max(fault) AS fault FROM awaited"
-        " WHERE fault IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC LIMIT 10"
+        """
+        SELECT subscription, host, count(*), coalesce(max(fault), 'they have waited for over an '
+            'hour; if that subscription was changed or removed, put it back') AS fault
+        FROM awaited WHERE fault IS NOT NULL OR due < now() - interval '1 hour'
+        GROUP BY 1, 2 ORDER BY 3 DESC LIMIT 10
+        """
     )
     return [
         f"{row['count']:,} of the downloads from {row['host'] or 'local folders'} for "

@@ -79,19 +79,24 @@ def route(
 
 def check(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Tables to check. Default: all of the site's rules.")
+        list[Path] | None,
+        typer.Argument(help="Tables, or sr3's subscribe/*.conf. Default: all of the site's rules."),
     ] = None,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Name the file and line of each fault and trap in the rules. Exits 1 if there is any."""
+    from rainshed.rules.sarracenia.checking import remarks_on_config
+    from rainshed.rules.sarracenia.files import SUBSCRIBE
     from rainshed.settings import Settings
     from rainshed.tasks.checking import check_site, what_is_ingested
     from rainshed.tasks.routing.routes import Routes
 
     if files:
-        table = Routes.read(files, Path(), files[0].absolute().parent).table
-        remarks = table.remarks
+        tables = [file for file in files if file.absolute().parent.name != SUBSCRIBE]
+        table = Routes.read(tables, Path(), files[0].absolute().parent).table
+        configs = [file.absolute() for file in files if file not in tables]
+        remarks = table.remarks + [each for file in configs for each in remarks_on_config(file)]
     else:
         remarks, table = check_site(Settings.load(home))
     _print_remarks(remarks, json)

@@ -97,6 +97,10 @@ def status(json: AsJson = False, home: Home = None) -> None:
             ("given up", counted(given_up, "action") + " (`rainshed retry`)" if given_up else None),
             *((name, f"{count:,}") for name, count in state["files"].items() if name != "waiting"),
             *_space_lines(state),
+            *(
+                ("messages", f"{name}: " + ", ".join(f"{n:,} {what}" for what, n in counts.items()))
+                for name, counts in state["messages"].items()
+            ),
             *(("silent", line) for line in state["silent"]),
             *(("problem", problem) for problem in state["problems"]),
         ]

@@ -82,6 +82,10 @@ class BrokerSettings(Section):
         return parts.port or _PORTS[parts.scheme]
 
     @property
+    def path(self) -> str:
+        return unquote(urlsplit(self.url).path[1:])
+
+    @property
     def user(self) -> str | None:
         return unquote(urlsplit(self.url).username or "") or None
 
@@ -110,6 +114,7 @@ class SubscribeSettings(BrokerSettings):
     config: Path | None = None
     accept: Texts = ()
     reject: Texts = ()
+    expire_minutes: Seconds = Field(24 * 60, le=10**6)
 
     @property
     def name(self) -> str:
@@ -151,6 +156,13 @@ class PublishSettings(BrokerSettings):
         return " ".join(
             part for part in (self.url, self.topic or self.exchange, self.dataset) if part
         )
+
+    def require_address(self, server_url: str | None) -> None:
+        if not (self.base_url or server_url):
+            raise SettingsError(
+                f"What is announced to {self.url} needs an address. Set server.url, or give "
+                "base_url if another server serves the raw store."
+            )
 
     @model_validator(mode="after")
     def _check_broker(self) -> Self:

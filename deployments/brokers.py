@@ -8,6 +8,7 @@ from rainshed.broker_settings import PublishSettings, SubscribeSettings
 from rainshed.catalog.database import Database
 from rainshed.deployments.child import run_child
 from rainshed.feeds.keeping_up import Step, keep_up
+from rainshed.rules.sarracenia.subscriptions import subscriptions
 from rainshed.settings import Settings
 
 # Each is made of the settings, a database and its entry. It has `step`, which returns within a
@@ -24,7 +25,7 @@ _CLIENTS = {
 
 def main(stopping: threading.Event) -> None:
     settings = Settings.in_force()
-    for entry in (*settings.subscribe, *settings.publish):
+    for entry in (*subscriptions(settings), *settings.publish):
         arguments = [settings, entry, stopping]
         threading.Thread(target=stay_connected, args=arguments, daemon=True).start()
     # They are not waited for: nothing is acknowledged before it is durable.

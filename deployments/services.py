@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from rainshed.catalog import health
+from rainshed.catalog.brokers import message_counts
 from rainshed.catalog.database import OUTAGES, Database, Row
 from rainshed.catalog.files import FILES_QUERY, located
 from rainshed.catalog.records.writing import write_records
@@ -29,6 +30,7 @@ def site_status(settings: Settings, database: Database) -> dict[str, Any]:
     return state | {
         "problems": warnings + state["problems"],
         "silent": [str(pulse) for pulse in pulses(database, settings.dataset) if pulse.is_silent],
+        "messages": message_counts(database),
         "paused": bool(room.lack_for_intake()),
         "disks": disks,
         "use": {"datasets": dataset_sizes(database.connection())} | health.other_sizes(database),

@@ -22,6 +22,7 @@ from rainshed.deployments.ports import Port
 from rainshed.deployments.presence import Running, publish_running, take_home
 from rainshed.errors import ServiceError, SettingsError
 from rainshed.feeds.keeping_up import forget_connections
+from rainshed.rules.sarracenia.subscriptions import entries_of
 from rainshed.server_settings import is_loopback
 from rainshed.settings import Settings
 
@@ -66,7 +67,7 @@ class Supervisor:
             self._services.append(_Service("watcher", "watcher"))
             if settings.request or settings.send or settings.report:
                 self._services.append(_Service("relay", "relay"))
-            if settings.subscribe or settings.publish:
+            if entries_of(settings) or settings.publish:
                 self._services.append(_Service("brokers", "brokers"))
             server = settings.server
             # A proxy knows one port only.
@@ -181,12 +182,14 @@ class Supervisor:
 def _check_rules(settings: Settings) -> None:
     """A worker would find a fault in these only after seconds of imports."""
     from rainshed.rules.relay import check_relay
+    from rainshed.rules.sarracenia.checking import check_brokers
     from rainshed.rules.schema import load_schema
     from rainshed.rules.suites import load_suites
 
     load_schema(settings.rules)
     load_suites(settings.rules)
     check_relay(settings)
+    check_brokers(settings)
 
 
 def _prefect_port(settings: Settings) -> Port:

@@ -8,6 +8,8 @@ from rainshed.rules.profile import PROFILE_FILE, load_profiles
 from rainshed.rules.purge.loading import load_purge_rules
 from rainshed.rules.relay import check_relay
 from rainshed.rules.routing.table import Table
+from rainshed.rules.sarracenia.checking import remarks_on_brokers
+from rainshed.rules.sarracenia.files import SR3_FILES
 from rainshed.rules.schema import load_schema
 from rainshed.rules.scour import load_scour_rules
 from rainshed.rules.stores import FDB_CONFIG
@@ -30,6 +32,7 @@ _KNOWN = (
     "scour.conf",
     FTP_EVENTS,
     "scour_excludes.conf",
+    *SR3_FILES,
 )
 
 
@@ -51,7 +54,7 @@ def check_site(settings: Settings) -> tuple[list[Remark], Table]:
         read_declarations(settings.dataset)
     with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
         check_relay(settings)
-    remarks += _of_retention(settings) + _of_ftp(settings)
+    remarks += _of_retention(settings) + _of_ftp(settings) + remarks_on_brokers(settings)
     named = {settings.path(file) for file in settings.routing.tables}
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:

@@ -26,3 +26,11 @@ CREATE TABLE message_counts (
     latest       timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (subscription, outcome)
 );
+
+-- Each subscription's queue at an AMQP broker, which cannot be asked what a queue is bound to.
+CREATE TABLE broker_queues (
+    subscription text PRIMARY KEY,
+    name         text NOT NULL,
+    bindings     jsonb NOT NULL,
+    bound        timestamptz NOT NULL DEFAULT now()
+);

@@ -13,7 +13,7 @@ from rainshed.catalog.database import Database, Row
 from rainshed.catalog.products import PRODUCTS_CHANNEL, Arrived
 from rainshed.catalog.relay.links import Link, Miss, Place
 from rainshed.catalog.relay.log import products_after, start_of
-from rainshed.errors import PassingError, SettingsError
+from rainshed.errors import PassingError
 from rainshed.feeds.relay.parcels import forgotten
 from rainshed.product import Product
 from rainshed.rules.relay import Selection
@@ -44,14 +44,8 @@ class Outgoing(NamedTuple):
 
 
 def base_url_of(settings: Settings, entry: PublishSettings) -> str:
-    if entry.base_url:
-        return entry.base_url
-    if not settings.server.url:
-        raise SettingsError(
-            f"What is announced to {entry.url} needs an address. Set server.url, or give base_url "
-            "if another server serves the raw store."
-        )
-    return f"{settings.server.url}{STORES}/raw"
+    entry.require_address(settings.server.url)
+    return entry.base_url or f"{settings.server.url}{STORES}/raw"
 
 
 class Follower:

@@ -106,6 +106,9 @@ class Intake:
         """What to count it as, if its data is no longer wanted."""
         return None
 
+    def login_for(self, announcement: Announcement) -> remote.Login:
+        return remote.Login(anonymous=self._entry.anonymous)
+
     def close(self) -> None:
         self._is_closed = True
         for threads in self._threads.values():
@@ -126,7 +129,7 @@ class Intake:
             self._retire_idle_threads()
             self._threads[lane] = ThreadPoolExecutor(self._entry.downloads)
         keeper = partial(self._keep, announcement)
-        login = remote.Login(anonymous=self._entry.anonymous)
+        login = self.login_for(announcement)
         download.future = self._threads[lane].submit(
             fetch, announcement, self._allowed, keeper, login
         )

@@ -1,0 +1,1 @@
+"""Sarracenia over AMQP: its messages, and subscribing and publishing."""

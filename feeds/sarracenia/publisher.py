@@ -1,0 +1,71 @@
+"""Announcing this site's products to a Sarracenia broker."""
+
+import time
+from collections.abc import Sequence
+
+import amqp
+
+from rainshed.broker_settings import PublishSettings
+from rainshed.catalog.database import Database
+from rainshed.errors import ServiceError
+from rainshed.feeds.brokers.following import Follower, Outgoing
+from rainshed.feeds.sarracenia.connection import TIMEOUT_SECONDS, Line, broker_errors
+from rainshed.feeds.sarracenia.messages import written
+from rainshed.settings import Settings
+
+_PERSISTENT = 2
+
+
+class Publisher:
+    def __init__(self, settings: Settings, database: Database, entry: PublishSettings) -> None:
+        # First, so that its place is kept from now even if the broker is down.
+        self._follower = Follower(settings, database, entry)
+        self._line = Line(settings, entry)
+        self.close = self._line.close
+        self._exchange = entry.exchange or f"xs_{self._line.user}"
+        self._prefix = entry.topic_prefix.strip(" .")
+        self._sent = 0
+        self._unconfirmed: set[int] = set()
+        try:
+            with broker_errors():
+                self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def step(self) -> None:
+        with broker_errors():
+            self._line.listen()
+            self._follower.step(self._announce, keep_alive=self._line.listen)
+
+    def _prepare(self) -> None:
+        channel = self._line.channel
+        try:
+            channel.exchange_declare(self._exchange, "topic", passive=True)
+        except amqp.NotFound:
+            channel.exchange_declare(self._exchange, "topic", durable=True, auto_delete=False)
+        except amqp.AccessRefused:
+            pass  # A source may be allowed to write to it, and no more.
+        channel.confirm_select()
+        channel.events["basic_ack"].add(self._confirmed)
+        channel.events["basic_nack"].add(self._refused)
+
+    def _announce(self, products: Sequence[Outgoing]) -> None:
+        for outgoing in products:
+            topic, body = written(outgoing, self._prefix, self._line.user)
+            message = amqp.Message(body, content_type="application/json", delivery_mode=_PERSISTENT)
+            self._sent += 1
+            self._unconfirmed.add(self._sent)
+            self._line.channel.basic_publish(message, self._exchange, topic)
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while self._unconfirmed:
+            if not self._line.listen(1) and time.monotonic() > deadline:
+                raise ServiceError("the broker confirms nothing. Check its disk and its memory.")
+
+    def _confirmed(self, tag: int, is_for_all_before: bool) -> None:
+        if is_for_all_before:
+            self._unconfirmed = {each for each in self._unconfirmed if each > tag}
+        self._unconfirmed.discard(tag)
+
+    def _refused(self, *_: object) -> None:
+        raise ServiceError("the broker refused a message. Check whether a queue of its is full.")

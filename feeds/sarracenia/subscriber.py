@@ -1,0 +1,99 @@
+"""Taking what a Sarracenia broker announces."""
+
+import secrets
+from contextlib import ExitStack
+
+import amqp
+
+from rainshed.broker_settings import SubscribeSettings
+from rainshed.catalog.brokers import Queue, keep_queue, queue_of
+from rainshed.catalog.database import Database
+from rainshed.catalog.relay.links import Link, Miss
+from rainshed.feeds import remote
+from rainshed.feeds.brokers.announcements import Announcement
+from rainshed.feeds.brokers.intake import Intake
+from rainshed.feeds.sarracenia.connection import Line, broker_errors
+from rainshed.feeds.sarracenia.messages import read
+from rainshed.rules.sarracenia.credentials import Credentials
+from rainshed.rules.sarracenia.subscriptions import config_of, plan_of
+from rainshed.settings import Settings
+
+_LARGEST_GROUP = 200
+_MOST_BYTES = 32 * 2**20
+_LONGEST_EXPIRY_MILLISECONDS = 10 * 365 * 86400 * 1000
+_GONE = "our queue at the broker had expired or been deleted, with any messages after this time"
+
+
+class _Intake(Intake):
+    def __init__(
+        self, settings: Settings, database: Database, entry: SubscribeSettings, known: Credentials
+    ) -> None:
+        super().__init__(settings, database, entry)
+        self._credentials = known
+
+    def login_for(self, announcement: Announcement) -> remote.Login:
+        if known := self._credentials.of(announcement.urls[0]):
+            return remote.Login(known.user, known.password, known.key_file)
+        return super().login_for(announcement)
+
+
+class Subscriber:
+    def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
+        config = config_of(settings, entry)
+        self._plan = plan_of(entry, config)
+        self._received: list[amqp.Message] = []
+        self._size = 0
+        with ExitStack() as opened, broker_errors():
+            self._intake = _Intake(settings, database, entry, Credentials(config.file))
+            opened.callback(self._intake.close)
+            self._line = Line(settings, entry)
+            opened.callback(self._line.close)
+            self.queue = self._prepare_queue(database, entry)
+            self._line.channel.basic_qos(0, 2 * _LARGEST_GROUP, False)
+            self._line.channel.basic_consume(self.queue, callback=self._receive)
+            self.close = opened.pop_all().close
+
+    def step(self) -> None:
+        with broker_errors():
+            wait = 0.02 if self._intake.is_busy else 0.25
+            while self._has_room() and self._line.listen(0 if self._received else wait):
+                pass
+            group, self._received, self._size = self._received, [], 0
+            accepts = self._plan.accepts
+            self._intake.take([read(_body(each), each.headers or {}, accepts) for each in group])
+            if group:
+                self._line.channel.basic_ack(group[-1].delivery_tag, multiple=True)
+
+    def _has_room(self) -> bool:
+        return len(self._received) < _LARGEST_GROUP and self._size < _MOST_BYTES
+
+    def _receive(self, message: amqp.Message) -> None:
+        self._received.append(message)
+        self._size += len(message.body)
+
+    def _prepare_queue(self, database: Database, entry: SubscribeSettings) -> str:
+        channel, connection = self._line.channel, database.connection()
+        if not (queue := queue_of(connection, entry.name)):
+            # Sarracenia's brokers let a user declare only queues whose names start so.
+            queue = Queue(entry.queue or f"q_{self._line.user}.rainshed.{secrets.token_hex(8)}")
+            keep_queue(connection, entry.name, queue)
+        try:
+            # One that sr3 made has other arguments, and could not be declared again.
+            channel.queue_declare(queue.name, passive=True)
+        except amqp.NotFound:
+            if queue.bindings and queue.heard:
+                gap = Miss("", "ANY", queue.heard, "", 0, _GONE)
+                Link(entry.name, False, "ANY", "").note(connection, entry.name, [gap])
+            expiry = min(round(self._plan.expire_seconds * 1000), _LONGEST_EXPIRY_MILLISECONDS)
+            arguments = {"x-expires": expiry} if expiry else {}
+            channel.queue_declare(queue.name, durable=True, auto_delete=False, arguments=arguments)
+        for exchange, key in self._plan.bindings:
+            channel.queue_bind(queue.name, exchange, key)
+        for exchange, key in set(queue.bindings) - set(self._plan.bindings):
+            channel.queue_unbind(queue.name, exchange, key)
+        keep_queue(connection, entry.name, Queue(queue.name, self._plan.bindings))
+        return queue.name
+
+
+def _body(message: amqp.Message) -> bytes:
+    return message.body.encode() if isinstance(message.body, str) else bytes(message.body)

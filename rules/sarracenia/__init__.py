@@ -1,0 +1,1 @@
+"""What a subscription to Sarracenia takes, from rainshed.toml or from sr3's own files."""

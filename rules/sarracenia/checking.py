@@ -1,0 +1,98 @@
+"""What `rainshed check` says of subscribing and publishing over AMQP."""
+
+from collections import Counter
+from pathlib import Path
+
+from rainshed.broker_settings import PublishSettings, SubscribeSettings
+from rainshed.errors import RuleError
+from rainshed.rules.files import Place, Remark, noting_faults
+from rainshed.rules.relay import Selection
+from rainshed.rules.sarracenia.config import Config, read_config
+from rainshed.rules.sarracenia.credentials import Credentials
+from rainshed.rules.sarracenia.subscriptions import (
+    completed,
+    config_of,
+    entries_of,
+    plan_of,
+)
+from rainshed.settings import SETTINGS_FILE, Settings
+from rainshed.wording import counted
+
+
+def check_brokers(settings: Settings) -> None:
+    if faults := [str(each) for each in remarks_on_brokers(settings) if each.severity == "fault"]:
+        raise RuleError("\n".join(faults))
+
+
+def remarks_on_brokers(settings: Settings) -> list[Remark]:
+    remarks: list[Remark] = []
+    place, names = Place(settings.home / SETTINGS_FILE), Counter[str]()
+    for given in entries_of(settings):
+        if given.config or given.protocol == "amqp":
+            config = config_of(settings, given)
+            at = Place(config.file) if given.config else place
+            names.update(each.name for each in _checked(given, config, at, remarks))
+    for name in (name for name, count in names.items() if count > 1):
+        message = f"Two subscriptions are to {name}. Join them, or give each its own queue."
+        remarks.append(Remark(place, message))
+    for to in settings.publish:
+        if to.protocol == "amqp":
+            with noting_faults(place, remarks):
+                remarks += _on_publishing(settings, to, place)
+    # Each file reads the defaults.
+    return list(dict.fromkeys(remarks))
+
+
+def remarks_on_config(file: Path) -> list[Remark]:
+    """Of one of sr3's files, wherever it lies."""
+    remarks: list[Remark] = []
+    _checked(SubscribeSettings(config=file), read_config(file), Place(file), remarks)
+    return remarks
+
+
+def _checked(
+    given: SubscribeSettings, config: Config, place: Place, remarks: list[Remark]
+) -> list[SubscribeSettings]:
+    remarks += config.remarks
+    entries: list[SubscribeSettings] = []
+    if all(remark.severity != "fault" for remark in config.remarks):
+        with noting_faults(place, remarks):
+            Credentials(config.file)
+            for entry in (entries := completed(given, config)):
+                entry.secret()
+                remarks += _on_subscribing(given, entry, config, place)
+    return entries
+
+
+def _on_subscribing(
+    given: SubscribeSettings, entry: SubscribeSettings, config: Config, place: Place
+) -> list[Remark]:
+    plan = plan_of(entry, config)
+    if not entry.fetch_from:
+        message = f"Only inline content is taken from {entry.url}. Give fetch_from."
+        return [Remark(place, message, "trap")]
+    if not given.config:
+        return []
+    topics = ", ".join(f"{key} of {exchange}" for exchange, key in plan.bindings)
+    notes = [
+        f"It takes {topics} from {entry.url}, through {counted(len(plan.masks), 'pattern')}; "
+        f"what none matches is {'accepted' if plan.accepts_unmatched else 'rejected'}."
+    ]
+    if not given.fetch_from:
+        notes.append(
+            f"Files are fetched only from {' and '.join(entry.fetch_from)}. To allow others, add "
+            f'a [[subscribe]] with config = "{given.config}" and fetch_from.'
+        )
+    if entry.queue and not given.queue:
+        notes.append(f"An sr3 that reads {entry.queue} too takes some of its messages. Stop it.")
+    return [Remark(place, note, "note") for note in notes]
+
+
+def _on_publishing(settings: Settings, entry: PublishSettings, place: Place) -> list[Remark]:
+    entry.secret()
+    entry.require_address(settings.server.url)
+    Selection(entry.feed, entry.pattern)
+    if entry.base_url or settings.server.is_open:
+        return []
+    message = f"Subscribers to {entry.url} have no token to fetch with. Set server.public = true."
+    return [Remark(place, message, "trap")]

@@ -1,0 +1,141 @@
+"""A site's subscriptions, with those that sr3's files give, and what each one takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rainshed.broker_settings import BrokerSettings, SubscribeSettings
+from rainshed.errors import RuleError
+from rainshed.rules.sarracenia.config import (
+    ANONYMOUS,
+    Binding,
+    Config,
+    Mask,
+    mask,
+    read_config,
+)
+from rainshed.rules.sarracenia.credentials import Credentials
+from rainshed.rules.sarracenia.files import SUBSCRIBE
+from rainshed.settings import Settings
+
+_LONGEST_NAME_BYTES = 255
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`bindings` are pairs of an exchange and a key. An `expire_seconds` of 0 is never."""
+
+    bindings: Sequence[tuple[str, str]]
+    masks: Sequence[Mask]
+    accepts_unmatched: bool
+    expire_seconds: float
+
+    def accepts(self, url: str) -> bool:
+        deciding = (each.accepts for each in self.masks if each.matches(url))
+        return next(deciding, self.accepts_unmatched)
+
+
+def subscriptions(settings: Settings) -> list[SubscribeSettings]:
+    """Of every protocol, each with its broker's URL."""
+    return [
+        each
+        for entry in entries_of(settings)
+        for each in completed(entry, _sound(config_of(settings, entry)))
+    ]
+
+
+def entries_of(settings: Settings) -> list[SubscribeSettings]:
+    """Those of rainshed.toml, and one for each file in `rules/subscribe` that they do not name."""
+    named = {_file_of(settings, each).resolve() for each in settings.subscribe if each.config}
+    return list(settings.subscribe) + [
+        SubscribeSettings(config=file.relative_to(settings.rules))
+        for file in sorted((settings.rules / SUBSCRIBE).glob("[!.]*.conf"))
+        if file.resolve() not in named
+    ]
+
+
+def config_of(settings: Settings, entry: SubscribeSettings) -> Config:
+    """An entry that names no file has an empty one."""
+    file = _file_of(settings, entry)
+    return read_config(file) if entry.config else Config(file, bindings=[Binding("#")])
+
+
+def completed(entry: SubscribeSettings, config: Config) -> list[SubscribeSettings]:
+    """One for each of its file's brokers, unless the entry names another."""
+    if not entry.config:
+        return [entry]
+    firsts: dict[str, SubscribeSettings] = {}
+    for binding in config.bindings:
+        if not (given := entry if entry.url else binding.broker) or given.protocol != "amqp":
+            raise RuleError(
+                f"{config.file} needs a line such as `broker amqps://user@host/` above subtopic."
+            )
+        broker = _logged_in(entry, given, config)
+        host = f"[{broker.host}]" if ":" in broker.host else broker.host
+        completion = {
+            "url": broker.url,
+            "password": entry.password or broker.password,
+            "queue": entry.queue or binding.queue,
+            "fetch_from": entry.fetch_from or (f"https://{host}", f"http://{host}"),
+        }
+        firsts.setdefault(broker.url.rstrip("/"), entry.model_copy(update=completion))
+    return list(firsts.values())
+
+
+def plan_of(entry: SubscribeSettings, config: Config) -> Plan:
+    """The entry's own topics replace its file's, and its patterns go before the file's."""
+    masks = [mask(pattern, accepts=False) for pattern in entry.reject]
+    masks += [mask(pattern, accepts=True) for pattern in entry.accept]
+    given = [each for each in _sound(config).bindings if _is_at(each.broker, entry)]
+    given = given or config.bindings
+    given = [given[0]._replace(subtopic=topic.strip()) for topic in entry.topics] or given
+    is_set = "expire_minutes" in entry.model_fields_set or config.expire_seconds is None
+    if len((entry.queue or "").encode()) > _LONGEST_NAME_BYTES:
+        raise RuleError(f"The queue's name is over {_LONGEST_NAME_BYTES} bytes. Shorten it.")
+    return Plan(
+        list(dict.fromkeys(_bound(entry, each) for each in given)),
+        masks + config.masks,
+        config.accepts_unmatched and not entry.accept,
+        entry.expire_minutes * 60 if is_set else config.expire_seconds or 0,
+    )
+
+
+def _file_of(settings: Settings, entry: SubscribeSettings) -> Path:
+    return settings.rules / (entry.config or Path(SUBSCRIBE, "none")).expanduser()
+
+
+def _sound(config: Config) -> Config:
+    if faults := [str(remark) for remark in config.remarks if remark.severity == "fault"]:
+        raise RuleError("\n".join(faults))
+    return config
+
+
+def _is_at(broker: BrokerSettings | None, entry: SubscribeSettings) -> bool:
+    return bool(
+        broker
+        and (broker.host, broker.port, broker.path) == (entry.host, entry.port, entry.path)
+        and broker.user == entry.user
+    )
+
+
+def _logged_in(entry: SubscribeSettings, broker: BrokerSettings, config: Config) -> BrokerSettings:
+    if entry.password or entry.password_variable:
+        return broker
+    broker = (known := Credentials(config.file)).completing(broker)
+    if not broker.password and broker.user not in (None, ANONYMOUS):
+        raise RuleError(f"{broker.url} has no password in {known.file}. Copy sr3's file there.")
+    return broker
+
+
+def _bound(entry: SubscribeSettings, binding: Binding) -> tuple[str, str]:
+    # sr3's default for a user with an account is that user's own exchange.
+    is_own = entry.config and entry.user not in (None, ANONYMOUS)
+    default = f"xs_{entry.user}" if is_own else "xpublic"
+    default += f"_{binding.suffix}" if binding.suffix else ""
+    is_set = "topic_prefix" in entry.model_fields_set or binding.prefix is None
+    prefix = entry.topic_prefix if is_set else binding.prefix or ""
+    exchange = entry.exchange or binding.exchange or default
+    key = ".".join(part for part in (prefix.strip(" ."), binding.subtopic) if part)
+    if max(len(key.encode()), len(exchange.encode())) > _LONGEST_NAME_BYTES:
+        raise RuleError(f"The topic {key[:40]}... is over {_LONGEST_NAME_BYTES} bytes. Shorten it.")
+    return exchange, key
