@@ -29,6 +29,8 @@ class Lock(IntEnum):
     INDEXING = 0x5253_0012
     RECORDS = 0x5253_0011
     CONNECTION = 0x5253_0020
+    PULL = 0x5253_0030
+    POLL = 0x5253_0031
 
     def take(self, connection: psycopg.Connection[Any], number: int = 0) -> None:
         connection.execute("SELECT pg_advisory_lock(%s, %s::integer)", [self.value, number])

@@ -93,10 +93,10 @@ def retry(
         if actions:
             err.print(f"{counted(actions, 'action')} queued again.")
         requeue(database.connection(), file_ids)
-        with _errand(settings, database, len(file_ids)) as (errand, progress):
+        with running_errand(settings, database, len(file_ids)) as (errand, progress):
             errand.tend()
-            statuses = _follow(errand, progress, file_ids, json)
-    raise typer.Exit(0 if not file_ids or _summarise(statuses, 0) else 1)
+            statuses = follow(errand, progress, file_ids, json)
+    raise typer.Exit(0 if not file_ids or summarise(statuses, 0) else 1)
 
 
 def ingest_sources(
@@ -129,8 +129,8 @@ def ingest_sources(
 
     with site_at(home, to_start=True) as (settings, database):
         if not (offers := find_offers(sources, settings.home, report)):
-            return _summarise(Counter(), failures)
-        with _errand(settings, database, len(offers)) as (errand, progress):
+            return summarise(Counter(), failures)
+        with running_errand(settings, database, len(offers)) as (errand, progress):
             copying = progress.add_task("Copying", total=len(offers))
 
             def on_bytes(count: int) -> None:
@@ -156,12 +156,12 @@ def ingest_sources(
                 progress.advance(copying, len(group))
                 if group:
                     errand.tend()
-            statuses = _follow(errand, progress, file_ids, json)
+            statuses = follow(errand, progress, file_ids, json)
         for row in SqlIndex(database, settings.roots).files(
             Search(ids=file_ids, status=[Status.REPLACED])
         ):
             err.print(shown(f"{row['origin']} is not current: {row['reason']}."), style="yellow")
-    return _summarise(statuses, failures)
+    return summarise(statuses, failures)
 
 
 def _index_sources(
@@ -188,7 +188,7 @@ def _index_sources(
     with site_at(home, to_start=True) as (settings, database):
         surveys = list(surveys_of(database.connection(), settings, sources, report))
         files = [seen for survey in surveys for seen in survey.present]
-        with _errand(settings, database, len(files)) as (errand, progress):
+        with running_errand(settings, database, len(files)) as (errand, progress):
             reading = progress.add_task("Reading MB", total=sum(seen.size for seen in files) / 1e6)
             indexing = Indexing(database.connection(), report, feed=feed, created=created)
             indexing.on_bytes = lambda count: progress.advance(reading, count / 1e6)
@@ -198,23 +198,23 @@ def _index_sources(
                     file_ids.update(group)
                     if group:
                         errand.tend()
-            statuses = _follow(errand, progress, sorted(file_ids), json)
+            statuses = follow(errand, progress, sorted(file_ids), json)
     for key in indexing.vanished:
         err.print(shown(f"{key} has vanished."), style="yellow")
-    return _summarise(statuses, failures)
+    return summarise(statuses, failures)
 
 
 def see_through(settings: "Settings", database: "Database", file_ids: list[int]) -> None:
     """Wait for files that are in the queue, and print only their sum."""
-    with _errand(settings, database, len(file_ids)) as (errand, progress):
+    with running_errand(settings, database, len(file_ids)) as (errand, progress):
         rows = errand.outcomes(file_ids, lambda at_work: None)
         followed = progress.track(rows, len(file_ids), description="Ingesting")
         statuses = Counter(row["status"] for row in followed)
-    _summarise(statuses, 0)
+    summarise(statuses, 0)
 
 
 @contextmanager
-def _errand(
+def running_errand(
     settings: "Settings", database: "Database", files: int
 ) -> Iterator[tuple["Errand", Progress]]:
     from rainshed.deployments.services import Errand
@@ -240,7 +240,7 @@ def _errand(
         errand.finish()
 
 
-def _follow(errand: "Errand", progress: Progress, file_ids: list[int], json: bool) -> Counter[str]:
+def follow(errand: "Errand", progress: Progress, file_ids: list[int], json: bool) -> Counter[str]:
     bar = progress.add_task("Ingesting", total=len(file_ids))
 
     def on_wait(at_work: bool) -> None:
@@ -260,7 +260,7 @@ def _follow(errand: "Errand", progress: Progress, file_ids: list[int], json: boo
     return statuses
 
 
-def _summarise(statuses: Counter[str], failures: int) -> bool:
+def summarise(statuses: Counter[str], failures: int) -> bool:
     parts = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
     parts += [f"{failures:,} not taken in"] if failures else []
     err.print(

@@ -19,6 +19,7 @@ from rainshed.cli import (
     ingesting,
     inserting,
     plotting,
+    pulling,
     recovery,
     relaying,
     reporting,
@@ -40,6 +41,7 @@ for command in (
     *(inserting.insert, routing.route, routing.check, wiping.wipe),
 ):
     app.command()(command)
+app.add_typer(pulling.app)
 app.add_typer(fields.app)
 app.add_typer(archiving.app)
 app.add_typer(retention.app)

@@ -24,8 +24,10 @@ from rainshed.dataset_settings import DatasetSettings
 from rainshed.disk_settings import DiskSettings
 from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
+from rainshed.host_settings import HostName, HostSettings
 from rainshed.locations import Locations, checked_location
 from rainshed.provider_settings import FtpSettings, RepositorySettings, check_places
+from rainshed.pull_settings import FeedSettings, PullSettings
 from rainshed.record_settings import RecordSettings
 from rainshed.relay_settings import LinkSettings, PermitSettings, RelaySettings, ReportSettings
 from rainshed.sections import Count, DatasetName, Seconds, Section, checked_by
@@ -92,6 +94,7 @@ class WorkerSettings(Section):
 
 
 class RoutingSettings(Section):
+    host: HostName | None = None
     tables: tuple[Path, ...] = ()
     folder: Path = Path("data")
     repeat_seconds: Seconds = 3600
@@ -127,6 +130,7 @@ class Settings(Section):
     """Every key is explained in `template.toml`, which a new home starts from."""
 
     home: Path
+    host: HostSettings = HostSettings()
     database: DatabaseSettings = DatabaseSettings()
     prefect: PrefectSettings = PrefectSettings()
     server: ServerSettings = ServerSettings()
@@ -150,6 +154,8 @@ class Settings(Section):
     report: tuple[ReportSettings, ...] = ()
     subscribe: tuple[SubscribeSettings, ...] = ()
     publish: tuple[PublishSettings, ...] = ()
+    pull: tuple[PullSettings, ...] = ()
+    feed: tuple[FeedSettings, ...] = ()
     ftp: FtpSettings = FtpSettings()
 
     @classmethod
@@ -199,6 +205,10 @@ class Settings(Section):
     def path(self, given: str | Path) -> Path:
         """A configured path. A relative one is taken from the home, so that the home can move."""
         return (self.home / Path(given).expanduser()).resolve()
+
+    @property
+    def is_routing_host(self) -> bool:
+        return self.routing.host in (None, self.host.name)
 
     @property
     def rules(self) -> Path:

@@ -68,7 +68,7 @@ def encode(
                 raise BadInputError(
                     f"GRIB cannot hold {name}={value} (ecCodes: {error}). Check the key."
                 ) from None
-        _fill(handle, array)
+        fill(handle, array)
         return bytes(eccodes.codes_get_message(handle))
     finally:
         eccodes.codes_release(handle)
@@ -85,7 +85,7 @@ def _numbers(values: ArrayLike) -> NDArray[Any]:
     return filled
 
 
-def _fill(handle: int, array: NDArray[Any]) -> None:
+def fill(handle: int, array: NDArray[Any]) -> None:
     if array.size != (points := eccodes.codes_get(handle, "numberOfDataPoints")):
         raise BadInputError(f"There are {array.size:,} values. Give the template's {points:,}.")
     absent = np.isnan(array)

@@ -1,0 +1,1 @@
+"""Fetching from buckets and servers: by hand, or at each poll."""

@@ -1,0 +1,166 @@
+"""Getting a file from one mirror: whole, or only the fields that are wanted."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import BinaryIO
+
+from rainshed.decoders.grib.messages import Message, holds_grib, read_messages
+from rainshed.errors import BadInputError
+from rainshed.feeds import remote
+from rainshed.feeds.pulls.identities import Identity
+from rainshed.feeds.pulls.mirrors import Mirrors, UnsoundError, url_at
+from rainshed.feeds.pulls.plans import Plan, Wanted
+from rainshed.rules.pulls.indexes import (
+    LARGEST_INDEX_BYTES,
+    Record,
+    index_path,
+    parse_index,
+    spans_of,
+)
+
+# Between two messages there may be padding, or a WMO envelope.
+_SLACK_BYTES = 128
+_HEAD_BYTES = 16
+# A file may be filled up to a whole block.
+_PADDED_BYTES = 2**16
+
+
+class StaleIndexError(UnsoundError):
+    """The file is there, but its index is not, or tells of other contents."""
+
+
+class Fetch:
+    """Each way of getting it fills `spool`. `unmatched` then names what the file does not have."""
+
+    def __init__(
+        self, plan: Plan, mirrors: Mirrors, mirror: str, file: Wanted, spool: BinaryIO
+    ) -> None:
+        self._plan, self._mirrors, self._file, self._spool = plan, mirrors, file, spool
+        self._ending = plan.layout.index or ".idx"
+        self._index_url = url_at(mirror, index_path(file.path, self._ending))
+        self.url = url_at(mirror, file.path)
+        self.unmatched: list[str] = []
+        spool.seek(0)
+        spool.truncate()
+
+    def index(self) -> list[Record]:
+        content, _ = self._mirrors.head(self._index_url, 0, LARGEST_INDEX_BYTES + 1)
+        try:
+            return parse_index(content, self._ending)
+        except BadInputError as error:
+            raise StaleIndexError(str(error)) from None
+
+    def by_index(self) -> Iterator[Message]:
+        records, choice = self.index(), self._plan.choice
+        if self._file.run not in (None, records[0].run):
+            raise StaleIndexError(f"its index is of the run of {records[0].run:%Y-%m-%d %H:%M}")
+        chosen, self.unmatched = choice.among(records)
+        try:
+            size = self._mirrors.copy(self.url, spans_of(chosen), self._spool) if chosen else None
+        except UnsoundError:
+            # If the file ends as GRIB does, it may be whole, and the index that of a longer one.
+            size = self._mirrors.head(self.url, 0, 1)[1]
+            is_short = size and size <= records[-1].start
+            if (
+                size
+                and is_short
+                and self._mirrors.head(self.url, max(0, size - 4), 4)[0] == b"7777"
+            ):
+                raise StaleIndexError("it is shorter than its index says") from None
+            raise
+        if self.unmatched or not (choice.params and choice.levels):
+            self._check_end(records[-1])
+        for start, group in groupby(chosen, lambda record: record.start):
+            listed = list(group)
+            yield from self._checked(listed, (listed[0].stop or size or 0) - start)
+
+    def whole(self, *, needs_index: bool) -> bool:
+        """Whether it is GRIB. Only an index tells of a cut between two messages."""
+        records = self.index() if needs_index else self._index_if_any()
+        if records and not self._plan.choice:
+            size = self._mirrors.head(self.url, 0, 1)[1]
+            if size is not None and size <= records[-1].start:
+                raise UnsoundError("it is shorter than its index says" if size else "it is empty")
+        size = self._mirrors.copy(self.url, [(0, None)], self._spool)
+        self._spool.seek(0)
+        head = self._spool.read(_PADDED_BYTES)
+        if not (head.startswith(b"GRIB") and holds_grib(head)):
+            if self._plan.layout.index:
+                raise UnsoundError("it is not GRIB")
+            return False
+        # Damage further in is for ingest to judge, which keeps what is sound.
+        self._spool.seek(max(0, (size or 0) - _PADDED_BYTES))
+        if b"7777" not in self._spool.read().rstrip(b"\0")[-_SLACK_BYTES:]:
+            raise UnsoundError("it is cut off")
+        return True
+
+    def messages(self) -> Iterator[Message]:
+        """Of the whole file, once it is in the spool."""
+        return _sound(self._spool)
+
+    def by_reading_all(self) -> Iterator[Message]:
+        """For want of a good index. The file must still have all that the index promises."""
+        self.whole(needs_index=False)
+        found = [Identity(message, self._ending) for message in self.messages()]
+        records = [replace(each.record, start=number) for number, each in enumerate(found)]
+        chosen, self.unmatched = self._plan.choice.among(records)
+        for promised in self._plan.choice.among(self._index_if_any())[0]:
+            if not any(found[record.start].is_like(promised) for record in chosen):
+                raise UnsoundError(f"it lacks {promised}, which its index lists")
+        for record in chosen:
+            self._check_time(record)
+        numbers = {record.start for record in chosen}
+        return (each for number, each in enumerate(self.messages()) if number in numbers)
+
+    def _index_if_any(self) -> list[Record]:
+        try:
+            return self.index() if self._plan.layout.index else []
+        except (remote.AbsentError, StaleIndexError):
+            return []
+
+    def _check_end(self, last: Record) -> None:
+        """An index that stops early would make fields seem not to exist."""
+        head, size = self._mirrors.head(self.url, last.start, _HEAD_BYTES)
+        if len(head) < _HEAD_BYTES:
+            raise UnsoundError("it is cut off" if size != 0 else "it is empty")
+        if not head.startswith(b"GRIB") or (size or 0) > last.start + _length(head) + _SLACK_BYTES:
+            raise StaleIndexError("its index does not end where it does")
+
+    def _checked(self, listed: Sequence[Record], room: int) -> Iterable[Message]:
+        start = listed[0].start
+        self._spool.seek(start)
+        head = self._spool.read(_HEAD_BYTES)
+        length = _length(head) if head.startswith(b"GRIB") else 0
+        if listed[0].stop is None and (length > room or room < _HEAD_BYTES):
+            raise UnsoundError("it is cut off")
+        if not length or not 0 <= room - length <= _SLACK_BYTES:
+            raise StaleIndexError(f"byte {start} does not start the message that its index lists")
+        self._spool.seek(start)
+        fields = list(_sound(io.BytesIO(self._spool.read(length))))
+        for record in listed:
+            message = fields[min(record.position, len(fields) - 1)]
+            if not (identity := Identity(message, self._ending)).is_of(record):
+                raise StaleIndexError(f"it has {identity.record} where its index lists {record}")
+            self._check_time(identity.record)
+            yield message
+
+    def _check_time(self, record: Record) -> None:
+        run, step = self._file.run, self._file.step
+        # A file may hold the quarters of the hour before its own.
+        if run not in (None, record.run) or (step and not 0 <= step - (record.step or step) < 3600):
+            hours = (record.step or 0) / 3600
+            raise UnsoundError(f"it holds step {hours:g} of the run of {record.run:%Y-%m-%d %H:%M}")
+
+
+def _length(head: bytes) -> int:
+    return int.from_bytes(head[8:16] if head[7:8] == b"\2" else head[4:7])
+
+
+def _sound(file: BinaryIO) -> Iterator[Message]:
+    for item in read_messages(file):
+        if isinstance(item, Message):
+            yield item
+        elif item.severity == "quarantine":
+            raise UnsoundError(item.message.rpartition(";")[0])

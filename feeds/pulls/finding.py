@@ -1,0 +1,150 @@
+"""Finding files: by listing the mirrors, or by asking which run is the latest."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from functools import partial
+
+from rainshed.errors import BadInputError, NotFoundError
+from rainshed.feeds import remote
+from rainshed.feeds.offers import is_unfinished
+from rainshed.feeds.pulls.mirrors import LackingError, Mirrors, url_at
+from rainshed.feeds.pulls.plans import Plan, Wanted
+from rainshed.feeds.remote import web
+from rainshed.rules.pulls import paths
+from rainshed.rules.pulls.indexes import index_path
+
+LOOKING_BACK = timedelta(days=3)
+_DEEPEST = 16
+_MOST_LISTED = 1_000_000
+
+
+@dataclass
+class Listing:
+    """`faults` are of the mirrors that could not be listed. It is blind if none could."""
+
+    files: list[Wanted] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    is_blind: bool = False
+
+
+def list_files(plan: Plan, mirrors: Mirrors, moment: datetime) -> Listing:
+    """What any mirror has, so that one which lags hides nothing."""
+    listing, found = Listing(), dict[str, dict[str, str]]()
+    for options in plan.variants:
+        parts = paths.filled(plan.layout.path, options, moment).strip("/").split("/")
+        failures = 0
+        for mirror in plan.mirrors(options):
+            try:
+                _, entries = mirrors.in_turn([mirror], partial(_listed, plan, mirrors, parts))
+            except LackingError as error:
+                # A dated folder is made with its first file.
+                if not (error.is_absent and plan.period):
+                    failures += 1
+                    fault = f"{remote.without_secrets(mirror)}: {error.faults[mirror]}"
+                    listing.faults += [] if fault in listing.faults else [fault]
+                continue
+            for path, version in entries:
+                found.setdefault(path, {})[mirror] = version
+        listing.is_blind |= failures == len(plan.layout.mirrors)
+    listing.files = [Wanted(path, versions) for path, versions in sorted(found.items())]
+    return listing
+
+
+def growing(plan: Plan, mirrors: Mirrors, moment: datetime, files: Sequence[Wanted]) -> set[str]:
+    """Those that change within `quiet_seconds`. An object on S3 is whole once it is listed."""
+    doubtful = [f for f in files if not all(m.lower().startswith("s3:") for m in f.versions)]
+    if not doubtful or not plan.entry.quiet_seconds:
+        return set()
+    time.sleep(plan.entry.quiet_seconds)
+    now = {file.path: file.versions for file in list_files(plan, mirrors, moment).files}
+    return {file.path for file in doubtful if now.get(file.path) != file.versions}
+
+
+def between(plan: Plan, files: Sequence[Wanted], first: datetime, last: datetime) -> list[Wanted]:
+    """A file whose name has no time goes by that of its folder."""
+    stamped = ((file, _stamp(plan, file)) for file in files)
+    return [file for file, stamp in stamped if not stamp or first <= stamp[1] <= last]
+
+
+def newest(plan: Plan, files: Sequence[Wanted]) -> list[Wanted]:
+    """The last of each series, such as a radar or a channel."""
+    stamped = [(file, _stamp(plan, file)) for file in files]
+    last = dict(sorted(stamp for _, stamp in stamped if stamp))
+    return [file for file, stamp in stamped if not stamp or last[stamp[0]] == stamp[1]]
+
+
+def latest_run(plan: Plan, mirrors: Mirrors, now: datetime) -> datetime:
+    """The newest that has its last wanted step or, failing that, its first."""
+    runs = [run for run in plan.times(now - LOOKING_BACK, now) if plan.has_every_step(run)]
+    trouble = ""
+    for place in (-1, 0):
+        for run in reversed(runs):
+            file = plan.files_of(run)[place]
+            try:
+                mirrors.in_turn(file.versions, partial(_probe, plan, mirrors, file.path))
+                return run
+            except LackingError as error:
+                trouble = trouble if error.is_absent else f" ({error})"
+    places = " or ".join(map(remote.without_secrets, plan.mirrors(plan.variants[0])))
+    raise NotFoundError(
+        f"No run of the last {LOOKING_BACK.days} days was found at {places}{trouble}. "
+        "Check the network and the mirrors, or name older runs with --from and --to."
+    )
+
+
+def _probe(plan: Plan, mirrors: Mirrors, path: str, mirror: str) -> None:
+    ending = plan.layout.index
+    mirrors.head(url_at(mirror, index_path(path, ending) if ending else path), 0, 1)
+
+
+def _stamp(plan: Plan, file: Wanted) -> tuple[str, datetime] | None:
+    stamp = plan.layout.stamp
+    return paths.stamp_in(file.path.rpartition("/")[2], stamp) if stamp else None
+
+
+def _listed(
+    plan: Plan, mirrors: Mirrors, parts: Sequence[str], mirror: str
+) -> list[tuple[str, str]]:
+    found = []
+    for path, entry in _walk(mirror, "", parts, mirrors.login):
+        is_index = plan.layout.index and path.endswith(plan.layout.index)
+        if is_index or plan.pattern.groups(entry.name) is None:
+            continue
+        if entry.version is None:
+            try:
+                entry = web.described(url_at(mirror, path), mirrors.login)
+            except BadInputError:
+                entry = entry._replace(version="")  # Fetching it will tell what is wrong.
+        found.append((path, entry.version or ""))
+        if len(found) > _MOST_LISTED:
+            raise BadInputError(f"it has over {_MOST_LISTED:,} files; narrow the path")
+    return found
+
+
+def _walk(
+    mirror: str, folder: str, parts: Sequence[str], login: remote.Login
+) -> Iterator[tuple[str, remote.Entry]]:
+    part, *rest = parts
+    prefix = re.split(r"[*?\[]", part)[0]
+    if rest and prefix == part:
+        yield from _walk(mirror, f"{folder}{part}/", rest, login)
+        return
+    if folder.count("/") > _DEEPEST:
+        raise BadInputError(f"{folder} is over {_DEEPEST} folders deep; narrow the path")
+    entries = remote.listing(url_at(mirror, folder), prefix, login)
+    below = [(rest or ["*"]), parts] if part == "**" else [parts]
+    for entry in (entry for entry in list(entries) if not is_unfinished(entry.name)):
+        for glob, *deeper in below:
+            if not fnmatchcase(entry.name, glob):
+                continue
+            if not entry.is_folder and not deeper and glob != "**":
+                yield folder + entry.name, entry
+            elif entry.is_folder and (onward := parts if glob == "**" else deeper):
+                try:
+                    yield from _walk(mirror, f"{folder}{entry.name}/", onward, login)
+                except remote.AbsentError:
+                    continue

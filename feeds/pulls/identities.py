@@ -1,0 +1,65 @@
+"""What a message says that it is, in the words of an index."""
+
+import re
+from dataclasses import replace
+
+from rainshed.decoders.grib.handle import EccodesError, Handle
+from rainshed.decoders.grib.levels import level_of
+from rainshed.decoders.grib.messages import Message
+from rainshed.decoders.grib.times import period_of
+from rainshed.errors import BadInputError
+from rainshed.feeds.pulls.mirrors import UnsoundError
+from rainshed.rules.pulls.choosing import NCEP_NAMES
+from rainshed.rules.pulls.indexes import Record, plain_level
+
+_CODES = ("discipline", "parameterCategory", "parameterNumber")
+_UNNAMED = re.compile(r"var discipline=(\d+) .*parmcat=(\d+) parm=(\d+)")
+_NCEP_LEVELS = {
+    "pl": "{}",
+    "sfc": "surface",
+    "ml": "{} hybrid level",
+    "meanSea": "mean sea level",
+    "heightAboveGround": "{} m above ground",
+}
+_TOLD_LEVEL = re.compile("|".join(form.format(r"[\d.]+") for form in _NCEP_LEVELS.values()))
+
+
+class Identity:
+    """`record` has no level if that is of a kind which only the index can put into words."""
+
+    def __init__(self, message: Message, ending: str) -> None:
+        self._is_ncep = ending == ".idx"
+        try:
+            with Handle(message) as handle:
+                self._codes = tuple(handle.integer(key) for key in _CODES)
+                name, period = handle.text("shortName") or "", period_of(handle)
+                key, member = level_of(handle)[0], handle.integer("perturbationNumber")
+        except (EccodesError, UnicodeError, BadInputError) as error:
+            raise UnsoundError(f"{message.label} cannot be read ({error})") from None
+        levtype, value = key["levtype"], key.get("levelist", "")
+        level = value if levtype == "pl" else ""
+        if self._is_ncep:
+            name = NCEP_NAMES.get(self._codes, name.upper())
+            level = _NCEP_LEVELS.get(levtype, "").format(value)
+        step = int((period.end - period.reference).total_seconds())
+        self.record = Record(name, plain_level(level), period.reference, step, member)
+
+    def is_of(self, listed: Record) -> bool:
+        own = self.record
+        if self._is_ncep and (unnamed := _UNNAMED.match(listed.name)):
+            is_named = self._codes == tuple(map(int, unnamed.groups()))
+        elif self._is_ncep and listed.name not in NCEP_NAMES.values():
+            is_named = self._codes not in NCEP_NAMES
+        else:
+            is_named = own.name == listed.name
+        return (
+            is_named
+            and own.level == (listed.level if _TOLD_LEVEL.fullmatch(listed.level) else "")
+            and own.run == listed.run
+            and listed.step in (None, own.step)
+            and listed.member in (None, own.member or 0)
+        )
+
+    def is_like(self, listed: Record) -> bool:
+        """The same, but of any run and step."""
+        return self.is_of(replace(listed, run=self.record.run, step=None))

@@ -1,0 +1,237 @@
+"""A pull with its preset, checked and ready to say which files a time should have."""
+
+import difflib
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from rainshed.catalog.extracts.boxes import parse_box
+from rainshed.catalog.requests import parse_request
+from rainshed.errors import BadInputError, RequestError, RuleError, SettingsError
+from rainshed.feeds import remote
+from rainshed.feeds.remote.places import parts_of
+from rainshed.pull_settings import Layout, PullSettings
+from rainshed.rules.pulls import paths
+from rainshed.rules.pulls.choosing import Choice
+from rainshed.rules.pulls.indexes import plain_level
+from rainshed.rules.pulls.presets import Preset, load_presets
+from rainshed.rules.routing.patterns import posix
+from rainshed.settings import SETTINGS_FILE, Settings
+
+MOST_TIMES = 100_000
+_MOST_VARIANTS = 1000
+_DAY = timedelta(days=1)
+
+
+class Wanted(NamedTuple):
+    """A file. `versions` has each mirror that may hold it, with what its listing said, if any."""
+
+    path: str
+    versions: Mapping[str, str]
+    run: datetime | None = None
+    step: int | None = None
+
+
+class Plan:
+    def __init__(self, settings: Settings, entry: PullSettings) -> None:
+        """Raises SettingsError with the first fault."""
+        self.entry, self.name, self._settings = entry, entry.called, settings
+        self.layout = layout = _layout(settings, entry)
+        self.late_after = timedelta(minutes=layout.late_after_minutes)
+        try:
+            self.choice = Choice(
+                tuple(_words(entry.param, r"[,/\s]")),
+                tuple(_levels(entry.levels)),
+                tuple(_numbers("members", entry.members)),
+            )
+            self.box = parse_box(entry.bbox) if entry.bbox else None
+            self.pattern = posix(layout.pattern)
+            self.period = paths.period_of(layout.path)
+            self.variants = _variants(layout, entry)
+            self._cycles = _numbers("cycles", entry.cycles or layout.cycles)
+            self.is_of_runs = bool(self._cycles)
+            is_all = (entry.steps or "").lower() == "all"
+            self._steps = None if is_all else _numbers("steps", entry.steps or "0")
+            self._check()
+        except (RequestError, RuleError, BadInputError) as error:
+            raise SettingsError(f"{str(error).rstrip('.')}.") from None
+
+    @property
+    def memory(self) -> str:
+        """What its sightings are kept under. Pulls of the same fields share them."""
+        layout, choice = self.layout, self.choice
+        source = self.entry.preset or remote.without_secrets(layout.mirrors[0].get_secret_value())
+        wishes = [sorted(map(str, each)) for each in (choice.params, choice.levels, choice.members)]
+        listed = None if self.period else (layout.path, layout.pattern, self.variants)
+        said = repr([source.strip().lower(), layout.dataset, wishes, self.box, listed])
+        return f"pull {hashlib.sha256(said.encode()).hexdigest()[:16]}"
+
+    def login(self) -> remote.Login:
+        entry = self.entry
+        password = entry.password.get_secret_value() if entry.password else None
+        if entry.password_variable and not (password := os.environ.get(entry.password_variable)):
+            raise SettingsError(f"The password is not set. Set {entry.password_variable}.")
+        key, hosts = (f and self._settings.path(f) for f in (entry.key_file, entry.known_hosts))
+        anonymous = self.layout.anonymous and not entry.user
+        return remote.Login(entry.user, password, key, hosts, anonymous, entry.endpoint)
+
+    def mirrors(self, options: Mapping[str, str]) -> list[str]:
+        urls = (each.get_secret_value().strip() for each in self.layout.mirrors)
+        return [paths.filled(url, options).rstrip("/") for url in urls]
+
+    def times(self, first: datetime, last: datetime) -> list[datetime]:
+        """The runs in a span, or the start of each folder that has any of it."""
+        times: Iterator[datetime] = paths.period_starts(first, last, self.period or _DAY)
+        if self.is_of_runs:
+            days = paths.period_starts(first, last, _DAY)
+            runs = (day + timedelta(hours=hour) for day in days for hour in sorted(self._cycles))
+            times = (run for run in runs if first <= run <= last)
+        if len(found := list(itertools.islice(times, MOST_TIMES + 1))) > MOST_TIMES:
+            raise SettingsError(f"That is over {MOST_TIMES:,} runs or folders. Take it in parts.")
+        return found
+
+    def due(self, time: datetime) -> datetime:
+        """When all the files of a run or a folder should be there."""
+        if self.is_of_runs or not self.period:
+            return time + self.late_after
+        return paths.period_start(time + self.period, self.period) + self.late_after
+
+    def files_of(self, run: datetime) -> list[Wanted]:
+        """Those of the wanted steps that this run has, the earliest step first."""
+        files = {}
+        for options in self.variants:
+            template, steps = self._shape(run, options)
+            mirrors = dict.fromkeys(self.mirrors(options), "")
+            has_step = "step" in paths.blanks_of(template)
+            for step in steps if self._steps is None else set(steps) & set(self._steps):
+                path = paths.filled(template, {**options, "step": str(step)}, run).strip("/")
+                files[path] = Wanted(path, mirrors, run, step * 3600 if has_step else None)
+        return sorted(files.values(), key=lambda file: (file.step or 0, file.path))
+
+    def has_every_step(self, run: datetime) -> bool:
+        wanted = set(self._steps or ())
+        return all(wanted <= set(self._shape(run, options)[1]) for options in self.variants)
+
+    def _shape(self, run: datetime, options: Mapping[str, str]) -> tuple[str, list[int]]:
+        template, steps = self.layout.path, self.layout.steps
+        for other in self.layout.variations:
+            if (
+                (not other.cycles or run.hour in _numbers("cycles", other.cycles))
+                and (not other.before or run < other.before)
+                and all(options.get(key) in _words(given) for key, given in other.options.items())
+            ):
+                template, steps = other.path or template, other.steps or steps
+        return template, _numbers("steps", steps) or self._steps or [0]
+
+    def _check(self) -> None:
+        layout, entry = self.layout, self.entry
+        for mirror in itertools.chain(*map(self.mirrors, self.variants)):
+            if re.match(r"https?://[^@]*[?#][^@]*$", mirror):
+                raise RuleError("A url names a folder, and has no ? or #")
+            remote.Allowed([mirror])
+            parts_of(mirror)
+        if paths.blanks_of(layout.stamp or ""):
+            raise RuleError("A stamp has only the codes of a time, such as %Y%m%d_%H%M")
+        if self.choice and not layout.index:
+            raise RuleError("Fields are chosen only from GRIB files with an index. Leave that out")
+        if self.box and entry.preset and not (layout.index or self.is_of_runs):
+            raise RuleError("Only GRIB can be cropped. Leave the box out")
+        if not self.is_of_runs:
+            if entry.steps or "step" in paths.blanks_of(layout.path):
+                raise RuleError("Only model runs have steps. Give cycles, or leave the steps out")
+            return
+        if not self.period or re.search(r"[*?]", layout.path):
+            raise RuleError("The path of a run has its time, as in %Y%m%d/%H, and no * or ?")
+        offered = [cycle for cycle in _numbers("cycles", layout.cycles) if cycle < 24]
+        if unknown := set(self._cycles) - set(offered):
+            raise RuleError(f"No run starts at hour {min(unknown)}. Choose from {layout.cycles}")
+        runs = [datetime.fromisoformat(f"9999-01-01T{hour:02}Z") for hour in self._cycles]
+        steps = {s for run in runs for each in self.variants for s in self._shape(run, each)[1]}
+        if unknown := set(self._steps or ()) - steps:
+            listed = dict.fromkeys(filter(None, [e.steps for e in (layout, *layout.variations)]))
+            raise RuleError(f"No run has step {min(unknown)}. The steps are {' or '.join(listed)}")
+
+
+def read_plans(settings: Settings) -> dict[str, Plan]:
+    """Each `[[pull]]` by its name. Raises SettingsError with the first fault."""
+    return {entry.called: plan_of(settings, entry) for entry in settings.pull}
+
+
+def plan_of(settings: Settings, entry: PullSettings) -> Plan:
+    try:
+        if sum(other.called == entry.called for other in settings.pull) > 1:
+            raise SettingsError("Another has the same name. Give each its own.")
+        return Plan(settings, entry)
+    except SettingsError as error:
+        file = settings.home / SETTINGS_FILE
+        raise SettingsError(f"{file}: pull {entry.called}: {error}") from None
+
+
+def _layout(settings: Settings, entry: PullSettings) -> Preset:
+    preset = Preset()
+    own = {key: getattr(entry, key) for key in entry.model_fields_set & set(Layout.model_fields)}
+    if entry.preset:
+        presets = load_presets(settings.rules)
+        if (name := entry.preset.strip().lower()) not in presets:
+            raise SettingsError(f"There is no preset {name!r}. They are: {', '.join(presets)}.")
+        preset = presets[name]
+        own = {key: value for key, value in own.items() if key not in ("cycles", "steps")}
+    elif own.get("steps", "").lower() == "all":
+        raise SettingsError('Without a preset, name the steps, as in "0/to/48/by/6".')
+    if entry.url:
+        own["mirrors"] = (entry.url, *entry.mirrors)
+    if "path" in own:
+        own["variations"] = tuple(each for each in preset.variations if not each.path)
+    return preset.model_copy(update=own | {"options": preset.options | entry.options})
+
+
+def _variants(layout: Preset, entry: PullSettings) -> list[dict[str, str]]:
+    """Every combination of the options' values."""
+    templates = [layout.path, *(each.path or "" for each in layout.variations)]
+    names = {name for template in templates for name in paths.blanks_of(template)} - {"step"}
+    for mirror in layout.mirrors:
+        names |= set(re.findall(r"\{(\w+)[:}]", mirror.get_secret_value().lower()))
+    for name in sorted(entry.options.keys() - names):
+        close = difflib.get_close_matches(name, [*names, *PullSettings.model_fields], 1)
+        advice = f"Its own are: {', '.join(sorted(names)) or 'none'}"
+        raise RuleError(f"It has no option {name}. " + (f"Write {close[0]}" if close else advice))
+    values = {name: _words(layout.options.get(name), r"[,\s]") for name in sorted(names)}
+    for name in (name for name in values if not values[name]):
+        raise RuleError(f'It needs a {name}. Give --{name}, or options = {{ {name} = "..." }}')
+    combinations = list(itertools.islice(itertools.product(*values.values()), _MOST_VARIANTS + 1))
+    if len(combinations) > _MOST_VARIANTS:
+        raise RuleError(f"Its options have over {_MOST_VARIANTS:,} combinations. Split it")
+    return [dict(zip(values, each, strict=True)) for each in combinations]
+
+
+def _words(text: str | None, between: str = ",") -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, re.split(between, text or "")))))
+
+
+def _levels(text: str | None) -> Iterator[str]:
+    for word in _words(text):
+        for part in word.split() if re.fullmatch(r"[\d. ]+", word) else [word]:
+            labels = parse_request({"levelist": part}).values.get("levelist", ())
+            yield from map(plain_level, labels)
+
+
+@lru_cache(256)
+def _numbers(setting: str, text: str | None) -> list[int]:
+    keyword = "step" if setting == "steps" else "number"
+    advice = f"Cannot read {setting} {text!r}. Give whole numbers, as in 0,6 or 0/to/18/by/6"
+    try:
+        labels = [
+            label
+            for word in _words(re.sub(r"\s*/\s*", "/", text or ""), r"[,\s]")
+            for label in parse_request({keyword: word.rstrip("zZ")}).values.get(keyword, [word])
+        ]
+    except RequestError:
+        raise RuleError(advice) from None
+    if not all(label.isdecimal() for label in labels):
+        raise RuleError(advice)
+    return list(dict.fromkeys(map(int, labels)))

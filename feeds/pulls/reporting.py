@@ -1,0 +1,21 @@
+"""What the results of a pull amount to."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rainshed.feeds.pulls.taking import Result
+from rainshed.wording import counted
+
+
+def unmatched_lines(results: Sequence[Result]) -> tuple[list[str], list[str]]:
+    """Of the wishes that no file met, and of those that only some did, as with rain at step 0."""
+    read = [result for result in results if result.status != "lacking"]
+    counts = Counter(wish for result in read for wish in set(result.unmatched))
+    never, partly = [], []
+    for wish, count in sorted(counts.items()):
+        if count == len(read):
+            never.append(f"Nothing matches {wish}. Check it against the files' index.")
+        else:
+            first = next(result.file.path for result in read if wish in result.unmatched)
+            partly.append(f"Nothing matches {wish} in {counted(count, 'file')}, such as {first}.")
+    return never, partly

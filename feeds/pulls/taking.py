@@ -1,0 +1,217 @@
+"""Fetching wanted files, queueing them, and remembering which have been."""
+
+import json
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain, islice
+from typing import BinaryIO, Literal
+
+from rainshed.catalog import sightings
+from rainshed.catalog.database import Connection
+from rainshed.catalog.locks import Lock, lock_number
+from rainshed.catalog.products import enqueue
+from rainshed.catalog.scoured import signatures_taken
+from rainshed.errors import SettingsError
+from rainshed.feeds import remote
+from rainshed.feeds.pulls.cropping import cropped
+from rainshed.feeds.pulls.fields import Fetch, StaleIndexError
+from rainshed.feeds.pulls.finding import growing
+from rainshed.feeds.pulls.mirrors import LackingError, Mirrors
+from rainshed.feeds.pulls.plans import Plan, Wanted
+from rainshed.product import Product
+from rainshed.rules.pulls.indexes import spans_of
+from rainshed.settings import Settings
+from rainshed.store.raw import blocks_of, keep
+from rainshed.store.roots import open_root
+from rainshed.store.space import Room
+
+
+@dataclass(frozen=True)
+class Result:
+    """`known` is a file that was taken before. `unmatched` is what was asked of it in vain."""
+
+    file: Wanted
+    status: Literal["taken", "known", "lacking", "wanted"]
+    reason: str | None = None
+    unmatched: Sequence[str] = ()
+    is_absent: bool = False
+    mirror: str = ""
+    product: Product | None = None
+    file_id: int | None = None
+    size: int | None = None
+
+
+class Taker:
+    """For one round. What is pulled `by_hand` is ingested whatever the routes say."""
+
+    def __init__(
+        self, settings: Settings, connection: Connection, plan: Plan, *, by_hand: bool = False
+    ) -> None:
+        self._settings, self._connection, self._plan = settings, connection, plan
+        self._by_hand = by_hand
+        self._raw, self._room = open_root(settings.roots["raw"]), Room(settings)
+        self.mirrors = Mirrors(plan.login(), self._room)
+
+    def take(
+        self,
+        files: Sequence[Wanted],
+        moment: datetime,
+        *,
+        is_last_try: bool = False,
+        again: bool = False,
+    ) -> Iterator[Result]:
+        """A result for each file of one run or folder, once it is durable.
+
+        On the last try every file is asked for, and one that has no index is read without.
+        """
+        with Lock.PULL.held(self._connection, lock_number(f"{self._plan.memory} {moment}")):
+            known = {} if again else self._known(files)
+            yield from known.values()
+            files = [file for file in files if file.path not in known]
+            if not self._plan.is_of_runs:
+                unsteady = growing(self._plan, self.mirrors, moment, files)
+                for file in (file for file in files if file.path in unsteady):
+                    yield Result(file, "lacking", "it is still being written")
+                files = [file for file in files if file.path not in unsteady]
+            elif len(files) > 3 and not is_last_try:
+                # Steps come in order, so these few tell whether asking for the rest is of use.
+                scouts, files, are_absent = [*files[:2], files[-1]], files[2:-1], True
+                for result in self._each(scouts, is_last_try):
+                    are_absent &= result.is_absent
+                    yield result
+                if are_absent:
+                    for file in files:
+                        yield Result(file, "lacking", "it is not there", is_absent=True)
+                    return
+            yield from self._each(files, is_last_try)
+
+    def preview(self, files: Sequence[Wanted], *, again: bool = False) -> Iterator[Result]:
+        """What `take` would fetch. It reads indexes, and the first byte of a file."""
+        known = {} if again else self._known(files)
+        with ThreadPoolExecutor(self._plan.entry.downloads) as pool:
+            yield from pool.map(lambda file: known.get(file.path) or self._look(file), files)
+
+    def _known(self, files: Sequence[Wanted]) -> dict[str, Result]:
+        seen = signatures_taken(self._connection, self._plan.memory, [f.path for f in files])
+        known = {}
+        for file in (file for file in files if file.path in seen):
+            source, version, unmatched = json.loads(seen[file.path])
+            # Mirrors differ in their dates, so only the one that it came from tells of a change.
+            if all(v == version for m, v in file.versions.items() if _mark(m) == source):
+                known[file.path] = Result(file, "known", unmatched=unmatched)
+        return known
+
+    def _each(self, files: Sequence[Wanted], is_last_try: bool) -> Iterator[Result]:
+        waiting, most = iter(files), self._plan.entry.downloads
+        running: set[Future[Result]] = set()
+        pool = ThreadPoolExecutor(most)
+        try:
+            while running := running | {
+                pool.submit(self._get, file, is_last_try)
+                for file in islice(waiting, most - len(running))
+            }:
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from self._record([each.result() for each in done if not each.exception()])
+                for future in done:
+                    future.result()
+        finally:
+            self.mirrors.is_abandoned = bool(running)
+            pool.shutdown(wait=False)
+
+    def _record(self, results: list[Result]) -> list[Result]:
+        taken = [result for result in results if result.status == "taken"]
+        if not taken:
+            return results
+        stored = {result.file.path: result.product for result in taken if result.product}
+        signatures = {
+            each.file.path: json.dumps(
+                [_mark(each.mirror), each.file.versions[each.mirror], each.unmatched]
+            )
+            for each in taken
+        }
+        self._raw.sync()
+        with self._connection.transaction():
+            sightings.remember(self._connection, self._plan.memory, signatures)
+            logged = enqueue(
+                self._connection,
+                list(stored.values()),
+                self._plan.layout.dataset,
+                handed_in=self._by_hand,
+                repeat_seconds=None if self._by_hand else self._settings.routing.repeat_seconds,
+            )
+        ids = {path: each.file_id for path, each in zip(stored, logged, strict=True)}
+        return [replace(result, file_id=ids.get(result.file.path)) for result in results]
+
+    def _get(self, file: Wanted, is_last_try: bool) -> Result:
+        def by_index(mirror: str) -> Result:
+            return self._copy(file, mirror, spool, needs_index=True)
+
+        def without_index(mirror: str) -> Result:
+            return self._copy(file, mirror, spool, needs_index=False)
+
+        has_index = bool(self._plan.layout.index)
+        # Not in /tmp, which may be memory.
+        with tempfile.TemporaryFile(dir=self._settings.home) as spool:
+            try:
+                return self.mirrors.in_turn(
+                    file.versions, by_index if has_index else without_index
+                )[1]
+            except LackingError as error:
+                lack = error
+            bad = (StaleIndexError, remote.AbsentError) if is_last_try else StaleIndexError
+            stale = [mirror for mirror, fault in lack.faults.items() if isinstance(fault, bad)]
+            try:
+                if has_index and stale:
+                    return self.mirrors.in_turn(stale, without_index)[1]
+            except LackingError as error:
+                lack = LackingError(lack.faults | error.faults)
+        return Result(file, "lacking", str(lack), is_absent=lack.is_absent)
+
+    def _copy(self, file: Wanted, mirror: str, spool: BinaryIO, *, needs_index: bool) -> Result:
+        plan = self._plan
+        fetch = Fetch(plan, self.mirrors, mirror, file, spool)
+        if plan.choice:
+            messages = fetch.by_index() if needs_index else fetch.by_reading_all()
+        elif not fetch.whole(needs_index=needs_index) and plan.box:
+            raise SettingsError(f"{file.path} is not GRIB, so it cannot be cropped. Leave it out.")
+        else:
+            messages = fetch.messages()
+        if plan.choice or plan.box:
+            blocks = (cropped(each, plan.box) if plan.box else each.data for each in messages)
+        else:
+            spool.seek(0)
+            blocks = (block for block in blocks_of(spool))
+        product = None
+        if first := next(blocks, None):
+            folder, _, name = file.path.rpartition("/")
+            content = self._room.guarding(chain([first], blocks))
+            origin = remote.without_secrets(fetch.url)
+            product = keep(self._raw, content, name, origin, feed=plan.layout.feed, folder=folder)
+        size = product.size if product else 0
+        return Result(file, "taken", None, fetch.unmatched, False, mirror, product, size=size)
+
+    def _look(self, file: Wanted) -> Result:
+        def look(mirror: str) -> Result:
+            fetch = Fetch(self._plan, self.mirrors, mirror, file, spool)
+            size = self.mirrors.head(fetch.url, 0, 1)[1]
+            if not self._plan.choice:
+                return Result(file, "wanted", mirror=mirror, size=size)
+            chosen, unmatched = self._plan.choice.among(fetch.index())
+            size = sum((stop or size or start) - start for start, stop in spans_of(chosen))
+            return Result(
+                file, "wanted", ", ".join(map(str, chosen)), unmatched, False, mirror, size=size
+            )
+
+        try:
+            with tempfile.TemporaryFile() as spool:
+                return self.mirrors.in_turn(file.versions, look)[1]
+        except LackingError as error:
+            return Result(file, "lacking", str(error), is_absent=error.is_absent)
+
+
+def _mark(mirror: str) -> int:
+    return zlib.crc32(remote.without_secrets(mirror).encode())

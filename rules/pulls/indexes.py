@@ -1,0 +1,134 @@
+"""The indexes beside GRIB files: NCEP's `.idx` and ECMWF's `.index`."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from rainshed.errors import BadInputError, RuleError
+from rainshed.product import LARGEST_PRODUCT_BYTES
+from rainshed.rules.steps import parse_step
+
+LARGEST_INDEX_BYTES = 16 * 2**20
+_LONGEST_LINE = 2000
+
+_NCEP = re.compile(r"\d+(?:\.\d+)?:(\d+):d=(\d{10}(?:\d\d){0,2}):([^:]+):([^:]*):([^:]*)(:.*)?")
+_NCEP_STEP = re.compile(r"(?:\d{1,6}-)?(\d{1,6}) (min|hour|day)(?: \w+)? fcst")
+_SECONDS = {"min": 60, "hour": 3600, "day": 86400}
+
+# From a first byte to before a last, or to the end of the file.
+Span = tuple[int, int | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One field. A pressure `level` is a bare number of hPa, and `step` is its end, in seconds.
+
+    `position` is its place among the fields of its message.
+    """
+
+    name: str
+    level: str
+    run: datetime
+    step: int | None = None
+    member: int | None = None
+    start: int = 0
+    stop: int | None = None
+    position: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.name} at {self.level}" if self.level else self.name
+
+
+def index_path(path: str, ending: str) -> str:
+    return (path if ending == ".idx" else re.sub(r"\.gri?b2?$", "", path)) + ending
+
+
+def parse_index(content: bytes, ending: str) -> list[Record]:
+    """In the order of the file. Raises BadInputError unless every line is sound."""
+    if len(content) > LARGEST_INDEX_BYTES:
+        raise BadInputError(f"its index is over {LARGEST_INDEX_BYTES >> 20} MiB")
+    records = _records(content, _ncep if ending == ".idx" else _ecmwf)
+    if not records:
+        raise BadInputError("its index is empty")
+    records.sort(key=lambda record: record.start)
+    following = dict(pairwise(dict.fromkeys(record.start for record in records)))
+    seen = Counter[int]()
+    for place, record in enumerate(records):
+        stop = record.stop or following.get(record.start)
+        records[place] = replace(record, stop=stop, position=seen[record.start])
+        seen[record.start] += 1
+    return records
+
+
+def spans_of(records: Iterable[Record]) -> list[Span]:
+    """The fewest ranges that hold these and nothing else."""
+    spans: list[Span] = []
+    for record in sorted(records, key=lambda record: record.start):
+        start, reached = spans[-1] if spans else (0, -1)
+        if reached is not None and record.start > reached:
+            spans.append((record.start, record.stop))
+        else:
+            spans[-1] = start, reached and record.stop and max(reached, record.stop)
+    return spans
+
+
+def plain_level(text: str) -> str:
+    """`500 mb`, `500hPa` and `500.0` are all `500`."""
+    text = " ".join(text.lower().split())
+    pressure = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:mb|hpa)?", text)
+    return f"{float(pressure[1]):g}" if pressure else text
+
+
+def _records(content: bytes, read: Callable[[str], Record]) -> list[Record]:
+    records = []
+    for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            if len(line) > _LONGEST_LINE:
+                raise ValueError
+            record = read(line.strip())
+            if not 0 <= record.start < (record.stop or record.start + 1) <= LARGEST_PRODUCT_BYTES:
+                raise ValueError
+        except (ValueError, KeyError, TypeError, RuleError, RecursionError, OverflowError):
+            raise BadInputError(f"line {number} of its index is cut off or malformed") from None
+        records.append(record)
+    return records
+
+
+def _ncep(line: str) -> Record:
+    if not (found := _NCEP.fullmatch(line)):
+        raise ValueError
+    start, run, name, level, time, rest = found.groups()
+    lead = _NCEP_STEP.fullmatch(time)
+    step = int(lead[1]) * _SECONDS[lead[2]] if lead else 0 if time == "anl" else None
+    member = re.search(r":ENS=\+?(\d+)", rest or "")
+    number = int(member[1]) if member else 0 if " ctl" in (rest or "") else None
+    return Record(name, plain_level(level), _time(run), step, number, int(start))
+
+
+def _ecmwf(line: str) -> Record:
+    keys = json.loads(line)
+    start, length = keys["_offset"], keys["_length"]
+    if type(start) is not int or type(length) is not int or length <= 0:
+        raise ValueError
+    level = str(keys.get("levelist", ""))
+    if level and keys.get("levtype") != "pl":
+        level = f"{keys['levtype']} {level}"
+    return Record(
+        str(keys["param"]),
+        plain_level(level),
+        _time(f"{keys['date']}{str(keys['time']).zfill(4)}"),
+        parse_step(str(keys["step"]))[1] if "step" in keys else None,
+        int(keys["number"]) if "number" in keys else None,
+        start,
+        start + length,
+    )
+
+
+def _time(digits: str) -> datetime:
+    return datetime.strptime(digits.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC)

@@ -1,0 +1,60 @@
+"""The presets: those that come with Rainshed, and the site's own."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationError
+
+from rainshed.errors import RuleError
+from rainshed.pull_settings import Layout, Listed
+from rainshed.rules.files import option_faults, read_packaged, read_rule_file
+from rainshed.sections import Section
+from rainshed.settings import parse_toml
+
+PRESETS_FILE = "presets.toml"
+
+Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
+
+
+class Variation(Section):
+    """Another `path` or other `steps`, for the runs that meet all the rest."""
+
+    cycles: Listed | None = None
+    before: Time | None = None
+    options: dict[str, Listed] = Field(default_factory=dict)
+    path: str | None = None
+    steps: Listed | None = None
+
+
+class Preset(Layout):
+    about: str = ""
+    variations: tuple[Variation, ...] = Field((), alias="except")
+
+
+def load_presets(rules: Path) -> dict[str, Preset]:
+    file = rules / PRESETS_FILE
+    tables = parse_toml(read_packaged(f"pulls/{PRESETS_FILE}"), Path(PRESETS_FILE))
+    for name, own in parse_toml(read_rule_file(file) or "", file).items():
+        if not isinstance(own, dict):
+            raise RuleError(f"{file}: {name} is in no preset. Start each with its name, as [gfs].")
+        tables[name] = _changed(tables.get(name, {}), own)
+    presets = {}
+    for name, table in tables.items():
+        try:
+            presets[name] = Preset.model_validate(table)
+        except ValidationError as error:
+            known = [*Preset.model_fields, *Variation.model_fields, "except"]
+            raise RuleError(f"{file}: {name}: {option_faults(error, known)}") from None
+        if not presets[name].mirrors:
+            raise RuleError(f"{file}: {name} has no mirrors. Give a list of URLs.")
+    return presets
+
+
+def _changed(packaged: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    table = packaged | own
+    if "path" in own and "except" not in own:
+        table["except"] = [each for each in table.get("except", ()) if "path" not in each]
+    if isinstance(own.get("options"), dict):
+        table["options"] = packaged.get("options", {}) | own["options"]
+    return table
