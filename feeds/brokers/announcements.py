@@ -37,7 +37,7 @@ class Announcement:
     notes: Mapping[str, Any] = field(default_factory=dict)
 
     def packed(self) -> bytes:
-        told = vars(self) | {"time": self.time and self.time.isoformat()}
+        told: dict[str, Any] = vars(self) | {"time": self.time and self.time.isoformat()}
         told |= {k: base64.b64encode(told[k]).decode() for k in _BINARY if told[k] is not None}
         return json.dumps(told).encode()
 

@@ -35,10 +35,13 @@ def remarks_on_brokers(settings: Settings) -> list[Remark]:
     for name in (name for name, count in names.items() if count > 1):
         message = f"Two subscriptions are to {name}. Join them, or give each its own queue."
         remarks.append(Remark(place, message))
-    for to in settings.publish:
-        if to.protocol == "amqp":
-            with noting_faults(place, remarks):
-                remarks += _on_publishing(settings, to, place)
+    publishing = [each for each in settings.publish if each.protocol == "amqp"]
+    for to in publishing:
+        with noting_faults(place, remarks):
+            remarks += _on_publishing(settings, to, place)
+    for (name, *_), count in Counter((to.name, to.feed, to.pattern) for to in publishing).items():
+        if count > 1:
+            remarks.append(Remark(place, f"The same products go twice to {name}. Remove one."))
     # Each file reads the defaults.
     return list(dict.fromkeys(remarks))
 

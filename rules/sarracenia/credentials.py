@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import SecretStr
 
 from rainshed.broker_settings import BrokerSettings
+from rainshed.errors import RuleError
 from rainshed.rules.sarracenia.files import CREDENTIALS, lines_of, sr3_folder_of
 
 _PORTS = {"amqp": 5672, "amqps": 5671, "http": 80, "https": 443, "ftp": 21, "sftp": 22}
@@ -48,15 +49,17 @@ class Credentials:
 
 
 def _read(file: Path) -> Iterator[Credential]:
-    for _, (url, *options) in lines_of(file):
+    for line, (url, *options) in lines_of(file):
         # sr3 lets a password hold characters that would end a URL's host.
         scheme, _, rest = url.partition("://")
         login, _, place = rest.rpartition("@")
         user, _, password = map(unquote, login.partition(":"))
         key = re.search(r"ssh_keyfile=([^,\s]+)", " ".join(options))
         key_file = Path(os.path.expanduser(key[1])) if key else None  # noqa: PTH111
-        if bare := _credential(f"{scheme}://{place}"):
-            yield Credential(bare.server, user or None, password or None, key_file)
+        bare = _credential(f"{scheme}://{place}")
+        if not bare or not bare.server[0]:
+            raise RuleError(f"{line} is not a URL. Write it as amqps://user:password@host/.")
+        yield Credential(bare.server, user or None, password or None, key_file)
 
 
 def _credential(url: str) -> Credential | None:

@@ -107,11 +107,18 @@ def test_check_names_the_line(load, line, severity, words):
         ("broker amqp://me@broker.example", "", "has no password"),
         (CONFIG, '[[publish]]\nurl = "amqp://broker.example"', "needs an address"),
         (CONFIG, '[[subscribe]]\nurl = "amqp://broker.example"\n' * 2, "Two subscriptions"),
+        (CONFIG, '[[publish]]\nurl = "amqp://broker.example"\n' * 2, "go twice"),
     ],
 )
 def test_what_stops_the_start(load, config, toml, words):
     with pytest.raises(RuleError, match=words):
         check_brokers(load(config, toml))
+
+
+def test_a_faulty_credential_is_named_and_not_shown(load):
+    with pytest.raises(RuleError, match=r"credentials.conf, line 2 is not a URL") as raised:
+        check_brokers(load(credentials='\n"amqps://me:secret@broker.example"'))
+    assert "secret" not in str(raised.value)
 
 
 def test_the_command_reports_on_a_site_or_on_a_file_where_it_lies(load):
