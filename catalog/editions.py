@@ -1,6 +1,7 @@
 """The editions of a piece of data that a publisher announces, which may come in any order."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import Literal
@@ -100,17 +101,39 @@ def name_apart(connection: Connection, edition: Edition, name: str, dataset: str
 def notice_of(connection: Connection, publication: str, product_id: int, data_id: str) -> Row:
     """How to announce a product: as it came over WIS2, as an update of one it replaced, or anew."""
     query = """
-        INSERT INTO notified SELECT %(product)s, %(to)s, data_id, pubtime, is_update FROM (
-            SELECT 1 AS choice, data_id, pubtime, action = 'update' AS is_update FROM editions
-            WHERE product_id = %(product)s AND NOT starts_with(data_id, 's3://')
+        INSERT INTO notified
+        SELECT %(product)s, %(to)s, data_id, pubtime, is_update, subscription FROM (
+            SELECT 1 AS choice, data_id, pubtime, action = 'update' AS is_update, subscription
+            FROM editions WHERE product_id = %(product)s AND NOT starts_with(data_id, 's3://')
             UNION ALL
-            SELECT 2, data_id, %(now)s, true FROM files AS new
+            SELECT 2, data_id, %(now)s, true, NULL FROM files AS new
             JOIN files AS old ON old.other_id = new.id AND old.status = 'replaced'
             JOIN notified ON notified.product_id = old.product_id AND publication = %(to)s
             WHERE new.product_id = %(product)s
-            UNION ALL SELECT 3, %(data_id)s, %(now)s, false
+            UNION ALL SELECT 3, %(data_id)s, %(now)s, false, NULL
         ) AS choices ORDER BY choice LIMIT 1
         ON CONFLICT (product_id, publication) DO UPDATE SET data_id = notified.data_id RETURNING *
     """
     values = {"product": product_id, "to": publication, "data_id": data_id, "now": time.time_ns()}
     return one(connection.execute(query, values))
+
+
+def retractions_due(connection: Connection, publication: str) -> list[Row]:
+    """The deletions to pass on: of data that came over WIS2, and was announced from here."""
+    query = """
+        SELECT data_id, deletion.pubtime, max(raw_key) AS raw_key,
+            array_agg(notified.product_id) AS products
+        FROM editions AS deletion JOIN notified USING (subscription, data_id)
+        JOIN products ON products.id = notified.product_id
+        WHERE action = 'deletion' AND publication = %s AND NOT is_retracted
+          AND notified.pubtime <= deletion.pubtime
+        GROUP BY 1, 2 ORDER BY 2 LIMIT 500
+    """
+    return connection.execute(query, [publication]).fetchall()
+
+
+def note_retracted(connection: Connection, publication: str, retractions: Sequence[Row]) -> None:
+    connection.execute(
+        "UPDATE notified SET is_retracted = true WHERE publication = %s AND product_id = ANY(%s)",
+        [publication, [each for row in retractions for each in row["products"]]],
+    )

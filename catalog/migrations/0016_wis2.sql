@@ -12,6 +12,7 @@ CREATE TABLE editions (
 CREATE INDEX ON editions (subscription, data_id);
 CREATE INDEX ON editions (product_id) WHERE product_id IS NOT NULL;
 CREATE INDEX ON editions (noted) WHERE product_id IS NULL;
+CREATE INDEX ON editions (data_id) WHERE action = 'deletion';
 
 -- Products whose data is to go: outright, or once `successor_id` has been stored.
 CREATE TABLE withdrawals (
@@ -26,12 +27,16 @@ CREATE INDEX ON withdrawals (successor_id);
 CREATE INDEX ON withdrawals (due);
 
 -- How each product was announced, so that it is the same if sent again, and can be updated.
+-- `subscription` brought it, and may yet delete it; `is_retracted` once that has been passed on.
 CREATE TABLE notified (
-    product_id  bigint NOT NULL REFERENCES products ON DELETE CASCADE,
-    publication text NOT NULL,
-    data_id     text NOT NULL,
-    pubtime     bigint NOT NULL,
-    is_update   boolean NOT NULL,
-    message_id  uuid NOT NULL DEFAULT gen_random_uuid(),
+    product_id   bigint NOT NULL REFERENCES products ON DELETE CASCADE,
+    publication  text NOT NULL,
+    data_id      text NOT NULL,
+    pubtime      bigint NOT NULL,
+    is_update    boolean NOT NULL,
+    subscription text,
+    is_retracted boolean NOT NULL DEFAULT false,
+    message_id   uuid NOT NULL DEFAULT gen_random_uuid(),
     PRIMARY KEY (product_id, publication)
 );
+CREATE INDEX ON notified (data_id) WHERE subscription IS NOT NULL;

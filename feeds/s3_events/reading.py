@@ -1,6 +1,7 @@
 """Reading S3's `Records`, NEXRAD's chunk message, and either inside an SNS envelope."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +15,8 @@ from rainshed.times import parse_time
 
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 _REASON = "it is not an S3 event, nor a NEXRAD chunk's, nor SNS's envelope of one; check its sender"
+# Only the folders of a NEXRAD chunk tell which radar's it is.
+_CHUNK = re.compile(r"\w{4}/\d+/\d{8}-\d{6}-\d+-[A-Z]")
 
 
 def read_events(body: bytes) -> list[Message]:
@@ -60,4 +63,7 @@ def _object(told: Any, bucket: str, key: str, when: Any, mark: object) -> Messag
     pubtime = int(min(max(seconds, 0), 2**32) * 1000) * 10**6
     edition = [url, pubtime, "new", storable(str(mark))[:200] if mark else None]
     message = json.dumps(told).encode()
-    return Announcement(message, *name_and_folder(key), (url,), notes={"edition": edition})
+    identifier = key if _CHUNK.fullmatch(key) else None
+    return Announcement(
+        message, *name_and_folder(key), (url,), identifier=identifier, notes={"edition": edition}
+    )

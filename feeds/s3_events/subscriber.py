@@ -15,29 +15,28 @@ from rainshed.feeds.brokers.editions import EditionIntake, chooser
 from rainshed.feeds.s3_events.reading import read_events
 from rainshed.settings import Settings
 
-_MOST_HELD = 1000
+# SQS gives and deletes ten at a call.
+_BATCH = 10
+_MOST_AT_A_STEP = 100
 
 
 class Subscriber:
     def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
-        self._database, self._entry, self._is_wanted = database, entry, chooser(entry)
+        self._is_wanted = chooser(entry)
         self._intake = EditionIntake(settings, database, entry)
-        # By message: its latest receipt, and what it announced.
-        self._held: dict[str, tuple[str, list[bytes]]] = {}
         self._sqs, self._queue = _queue_of(entry) if entry.protocol == "sqs" else (None, "")
 
     def step(self) -> None:
-        messages: list[Message] = []
-        for received in self._receive():
-            told = [self._chosen(each) for each in read_events(received["Body"].encode())]
-            if received["MessageId"] not in self._held:
-                messages += told
-            earlier = self._held.get(received["MessageId"], ("", []))[1]
-            packed = [each.packed() for each in told if isinstance(each, Announcement)]
-            self._held[received["MessageId"]] = received["ReceiptHandle"], earlier or packed
-        self._intake.take(messages)
-        if self._held:
-            self._delete_finished()
+        received = self._receive()
+        told = (message for each in received for message in read_events(each["Body"].encode()))
+        self._intake.take([*map(self._chosen, told)])
+        for start in range(0, len(received), _BATCH):
+            entries = [
+                {"Id": str(number), "ReceiptHandle": each["ReceiptHandle"]}
+                for number, each in enumerate(received[start : start + _BATCH])
+            ]
+            with _errors():  # One that is not deleted comes again, as a repeat.
+                self._sqs.delete_message_batch(QueueUrl=self._queue, Entries=entries)
 
     def close(self) -> None:
         self._intake.close()
@@ -48,27 +47,19 @@ class Subscriber:
         return message
 
     def _receive(self) -> list[Any]:
-        if not self._sqs or len(self._held) >= _MOST_HELD:
+        received: list[Any] = []
+        if not self._sqs:
             time.sleep(0.1)
-            return []
-        with _errors():
-            answer = self._sqs.receive_message(
-                QueueUrl=self._queue, MaxNumberOfMessages=10, WaitTimeSeconds=1
-            )
-        return list(answer.get("Messages", ()))
-
-    def _delete_finished(self) -> None:
-        rows = self._database.rows(
-            "SELECT announcement FROM awaited WHERE subscription = %s AND announcement = ANY(%s)",
-            [self._entry.name, [each for _, packed in self._held.values() for each in packed]],
-        )
-        awaited = {bytes(row["announcement"]) for row in rows}
-        done = [id for id, (_, packed) in self._held.items() if awaited.isdisjoint(packed)]
-        for start in range(0, len(done), 10):
-            receipts = (self._held.pop(id)[0] for id in done[start : start + 10])
-            entries = [{"Id": str(n), "ReceiptHandle": each} for n, each in enumerate(receipts)]
-            with _errors():  # One that is not deleted comes again, as a repeat.
-                self._sqs.delete_message_batch(QueueUrl=self._queue, Entries=entries)
+        while self._sqs and len(received) < _MOST_AT_A_STEP:
+            wait = 0 if received else 1
+            with _errors():
+                batch = self._sqs.receive_message(
+                    QueueUrl=self._queue, MaxNumberOfMessages=_BATCH, WaitTimeSeconds=wait
+                ).get("Messages", [])
+            received += batch
+            if len(batch) < _BATCH:
+                break
+        return received
 
 
 def key_of(announcement: Announcement) -> str:

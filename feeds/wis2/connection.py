@@ -4,6 +4,7 @@ import ssl
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, Full, Queue
 from typing import Any
 
@@ -14,7 +15,7 @@ from paho.mqtt.properties import Properties
 
 from rainshed.broker_settings import BrokerSettings
 from rainshed.catalog.editions import REMEMBERED
-from rainshed.errors import PassingError
+from rainshed.errors import PassingError, SettingsError
 from rainshed.settings import Settings
 
 _MOST_UNACKNOWLEDGED = 200
@@ -28,6 +29,7 @@ class Connection:
         self._messages = Queue[mqtt.MQTTMessage](_MOST_UNACKNOWLEDGED)
         self._answers = Queue[Any]()
         self._ended = threading.Event()
+        self.has_resumed = False
         client = self._client = mqtt.Client(
             CallbackAPIVersion.VERSION2,
             session,
@@ -35,7 +37,7 @@ class Connection:
             reconnect_on_failure=False,
             manual_ack=True,
         )
-        client.on_connect = lambda _, __, ___, code, ____: self._answers.put([code])
+        client.on_connect = self._connected
         client.on_subscribe = lambda _, __, ___, codes, ____: self._answers.put(codes)
         client.on_publish = lambda _, __, ___, code, ____: self._answers.put([code])
         client.on_disconnect = lambda *_: self._ended.set()
@@ -43,17 +45,31 @@ class Connection:
         if entry.user:
             client.username_pw_set(entry.user, entry.secret())
         if entry.is_secure:
-            authority = entry.ca_file and settings.path(entry.ca_file)
-            client.tls_set_context(ssl.create_default_context(cafile=authority))
+            client.tls_set_context(_trusting(entry.ca_file and settings.path(entry.ca_file)))
         properties = Properties(PacketTypes.CONNECT)
         properties.ReceiveMaximum = _MOST_UNACKNOWLEDGED
         properties.SessionExpiryInterval = int(REMEMBERED.total_seconds()) if session else 0
-        client.connect(entry.host, entry.port, clean_start=not session, properties=properties)
+        try:
+            client.connect(entry.host, entry.port, clean_start=not session, properties=properties)
+        except ssl.SSLCertVerificationError as error:
+            raise PassingError(
+                f"the broker's certificate is not trusted ({error.verify_message}); use the name "
+                "that it was issued for, and give a private authority in ca_file"
+            ) from None
+        except OSError as error:
+            raise PassingError(
+                f"the broker cannot be reached ({error.strerror or error}); check the URL"
+            ) from None
         client.loop_start()
         self._await("the connection")
 
     def subscribe(self, topic: str) -> None:
-        self._client.subscribe(topic, qos=1)
+        try:
+            self._client.subscribe(topic, qos=1)
+        except ValueError:
+            raise SettingsError(
+                f"{topic} is no topic filter; + stands for a whole level, and # only at the end"
+            ) from None
         self._await(f"the subscription to {topic}")
 
     def publish(self, topic: str, bodies: list[bytes]) -> None:
@@ -84,6 +100,10 @@ class Connection:
         self._client.disconnect()
         self._client.loop_stop()
 
+    def _connected(self, _client: object, _data: object, flags: Any, code: Any, _: object) -> None:
+        self.has_resumed = flags.session_present
+        self._answers.put([code])
+
     def _receive(self, _client: object, _data: object, message: mqtt.MQTTMessage) -> None:
         # Only what was published with QoS 0 can overfill the queue.
         while not self._ended.is_set():
@@ -103,3 +123,12 @@ class Connection:
                 f"the broker did not accept {what} ({codes[0] if codes else 'no answer'}); "
                 "check the URL, the password and the user's rights"
             )
+
+
+def _trusting(authority: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=authority)
+    except OSError as error:
+        raise SettingsError(
+            f"{authority} cannot be used ({error.strerror}); give a PEM file in ca_file"
+        ) from None

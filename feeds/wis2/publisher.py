@@ -6,29 +6,34 @@ import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
+from uuid import NAMESPACE_URL, uuid5
 
 from rainshed.broker_settings import PublishSettings
 from rainshed.catalog import editions
 from rainshed.catalog.database import Database, Row
-from rainshed.feeds.brokers.following import Follower, Outgoing
+from rainshed.feeds.brokers.following import Follower, Outgoing, base_url_of
 from rainshed.feeds.wis2.connection import Connection
 from rainshed.settings import Settings
 
 MOST_BYTES = 8192
 MOST_INLINE_BYTES = 4096
 
+_FEATURE: Row = {"conformsTo": ["http://wis.wmo.int/spec/wnm/1/conf/core"], "type": "Feature"}
+
 
 class Publisher:
     def __init__(self, settings: Settings, database: Database, entry: PublishSettings) -> None:
         asked = entry.inline if "inline" in entry.model_fields_set else MOST_INLINE_BYTES
         self._entry = entry.model_copy(update={"inline": min(asked, MOST_INLINE_BYTES)})
-        self._database = database
+        self._database, self._base_url = database, base_url_of(settings, entry)
         self._follower = Follower(settings, database, self._entry, awaits_ingest=True)
         self._connection = Connection(settings, entry)
 
     def step(self) -> None:
         self._connection.require_open()
         self._follower.step(self._announce)
+        self._pass_on_deletions()
 
     def close(self) -> None:
         self._connection.close()
@@ -49,13 +54,19 @@ class Publisher:
             bodies.append(notification(each, file | told, entry.metadata_id))
         self._connection.publish(topic, bodies)
 
+    def _pass_on_deletions(self) -> None:
+        connection, entry = self._database.connection(), self._entry
+        if due := editions.retractions_due(connection, entry.name):
+            bodies = [_deletion(row, f"{self._base_url}/{quote(row['raw_key'])}") for row in due]
+            self._connection.publish(entry.topic or "", bodies)
+            editions.note_retracted(connection, entry.name, due)
+
 
 def notification(outgoing: Outgoing, facts: Row, metadata_id: str | None) -> bytes:
     """`facts` are the file's row, and what `notice_of` gives."""
-    seconds, nanoseconds = divmod(facts["pubtime"], 10**9)
     start, end = facts["start_time"], facts["end_time"]
     properties: dict[str, Any] = {
-        "pubtime": f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{nanoseconds:09}Z",
+        "pubtime": _pubtime(facts["pubtime"]),
         "data_id": facts["data_id"],
         "integrity": {"method": "sha512", "value": base64.b64encode(outgoing.digest).decode()},
     }
@@ -67,10 +78,8 @@ def notification(outgoing: Outgoing, facts: Row, metadata_id: str | None) -> byt
         properties["metadata_id"] = metadata_id
     kind = facts["kind"] if facts["kind"] in ("grib", "bufr") else "octet-stream"
     link = {"href": outgoing.url, "rel": "update" if facts["is_update"] else "canonical"}
-    message = {
+    message = _FEATURE | {
         "id": str(facts["message_id"]),
-        "conformsTo": ["http://wis.wmo.int/spec/wnm/1/conf/core"],
-        "type": "Feature",
         "geometry": _geometry(*(facts[edge] for edge in ("west", "south", "east", "north"))),
         "properties": properties,
         "links": [link | {"type": f"application/{kind}", "length": outgoing.product.size}],
@@ -83,6 +92,22 @@ def notification(outgoing: Outgoing, facts: Row, metadata_id: str | None) -> byt
             if len(value) <= MOST_INLINE_BYTES and len(body) <= MOST_BYTES:
                 return body
     return _encoded(message)
+
+
+def _deletion(facts: Row, url: str) -> bytes:
+    pubtime = _pubtime(facts["pubtime"])
+    message = {
+        "id": str(uuid5(NAMESPACE_URL, f"{url} {pubtime}")),
+        "geometry": None,
+        "properties": {"pubtime": pubtime, "data_id": facts["data_id"], "datetime": None},
+        "links": [{"href": url, "rel": "deletion"}],
+    }
+    return _encoded(_FEATURE | message)
+
+
+def _pubtime(nanoseconds: int) -> str:
+    seconds, rest = divmod(nanoseconds, 10**9)
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{rest:09}Z"
 
 
 def _encoded(message: Row) -> bytes:

@@ -1,38 +1,64 @@
 """A subscription to WIS2 topics."""
 
 import hashlib
+import re
 from collections.abc import Sequence
+
+from paho.mqtt.client import MQTTMessage, topic_matches_sub
 
 from rainshed.broker_settings import SubscribeSettings
 from rainshed.catalog import editions
+from rainshed.catalog.brokers import Queue, keep_queue, queue_of
 from rainshed.catalog.database import Database
-from rainshed.catalog.relay.links import site_name
+from rainshed.catalog.relay.links import Link, Miss, site_name
 from rainshed.feeds.brokers.announcements import Announcement, Message, Passed, Unusable
 from rainshed.feeds.brokers.editions import EditionIntake, chooser
 from rainshed.feeds.wis2.connection import Connection
 from rainshed.feeds.wis2.reading import read_notification
 from rainshed.settings import Settings
 
+_GONE = "the broker had not kept our session, nor any messages after this time"
+
 
 class Subscriber:
     def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
         self._database, self._is_wanted = database, chooser(entry)
+        self._topics = [re.sub(r"^\$share/[^/]+/", "", topic) for topic in entry.topics]
         self._intake = EditionIntake(settings, database, entry)
         # With the topics in its name, a session never holds a topic that was taken out.
         whose = f"{site_name(settings, database.connection())} {settings.home} {entry.name}"
         session = entry.queue or f"rainshed{hashlib.sha256(whose.encode()).hexdigest()[:15]}"
         self._connection = Connection(settings, entry, session)
-        for topic in entry.topics:
-            self._connection.subscribe(topic)
+        try:
+            self._subscribe(entry, session)
+        except BaseException:
+            self.close()
+            raise
 
     def step(self) -> None:
         received = self._connection.received(0.05 if self._intake.is_busy else 0.25)
-        self._take([read_notification(each.topic, each.payload) for each in received])
+        self._take([self._read(each) for each in received])
         self._connection.acknowledge(received)
 
     def close(self) -> None:
         self._connection.close()
         self._intake.close()
+
+    def _subscribe(self, entry: SubscribeSettings, session: str) -> None:
+        connection = self._database.connection()
+        before = queue_of(connection, entry.name)
+        if before and before.heard and not self._connection.has_resumed:
+            gap = Miss("", "ANY", before.heard, "", 0, _GONE)
+            Link(entry.name, False, "ANY", "").note(connection, entry.name, [gap])
+        for topic in entry.topics:
+            self._connection.subscribe(topic)
+        keep_queue(connection, entry.name, Queue(session))
+
+    def _read(self, message: MQTTMessage) -> Message:
+        # A session that `queue` names keeps the topics that have left the settings.
+        if not any(topic_matches_sub(topic, message.topic) for topic in self._topics):
+            return Passed("rejected")
+        return read_notification(message.topic, message.payload)
 
     def _take(self, messages: Sequence[Message]) -> None:
         others: list[Message] = []

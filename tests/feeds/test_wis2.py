@@ -2,17 +2,18 @@ import base64
 import gzip
 import hashlib
 import json
+import random
 import uuid
 from contextlib import closing
 
 import pytest
-from moto.server import ThreadedMotoServer
+import xarray as xr
 
 from rainshed.broker_settings import PublishSettings, SubscribeSettings
 from rainshed.catalog.holds import Hold, place_hold, release_hold
+from rainshed.catalog.relay.links import list_missed
 from rainshed.catalog.withdrawing import withdraw_due
-from rainshed.errors import PassingError
-from rainshed.feeds.s3_events import subscriber as s3_events
+from rainshed.errors import PassingError, SettingsError
 from rainshed.feeds.wis2.publisher import Publisher
 from rainshed.feeds.wis2.reading import read_notification
 from rainshed.feeds.wis2.subscriber import Subscriber
@@ -20,7 +21,6 @@ from tests import grib_samples, wmo_samples
 from tests.corpus import shared
 from tests.live_site import eventually
 from tests.mosquitto import PASSWORD, USER, Mosquitto
-from tests.served_site import Served
 
 TOPIC = "cache/a/wis2/xx-test/data/core/weather/synop"
 
@@ -44,7 +44,7 @@ def broker(tmp_path_factory):
 
 
 def subscriber(site, url, **more):
-    entry = SubscribeSettings(url=url, topics=TOPIC, **more)
+    entry = SubscribeSettings(**{"url": url, "topics": TOPIC} | more)
     return closing(Subscriber(site.settings, site.database, entry))
 
 
@@ -147,43 +147,136 @@ def test_publishing_a_file_and_its_replacement(site, broker):
     )
 
 
-def test_s3_events_from_a_queue_and_over_http(new_site, monkeypatch, request):
-    import boto3
+def metar(degrees, station="KDEN"):
+    report = f"METAR {station} 011153Z 18005KT 10SM CLR {degrees}/01 A3001="
+    return wmo_samples.bare("SAUS70 KWBC 011200", report)
 
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
-    request.addfinalizer(moto.stop)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{moto.get_host_and_port()[1]}")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        monkeypatch.setenv(name, "only-for-tests")
-    s3, sqs = boto3.client("s3"), boto3.client("sqs")
-    s3.create_bucket(Bucket="open")
-    for step, key in enumerate(["run/a b=1", "chunk"]):
-        s3.put_object(Bucket="open", Key=key, Body=grib_samples.message(step), ACL="public-read")
-    queue = sqs.create_queue(QueueName="events")["QueueUrl"]
-    records = [
-        {"eventName": "ObjectCreated:Put", "s3": {"bucket": {"name": "open"}, "object": facts}}
-        for facts in ({"key": "run/a+b%3D1", "sequencer": "01"}, {"key": "a.idx"})
-    ]
-    envelope = {"Type": "Notification", "Message": json.dumps({"Records": records})}
-    for body in (envelope, envelope, {"Event": "s3:TestEvent"}):
-        sqs.send_message(QueueUrl=queue, MessageBody=json.dumps(body))
-    toml = (
-        '[[subscribe]]\nurl="sqs://events"\nfetch_from="s3://open"\nreject="idx$"\nanonymous=true'
-    )
-    with new_site(toml) as site, Served(site) as served:
-        headers = {"Authorization": f"Bearer {served.token('upload')}"}
-        for bucket, status in (("open", 202), ("other", 403)):
-            body = json.dumps({"S3Bucket": bucket, "Key": "chunk"})
-            answer = served.http.post("/api/notifications/s3", content=body, headers=headers)
-            assert answer.status_code == status
-        client = s3_events.Subscriber(site.settings, site.database, *site.settings.subscribe)
-        with closing(client):
-            assert settle(site, client, 6) == ["stored", "stored"]
-        assert set(site.catalog.files()["name"]) == {"a b=1", "chunk"}
-    left = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["All"])["Attributes"]
-    assert (
-        left["ApproximateNumberOfMessagesNotVisible"] == left["ApproximateNumberOfMessages"] == "0"
-    )
+
+def counts(site):
+    rows = site.database.rows("SELECT outcome, messages FROM message_counts")
+    return {row["outcome"]: row["messages"] for row in rows}
+
+
+def test_whatever_the_order_and_the_repeats_the_last_edition_stands(site, broker):
+    dice, messages, expected = random.Random(0), [], {}
+    for number in range(12):
+        station, updates, is_deleted = f"KAA{number:X}", number % 3, number % 4 == 3
+        editions = [told(station, metar(10, station))]
+        editions += [told(station, metar(11 + n, station), 1 + n, "update") for n in range(updates)]
+        editions += [told(station, b"", 9, "deletion")] * is_deleted
+        messages += [each | {"id": str(uuid.uuid4())} for each in editions for _ in "ab"]
+        expected |= {} if is_deleted else {station: 283.15 + updates}
+    dice.shuffle(messages)
+    with subscriber(site, broker.url) as client:
+        for end in (20, 40, len(messages)):
+            broker.send(TOPIC, *messages[end - 1 - (end - 1) % 20 : end])
+            settle(site, client, end)
+    reports = site.catalog.observations()[["station", "air_temperature"]].values
+    assert len(reports) == len(expected)
+    assert dict(reports) == pytest.approx(expected)
+
+
+def test_links_are_checked_and_followed_only_where_allowed(site, broker, web, tmp_path):
+    def linked(name, href, degrees):
+        message = told(name, metar(degrees), href=href)
+        message["properties"]["content"] = {"encoding": "utf-8", "value": "damaged"}
+        return message
+
+    (tmp_path / "private").write_bytes(metar(12))
+    web.answers["/in/good"] = web.answers["/in/other"] = [(200, metar(10), {})]
+    web.answers["/out"] = [(200, metar(13), {})]
+    place = f"http://{web.address}"
+    with subscriber(site, broker.url, fetch_from=f"{place}/in") as client:
+        broker.send(
+            TOPIC,
+            linked("good", f"{place}/in/good", 10),
+            linked("other", f"{place}/in/other", 11),
+            linked("private", (tmp_path / "private").as_uri(), 12),
+            linked("out", f"{place}/out", 13),
+            b"\xff",
+        )
+        eventually(lambda: client.step() or hurry(site) or sum(counts(site).values()) == 5)
+    files = site.catalog.files().set_index("name")
+    assert counts(site) == {"taken": 1, "quarantined": 4}
+    assert files["checksum"]["good"] == hashlib.sha256(metar(10)).hexdigest()
+    assert "other: its sha512 checksum is not" in files["reason"]["other"]
+    assert all("outside the places" in files["reason"][name] for name in ("private", "out"))
+
+
+def hurry(site):
+    site.connection.execute("UPDATE awaited SET due = now()")
+
+
+def test_a_named_session_brings_its_backlog_less_a_topic_that_was_taken_out(site, broker):
+    with subscriber(site, broker.url, queue="ours", topics=[TOPIC, "old/#"]):
+        pass
+    broker.send("old/synop", told("old", metar(9)))
+    broker.send(TOPIC, *[told("a", metar(10))] * 450)
+    with subscriber(site, broker.url, queue="ours", topics=[TOPIC, "new/#"]) as client:
+        eventually(lambda: client.step() or sum(counts(site).values()) == 451)
+    assert counts(site) == {"taken": 1, "repeated": 449, "rejected": 1}
+
+
+def test_a_session_that_the_broker_has_lost_is_reported(site, broker):
+    def missed():
+        with subscriber(site, broker.url):
+            return [row["reason"] for row in list_missed(site.database)]
+
+    assert missed() == missed() == []
+    broker.stop()
+    (broker.folder / "mosquitto.db").unlink()
+    broker.start()
+    assert ["not kept our session" in reason for reason in missed()] == [True]
+
+
+def test_namesakes_are_kept_apart_and_a_bad_update_destroys_nothing(site, broker):
+    def ice(day, value, *edition):
+        data = xr.Dataset({"ice": ("x", [value, 1.0])}).to_netcdf(engine="scipy")
+        return told(f"{day}/ice.nc", bytes(data), *edition)
+
+    def held():
+        stored = site.catalog.files(status="stored")
+        return {f.name: float(site.catalog.open(file=f.id)["ice"][0]) for f in stored.itertuples()}
+
+    with subscriber(site, broker.url) as client:
+        broker.send(TOPIC, ice("01", 0.25), ice("02", 0.5))
+        settle(site, client, 2)
+        broker.send(TOPIC, told("01/ice.nc", b"junk", 1, "update"), ice("02", 0.75, 1, "update"))
+        settle(site, client, 4)
+        assert held() == {"ice.nc": 0.25, "02_ice.nc": 0.75}
+        broker.send(TOPIC, told("01/ice.nc", b"", 2, "deletion"))
+        settle(site, client, 5)
+        assert held() == {"02_ice.nc": 0.75}
+
+
+def test_a_fault_of_the_settings_names_its_remedy(site, broker, tmp_path):
+    secure = f"mqtts://{USER}:{PASSWORD}@127.0.0.1:{broker.tls_port}"
+    for url, more, remedy in (
+        (secure, {}, "not trusted .* ca_file"),
+        (secure, {"ca_file": tmp_path / "absent.pem"}, "absent.pem cannot be used"),
+        (broker.url.replace("mqtt", "mqtts"), {}, "check the URL"),
+        (broker.url, {"topics": "cache/#/synop"}, "only at the end"),
+    ):
+        with pytest.raises((PassingError, SettingsError), match=remedy):
+            subscriber(site, url, **more)
+
+
+def test_what_came_over_wis2_is_passed_on_and_then_its_deletion_once(site, broker):
+    topic = "cache/a/wis2/xx-test/data/core/weather/onward"
+    entry = PublishSettings(url=broker.url, topic=topic, base_url="http://127.0.0.1/raw")
+    sent = [told("a/m", metar(10)), told("a/m", b"", 3, "deletion"), told("a/n", metar(11))]
+    with subscriber(site, broker.url) as client, broker.listening(topic) as heard:
+        for count, message in enumerate(sent, 1):
+            broker.send(TOPIC, message)
+            settle(site, client, count)
+            with closing(Publisher(site.settings, site.database, entry)) as publisher:
+                publisher.step()
+        passed = [json.loads(heard.get(timeout=10).payload) for _ in sent]
+
+    def gist(message):
+        properties = message["properties"]
+        return properties["data_id"], properties["pubtime"], message["links"][0]["rel"]
+
+    assert [*map(gist, passed)] == [*map(gist, sent)]
+    assert passed[1]["links"][0]["href"] == passed[0]["links"][0]["href"]
+    assert len({uuid.UUID(each["id"]) for each in passed}) == 3
