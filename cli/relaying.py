@@ -8,7 +8,7 @@ import typer
 from rich.filesize import decimal
 
 from rainshed.cli.common import AsJson, Home, err, out, print_json, print_table, shown, site_at
-from rainshed.wording import counted, percentage
+from rainshed.wording import counted, lasting, percentage
 
 if TYPE_CHECKING:
     from rainshed.relay_settings import LinkSettings
@@ -43,19 +43,26 @@ def stats(
         told = {"site": name, "hours": hours, "topology": topology, "links": links}
         print_json(told | {"bins": counts})
         return
-    _print_hours(counts if bins else hours, ("feed", "origin") if bins else ())
+    if counts:
+        _print_hours(counts if bins else hours, ("source", "feed", "origin") if bins else ())
+    else:
+        out.print("No product was created in these hours.")
     out.print(f"\nThis site is {name}.")
     for link in topology:
-        out.print(shown(f"{link['peer']} -> {link['site']}: {link['feed']} {link['pattern']}"))
+        out.print(shown(f"{link['peer']} -> {link['site']}: {_carried(link)}"))
     for link in (link for link in links if link["is_outward"]):
-        behind = counted(link["behind"], "product")
-        out.print(shown(f"{link['peer']} is {behind} behind us, as of {shown(link['seen'])}"))
+        behind = f"{counted(link['behind'], 'product')} behind us, as of {shown(link['seen'])}"
+        out.print(shown(f"{link['peer']} ({_carried(link)}) is {behind}"))
+
+
+def _carried(link: dict[str, Any]) -> str:
+    return f"{link['feed']} {link['pattern']}".strip()
 
 
 def _print_hours(rows: list[dict[str, Any]], keys: tuple[str, ...]) -> None:
     def cells(row: dict[str, Any]) -> list[Any]:
         mean = row["total_latency"] / row["products"] if keys else row["mean_latency"]
-        seconds = ("" if each is None else f"{each:.1f} s" for each in (mean, row["most_latency"]))
+        seconds = ("" if each is None else lasting(each) for each in (mean, row["most_latency"]))
         counts = [f"{row['products']:,}", decimal(row["bytes"]), *seconds]
         share = [] if keys else [percentage(row["percent"])]
         return [*(row[key] for key in ("site", "hour", *keys)), *counts, *share]
@@ -97,10 +104,13 @@ def backfill(
     home: Home = None,
 ) -> None:
     """Queue another site's past products. Run it again to resume. Exits 1 if any was missed."""
+    from rainshed.errors import RequestError
     from rainshed.feeds.relay.links import Request
     from rainshed.times import period
 
     span = period(start)[0], period(end or "9998")[1]
+    if span[0] > span[1]:
+        raise RequestError(f"--from {start} is after --to {end}. Swap them.")
     totals = {"new": 0, "known": 0, "missed": 0}
     with site_at(home) as (settings, database), err.status("Asking") as progress:
         wanted = _link_to(settings, url, feed, pattern)
@@ -128,15 +138,17 @@ def _link_to(settings: "Settings", url: str, feed: str, pattern: str) -> "LinkSe
     from rainshed.catalog.http_index import TOKEN_VARIABLE
     from rainshed.errors import SettingsError
     from rainshed.feed_types import checked_feed
-    from rainshed.relay_settings import LinkSettings
+    from rainshed.relay_settings import LONGEST_PATTERN, LinkSettings
     from rainshed.server_settings import checked_site_url
 
     try:
         url = checked_site_url(url)
     except ValueError as error:
         raise SettingsError(f"The upstream's address cannot be used: {error}.") from None
+    if len(pattern) > LONGEST_PATTERN:
+        raise SettingsError(f"The pattern is over {LONGEST_PATTERN:,} characters. Shorten it.")
     tokens = (entry.secret() for entry in settings.request if entry.url == url)
     if not (token := os.environ.get(TOKEN_VARIABLE) or next(tokens, None)):
         raise SettingsError(f"No [[request]] has a token for {url}. Set {TOKEN_VARIABLE}.")
-    given = {"url": url, "token": token, "feed": checked_feed(feed), "pattern": pattern[:2000]}
+    given = {"url": url, "token": token, "feed": checked_feed(feed), "pattern": pattern}
     return LinkSettings.model_validate(given)

@@ -1,27 +1,35 @@
 """The sections of rainshed.toml that say what is relayed, and with whom."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from rainshed.feed_types import checked_feed
 from rainshed.sections import Seconds, Section, checked_by
 from rainshed.server_settings import OtherSiteSettings
 
 SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,119}$"
+LONGEST_PATTERN = 2000
 
 Feed = Annotated[str, checked_by(checked_feed)]
 
 
+def _site_name(name: str) -> str:
+    if not re.fullmatch(SITE_NAME, name):
+        raise ValueError("write it as a host's name, in at most 120 of A-Z, a-z, 0-9, ., _ and -")
+    return name
+
+
 class RelaySettings(Section):
-    name: str | None = Field(None, pattern=SITE_NAME)
+    name: Annotated[str, AfterValidator(_site_name)] | None = None
 
 
 class LinkSettings(OtherSiteSettings):
     """A `[[request]]` or a `[[send]]`."""
 
     feed: Feed = "ANY"
-    pattern: str = Field("", max_length=2000)
+    pattern: str = Field("", max_length=LONGEST_PATTERN)
     backlog_minutes: Seconds = Field(60, le=10**7)
 
 

@@ -1,6 +1,7 @@
 """Which products a link asks for, and which a token may take or push."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -9,6 +10,8 @@ from rainshed.feed_types import feed_mask
 from rainshed.relay_settings import PermitSettings
 from rainshed.rules.routing.patterns import posix
 from rainshed.settings import SETTINGS_FILE, Settings
+
+_SECRET = re.compile(r"rs_[\w-]{43}")
 
 
 class Selection:
@@ -62,6 +65,29 @@ def check_relay(settings: Settings) -> None:
                 Selection(entry.feed, entry.pattern, getattr(entry, "unless", None))
             except RuleError as error:
                 raise RuleError(f"{file}: {section}.{number}: {error}") from None
+    for section in ("request", "send"):
+        links = [(each.url, each.feed, each.pattern) for each in getattr(settings, section)]
+        if twice := next((link for link in links if links.count(link) > 1), None):
+            raise RuleError(
+                f"{file}: two [[{section}]] have the url {twice[0]} and the same feed and "
+                "pattern, so only one would run. Remove one."
+            )
+    for section in ("allow", "accept"):
+        for number, entry in enumerate(getattr(settings, section), 1):
+            if _SECRET.search(entry.token):
+                raise RuleError(
+                    f"{file}: {section}.{number}: token is a secret. Give the token's name, as "
+                    "`rainshed token list` shows it."
+                )
+
+
+def unmatched_entries(settings: Settings, tokens: Collection[str]) -> list[str]:
+    """A misspelt name limits nobody, so the token that was meant may take everything."""
+    return [
+        f"allow.{number} in {SETTINGS_FILE} limits nobody: it names none of `rainshed token list`"
+        for number, entry in enumerate(settings.allow, 1)
+        if "*" not in entry.token and not any(_entries_of([entry], each) for each in tokens)
+    ]
 
 
 def _entries_of(table: Sequence[PermitSettings], token: str) -> list[Selection]:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
@@ -111,6 +112,11 @@ class OtherSite:
             yield answer
         except urllib3.exceptions.HTTPError as error:
             cause = error.__cause__ or error.args[-1]
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                raise ServiceError(
+                    f"The certificate of {self.url} is not trusted ({cause.verify_message}). Use "
+                    "the name that it was issued for; SSL_CERT_FILE names a private authority."
+                ) from None
             raise ServiceError(
                 f"Cannot reach {self.url} ({getattr(cause, 'strerror', None) or cause}). Check the "
                 "address, or try again later."

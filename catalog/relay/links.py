@@ -108,9 +108,11 @@ def link_problems(database: Database) -> list[str]:
         FROM missed WHERE noted > now() - interval '1 day' AND {_STILL_MISSED}
         GROUP BY peer, is_outward
         UNION ALL
-        SELECT format('%%s has taken nothing since %%s', peer, to_char(seen, 'YYYY-MM-DD HH24:MI'))
-        FROM links WHERE is_outward AND position < (SELECT max(id) FROM products)
-          AND seen BETWEEN now() - interval '7 days' AND now() - interval '10 minutes'
+        -- By peer, since one that changes its feed or pattern leaves its old link behind.
+        SELECT peer || ' has taken nothing since ' || to_char(max(seen), 'YYYY-MM-DD HH24:MI')
+        FROM links WHERE is_outward GROUP BY peer
+        HAVING max(position) < (SELECT max(id) FROM products)
+           AND max(seen) BETWEEN now() - interval '7 days' AND now() - interval '10 minutes'
         """,
         [],
     )

@@ -56,11 +56,15 @@ def _last_before(connection: Connection, time: str, value: object) -> Place:
     return next((Place(row["id"], row["received"]) for row in rows), Place(0, None))
 
 
-def products_after(connection: Connection, position: int) -> list[Row]:
+def products_after(
+    connection: Connection, position: int, span: tuple[datetime, datetime] | None = None
+) -> list[Row]:
     """A page. Those that are not `is_relayed` were repeats or refused, or were never held here.
 
     `datasets` are those that it is known to be in; `is_judged` once no more can be added.
+    Of those created outside a `span`, only one in a hundred is given, which bounds a page's work.
     """
+    timely = "AND (created BETWEEN %s AND %s OR mod(products.id, 100) = 0)" if span else ""
     return connection.execute(
         f"""
         SELECT products.id, {PRODUCT_COLUMNS}, scoured, file.* FROM products, LATERAL (
@@ -76,9 +80,9 @@ def products_after(connection: Connection, position: int) -> list[Row]:
                 FROM files WHERE product_id = products.id
             ) AS files
         ) AS file
-        WHERE products.id > %s ORDER BY products.id LIMIT {PAGE}
+        WHERE products.id > %s {timely} ORDER BY products.id LIMIT {PAGE}
         """,
-        [position],
+        [position, *(span or ())],
     ).fetchall()
 
 

@@ -1,5 +1,6 @@
 """The page of the relay's statistics."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -26,7 +27,10 @@ def stats(
     links = statistics.topology(database, name)
     bins = statistics.bins_between(database, datetime.now(UTC) - timedelta(hours=hours - 1), None)
     cells = {(row["hour"], row["site"]): row for row in statistics.deliveries(bins, links)}
-    drawing = drawn(links, {name, *(site for _, site in cells)})
+    put_in = Counter({name: 0})
+    for each in bins:
+        put_in[each["site"]] += each["products"] if each["site"] == each["source"] else 0
+    drawing = drawn(links, put_in)
     return page(
         request,
         "stats.html",

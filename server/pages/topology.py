@@ -1,6 +1,6 @@
 """Where to draw each site: a column for each hop from the sources."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rainshed.catalog.index import Row
@@ -24,12 +24,13 @@ class Drawing(NamedTuple):
     box: tuple[int, int] = (_WIDTH, _HEIGHT)
 
 
-def drawn(links: Sequence[Row], sites: Collection[str]) -> Drawing:
+def drawn(links: Sequence[Row], sites: Mapping[str, int]) -> Drawing:
+    """`sites` has the number of products that each put in. A loop starts where most did."""
     left = {*sites, *(link[end] for link in links for end in ("site", "peer"))}
     nodes: dict[str, Node] = {}
     column, front = 0, left - {link["site"] for link in links}
     while left:
-        front = front or {min(left)}  # A loop has no source.
+        front = front or {min(left, key=lambda name: (-sites.get(name, 0), name))}
         for row, name in enumerate(sorted(front)):
             nodes[name] = Node(name, 1 + column * _COLUMN, 1 + row * _ROW)
         left -= front
@@ -39,11 +40,16 @@ def drawn(links: Sequence[Row], sites: Collection[str]) -> Drawing:
         for link in links
     ]
     width = max(node.x for node in nodes.values()) + _WIDTH + (_COLUMN - _WIDTH) // 2
-    return Drawing([*nodes.values()], edges, width, max(n.y for n in nodes.values()) + _ROW)
+    return Drawing([*nodes.values()], edges, width, max(n.y for n in nodes.values()) + _ROW + 4)
 
 
 def _path(start: Node, end: Node) -> str:
-    """From the right of one box to the left of another, below the boxes if it leads back."""
+    """Onward to the left of a box, in a column to its right, and back to its underside."""
     x1, y1, x2, y2 = start.x + _WIDTH, start.y + _HEIGHT // 2, end.x, end.y + _HEIGHT // 2
-    bend, sag = (_COLUMN - _WIDTH) // 2, 0 if x2 > x1 else _HEIGHT
-    return f"M{x1} {y1}C{x1 + bend} {y1 + sag} {x2 - bend} {y2 + sag} {x2} {y2}"
+    bend = (_COLUMN - _WIDTH) // 2
+    if end.x > start.x:
+        return f"M{x1} {y1}C{x1 + bend} {y1} {x2 - bend} {y2} {x2} {y2}"
+    if end.x == start.x:
+        return f"M{x1} {y1}C{x1 + bend} {y1} {x1 + bend} {y2 - 8} {x1} {y2 - 8}"
+    x1, y1, x2, y2 = start.x + bend, start.y + _HEIGHT, end.x + _WIDTH - bend, end.y + _HEIGHT
+    return f"M{x1} {y1}C{x1 - bend} {y1 + 18} {x2 + bend} {y2 + 18} {x2} {y2}"

@@ -6,7 +6,6 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -32,17 +31,6 @@ from tests.wmo_samples import framed
 NOON = datetime(2024, 3, 15, 12, 0, 1, 234567, UTC)
 KEPT = ["identifier", "feed", "origin", "created", "checksum", "name", "sequence", "size"]
 LARGE = random.Random(0).randbytes(3 * SMALL_BYTES)
-
-
-@pytest.fixture
-def new(new_site):
-    with ExitStack() as stack:
-
-        def served(name, toml=""):
-            site = stack.enter_context(new_site(f'[relay]\nname = "{name}"\n{toml}'))
-            return stack.enter_context(Served(site))
-
-        yield served
 
 
 def insert(served, *identifiers, feed="IDS", content=None, **labels):
@@ -282,6 +270,8 @@ def test_the_collector_shows_each_sites_share_of_the_source(new):
     text = command(source, "stats")
     assert "relay -> leaf: IDS" in text
     assert "75%" in text
+    assert "relay (ANY) is 0 products behind" in text
+    assert "No product" in command(source, "stats", "--time", "2020")
     assert "75%" in source.http.get("/stats").text
     impostor = replace_name(leaf, "relay")
     with pytest.raises(AccessError, match="Another site is called relay"):
