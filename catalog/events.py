@@ -14,6 +14,7 @@ PAGE = 200
 # An event's name is one of these and a status.
 FILE_EVENT = "rainshed.file."
 RUN_EVENT = "rainshed.run."
+PULL_EVENT = "rainshed.pull."
 # The cursor at the last event that has been deleted.
 FORGOTTEN = "forgotten events"
 

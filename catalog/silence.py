@@ -1,4 +1,4 @@
-"""Which datasets and feeds have gone silent, each judged by its own habits."""
+"""Which datasets, feeds and pulls have gone silent, by their own habits or a stated limit."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,10 @@ from typing import Literal, NamedTuple
 
 from rainshed.catalog.activity import catalogue_time, last_ids_at
 from rainshed.catalog.database import Database
+from rainshed.catalog.events import Event, append_events
 from rainshed.dataset_settings import DatasetSettings
+from rainshed.pull_settings import FeedSettings, PullSettings
+from rainshed.settings import Settings
 from rainshed.wording import lasting
 
 # Habits are sampled at these ages, from a minute to 60 days, so the number of files is no matter.
@@ -26,7 +29,7 @@ _SHORTEST_HABIT, _FEWEST_GAPS = timedelta(hours=2), 3
 class Pulse:
     """`quiet` runs from `last`, or from the catalogue's making. No `limit` means no habit yet."""
 
-    kind: Literal["dataset", "feed"]
+    kind: Literal["dataset", "feed", "pull"]
     name: str
     last: datetime | None
     quiet: timedelta
@@ -50,33 +53,66 @@ class _Gap(NamedTuple):
     weight: timedelta
 
 
-def pulses(database: Database, datasets: Iterable[DatasetSettings]) -> list[Pulse]:
-    """Of each dataset and feed with a file in the last 60 days or a limit; the silent first."""
+def pulses(
+    database: Database,
+    datasets: Iterable[DatasetSettings],
+    feeds: Iterable[FeedSettings] = (),
+    pulls: Iterable[PullSettings] = (),
+) -> list[Pulse]:
+    """Of each that has a limit or, pulls aside, a file in the last 60 days; the silent first."""
     now = catalogue_time(database)
-    limits = {
-        dataset.name: timedelta(minutes=dataset.silent_after_minutes)
-        for dataset in datasets
-        if dataset.silent_after_minutes is not None
+    stated = {
+        "dataset": {each.name: each.silent_after_minutes for each in datasets},
+        "feed": {each.name: each.silent_after_minutes for each in feeds},
+        "pull": {each.called: each.silent_after_minutes for each in pulls},
     }
+    limits = {
+        kind: {name: timedelta(minutes=most) for name, most in given.items() if most is not None}
+        for kind, given in stated.items()
+    }
+    limited = {f"{kind}s": list(names) for kind, names in limits.items()}
     marks = last_ids_at(database, [now - age for age in _AGES])
     distinct = sorted(set(marks))
     widths = [older - age for age, older in pairwise(_AGES)]
     found = []
-    for row in database.rows(
-        _QUERY, {"limited": list(limits), "marks": distinct, "oldest": now - _AGES[-1]}
-    ):
+    for row in database.rows(_QUERY, limited | {"marks": distinct, "oldest": now - _AGES[-1]}):
         around = dict(zip(distinct, row["around"], strict=True))
         sampled = zip((around[mark] for mark in marks), widths, strict=False)
         usual = _usual_gap([_Gap(ends[0], ends[1], width) for ends, width in sampled if all(ends)])
         limit = usual and max(usual * _GAPS_TO_SILENCE, _SHORTEST_SILENCE)
-        if row["kind"] == "dataset":
-            limit = limits.get(row["name"], limit)
+        limit = limits[row["kind"]].get(row["name"], limit)
         quiet = now - (row["last"] or row["founded"])
         # A limit of nought says that it is never silent.
         found.append(Pulse(row["kind"], row["name"], row["last"], quiet, usual, limit or None))
+    for row in database.rows("SELECT * FROM pulls WHERE name = ANY(%(pulls)s)", limited):
+        quiet, limit = now - (row["taken"] or row["made"]), limits["pull"][row["name"]]
+        found.append(Pulse("pull", row["name"], row["taken"], quiet, None, limit or None))
     return sorted(
         found, key=lambda each: (not each.is_silent, not each.limit, each.kind, each.name)
     )
+
+
+def announce_silences(database: Database, settings: Settings) -> None:
+    """An event for each silence that has had none."""
+    heard = pulses(database, settings.dataset, settings.feed, settings.pull)
+    events: list[Event] = []
+    with (connection := database.connection()).transaction():
+        for pulse in (pulse for pulse in heard if pulse.is_silent):
+            # Old files may be forgotten, so only a later arrival shows that it is a new silence.
+            if connection.execute(
+                "INSERT INTO silences VALUES (%s, %s, %s) ON CONFLICT (kind, name) DO UPDATE"
+                " SET last = excluded.last"
+                " WHERE excluded.last > coalesce(silences.last, '-infinity')",
+                [pulse.kind, pulse.name, pulse.last],
+            ).rowcount:
+                payload: dict[str, object] = {
+                    "dataset": None,
+                    pulse.kind: pulse.name,
+                    "last": pulse.last,
+                }
+                payload |= {"quiet_seconds": round(pulse.quiet.total_seconds())}
+                events.append((f"rainshed.{pulse.kind}.silent", payload | {"message": str(pulse)}))
+        append_events(connection, events)
 
 
 def _arrival(kind: str, mark: str = str(2**63 - 1), *, is_after: bool = False) -> str:
@@ -109,14 +145,16 @@ _QUERY = f"""
     ), heard AS MATERIALIZED (
         -- A dataset that has only ever shared files with another has just the time of its change.
         SELECT 'dataset' AS kind, name, coalesce({_arrival("dataset")}, updated) AS last
-        FROM (SELECT name FROM datasets UNION SELECT unnest(%(limited)s::text[])) AS source
+        FROM (SELECT name FROM datasets UNION SELECT unnest(%(datasets)s::text[])) AS source
         LEFT JOIN datasets USING (name)
-        UNION ALL SELECT 'feed', name, {_arrival("feed")} FROM feeds AS source
+        UNION ALL SELECT 'feed', name, {_arrival("feed")}
+        FROM (SELECT name FROM feeds UNION SELECT unnest(%(feeds)s::text[])) AS source
     )
     SELECT *, (SELECT min(applied) FROM migrations) AS founded,
         CASE kind WHEN 'dataset' THEN {_around("dataset", "marks.file")}
             ELSE {_around("feed", "marks.product")} END AS around
-    FROM heard AS source WHERE last > %(oldest)s OR kind = 'dataset' AND name = ANY(%(limited)s)
+    FROM heard AS source WHERE last > %(oldest)s OR kind = 'dataset' AND name = ANY(%(datasets)s)
+        OR kind = 'feed' AND name = ANY(%(feeds)s)
 """
 
 

@@ -128,6 +128,9 @@ def _event_line(event: dict[str, Any]) -> Text:
     from rainshed.catalog.events import RUN_EVENT
 
     stamp = time.strftime("%H:%M:%S ", event["occurred"].utctimetuple())
+    if message := event["payload"].get("message"):
+        status = f"{event['name'].rpartition('.')[2]:<12}"
+        return Text.assemble((stamp, "dim"), (status, "red"), shown(message))
     line = _run_line if event["name"].startswith(RUN_EVENT) else outcome_line
     return Text.assemble((stamp, "dim"), line(event["payload"]))
 

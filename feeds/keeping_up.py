@@ -2,10 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from rainshed.catalog.database import OUTAGES, Database
+from rainshed.catalog.database import OUTAGES, Connection, Database
 from rainshed.catalog.health import post_notice
 from rainshed.catalog.locks import Lock, lock_number
 from rainshed.errors import RainshedError
@@ -42,7 +42,7 @@ def keep_up(
                         step()
                         if fault:
                             _log.warning("%s works again.", name)
-                            post_notice(connection, _SUBJECT + name, [])
+                            post_trouble(connection, name, [])
                         fault, delay = None, 0.1
                         stopping.wait(pause)
             except Exception as error:
@@ -52,10 +52,15 @@ def keep_up(
                     _log.warning("%s is down: %s", name, cause, exc_info=not is_foreseen)
                     with suppress(*OUTAGES):
                         lines = [f"{name} is down: {cause}"]
-                        post_notice(database.connection(), _SUBJECT + name, lines)
+                        post_trouble(database.connection(), name, lines)
                 fault = cause
             stopping.wait(delay)
             delay = min(2 * delay, _LONGEST_PAUSE_SECONDS)
+
+
+def post_trouble(connection: Connection, name: str, lines: Sequence[str]) -> None:
+    """Show these in `status`, until the next of this name or the next start."""
+    post_notice(connection, _SUBJECT + name, lines)
 
 
 def forget_connections(database: Database) -> None:

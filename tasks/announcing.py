@@ -8,7 +8,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.client.orchestration import get_client
 
 from rainshed.catalog.database import Connection, Row
-from rainshed.catalog.events import PAGE, RUN_EVENT, deliver_page
+from rainshed.catalog.events import FILE_EVENT, PAGE, RUN_EVENT, deliver_page
 from rainshed.catalog.queue import has_work_due
 
 _LONGEST_WAIT_SECONDS = 10
@@ -67,6 +67,13 @@ def _resource(event: str, subject: Row) -> dict[str, str]:
             "prefect.resource.id": f"rainshed.run.{subject['dataset']}.{subject['time']}",
             "prefect.resource.name": f"{subject['dataset']} {subject['time']}",
             "rainshed.dataset": subject["dataset"],
+        }
+    if not event.startswith(FILE_EVENT):
+        kind = event.split(".")[1]
+        return {
+            "prefect.resource.id": f"rainshed.{kind}.{subject[kind]}",
+            "prefect.resource.name": subject[kind],
+            "rainshed.dataset": subject["dataset"] or "",
         }
     return {
         "prefect.resource.id": f"rainshed.file.{subject['id']}",

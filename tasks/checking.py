@@ -1,10 +1,13 @@
 """Reading every rule file of a site, and gathering all that is wrong with them."""
 
+from itertools import chain, repeat
+
 from rainshed.catalog.database import Database
 from rainshed.catalog.declarations import read_declarations
-from rainshed.rules.files import Place, Remark, noting_faults
+from rainshed.rules.files import Place, Remark, noting_faults, read_rule_file, toml_places
 from rainshed.rules.ftp_events import FTP_EVENTS, load_ftp_events
 from rainshed.rules.profile import PROFILE_FILE, load_profiles
+from rainshed.rules.pulls.presets import PRESETS_FILE, load_presets
 from rainshed.rules.purge.loading import load_purge_rules
 from rainshed.rules.relay import check_relay
 from rainshed.rules.routing.table import Table
@@ -27,6 +30,7 @@ _KNOWN = (
     FDB_CONFIG,
     "validation.toml",
     PROFILE_FILE,
+    PRESETS_FILE,
     "__pycache__",
     "purge",
     "scour.conf",
@@ -55,6 +59,7 @@ def check_site(settings: Settings) -> tuple[list[Remark], Table]:
     with noting_faults(Place(settings.home / SETTINGS_FILE), remarks):
         check_relay(settings)
     remarks += _of_retention(settings) + _of_ftp(settings) + remarks_on_brokers(settings)
+    remarks += _of_pulls(settings)
     named = {settings.path(file) for file in settings.routing.tables}
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:
@@ -84,6 +89,24 @@ def _of_ftp(settings: Settings) -> list[Remark]:
         remarks.append(Remark(place, message, "trap"))
     elif settings.ftp.path and not events.exists:
         remarks.append(Remark(place, "It is missing, so nothing is taken from ftp.path.", "trap"))
+    return remarks
+
+
+def _of_pulls(settings: Settings) -> list[Remark]:
+    remarks: list[Remark] = []
+    with noting_faults(Place(settings.rules / PRESETS_FILE), remarks):
+        load_presets(settings.rules)
+    if remarks or not settings.pull:
+        return remarks
+    from rainshed.feeds.pulls.plans import plan_of
+
+    file = settings.home / SETTINGS_FILE
+    places = toml_places(read_rule_file(file) or "", file, r"pull\s*\]\]")
+    for entry, place in zip(settings.pull, chain(places, repeat(Place(file))), strict=False):
+        with noting_faults(place, remarks):
+            plan = plan_of(settings, entry)
+            plan.login()
+            remarks.append(Remark(place, str(plan), "note"))
     return remarks
 
 

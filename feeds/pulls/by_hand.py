@@ -8,15 +8,13 @@ from datetime import UTC, datetime, timedelta
 from rainshed.catalog.database import Connection
 from rainshed.errors import NotFoundError, SettingsError
 from rainshed.feeds.pulls import finding
-from rainshed.feeds.pulls.plans import Plan, Wanted
-from rainshed.feeds.pulls.taking import Result, Taker
+from rainshed.feeds.pulls.plans import TIMELESS, Plan
+from rainshed.feeds.pulls.taking import Result, Taker, blindness
 from rainshed.settings import Settings
 from rainshed.wording import counted, lasting
 
 _LEAST_WAIT, _MOST_WAIT = timedelta(seconds=30), timedelta(hours=1)
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60
-# Stands for the time of a path that has none.
-TIMELESS = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass
@@ -109,11 +107,7 @@ class HandPull:
             files = plan.files_of(moment)
         else:
             listing = finding.list_files(plan, taker.mirrors, moment)
-            if listing.is_blind:
-                folder = Wanted(
-                    "the listing" + f" of {moment:%Y-%m-%d %H:%M}" * bool(plan.period), {}
-                )
-                yield Result(folder, "lacking", "; ".join(listing.faults))
+            yield from blindness(plan, listing, moment)
             files = listing.files
             if self.span:
                 files = finding.between(plan, files, *self.span)

@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,8 +22,11 @@ from rainshed.rules.pulls.indexes import plain_level
 from rainshed.rules.pulls.presets import Preset, load_presets
 from rainshed.rules.routing.patterns import posix
 from rainshed.settings import SETTINGS_FILE, Settings
+from rainshed.wording import counted, lasting
 
 MOST_TIMES = 100_000
+# Stands for the time of a path that has none.
+TIMELESS = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_VARIANTS = 1000
 _DAY = timedelta(days=1)
 
@@ -60,6 +63,15 @@ class Plan:
             self._check()
         except (RequestError, RuleError, BadInputError) as error:
             raise SettingsError(f"{str(error).rstrip('.')}.") from None
+
+    def __str__(self) -> str:
+        places = " or ".join(map(remote.without_secrets, self.mirrors(self.variants[0])))
+        what, every = self.layout.path, lasting(self.entry.every_seconds)
+        if self.is_of_runs:
+            what = f"steps {self.entry.steps}" if self.entry.steps else "only step 0"
+            what += f" of {counted(len(self._cycles), 'run')} a day"
+            what += "" if self.choice else ", as whole files,"
+        return f"The pull {self.name} takes {what} from {places}, every {every}."
 
     @property
     def memory(self) -> str:
@@ -157,12 +169,8 @@ class Plan:
             raise RuleError(f"No run has step {min(unknown)}. The steps are {' or '.join(listed)}")
 
 
-def read_plans(settings: Settings) -> dict[str, Plan]:
-    """Each `[[pull]]` by its name. Raises SettingsError with the first fault."""
-    return {entry.called: plan_of(settings, entry) for entry in settings.pull}
-
-
 def plan_of(settings: Settings, entry: PullSettings) -> Plan:
+    """Of a `[[pull]]`, whose place its faults name."""
     try:
         if sum(other.called == entry.called for other in settings.pull) > 1:
             raise SettingsError("Another has the same name. Give each its own.")

@@ -19,7 +19,7 @@ from rainshed.errors import SettingsError
 from rainshed.feeds import remote
 from rainshed.feeds.pulls.cropping import cropped
 from rainshed.feeds.pulls.fields import Fetch, StaleIndexError
-from rainshed.feeds.pulls.finding import growing
+from rainshed.feeds.pulls.finding import Listing, growing
 from rainshed.feeds.pulls.mirrors import LackingError, Mirrors
 from rainshed.feeds.pulls.plans import Plan, Wanted
 from rainshed.product import Product
@@ -43,6 +43,12 @@ class Result:
     product: Product | None = None
     file_id: int | None = None
     size: int | None = None
+
+
+def blindness(plan: Plan, listing: Listing, moment: datetime) -> list[Result]:
+    """A listing that no mirror gave lacks, as a file does."""
+    name = f"the listing of {moment:%Y-%m-%d %H:%M}" if plan.period else "the listing"
+    return [Result(Wanted(name, {}), "lacking", "; ".join(listing.faults))] * listing.is_blind
 
 
 class Taker:

@@ -37,7 +37,8 @@ def state_for(visit: Visit) -> State:
     room, outstanding = Room(visit.settings), health.outstanding(database)
     disks, warnings = room.report()
     quarantined, latest = in_quarantine(database, _MOST_LISTED)
-    heard = pulses(database, [each for each in visit.settings.dataset if each.name not in hidden])
+    datasets = [each for each in visit.settings.dataset if each.name not in hidden]
+    heard = pulses(database, datasets, visit.settings.feed, visit.settings.pull)
     return State(
         activity=activity(database),
         backlog=outstanding["backlog"],

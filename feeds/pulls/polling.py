@@ -1,0 +1,167 @@
+"""One poll of a `[[pull]]`: all that is new since the last, and all that still lacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from rainshed.catalog import pulls, sightings
+from rainshed.catalog.database import Connection
+from rainshed.catalog.events import PULL_EVENT, Event, append_events
+from rainshed.catalog.locks import Lock, lock_number
+from rainshed.errors import NotFoundError, RainshedError
+from rainshed.feeds.keeping_up import post_trouble
+from rainshed.feeds.pulls import finding
+from rainshed.feeds.pulls.plans import TIMELESS, Plan
+from rainshed.feeds.pulls.reporting import unmatched_lines
+from rainshed.feeds.pulls.taking import Result, Taker, blindness
+from rainshed.names import storable
+from rainshed.settings import Settings
+from rainshed.wording import counted
+
+_MOST_NAMED = 20
+
+
+@dataclass
+class Polled:
+    """`problems` are what `status` shows until the next poll. A late file is none, until due."""
+
+    results: list[Result] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def is_due(connection: Connection, plan: Plan) -> bool:
+    """Whether a scheduled time has passed since the last poll began."""
+    polled, every = pulls.standing_of(connection, plan.name).polled, plan.entry.every_seconds
+    return not polled or polled.timestamp() // every < datetime.now(UTC).timestamp() // every
+
+
+def poll(
+    settings: Settings, connection: Connection, plan: Plan, now: datetime | None = None
+) -> Polled:
+    with Lock.POLL.held(connection, lock_number(plan.name)):
+        return _Poll(settings, connection, plan, now or datetime.now(UTC)).carry_out()
+
+
+class _Poll:
+    def __init__(
+        self, settings: Settings, connection: Connection, plan: Plan, now: datetime
+    ) -> None:
+        self._settings, self._connection, self._plan, self._now = settings, connection, plan, now
+        self._standing, self._polled = pulls.standing_of(connection, plan.name), Polled()
+        self._standing.polled = now
+        self._events: list[Event] = []
+
+    def carry_out(self) -> Polled:
+        polled = self._polled
+        try:
+            self._follow(Taker(self._settings, self._connection, self._plan))
+        except RainshedError as error:
+            polled.problems.append(str(error))
+        problems = dict.fromkeys([*polled.problems, *unmatched_lines(polled.results)[0]])
+        polled.problems = [f"The pull {self._plan.name}: {line}" for line in problems][:_MOST_NAMED]
+        with self._connection.transaction():
+            pulls.save_standing(self._connection, self._standing)
+            post_trouble(self._connection, f"pull {self._plan.name}", polled.problems)
+            append_events(self._connection, self._events)
+        return polled
+
+    def _follow(self, taker: Taker) -> None:
+        plan, standing = self._plan, self._standing
+        if standing.memory != plan.memory or not standing.reached:
+            standing.since = self._start(taker)
+            standing.since = standing.reached = min(standing.since, standing.reached or self._now)
+            standing.memory = plan.memory
+        moments = plan.times(standing.reached, self._now) if plan.period else [TIMELESS]
+        # The newest first, so that catching up does not delay what is current.
+        lacks = {moment: self._take(taker, moment) for moment in reversed(moments)}
+        if not taker.mirrors.heard and any(lacks.values()):
+            return  # Nothing is given up for a fault that may be ours.
+        unsettled = [moment for moment in moments if not self._settle(moment, lacks[moment])]
+        standing.reported = [moment for moment in standing.reported if moment in unsettled]
+        if not plan.period:
+            standing.reached = standing.reached if lacks[TIMELESS] else self._now
+        elif unsettled or not plan.is_of_runs:
+            standing.reached = min(unsettled, default=self._now)
+            # The last whole run stays in view, and with it whatever matched nothing there.
+            before = [moment for moment in moments if moment < standing.reached]
+            if plan.is_of_runs and before and not lacks[before[-1]]:
+                standing.reached = before[-1]
+        elif moments:
+            standing.reached = self._now if lacks[moments[-1]] else moments[-1]
+
+    def _start(self, taker: Taker) -> datetime:
+        plan = self._plan
+        start = self._now - timedelta(minutes=plan.entry.backlog_minutes)
+        if not plan.is_of_runs:
+            return start if plan.period else self._now
+        try:
+            return min(start, finding.latest_run(plan, taker.mirrors, self._now))
+        except NotFoundError:
+            if not taker.mirrors.heard:
+                raise
+            return start
+
+    def _take(self, taker: Taker, moment: datetime) -> list[Result]:
+        """Returns those that lack."""
+        plan, results = self._plan, []
+        if plan.is_of_runs:
+            files = plan.files_of(moment)
+        else:
+            listing = finding.list_files(plan, taker.mirrors, moment)
+            self._polled.problems += listing.faults
+            results, files = blindness(plan, listing, moment), listing.files
+            if plan.period:
+                first = self._standing.since or self._now
+                files = finding.between(plan, files, first, datetime.max.replace(tzinfo=UTC))
+            elif files and not listing.faults:
+                gone = sightings.recall(self._connection, plan.memory).keys() - {
+                    f.path for f in files
+                }
+                sightings.forget(self._connection, plan.memory, gone)
+        is_news = self._is_overdue(moment) and moment not in self._standing.reported
+        for result in taker.take(files, moment, is_last_try=is_news or self._is_hopeless(moment)):
+            results.append(result)
+            if result.file_id:
+                pulls.note_taken(self._connection, plan.name)
+        self._polled.results += results
+        lacking = [result for result in results if result.status == "lacking"]
+        if lacking and plan.is_of_runs and not taker.mirrors.heard:
+            self._polled.problems.append(f"No mirror answers: {lacking[0].reason}.")
+        return lacking
+
+    def _is_overdue(self, moment: datetime) -> bool:
+        """A folder with no time is overdue once it has not been whole for that long."""
+        time = moment if self._plan.period else self._standing.reached or self._now
+        return self._plan.due(time) < self._now
+
+    def _is_hopeless(self, moment: datetime) -> bool:
+        patience = timedelta(minutes=self._plan.entry.retry_minutes)
+        return bool(self._plan.period) and self._plan.due(moment) + patience < self._now
+
+    def _settle(self, moment: datetime, lacking: Sequence[Result]) -> bool:
+        """Report what is overdue, and say whether there is no more need to look at this time."""
+        if not lacking:
+            return self._plan.is_of_runs or self._is_overdue(moment)
+        if not self._is_overdue(moment):
+            return False
+        is_hopeless, first = self._is_hopeless(moment), min(lacking, key=lambda r: r.file.path)
+        when = f"{moment:%Y-%m-%dT%H:%M}"
+        line = (
+            f"{when if self._plan.period else 'Its folder'} lacks {counted(len(lacking), 'file')}, "
+            f"such as {first.file.path}: {first.reason}."
+        )
+        if is_hopeless:
+            line += " It is given up; `rainshed pull` with --from and --to tries again."
+        self._polled.problems.append(line)
+        if is_hopeless or moment not in self._standing.reported:
+            payload = {
+                "pull": self._plan.name,
+                "dataset": self._plan.layout.dataset,
+                "time": moment if self._plan.period else None,
+                "lacking": len(lacking),
+                "missing": sorted(storable(each.file.path) for each in lacking)[:_MOST_NAMED],
+                "message": storable(f"the pull {self._plan.name}: {line}"),
+            }
+            self._events.append((PULL_EVENT + ("abandoned" if is_hopeless else "late"), payload))
+            self._standing.reported.append(moment)
+        return is_hopeless
