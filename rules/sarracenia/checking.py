@@ -1,4 +1,4 @@
-"""What `rainshed check` says of subscribing and publishing over AMQP."""
+"""What `rainshed check` says of subscribing and publishing."""
 
 from collections import Counter
 from pathlib import Path
@@ -7,6 +7,7 @@ from rainshed.broker_settings import PublishSettings, SubscribeSettings
 from rainshed.errors import RuleError
 from rainshed.rules.files import Place, Remark, noting_faults
 from rainshed.rules.relay import Selection
+from rainshed.rules.routing.patterns import posix
 from rainshed.rules.sarracenia.config import Config, read_config
 from rainshed.rules.sarracenia.credentials import Credentials
 from rainshed.rules.sarracenia.subscriptions import (
@@ -32,10 +33,17 @@ def remarks_on_brokers(settings: Settings) -> list[Remark]:
             config = config_of(settings, given)
             at = Place(config.file) if given.config else place
             names.update(each.name for each in _checked(given, config, at, remarks))
+        else:
+            names[given.name] += 1
+            with noting_faults(place, remarks):
+                given.secret()
+                for pattern in (*given.accept, *given.reject):
+                    posix(pattern)
+                remarks += _on_fetching(given, place)
     for name in (name for name, count in names.items() if count > 1):
         message = f"Two subscriptions are to {name}. Join them, or give each its own queue."
         remarks.append(Remark(place, message))
-    publishing = [each for each in settings.publish if each.protocol == "amqp"]
+    publishing = settings.publish
     for to in publishing:
         with noting_faults(place, remarks):
             remarks += _on_publishing(settings, to, place)
@@ -71,11 +79,8 @@ def _on_subscribing(
     given: SubscribeSettings, entry: SubscribeSettings, config: Config, place: Place
 ) -> list[Remark]:
     plan = plan_of(entry, config)
-    if not entry.fetch_from:
-        message = f"Only inline content is taken from {entry.url}. Give fetch_from."
-        return [Remark(place, message, "trap")]
-    if not given.config:
-        return []
+    if not (entry.fetch_from and given.config):
+        return _on_fetching(entry, place)
     topics = ", ".join(f"{key} of {exchange}" for exchange, key in plan.bindings)
     notes = [
         f"It takes {topics} from {entry.url}, through {counted(len(plan.masks), 'pattern')}; "
@@ -89,6 +94,11 @@ def _on_subscribing(
     if entry.queue and not given.queue:
         notes.append(f"An sr3 that reads {entry.queue} too takes some of its messages. Stop it.")
     return [Remark(place, note, "note") for note in notes]
+
+
+def _on_fetching(entry: SubscribeSettings, place: Place) -> list[Remark]:
+    message = f"Only inline content is taken from {entry.url}. Give fetch_from."
+    return [] if entry.fetch_from else [Remark(place, message, "trap")]
 
 
 def _on_publishing(settings: Settings, entry: PublishSettings, place: Place) -> list[Remark]:

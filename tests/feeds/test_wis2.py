@@ -17,6 +17,8 @@ from rainshed.errors import PassingError, SettingsError
 from rainshed.feeds.wis2.publisher import Publisher
 from rainshed.feeds.wis2.reading import read_notification
 from rainshed.feeds.wis2.subscriber import Subscriber
+from rainshed.rules.sarracenia.checking import remarks_on_brokers
+from rainshed.settings import Settings
 from tests import grib_samples, wmo_samples
 from tests.corpus import shared
 from tests.live_site import eventually
@@ -247,6 +249,24 @@ def test_namesakes_are_kept_apart_and_a_bad_update_destroys_nothing(site, broker
         broker.send(TOPIC, told("01/ice.nc", b"", 2, "deletion"))
         settle(site, client, 5)
         assert held() == {"02_ice.nc": 0.75}
+
+
+@pytest.mark.parametrize(
+    ("toml", "remark"),
+    [
+        ('[[subscribe]]\nurl = "s3://a"\n' * 2, "Two subscriptions are to s3://a"),
+        ('[[subscribe]]\nurl = "s3://a"\naccept = "*.nc ("', "pattern"),
+        ('[[subscribe]]\nurl = "mqtt://127.0.0.1"\ntopics = "#"', "Give fetch_from"),
+        ('[[publish]]\nurl = "mqtt://127.0.0.1"\ntopic = "a"', "needs an address"),
+        (
+            '[server]\nurl = "http://a"\n[[publish]]\nurl = "mqtt://127.0.0.1"\ntopic = "a"',
+            "no token to fetch with",
+        ),
+    ],
+)
+def test_check_tells_of_what_would_not_work(tmp_path, toml, remark):
+    (tmp_path / "rainshed.toml").write_text(toml)
+    assert [remark in str(each) for each in remarks_on_brokers(Settings.load(tmp_path))] == [True]
 
 
 def test_a_fault_of_the_settings_names_its_remedy(site, broker, tmp_path):
