@@ -14,14 +14,19 @@ ROUTER = "rainshed router"
 
 # The one notice that is no problem.
 _PREFECT_ADDRESS = "address of prefect"
+_AT_WORK = """
+    SELECT split_part(application_name, ' on ', 1) AS role,
+           split_part(application_name, ' on ', 2) AS host
+    FROM pg_stat_activity WHERE datname = current_database()
+"""
 _UNROUTED = (
     "SELECT id FROM products WHERE id > (SELECT position FROM cursors WHERE reader = 'router')"
 )
 
 
-def announce(connection: Connection, role: str) -> None:
+def announce(connection: Connection, role: str, host: str) -> None:
     """Show, for as long as this session lasts, that a process in this role is at work."""
-    connection.execute("SELECT set_config('application_name', %s, false)", [role])
+    connection.execute("SELECT set_config('application_name', %s, false)", [f"{role} on {host}"])
 
 
 def record_roots(connection: Connection, roots: Mapping[str, object]) -> None:
@@ -31,12 +36,15 @@ def record_roots(connection: Connection, roots: Mapping[str, object]) -> None:
     )
 
 
-def at_work(database: Database, role: str) -> int:
-    query = (
-        "SELECT count(*) FROM pg_stat_activity"
-        " WHERE datname = current_database() AND application_name = %s"
-    )
-    return int(database.rows(query, [role])[0]["count"])
+def at_work(database: Database, role: str, host: str = "") -> int:
+    """On one host, or on all."""
+    query = f"SELECT FROM ({_AT_WORK}) AS sessions WHERE role = %s AND %s IN (host, '')"
+    return len(database.rows(query, [role, host]))
+
+
+def hosts_at_work(connection: Connection) -> set[str]:
+    query = f"SELECT host FROM ({_AT_WORK}) AS sessions WHERE role = ANY(%s)"
+    return {row["host"] for row in connection.execute(query, [[WORKER, WATCHER, ROUTER]])}
 
 
 def post_notice(connection: Connection, subject: str, lines: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -25,10 +25,14 @@ from prefect.exceptions import Abort, ObjectNotFound, Pause, PrefectException
 from prefect.flow_engine import run_flow
 from prefect.states import Cancelled, Crashed, Pending
 
+from rainshed.cancellation import cancelled
 from rainshed.catalog.database import Connection
 from rainshed.catalog.locks import Lock, lock_number
 
 _SECONDS_BETWEEN_TRIES = 3
+_SECONDS_BETWEEN_LOOKS = 1
+_OUTAGES = (httpx.HTTPError, PrefectException, RuntimeError)
+_CANCELLED = (StateType.CANCELLING, StateType.CANCELLED)
 _UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 
 _log = logging.getLogger(__name__)
@@ -43,11 +47,13 @@ class WarmDeployment:
         flow: Flow[..., Any],
         name: str,
         schedules: Sequence[DeploymentScheduleCreate] = (),
+        parameters: dict[str, Any] | None = None,
     ) -> None:
         self._client = client
         self._flow = flow
         self._name = name
         self._schedules = list(schedules)
+        self._parameters = parameters
         # Registered again only if this changes, so that a schedule paused in the UI stays so.
         timing = zlib.crc32(repr([each.schedule for each in schedules]).encode())
         self._version = f"{flow.version}-{timing:08x}" if schedules else flow.version
@@ -77,7 +83,7 @@ class WarmDeployment:
     def tolerating_outage(self) -> Iterator[None]:
         try:
             yield
-        except (httpx.HTTPError, PrefectException, RuntimeError) as error:
+        except _OUTAGES as error:
             if self._id:
                 self._was_lost = True
                 _log.warning("Lost Prefect (%r). Work goes on without it.", error)
@@ -148,6 +154,7 @@ class WarmDeployment:
             self._name,
             version=self._version,
             schedules=self._schedules,
+            parameters=self._parameters,
             description=(self._flow.description or "").partition("\n")[0],
             entrypoint=f"{self._flow.fn.__module__}.{self._flow.fn.__name__}",
             parameter_openapi_schema=self._flow.parameters.model_dump_for_openapi(),
@@ -159,15 +166,45 @@ class WarmDeployment:
 
     def _carry_out(self, run: FlowRun) -> None:
         try:
-            run_flow(self._flow, flow_run=run, return_type="state")
+            with self._heeding_cancellation(run.id):
+                run_flow(self._flow, flow_run=run, return_type="state")
         except (Abort, Pause) as signal:
             _log.warning("Prefect stopped the run %s: %s", run.name, signal)
+            if isinstance(signal, Abort):
+                self._close(self._client.read_flow_run(run.id))
+
+    @contextmanager
+    def _heeding_cancellation(self, run_id: UUID) -> Iterator[None]:
+        """Prefect cancels a run by ending its process, which a warm one must outlive."""
+        has_ended, turn = threading.Event(), threading.Lock()
+
+        def look() -> None:
+            while not has_ended.wait(_SECONDS_BETWEEN_LOOKS):
+                with suppress(*_OUTAGES):
+                    if self._client.read_flow_run(run_id).state_type in _CANCELLED:
+                        with turn:
+                            if not has_ended.is_set():
+                                cancelled.set()
+                        return
+
+        threading.Thread(target=look, daemon=True).start()
+        try:
+            yield
+        finally:
+            with turn:
+                has_ended.set()
+                cancelled.clear()
 
     def _close(self, run: FlowRun) -> None:
-        if run.state_type in _UNFINISHED:
-            message = "Its worker or its connection died. Its unfinished files are in the queue."
-            state = Cancelled if run.state_type == StateType.CANCELLING else Crashed
-            self._client.set_flow_run_state(run.id, state(message=message), force=True)
+        if run.state_type == StateType.CANCELLING:
+            state = Cancelled(message="What it had not finished is done by a later run.")
+        elif run.state_type in _UNFINISHED:
+            state = Crashed(
+                message="Its worker or its connection died. Its unfinished files are in the queue."
+            )
+        else:
+            return
+        self._client.set_flow_run_state(run.id, state, force=True)
 
 
 def _lock_of(run: FlowRun) -> int:

@@ -27,9 +27,10 @@ _log = logging.getLogger(__name__)
 def site_status(settings: Settings, database: Database) -> dict[str, Any]:
     state, room = liveness(settings, database) | health.counts(database), Room(settings)
     disks, warnings = room.report()
+    heard = pulses(database, settings.dataset, settings.feed, settings.pull)
     return state | {
         "problems": warnings + state["problems"],
-        "silent": [str(pulse) for pulse in pulses(database, settings.dataset) if pulse.is_silent],
+        "silent": [str(pulse) for pulse in heard if pulse.is_silent],
         "messages": message_counts(database),
         "paused": bool(room.lack_for_intake()),
         "disks": disks,
@@ -40,9 +41,10 @@ def site_status(settings: Settings, database: Database) -> dict[str, Any]:
 def liveness(settings: Settings, database: Database) -> dict[str, Any]:
     services = running(settings.home)
     api = services.prefect_api if services else settings.prefect.url
-    workers = health.at_work(database, health.WORKER)
-    watcher = health.at_work(database, health.WATCHER) > 0
-    router = health.at_work(database, health.ROUTER) > 0
+    host = settings.host.name if settings.database.url else ""
+    workers = health.at_work(database, health.WORKER, host)
+    watcher = health.at_work(database, health.WATCHER, host) > 0
+    router = health.at_work(database, health.ROUTER, host) > 0
     prefect = bool(api and prefect_answers(api))
     address = services.server if services else None
     server = bool(address and server_answers(address))

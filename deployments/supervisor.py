@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from logging.handlers import RotatingFileHandler
 from typing import IO, Self, TextIO
 
+from rainshed.catalog import hosts
 from rainshed.catalog.database import Database
 from rainshed.catalog.health import record_prefect, record_roots
 from rainshed.catalog.queue import SMALL_LANE
 from rainshed.deployments.child import MISCONFIGURED, NOTICE, STOP_SECONDS
 from rainshed.deployments.environment import PREFECT_PASSWORD, service_environment
+from rainshed.deployments.forking import Forked, Nursery
 from rainshed.deployments.ports import Port
 from rainshed.deployments.presence import Running, publish_running, take_home
 from rainshed.errors import ServiceError, SettingsError
@@ -37,11 +39,13 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class _Service:
+    """One with no `module` is a worker, which is forked."""
+
     name: str
-    module: str
+    module: str | None
     arguments: Sequence[str] = ()
-    port: Port | None = None
-    process: "subprocess.Popen[str] | None" = None
+    port: Port | Nursery | None = None
+    process: "subprocess.Popen[str] | Forked | None" = None
     reader: threading.Thread | None = None
     started: float = 0
     start_at: float = 0
@@ -59,28 +63,33 @@ class Supervisor:
         prefect = None if settings.prefect.url else _prefect_port(settings)
         self.prefect_api = f"{prefect.url()}/api" if prefect else str(settings.prefect.url)
         self.server_url: str | None = None
-        self._services = [_Service(f"worker-{n + 1}", "worker") for n in range(workers)]
+        self._nursery = Nursery()
+        self._services = [_Service("nursery", "worker", port=self._nursery)]
+        self._services += [_Service(f"worker-{n + 1}", None) for n in range(workers)]
         self._services.append(_Service("router", "router"))
         if watching:
             # However long the others' files take, this one is free for a warning.
-            self._services.append(_Service("worker-small", "worker", [SMALL_LANE]))
+            self._services.append(_Service("worker-small", None, [SMALL_LANE]))
             self._services.append(_Service("watcher", "watcher"))
             if settings.request or settings.send or settings.report:
                 self._services.append(_Service("relay", "relay"))
             if entries_of(settings) or settings.publish:
                 self._services.append(_Service("brokers", "brokers"))
+            if settings.pull:
+                self._services.append(_Service("puller", "puller"))
             server = settings.server
             # A proxy knows one port only.
             port = Port(server.host, server.port, or_any=not server.url)
             self._services.append(_Service("server", "http_server", port=port))
             self.server_url = port.url(server.scheme)
-        self._workers = sum(service.module == "worker" for service in self._services)
+        self._workers = sum(not service.module for service in self._services)
         self._services += [_Service("prefect", _PREFECT, port=prefect)] if prefect else []
         self.log_file = settings.home / "logs" / "rainshed.log"
         self.log_file.parent.mkdir(exist_ok=True)
         self._log_handler = RotatingFileHandler(self.log_file, maxBytes=2**24, backupCount=3)
         # Until it is set, a process that cannot start is an error. Afterwards it is retried.
         self.has_been_ready = False
+        self._is_published = False
 
     @classmethod
     def take(
@@ -90,6 +99,9 @@ class Supervisor:
         if not (lock := take_home(settings.home)):
             return None
         _check_rules(settings)
+        hosts.require_welcome(database.connection(), settings)
+        if settings.routing.host and settings.is_routing_host:
+            hosts.lead(database.connection(), settings)
         settings.remember()
         forget_connections(database)
         record_roots(database.connection(), settings.roots)
@@ -104,33 +116,41 @@ class Supervisor:
                 self._mourn(service, status)
             if not service.process and time.monotonic() >= service.start_at:
                 self._start(service)
+        if not self._is_published:
+            self._publish()
 
     def stop(self, *, gently: bool = True) -> None:
         """Let the workers finish their runs first, since those report to Prefect."""
         patience = STOP_SECONDS + 2 if gently else 0
         _stop([service for service in self._services if service.module != _PREFECT], patience)
         _stop([service for service in self._services if service.module == _PREFECT], patience)
+        self._nursery.close()
         self._log_handler.close()
         self._lock.close()
 
     def _start(self, service: _Service) -> None:
+        module = service.module
+        process = self._spawn(service, module) if module else self._nursery.fork(service.arguments)
+        if not process:
+            return
+        service.process, service.started = process, time.monotonic()
+        service.reader = threading.Thread(
+            target=self._relay, args=[service, process.stdout], daemon=True
+        )
+        service.reader.start()
+        self._is_published = False
+
+    def _spawn(self, service: _Service, module: str) -> "subprocess.Popen[str] | None":
         try:
             listener = service.port.take() if service.port else None
         except OSError as error:
             _log.warning("The port of %s is taken (%s).", service.name, error.strerror)
             service.start_at = time.monotonic() + _LONGEST_PAUSE_SECONDS
-            return
+            return None
         descriptors = [listener.fileno()] if listener else []
-        service.process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "rainshed.deployments.launch",
-                service.module,
-                *service.arguments,
-                *map(str, descriptors),
-            ],
+        launch = [sys.executable, "-P", "-m", "rainshed.deployments.launch"]
+        process = subprocess.Popen(
+            [*launch, module, *service.arguments, *map(str, descriptors)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -143,16 +163,16 @@ class Supervisor:
         )
         if listener:
             listener.close()  # Held open here, it would leave callers waiting on a dead server.
-        service.started = time.monotonic()
-        service.reader = threading.Thread(
-            target=self._relay, args=[service, service.process.stdout], daemon=True
-        )
-        service.reader.start()
+        return process
+
+    def _publish(self) -> None:
         pids = {each.name: each.process.pid for each in self._services if each.process}
         running = Running(
             os.getpid(), self.prefect_api, self._workers, self._watching, pids, self.server_url
         )
-        publish_running(self._settings.home, running)
+        with suppress(OSError):  # On a full disk, it is tried again.
+            publish_running(self._settings.home, running)
+            self._is_published = True
 
     def _mourn(self, service: _Service, status: int) -> None:
         _stop([service], 0)

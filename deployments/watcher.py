@@ -41,7 +41,7 @@ def main(stopping: threading.Event) -> None:
                 connection,
                 raw,
                 Room(settings),
-                lambda: announce(connection, WATCHER),
+                lambda: announce(connection, WATCHER, settings.host.name),
                 stopping.is_set,
             )
 

@@ -2,12 +2,15 @@
 
 import gc
 import logging
+import os
+import socket
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import SyncClientContext
@@ -16,8 +19,10 @@ from rainshed.catalog.database import OUTAGES, Connection
 from rainshed.catalog.datasets import refresh_datasets
 from rainshed.catalog.health import WORKER, announce
 from rainshed.catalog.queue import JOBS_CHANNEL, Job
-from rainshed.deployments.child import run_child, through_outages
+from rainshed.catalog.silence import announce_silences
+from rainshed.deployments.child import MISCONFIGURED, run_child, through_outages
 from rainshed.deployments.flow_runs import WarmDeployment
+from rainshed.deployments.forking import await_birth
 from rainshed.deployments.retention import scheduled_deployment
 from rainshed.errors import BusyError
 from rainshed.flows.ingest import ingest
@@ -65,6 +70,8 @@ class Worker:
             _Chore(5 * share, self._run_sweeps),
             _Chore(60 * share, self._watch_over_sweeps, time.monotonic() + 60),
             _Chore(60 * share, refresh_datasets),
+            # Not at once: after a stop, the feeds get a moment to catch up.
+            _Chore(30 * share, self._announce_silences, time.monotonic() + 60),
         ]
 
     def await_prefect(self) -> None:
@@ -77,7 +84,7 @@ class Worker:
         """Until told to stop, or until the database is lost."""
         connection = self._site.lease().connection
         connection.execute(f"LISTEN {JOBS_CHANNEL}")
-        announce(connection, WORKER)
+        announce(connection, WORKER, self._site.settings.host.name)
         while not self._stopping.is_set() and not connection.closed:
             for chore in () if self._lane else self._chores:
                 if time.monotonic() >= chore.due:
@@ -114,6 +121,9 @@ class Worker:
                 with suppress(BusyError):
                     carry_out(sweep, sweeps.Order(only_due=True))
 
+    def _announce_silences(self, connection: Connection) -> None:
+        announce_silences(self._site.database, self._site.settings)
+
     def _catch_prefect_up(self, connection: Connection) -> None:
         self._deployment.close_abandoned(connection)
         if self._deployment.is_reachable():
@@ -129,16 +139,12 @@ class Worker:
             _log.warning("%r. The work will be tried again.", error, exc_info=True)
 
 
-def main(stopping: threading.Event) -> None:
+def main(lane: str | None, stopping: threading.Event) -> None:
     site = this_site()
     try:
-        site.sandbox.start()
-        warm_up()
         site.sandbox.warm_up()
-        # What is imported by now stays for good, so the collector need not look at it again.
-        gc.freeze()
         with SyncClientContext.get_or_create() as context:
-            worker = Worker(site, context.client, sys.argv[1] if sys.argv[1:] else None, stopping)
+            worker = Worker(site, context.client, lane, stopping)
             worker.await_prefect()
             through_outages(worker.work, stopping)
     finally:
@@ -146,4 +152,13 @@ def main(stopping: threading.Event) -> None:
 
 
 if __name__ == "__main__":
-    run_child(main)
+    warm_up()
+    # What is imported by now stays for good. The collector would copy its pages into each fork.
+    gc.freeze()
+    lanes, status = await_birth(socket.socket(fileno=int(sys.argv[1])))
+    try:
+        run_child(partial(main, lanes[0] if lanes else None))
+        os.write(status, bytes([0]))
+    except BaseException as error:
+        os.write(status, bytes([MISCONFIGURED if isinstance(error, SystemExit) else 1]))
+        raise

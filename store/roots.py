@@ -8,6 +8,8 @@ from typing import BinaryIO
 
 # Every root of arrays has an object with this key.
 MARKER = ".probe"
+# By this, several hosts can tell that they see the same folder.
+SHARING_MARKER = ".shared"
 
 
 class Root(ABC):

@@ -10,6 +10,7 @@ from typing import Self
 
 import psycopg
 
+from rainshed.cancellation import WHY, cancelled
 from rainshed.catalog.placement import PlacedField
 from rainshed.catalog.queue import Job, Lease
 from rainshed.findings import Finding
@@ -74,6 +75,10 @@ def working_on(site: Site, jobs: Sequence[Job]) -> Iterator[Batch]:
             suspect = not isinstance(error, OSError | psycopg.OperationalError)
             fault = f"{type(error).__name__}: {error}"
             lease.put_back([job.file_id for job in jobs], fault, suspect=suspect)
+        raise
+    except BaseException:
+        if cancelled.is_set() and not lease.connection.closed:
+            lease.put_back([job.file_id for job in jobs], WHY, suspect=False)
         raise
     finally:
         shutil.rmtree(folder, ignore_errors=True)

@@ -10,8 +10,10 @@ from typing import ParamSpec, TypeVar
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
+from prefect.exceptions import Abort
 from prefect.logging import get_run_logger
 
+from rainshed.cancellation import WHY, cancelled
 from rainshed.catalog.database import Row
 from rainshed.catalog.files import FILES_QUERY, located
 from rainshed.feeds.sources import Intake, Problem, find_offers
@@ -33,6 +35,8 @@ def _task(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        if cancelled.is_set():
+            raise Abort(WHY)
         return as_task(*args, **kwargs) if FlowRunContext.get() else function(*args, **kwargs)
 
     return call
@@ -44,6 +48,7 @@ def accept(
 ) -> tuple[list[int], list[str]]:
     """Queue paths and URLs for this run. Return their ids, and what could not be had."""
     lease, problems = site.lease(), list[Problem]()
+    site.routes.require_in_force(lease.connection)
     offers = find_offers(sources, site.settings.home, problems.append)
     created = received and received.replace(tzinfo=received.tzinfo or UTC)
     intake = Intake(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from rainshed.cancellation import WHY, cancelled
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError, PassingError, RainshedError
 from rainshed.store.folder_root import FolderRoot
@@ -17,6 +18,7 @@ from rainshed.warm_process import WarmProcess
 
 # Each costs two new processes, and as many passes over the file.
 MOST_FATAL_PARTS = 5
+_GLANCE_SECONDS = 0.5
 _MOST_DEATHS = 2 * MOST_FATAL_PARTS + 3
 
 Answer = Decoded | PassingError
@@ -86,6 +88,8 @@ class Sandbox(WarmProcess):
         return refused("hang" if death.is_hang else "crash", f"it {cause}")
 
     def _attempt(self, orders: Sequence[Order]) -> list[Answer] | _Death:
+        if cancelled.is_set():
+            return [PassingError(WHY) for _ in orders]
         try:
             self.warm_up()
         except PassingError as error:
@@ -94,8 +98,11 @@ class Sandbox(WarmProcess):
         part = None
         try:
             pipe.send(orders)
-            while not isinstance(answers := pipe.recv(), list):
-                part = answers
+            while not cancelled.is_set():
+                if pipe.poll(_GLANCE_SECONDS):
+                    if isinstance(answers := pipe.recv(), list):
+                        return answers
+                    part = answers
         except (EOFError, OSError):
             death = _Death(process.wait(), part)
             for order in orders:
@@ -104,7 +111,8 @@ class Sandbox(WarmProcess):
         except BaseException:
             self.stop()  # Or this file's answer would be taken for the next one's.
             raise
-        return answers
+        self.stop()
+        return [PassingError(WHY) for _ in orders]
 
 
 def serve(pipe: Connection) -> None:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from rainshed.catalog.database import Database
+from rainshed.catalog.hosts import require_welcome
 from rainshed.catalog.queue import Lease
 from rainshed.catalog.whole_runs import declare
 from rainshed.errors import RuleError
@@ -47,6 +48,8 @@ class Site:
         """This process's lease, or a new one if its session has ended."""
         connection = self.database.connection()
         if self._lease is None or self._lease.connection is not connection:
+            if self._lease is None:
+                require_welcome(connection, self.settings)
             declare(connection, self.settings.dataset)
             self._lease = Lease(connection)
         return self._lease

@@ -32,9 +32,11 @@ class LiveSite:
     """A home and the commands run on it. Nothing starts until `up` or `run` is called.
 
     Settings are named as in the environment: `LiveSite(home, workers__count=2)`.
+    What is spawned runs under the command `prefix`.
     """
 
-    def __init__(self, home, **settings):
+    def __init__(self, home, prefix=(), **settings):
+        self.prefix = prefix
         self.home = home.resolve()
         self.console = self.home.with_suffix(".console")
         settings = {"prefect__port": 0, "server__port": 0, "workers__count": 1} | settings
@@ -81,7 +83,7 @@ class LiveSite:
         """Start a command, and add what it prints to the file `console`."""
         with self.console.open("a") as console:
             process = subprocess.Popen(
-                [SCRIPTS / "rainshed", *map(str, arguments)],
+                [*self.prefix, SCRIPTS / "rainshed", *map(str, arguments)],
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=console,

@@ -1,5 +1,6 @@
 """Which files make a site's table, and reading them."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,6 +36,18 @@ def read_table(files: Sequence[Path]) -> Table:
             else:
                 table += parse_pqact(text, file)
     return table + parse_distribution(distribution)
+
+
+def digest_of(files: Sequence[Path]) -> str:
+    """The same wherever the files lie, and whatever else rainshed.toml says."""
+    digest = hashlib.sha256()
+    for file in files:
+        text = read_rule_file(file) or ""
+        if file.suffix.lower() == ".toml":
+            given = parse_toml(text, file)
+            text = repr([given.get(section) for section in ("route", "filters")])
+        digest.update(repr(text.splitlines()).encode())
+    return digest.hexdigest()
 
 
 def limits_in(file: Path) -> RoutingSettings:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from rainshed.cancellation import cancelled
 from rainshed.catalog.database import Connection, Database
 from rainshed.removals import Removal
 from rainshed.settings import Settings
@@ -15,4 +16,11 @@ def carry_out(sweep: Sweep, order: Order) -> Tally:
     """In a session of its own, whose end frees the lock however it comes."""
     settings = Settings.in_force()
     with Database.of(settings) as database:
-        return Tally().add_all(sweep(database.connection(), settings, order))
+        return Tally().add_all(_until_cancelled(sweep(database.connection(), settings, order)))
+
+
+def _until_cancelled(removals: Iterator[Removal]) -> Iterator[Removal]:
+    for removal in removals:
+        yield removal
+        if cancelled.is_set():
+            return

@@ -15,6 +15,7 @@ def route_page(connection: Connection, current: CurrentRoutes) -> bool:
     with unrouted(connection) as page:
         # After the page is read, so that a product inserted after an edit gets the new table.
         routes = current.refreshed()
+        current.require_in_force(connection)
         if page is None:
             return False
         work: list[Fired] = []

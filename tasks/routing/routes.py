@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rainshed.catalog.database import Connection
+from rainshed.catalog.hosts import is_table_in_force
 from rainshed.catalog.lanes import Fired
 from rainshed.catalog.products import Arrived
 from rainshed.errors import BadInputError, RuleError, SettingsError
@@ -24,7 +26,7 @@ from rainshed.rules.routing.actions import (
     RunFilter,
     Write,
 )
-from rainshed.rules.routing.loading import read_table, table_files
+from rainshed.rules.routing.loading import digest_of, read_table, table_files
 from rainshed.rules.routing.table import Table
 from rainshed.settings import Settings
 
@@ -137,6 +139,16 @@ class CurrentRoutes:
         self._version = self._version_now()
         self.routes = Routes.of(settings).checked()
         self.faults: list[str] = []
+        self.digest = digest_of(table_files(settings))
+
+    def require_in_force(self, connection: Connection) -> None:
+        """Any host may route, but only by the routing host's table."""
+        if not self._settings.is_routing_host and not is_table_in_force(connection, self.digest):
+            host, leader = self._settings.host.name, self._settings.routing.host
+            raise RuleError(
+                f"{host} routes nothing, as its table is not that of {leader}. Copy the routes, "
+                "the filters and their files from there."
+            )
 
     def refreshed(self) -> Routes:
         if (version := self._version_now()) == self._version:
@@ -151,6 +163,7 @@ class CurrentRoutes:
             self._settings = self._settings.model_copy(update={"routing": routing})
             self._version = self._version_now()
             self.routes, self.faults = Routes.of(self._settings).checked(), []
+            self.digest = digest_of(table_files(self._settings))
         except (RuleError, SettingsError) as error:
             self.faults = str(error).splitlines()
         return self.routes

@@ -1,4 +1,4 @@
-"""A host's router: it follows the log in one thread, and dispatches in another."""
+"""A host's router: it follows the log in one thread and, on the routing host, dispatches."""
 
 import logging
 import threading
@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rainshed.catalog.database import Connection, Database
 from rainshed.catalog.health import ROUTER, announce, post_notice
+from rainshed.catalog.hosts import publish_table
 from rainshed.catalog.products import PRODUCTS_CHANNEL
 from rainshed.catalog.queue import Lease
 from rainshed.errors import RuleError
@@ -28,11 +29,13 @@ _log = logging.getLogger(__name__)
 class RoutingService:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._limits = settings.routing
+        self._host, self._is_routing_host = settings.host.name, settings.is_routing_host
         self._database = database
         try:
             self._current = CurrentRoutes(settings)
         except RuleError as error:
-            _post(database.connection(), str(error).splitlines(), "Nothing is routed meanwhile.")
+            faults = str(error).splitlines()
+            self._post(database.connection(), faults, "Nothing is routed meanwhile.")
             raise
         raw = open_root(settings.roots["raw"])
         self._performer = Performer(
@@ -51,7 +54,10 @@ class RoutingService:
             threads.submit(self._tend_pipes, should_stop)
             try:
                 while not following.done():
-                    dispatcher.dispatch()
+                    if self._is_routing_host:
+                        dispatcher.dispatch()
+                    else:
+                        dispatcher.has_news.clear()
                     dispatcher.has_news.wait(_LONGEST_SLEEP_SECONDS)
                 following.result()
             finally:
@@ -64,29 +70,39 @@ class RoutingService:
     def _follow(self, has_news: threading.Event, should_stop: Callable[[], bool]) -> None:
         with self._database.connect() as connection:
             connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
-            faults = self._tell_of_the_table(connection)
-            announce(connection, ROUTER)
+            told = self._tell_of_the_table(connection, None)
+            announce(connection, ROUTER, self._host)
             while not should_stop():
                 list(connection.notifies(timeout=0))
-                if route_page(connection, self._current):
+                try:
+                    has_routed, refusal = route_page(connection, self._current), None
+                except RuleError as error:
+                    has_routed, refusal = False, str(error)
+                if has_routed:
                     has_news.set()
                 else:
                     list(connection.notifies(timeout=_LONGEST_SLEEP_SECONDS, stop_after=1))
-                if faults != self._current.faults:
-                    faults = self._tell_of_the_table(connection)
+                if told != (self._current.digest, self._current.faults, refusal):
+                    told = self._tell_of_the_table(connection, refusal)
 
     def _tend_pipes(self, should_stop: Callable[[], bool]) -> None:
         while not should_stop():
             self._performer.pipes.close(keeping=self._limits.most_pipes)
             time.sleep(_LONGEST_SLEEP_SECONDS)
 
-    def _tell_of_the_table(self, connection: Connection) -> list[str]:
-        for line in _post(connection, self._current.faults, "The earlier table stays in force."):
+    def _tell_of_the_table(self, connection: Connection, refusal: str | None) -> object:
+        current = self._current
+        if self._is_routing_host:
+            publish_table(connection, current.digest)
+        consequence = "The earlier table stays in force."
+        for line in self._post(connection, current.faults, consequence, refusal):
             _log.warning("%s", line)
-        return self._current.faults
+        return current.digest, current.faults, refusal
 
-
-def _post(connection: Connection, faults: list[str], consequence: str) -> list[str]:
-    lines = [f"{fault} {consequence}" for fault in faults[:_MOST_FAULTS_SHOWN]]
-    post_notice(connection, "table", lines)
-    return lines
+    def _post(
+        self, connection: Connection, faults: list[str], consequence: str, more: str | None = None
+    ) -> list[str]:
+        lines = [f"{fault} {consequence}" for fault in faults[:_MOST_FAULTS_SHOWN]]
+        lines += [more] if more else []
+        post_notice(connection, "table" if self._is_routing_host else f"table {self._host}", lines)
+        return lines

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from rainshed.store.roots import SHARING_MARKER
+
 if TYPE_CHECKING:
     from rainshed.store.bucket_root import BucketRoot
 
@@ -67,7 +69,7 @@ class _FolderPage:
             # A draft may be a new link to an old file.
             if _DRAFT.fullmatch(name) and time.time() - status.st_ctime < WRITING_SECONDS:
                 continue
-            if stat.S_ISREG(status.st_mode):
+            if stat.S_ISREG(status.st_mode) and name != SHARING_MARKER:
                 yield Found(name, status.st_size, status.st_mtime, status)
 
     def delete(self, names: Sequence[str]) -> dict[str, str]:

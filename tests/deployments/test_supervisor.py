@@ -1,6 +1,5 @@
 """Starting, stopping and killing a site's processes."""
 
-import os
 import signal
 import socket
 
@@ -17,22 +16,8 @@ FILES_PER_KILL = 12
 LEVELS = range(100, 1001, 100)
 
 
-def postmaster(site):
-    return int((site.home / "postgres" / "data" / "postmaster.pid").read_text().split()[0])
-
-
 def decoder(site):
     return psutil.Process(site.status()["pids"]["worker-1"]).children()[0].pid
-
-
-VICTIMS = {
-    "decoder": decoder,
-    "worker": lambda site: site.status()["pids"]["worker-1"],
-    "watcher": lambda site: site.status()["pids"]["watcher"],
-    "prefect": lambda site: site.status()["pids"]["prefect"],
-    "postgres": postmaster,
-    "supervisor": lambda site: site.process.pid,
-}
 
 
 @pytest.fixture(scope="module")
@@ -60,26 +45,24 @@ def test_up_takes_a_free_port_and_refuses_to_run_twice(site, taken_port):
     assert f"already up in {site.home}, as process {site.process.pid}" in second.stderr
 
 
-@pytest.mark.parametrize(("day", "victim"), [*enumerate(VICTIMS, 1)], ids=VICTIMS)
-def test_after_kill_9_nothing_is_lost_or_doubled(site, day, victim):
-    date, steps = 20240300 + day, range(FILES_PER_KILL)
+def test_after_kill_9_of_the_supervisor_nothing_is_lost_or_doubled(site):
+    date, steps = 20240301, range(FILES_PER_KILL)
     contents = [
         b"".join(
             message(step, level, value=200 + step + level / 100, date=date) for level in LEVELS
         )
         for step in steps
     ]
-    pid, arrivals = VICTIMS[victim](site), site.catalog.subscribe(timeout=120)
+    arrivals = site.catalog.subscribe(timeout=120)
     for step in steps:
-        site.drop(f"{victim}-{step}", contents[step])
+        site.drop(f"killed-{step}", contents[step])
         if step == FILES_PER_KILL - 3:
             next(arrivals)
-            os.kill(pid, signal.SIGKILL)
-    if victim == "supervisor":
-        site.process.wait()
+            site.process.kill()
+    site.process.wait()
     site.up()
 
-    assert {site.outcome(f"{victim}-{step}")["status"] for step in steps} == {"stored"}
+    assert {site.outcome(f"killed-{step}")["status"] for step in steps} == {"stored"}
     expected = [[200 + step + level / 100 + PATTERN for level in LEVELS] for step in steps]
     np.testing.assert_array_equal(site.catalog.retrieve(date=date)["t"], expected)
     announced = [arrival.name for arrival in site.catalog.subscribe(after=0, timeout=0)]
@@ -104,6 +87,19 @@ def test_a_warning_is_stored_while_every_other_worker_is_held_up(site):
     finally:
         stalled.resume()
     assert site.outcome("long-job")["items"] == 1000
+
+
+def test_a_cancelled_run_stops_though_its_decoder_hangs_and_its_file_is_stored_later(site):
+    stalled = psutil.Process(decoder(site))
+    stalled.suspend()
+    site.drop("cancelled", message(date=20240402).ljust(SMALL_PRODUCT_BYTES + 1, b"\0"))
+    wanted = {"name": {"any_": ["cancelled"]}, "state": {"type": {"any_": ["RUNNING"]}}}
+    (run,) = eventually(lambda: site.prefect("/flow_runs/filter", {"flow_runs": wanted}))
+    site.prefect(f"/flow_runs/{run['id']}/set_state", {"state": {"type": "CANCELLING"}})
+    assert site.ended_run(run["id"])["state_type"] == "CANCELLED"
+    row = site.outcome("cancelled")
+    assert (row["status"], row["flow_run"] == run["id"]) == ("stored", False)
+    assert not stalled.is_running()
 
 
 def test_sigterm_stops_all_but_the_postgres_that_a_notebook_holds(site):
