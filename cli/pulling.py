@@ -167,7 +167,7 @@ def _preview(job: "HandPull", json: bool) -> bool:
         _print_result(result, json)
     wanted = [result.size or 0 for result in results if result.status == "wanted"]
     _tell(f"{counted(len(wanted), 'file')} would be fetched: {decimal(sum(wanted))}.")
-    return _judge(results)
+    return _judge(job, results)
 
 
 def _take(job: "HandPull", database: "Database", json: bool) -> bool:
@@ -201,13 +201,14 @@ def _take(job: "HandPull", database: "Database", json: bool) -> bool:
     is_stored = summarise(statuses, counts["lacking"]) if statuses or counts["lacking"] else True
     if counts["lacking"]:
         _tell("The same command fetches only what is lacking.")
-    return _judge(results) and is_stored
+    return _judge(job, results) and is_stored
 
 
-def _judge(results: Sequence["Result"]) -> bool:
+def _judge(job: "HandPull", results: Sequence["Result"]) -> bool:
     from rainshed.feeds.pulls.reporting import unmatched_lines
 
     never, partly = unmatched_lines(results)
+    never += [f"No file was found for {options}." for options in job.barren()]
     if not results:
         never = ["No file fits. Check the path, the options and the times."]
     for line in (*partly, *never):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from rainshed.catalog.database import Connection
 from rainshed.errors import NotFoundError, SettingsError
 from rainshed.feeds.pulls import finding
-from rainshed.feeds.pulls.plans import TIMELESS, Plan
+from rainshed.feeds.pulls.plans import TIMELESS, Options, Plan
 from rainshed.feeds.pulls.taking import Result, Taker, blindness
 from rainshed.settings import Settings
 from rainshed.wording import counted, lasting
@@ -29,12 +29,15 @@ class HandPull:
     again: bool = False
     tell: Callable[[str], object] = lambda line: None
     on_count: Callable[[int], object] = lambda count: None
+    _barren: list[Options] = field(default_factory=list)
+    _variants: dict[datetime, list[Options]] = field(default_factory=dict)
     _wanted: dict[datetime, set[str]] = field(default_factory=dict)
     _done: set[str] = field(default_factory=set)
 
     def results(self, *, dry_run: bool = False) -> Iterator[Result]:
         """One for each file. Those that lack come last, once they have been waited for."""
         taker = self._taker()
+        self._barren = [] if self.plan.is_of_runs else self.plan.variants
         moments = self._moments(taker)
         if self.plan.is_of_runs:
             self.on_count(sum(len(self.plan.files_of(run)) for run in moments))
@@ -49,7 +52,7 @@ class HandPull:
                     else:
                         self._done.add(result.file.path)
                         yield result
-                if len(moments) > 1 and not deadline and not dry_run:
+                if self.span and len(moments) > 1 and not deadline and not dry_run:
                     lack = f"{len(lacking[moment]):,} lacking" if moment in lacking else "done"
                     self.tell(f"{moment:%Y-%m-%d %H:%M} ({number:,} of {len(moments):,}): {lack}")
             rest = [result for results in lacking.values() for result in results]
@@ -66,6 +69,10 @@ class HandPull:
             time.sleep(max(0, min(pause, (deadline - _now()).total_seconds())))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             moments, taker = list(lacking), self._taker()
+
+    def barren(self) -> list[str]:
+        """Afterwards: the combinations of options for which no file was found."""
+        return [", ".join(map(" ".join, each.items())) for each in self._barren if each]
 
     def _taker(self) -> Taker:
         return Taker(self.settings, self.connection, self.plan, by_hand=True)
@@ -90,10 +97,15 @@ class HandPull:
             run = finding.latest_run(plan, taker.mirrors, _now())
             self.tell(f"The latest run with these steps is {run:%Y-%m-%d %H:%M} UTC.")
             return [run]
+        left = plan.variants
         for moment in reversed(plan.times(_now() - finding.LOOKING_BACK, _now())):
-            listing = finding.list_files(plan, taker.mirrors, moment)
-            if listing.files or listing.is_blind:
-                return [moment]
+            barren = finding.list_files(plan, taker.mirrors, moment, left).barren
+            if found := [each for each in left if each not in barren]:
+                self._variants[moment] = found
+            if not (left := barren):
+                break
+        if self._variants:
+            return sorted(self._variants)
         raise NotFoundError(
             f"No file of the last {finding.LOOKING_BACK.days} days fits {plan.layout.path}. "
             "Check the options, or name an earlier time with --from and --to."
@@ -106,7 +118,9 @@ class HandPull:
         if plan.is_of_runs:
             files = plan.files_of(moment)
         else:
-            listing = finding.list_files(plan, taker.mirrors, moment)
+            variants = self._variants.get(moment, plan.variants)
+            listing = finding.list_files(plan, taker.mirrors, moment, variants)
+            self._barren = [e for e in self._barren if e in listing.barren or e not in variants]
             yield from blindness(plan, listing, moment)
             files = listing.files
             if self.span:

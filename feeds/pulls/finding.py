@@ -12,7 +12,7 @@ from rainshed.errors import BadInputError, NotFoundError
 from rainshed.feeds import remote
 from rainshed.feeds.offers import is_unfinished
 from rainshed.feeds.pulls.mirrors import LackingError, Mirrors, url_at
-from rainshed.feeds.pulls.plans import Plan, Wanted
+from rainshed.feeds.pulls.plans import Options, Plan, Wanted
 from rainshed.feeds.remote import web
 from rainshed.rules.pulls import paths
 from rainshed.rules.pulls.indexes import index_path
@@ -29,14 +29,18 @@ class Listing:
     files: list[Wanted] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     is_blind: bool = False
+    # The combinations of options that have no file.
+    barren: list[Options] = field(default_factory=list)
 
 
-def list_files(plan: Plan, mirrors: Mirrors, moment: datetime) -> Listing:
+def list_files(
+    plan: Plan, mirrors: Mirrors, moment: datetime, variants: Sequence[Options] = ()
+) -> Listing:
     """What any mirror has, so that one which lags hides nothing."""
     listing, found = Listing(), dict[str, dict[str, str]]()
-    for options in plan.variants:
+    for options in variants or plan.variants:
         parts = paths.filled(plan.layout.path, options, moment).strip("/").split("/")
-        failures = 0
+        failures = count = 0
         for mirror in plan.mirrors(options):
             try:
                 _, entries = mirrors.in_turn([mirror], partial(_listed, plan, mirrors, parts))
@@ -47,9 +51,12 @@ def list_files(plan: Plan, mirrors: Mirrors, moment: datetime) -> Listing:
                     fault = f"{remote.without_secrets(mirror)}: {error.faults[mirror]}"
                     listing.faults += [] if fault in listing.faults else [fault]
                 continue
+            count += len(entries)
             for path, version in entries:
                 found.setdefault(path, {})[mirror] = version
-        listing.is_blind |= failures == len(plan.layout.mirrors)
+        is_blind = failures == len(plan.layout.mirrors)
+        listing.is_blind |= is_blind
+        listing.barren += [] if count or is_blind else [options]
     listing.files = [Wanted(path, versions) for path, versions in sorted(found.items())]
     return listing
 

@@ -14,7 +14,6 @@ from rainshed.catalog.extracts.boxes import parse_box
 from rainshed.catalog.requests import parse_request
 from rainshed.errors import BadInputError, RequestError, RuleError, SettingsError
 from rainshed.feeds import remote
-from rainshed.feeds.remote.places import parts_of
 from rainshed.pull_settings import Layout, PullSettings
 from rainshed.rules.pulls import paths
 from rainshed.rules.pulls.choosing import Choice
@@ -29,6 +28,8 @@ MOST_TIMES = 100_000
 TIMELESS = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_VARIANTS = 1000
 _DAY = timedelta(days=1)
+
+Options = Mapping[str, str]
 
 
 class Wanted(NamedTuple):
@@ -53,6 +54,8 @@ class Plan:
                 tuple(_numbers("members", entry.members)),
             )
             self.box = parse_box(entry.bbox) if entry.bbox else None
+            if layout.pattern.startswith("*"):
+                raise RuleError(f'pattern is a regular expression. Write path = "{layout.pattern}"')
             self.pattern = posix(layout.pattern)
             self.period = paths.period_of(layout.path)
             self.variants = _variants(layout, entry)
@@ -92,7 +95,7 @@ class Plan:
         anonymous = self.layout.anonymous and not entry.user
         return remote.Login(entry.user, password, key, hosts, anonymous, entry.endpoint)
 
-    def mirrors(self, options: Mapping[str, str]) -> list[str]:
+    def mirrors(self, options: Options) -> list[str]:
         urls = (each.get_secret_value().strip() for each in self.layout.mirrors)
         return [paths.filled(url, options).rstrip("/") for url in urls]
 
@@ -129,7 +132,7 @@ class Plan:
         wanted = set(self._steps or ())
         return all(wanted <= set(self._shape(run, options)[1]) for options in self.variants)
 
-    def _shape(self, run: datetime, options: Mapping[str, str]) -> tuple[str, list[int]]:
+    def _shape(self, run: datetime, options: Options) -> tuple[str, list[int]]:
         template, steps = self.layout.path, self.layout.steps
         for other in self.layout.variations:
             if (
@@ -146,7 +149,8 @@ class Plan:
             if re.match(r"https?://[^@]*[?#][^@]*$", mirror):
                 raise RuleError("A url names a folder, and has no ? or #")
             remote.Allowed([mirror])
-            parts_of(mirror)
+            if re.search(r"%[YmjH]|\*", remote.without_secrets(mirror)):
+                raise RuleError("A url names one folder. Put the time and any * in path")
         if paths.blanks_of(layout.stamp or ""):
             raise RuleError("A stamp has only the codes of a time, such as %Y%m%d_%H%M")
         if self.choice and not layout.index:
@@ -198,7 +202,7 @@ def _layout(settings: Settings, entry: PullSettings) -> Preset:
     return preset.model_copy(update=own | {"options": preset.options | entry.options})
 
 
-def _variants(layout: Preset, entry: PullSettings) -> list[dict[str, str]]:
+def _variants(layout: Preset, entry: PullSettings) -> list[Options]:
     """Every combination of the options' values."""
     templates = [layout.path, *(each.path or "" for each in layout.variations)]
     names = {name for template in templates for name in paths.blanks_of(template)} - {"step"}

@@ -53,9 +53,10 @@ class _Poll:
 
     def carry_out(self) -> Polled:
         polled = self._polled
+        pulls.save_standing(self._connection, self._standing)  # A crash counts as a poll, too.
         try:
             self._follow(Taker(self._settings, self._connection, self._plan))
-        except RainshedError as error:
+        except (RainshedError, OSError) as error:
             polled.problems.append(str(error))
         problems = dict.fromkeys([*polled.problems, *unmatched_lines(polled.results)[0]])
         polled.problems = [f"The pull {self._plan.name}: {line}" for line in problems][:_MOST_NAMED]

@@ -15,8 +15,16 @@ from rainshed.feeds.remote.contract import AbsentError, Body, Entry, Login, Sche
 from rainshed.feeds.remote.places import Allowed, parts_of, without_secrets
 
 __all__ = [
-    *("AbsentError", "Allowed", "Body", "Entry", "Login"),
-    *("download", "listing", "offers_at", "reading", "without_secrets"),
+    "AbsentError",
+    "Allowed",
+    "Body",
+    "Entry",
+    "Login",
+    "download",
+    "listing",
+    "offers_at",
+    "reading",
+    "without_secrets",
 ]
 
 _SCHEMES: dict[str, Scheme] = {

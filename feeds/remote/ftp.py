@@ -72,8 +72,8 @@ def listing(folder: str, prefix: str, login: Login) -> Iterator[Entry]:
 def _names(server: ftplib.FTP) -> list[str]:
     try:
         return server.nlst()
-    except ftplib.error_perm as error:
-        if str(error).startswith("550"):  # So some say that a folder is empty.
+    except (ftplib.error_perm, ftplib.error_temp) as error:
+        if str(error).startswith(("450", "550")):  # So some say that a folder is empty.
             return []
         raise
 

@@ -25,6 +25,8 @@ class Parts(NamedTuple):
 
 def without_secrets(source: str) -> str:
     """A URL less its user, password and query. A path is left as it is."""
+    # A password may have been pasted with a bare /, ? or # in it.
+    source = re.sub(r"^(\w+://)[^/:@\[]*:(?!\d*(?:[/?#]|$))[^@]*@", r"\1", source)
     if not source.lower().startswith(("http://", "https://")):
         return re.sub(r"://[^/]*@", "://", source, count=1)
     return re.sub(r"://.*@", "://", re.split(r"[?#]", source)[0], count=1)
