@@ -81,8 +81,12 @@ class Lease:
         most_bytes: int,
         only: Sequence[int] | None = None,
         lane: str | None = None,
+        most_suspects: int = 1,
     ) -> list[Job]:
-        """The oldest job that is due, and those of its lane that fit in a batch with it."""
+        """The oldest job that is due, and those of its lane that fit in a batch with it.
+
+        Those with one strike go only with each other, and those with more go alone.
+        """
         with self.connection.transaction():
             rows = self.connection.execute(
                 """
@@ -101,7 +105,7 @@ class Lease:
                 {"holder": self.holder, "only": only, "lane": lane, "limit": most_files + 1},
             )
             due = [Job(**row) for row in rows]
-            batch = _first_batch(due, most_files, most_bytes)
+            batch = _first_batch(due, (most_files, most_suspects, 1), most_bytes)
             if batch:
                 self.connection.execute(
                     "UPDATE jobs SET holder = %s WHERE file_id = ANY(%s)",
@@ -116,7 +120,7 @@ class Lease:
         self.connection.execute("DELETE FROM jobs WHERE file_id = ANY(%s)", [list(file_ids)])
 
     def put_back(self, file_ids: Collection[int], fault: str, *, suspect: bool) -> None:
-        """Try these again after a pause that doubles each time; singly, if they are suspects."""
+        """Try these again after a pause that doubles each time; apart, if they are suspects."""
         self.connection.execute(
             f"""
             UPDATE jobs SET holder = NULL, due = now() + {BACK_OFF}, last_fault = %s,
@@ -153,13 +157,13 @@ class Lease:
             return holder == self.holder or not free
 
 
-def _first_batch(due: Sequence[Job], most_files: int, most_bytes: int) -> list[Job]:
-    batch = list(due[:1])
-    if not batch or batch[0].strikes:
-        return batch
-    size = batch[0].size
+def _first_batch(due: Sequence[Job], most_by_strikes: Sequence[int], most_bytes: int) -> list[Job]:
+    if not due:
+        return []
+    batch, size = [first := due[0]], first.size
+    most_files = min(most_by_strikes[: first.strikes + 1])
     for job in due[1:most_files]:
-        if job.lane == batch[0].lane and not job.strikes:
+        if (job.lane, job.strikes) == (first.lane, first.strikes):
             size += job.size
             if size > most_bytes:
                 break

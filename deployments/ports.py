@@ -26,14 +26,29 @@ class Port:
     def take(self) -> socket.socket:
         """Raises OSError if, since its server died, another program has taken it."""
         listener, self._listener = self._listener, None
-        return listener or _listen(self._host, self.number, or_any=False)
+        return listener or _bind(self._host, self.number)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """The server listens once it is ready. Until then, callers are refused and need not wait."""
+    bound = socket.socket(_family(host))
+    try:
+        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        bound.bind((host, port))
+    except OSError:
+        bound.close()
+        raise
+    return bound
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
 def _listen(host: str, port: int, or_any: bool) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        return socket.create_server((host, port), family=_family(host))
     except OSError as error:
         if not or_any or error.errno != errno.EADDRINUSE:
             raise
-        return socket.create_server((host, 0), family=family)
+        return socket.create_server((host, 0), family=_family(host))

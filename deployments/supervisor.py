@@ -53,6 +53,15 @@ class _Service:
     last_line: str = ""
 
 
+class _LogFile(RotatingFileHandler):
+    is_failing = False
+
+    def handleError(self, record: logging.LogRecord) -> None:  # noqa: N802
+        if not self.is_failing:
+            _log.warning("Lines are missing from %s (%s).", self.baseFilename, sys.exception())
+        self.is_failing = True
+
+
 class Supervisor:
     """Use `take`, call `tend` often, and `stop` at the end."""
 
@@ -86,7 +95,7 @@ class Supervisor:
         self._services += [_Service("prefect", _PREFECT, port=prefect)] if prefect else []
         self.log_file = settings.home / "logs" / "rainshed.log"
         self.log_file.parent.mkdir(exist_ok=True)
-        self._log_handler = RotatingFileHandler(self.log_file, maxBytes=2**24, backupCount=3)
+        self._log_handler = _LogFile(self.log_file, maxBytes=2**24, backupCount=3)
         # Until it is set, a process that cannot start is an error. Afterwards it is retried.
         self.has_been_ready = False
         self._is_published = False

@@ -17,6 +17,9 @@ from rainshed.findings import Finding
 from rainshed.store.staging import Decoded
 from rainshed.tasks.site import Site
 
+# One by one, the 2,000 files of a worker that died would hold a feed up for ten minutes.
+_MOST_SUSPECTS = 45
+
 
 @dataclass(frozen=True)
 class Passage:
@@ -59,7 +62,9 @@ def claim(site: Site, only: Sequence[int] | None = None, lane: str | None = None
     if site.store.room.lack_for_work():
         return []
     limits = site.settings.workers
-    return site.lease().claim(limits.batch_files, limits.batch_size, only, lane)
+    # A culprit gives its neighbours two strikes before it is alone, which they must survive.
+    suspects = _MOST_SUSPECTS if limits.attempts > 2 else 1
+    return site.lease().claim(limits.batch_files, limits.batch_size, only, lane, suspects)
 
 
 @contextmanager

@@ -39,15 +39,17 @@ def test_a_batch_keeps_to_one_lane_and_to_its_limits(site):
     assert len({job.lane for job in lease.claim(10, 10**9)}) == 1
 
 
-def test_a_dead_workers_files_are_tried_singly(site):
+def test_a_dead_workers_files_are_tried_apart_from_others_and_then_singly(site):
     ids = [site.queue(message(step)) for step in range(3)]
-    with site.another_worker() as worker:
-        assert ids_of(claim(worker)) == ids
-        assert site.lease().reclaim() == 0
-        assert claim(site) == []
-    site.reclaim_from_the_dead()
+    for newcomer in (3, 4):
+        with site.another_worker() as worker:
+            assert ids_of(claim(worker)) == ids
+            assert site.lease().reclaim() == 0
+            assert claim(site, ids) == []
+        site.reclaim_from_the_dead()
+        site.queue(message(newcomer))
     assert ids_of(claim(site)) == ids[:1]
-    assert [row["status"] for row in site.work()] == ["stored"] * 3
+    assert [row["status"] for row in site.work()] == ["stored"] * 5
 
 
 def test_a_file_that_keeps_killing_its_worker_is_quarantined(site):
