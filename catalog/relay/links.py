@@ -102,11 +102,14 @@ def list_missed(database: Database, limit: int | None = None) -> list[Row]:
 def link_problems(database: Database) -> list[str]:
     rows = database.rows(
         f"""
-        SELECT CASE WHEN is_outward THEN format('%%s missed %%s of our products', peer, count(*))
-                    ELSE format('we missed %%s of the products of %%s', count(*), peer) END
+        SELECT CASE WHEN is_outward THEN format('%%s missed %%s of our products', peer, number)
+                    ELSE format('we missed %%s of the products of %%s', number, peer) END
             || ' in the last day; `rainshed missed` lists them' AS line
-        FROM missed WHERE noted > now() - interval '1 day' AND {_STILL_MISSED}
-        GROUP BY peer, is_outward
+        FROM (
+            SELECT peer, is_outward, CASE WHEN bool_or(checksum = '') THEN 'an unknown number'
+                                          ELSE count(*)::text END AS number
+            FROM missed WHERE noted > now() - interval '1 day' AND {_STILL_MISSED} GROUP BY 1, 2
+        ) AS counted
         UNION ALL
         -- By peer, since one that changes its feed or pattern leaves its old link behind.
         SELECT peer || ' has taken nothing since ' || to_char(max(seen), 'YYYY-MM-DD HH24:MI')

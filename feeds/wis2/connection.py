@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty, Full, Queue
+from queue import Empty, Queue
 from typing import Any
 
 from paho.mqtt import client as mqtt
@@ -26,9 +26,10 @@ class Connection:
     """With a `session`, the broker keeps under that name what has not been acknowledged."""
 
     def __init__(self, settings: Settings, entry: BrokerSettings, session: str = "") -> None:
-        self._messages = Queue[mqtt.MQTTMessage](_MOST_UNACKNOWLEDGED)
+        self._messages = Queue[mqtt.MQTTMessage]()
         self._answers = Queue[Any]()
         self._ended = threading.Event()
+        self._is_being_read = False
         self.has_resumed = False
         client = self._client = mqtt.Client(
             CallbackAPIVersion.VERSION2,
@@ -81,11 +82,13 @@ class Connection:
 
     def received(self, wait: float) -> list[mqtt.MQTTMessage]:
         self.require_open()
+        self._is_being_read = True
         try:
             first = self._messages.get(timeout=wait)
         except Empty:
             return []
-        return [first, *(self._messages.get() for _ in range(self._messages.qsize()))]
+        more = min(self._messages.qsize(), _MOST_UNACKNOWLEDGED)
+        return [first, *(self._messages.get() for _ in range(more))]
 
     def acknowledge(self, messages: list[mqtt.MQTTMessage]) -> None:
         for message in messages:
@@ -105,10 +108,11 @@ class Connection:
         self._answers.put([code])
 
     def _receive(self, _client: object, _data: object, message: mqtt.MQTTMessage) -> None:
-        # Only what was published with QoS 0 can overfill the queue.
-        while not self._ended.is_set():
-            with suppress(Full):
-                self._messages.put(message, timeout=0.1)
+        self._messages.put(message)
+        # QoS 0 has no limit of its own. Until reading starts, the answer to a subscription may
+        # be behind any number of messages, so none is held back.
+        while self._is_being_read and self._messages.qsize() > _MOST_UNACKNOWLEDGED:
+            if self._ended.wait(0.02):
                 return
 
     def _await(self, what: str) -> None:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from rainshed.broker_settings import PublishSettings, SubscribeSettings
 from rainshed.catalog.holds import Hold, place_hold, release_hold
-from rainshed.catalog.relay.links import list_missed
+from rainshed.catalog.relay.links import link_problems, list_missed
 from rainshed.catalog.withdrawing import withdraw_due
 from rainshed.errors import PassingError, SettingsError
 from rainshed.feeds.wis2.publisher import Publisher
@@ -219,6 +219,16 @@ def test_a_named_session_brings_its_backlog_less_a_topic_that_was_taken_out(site
     assert counts(site) == {"taken": 1, "repeated": 449, "rejected": 1}
 
 
+def test_messages_ahead_of_the_brokers_answer_do_not_block_it(site, broker):
+    with broker.client() as sender:
+        for number in range(250):
+            sender.publish(f"kept/{number}", json.dumps(told("a", b"data")), retain=True)
+        sender.publish("last", qos=1).wait_for_publish(10)
+    with subscriber(site, broker.url, topics=["kept/#", TOPIC]) as client:
+        eventually(lambda: client.step() or sum(counts(site).values()) == 250)
+    assert counts(site) == {"taken": 1, "repeated": 249}
+
+
 def test_a_session_that_the_broker_has_lost_is_reported(site, broker):
     def missed():
         with subscriber(site, broker.url):
@@ -229,6 +239,7 @@ def test_a_session_that_the_broker_has_lost_is_reported(site, broker):
     (broker.folder / "mosquitto.db").unlink()
     broker.start()
     assert ["not kept our session" in reason for reason in missed()] == [True]
+    assert "we missed an unknown number" in link_problems(site.database)[0]
 
 
 def test_namesakes_are_kept_apart_and_a_bad_update_destroys_nothing(site, broker):
