@@ -12,10 +12,12 @@ from rainshed.catalog.database import OUTAGES, Database, Row
 from rainshed.catalog.files import FILES_QUERY, located
 from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.silence import pulses
+from rainshed.catalog.tokens import list_tokens
 from rainshed.catalog.usage import dataset_sizes
 from rainshed.deployments.presence import prefect_answers, running, server_answers
 from rainshed.deployments.supervisor import Supervisor
 from rainshed.errors import ServiceError
+from rainshed.rules.relay import unmatched_entries
 from rainshed.settings import Settings
 from rainshed.store.space import Room
 
@@ -27,6 +29,7 @@ _log = logging.getLogger(__name__)
 def site_status(settings: Settings, database: Database) -> dict[str, Any]:
     state, room = liveness(settings, database) | health.counts(database), Room(settings)
     disks, warnings = room.report()
+    warnings += unmatched_entries(settings, [token["name"] for token in list_tokens(database)])
     heard = pulses(database, settings.dataset, settings.feed, settings.pull)
     return state | {
         "problems": warnings + state["problems"],

@@ -57,15 +57,18 @@ class Request:
         self._query = wanted.model_dump(include={"feed", "pattern", "backlog_minutes"}) | times
         name = site_name(settings, database.connection())
         self._receiver = Receiver(settings, database, name, self.link, refilling=bool(span))
+        # The first answer comes at once, so that a link that was down is seen to be up.
+        self._usual_wait = 0
 
-    def step(self, wait: float = WAIT_SECONDS) -> Receipt:
+    def step(self, wait: float | None = None) -> Receipt:
         """Take the next parcel. The upstream sends it the moment that it has a product for us."""
         wish = self._receiver.wish().model_dump(mode="json", exclude_none=True)
-        query = self._query | wish | {"wait": wait}
+        query = self._query | wish | {"wait": self._usual_wait if wait is None else wait}
         path = f"{RELAY}/products"
         with self._upstream.streaming("GET", path, params=query, timeout=_TIMEOUT) as blocks:
             receipt = self._receiver.take(blocks)
             list(islice(blocks, 1))  # Read to its end, the connection can be used again.
+        self._usual_wait = WAIT_SECONDS
         _tell_of(receipt.misses, f"from {receipt.manifest.site}")
         return receipt
 

@@ -50,7 +50,7 @@ class Sender:
                 if place != self._noted:
                     self.link.move(connection, wish.site, place)
                     self._noted = place
-            rows = products_after(connection, place.position)
+            rows = products_after(connection, place.position, self.span)
         manifest = Manifest(
             site=self.site, position=place.position, mark=place.mark, has_more=False, labels=[]
         )

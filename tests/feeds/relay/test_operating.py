@@ -11,14 +11,16 @@ from typer.testing import CliRunner
 from rainshed.catalog.relay.links import Link, Place, link_problems
 from rainshed.catalog.relay.log import products_after
 from rainshed.cli.main import app
+from rainshed.deployments.services import site_status
 from rainshed.errors import RuleError, ServiceError, SettingsError
-from rainshed.feeds.relay.links import Request
+from rainshed.feeds.relay.links import WAIT_SECONDS, Request
 from rainshed.relay_settings import LinkSettings
-from rainshed.rules.relay import check_relay, unmatched_entries
+from rainshed.rules.relay import check_relay
 from rainshed.server.pages.topology import drawn
 from rainshed.settings import Settings
+from rainshed.store.sites import OtherSite
 from tests.corpus import lacking
-from tests.feeds.relay.test_relaying import NOON, identifiers, insert
+from tests.feeds.relay.test_relaying import NOON, identifiers, insert, request
 
 REQUEST = '[[request]]\nurl = "https://upstream.example"\ntoken = "{}"\n'
 
@@ -46,9 +48,8 @@ def test_an_allow_entry_that_limits_nobody_is_told_of(new, tmp_path):
         check_relay(loaded(tmp_path, f'[[allow]]\ntoken = "{secret}"'))
     assert secret not in str(refusal.value)
     toml = "".join(f'[[allow]]\ntoken = "{name}"\n' for name in ("Partner", "parnter", "ship-*"))
-    assert [line[:7] for line in unmatched_entries(loaded(tmp_path, toml), ["partner"])] == [
-        "allow.2"
-    ]
+    problems = site_status(loaded(tmp_path, toml), source.site.database)["problems"]
+    assert [line[:7] for line in problems if "limits nobody" in line] == ["allow.2"]
 
 
 def test_a_link_over_tls_needs_its_authority(new, tmp_path, monkeypatch):
@@ -69,6 +70,19 @@ def test_a_link_over_tls_needs_its_authority(new, tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "pem"))
     taking.step(0)
     assert identifiers(leaf) == ["SAUS"]
+
+
+def test_a_link_that_starts_again_is_answered_at_once_and_only_then_waits(new, monkeypatch):
+    def hasty(site, *asked, params, real=OtherSite.streaming, **more):
+        waits.append(params["wait"])
+        return real(site, *asked, params=params | {"wait": 0}, **more)
+
+    waits, source = [], new("source")
+    monkeypatch.setattr(OtherSite, "streaming", hasty)
+    taking = request(source, source)
+    taking.step()
+    taking.step()
+    assert waits == [0, WAIT_SECONDS]
 
 
 def test_only_a_downstream_with_no_live_link_is_called_stalled(site):
