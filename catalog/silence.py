@@ -61,7 +61,7 @@ def pulses(
 ) -> list[Pulse]:
     """Of each that has a limit or, pulls aside, a file in the last 60 days; the silent first."""
     now = catalogue_time(database)
-    stated = {
+    stated: dict[str, dict[str, float | None]] = {
         "dataset": {each.name: each.silent_after_minutes for each in datasets},
         "feed": {each.name: each.silent_after_minutes for each in feeds},
         "pull": {each.called: each.silent_after_minutes for each in pulls},

@@ -1,12 +1,13 @@
 """The Prefect tasks of `pull`."""
 
-from prefect import task
+from prefect import State, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
+from prefect.states import Failed
 
 from rainshed.catalog.database import Database
-from rainshed.errors import PassingError, SettingsError
+from rainshed.errors import SettingsError
 from rainshed.feeds.pulls import polling
 from rainshed.feeds.pulls.plans import plan_of
 from rainshed.names import storable
@@ -28,8 +29,8 @@ def poll(name: str, only_due: bool) -> polling.Polled | None:
         return polling.poll(settings, database.connection(), plan)
 
 
-def report(polled: polling.Polled) -> None:
-    """Leave an artifact if anything came, and then fail the run if there are problems."""
+def report(polled: polling.Polled) -> State[None] | None:
+    """Leave an artifact if anything came. Problems fail the run, with no traceback at each poll."""
     taken = [
         {"path": storable(result.file.path), "size": result.size, "id": result.file_id}
         for result in polled.results
@@ -40,5 +41,4 @@ def report(polled: polling.Polled) -> None:
     get_run_logger().info("%s", summary)
     if taken:
         create_table_artifact(taken[:_MOST_ROWS], description=summary)
-    if polled.problems:
-        raise PassingError(storable("\n".join(polled.problems)))
+    return Failed(message=storable("\n".join(polled.problems))) if polled.problems else None

@@ -148,8 +148,9 @@ class Fetch:
 
     def _check_time(self, record: Record) -> None:
         run, step = self._file.run, self._file.step
-        # A file may hold the quarters of the hour before its own.
-        if run not in (None, record.run) or (step and not 0 <= step - (record.step or step) < 3600):
+        # A file may hold constant fields, and the quarters of the hour before its own.
+        is_its_step = step is None or not record.step or 0 <= step - record.step < 3600
+        if run not in (None, record.run) or not is_its_step:
             hours = (record.step or 0) / 3600
             raise UnsoundError(f"it holds step {hours:g} of the run of {record.run:%Y-%m-%d %H:%M}")
 

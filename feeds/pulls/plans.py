@@ -169,7 +169,8 @@ class Plan:
         runs = [datetime.fromisoformat(f"9999-01-01T{hour:02}Z") for hour in self._cycles]
         steps = {s for run in runs for each in self.variants for s in self._shape(run, each)[1]}
         if unknown := set(self._steps or ()) - steps:
-            listed = dict.fromkeys(filter(None, [e.steps for e in (layout, *layout.variations)]))
+            others = (each.steps for each in layout.variations)
+            listed = dict.fromkeys(filter(None, [layout.steps, *others]))
             raise RuleError(f"No run has step {min(unknown)}. The steps are {' or '.join(listed)}")
 
 

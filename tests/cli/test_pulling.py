@@ -66,6 +66,9 @@ def test_a_configured_pull_is_a_scheduled_deployment_without_its_secret(
                 put(tmp_path, "second", b"2")
                 live_site.prefect(f"/deployments/{deployment['id']}/create_flow_run", {})
                 eventually(lambda: len(site.statuses()) == 2)
+                tmp_path.rename(tmp_path.with_name("moved"))
+                failing = live_site.prefect(f"/deployments/{deployment['id']}/create_flow_run", {})
+                assert "404" in live_site.ended_run(failing["id"])["state"]["message"]
     runs = live_site.prefect("/flow_runs/filter", {"deployments": {"name": {"any_": ["drop"]}}})
     live_site.prefect(f"/deployments/{deployment['id']}/pause_deployment", {})
     assert [each["schedule"]["interval"] for each in deployment["schedules"]] == [2]
