@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal, InvalidOperation
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -125,7 +126,9 @@ def _labels(keyword: str, value: Any) -> list[str]:
     elif "to" in words[1:-1] and keyword in _SCALES:
         raise ValueError("write a range alone, as first/to/last or first/to/last/by/increment.")
     if keyword == "date":
-        items = [day for item in items for day in _days_of(item)]
+        days = (day for item in dict.fromkeys(map(str, items)) for day in _days_of(item))
+        if len(items := list(islice(days, MOST_VALUES + 1))) > MOST_VALUES:
+            raise ValueError(f"it may name at most {MOST_VALUES:,} days.")
     return [canonical(item) for item in items]
 
 

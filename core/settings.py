@@ -260,6 +260,10 @@ def parse_toml(text: str, file: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = " Write patterns in 'single quotes'." if "Unescaped" in str(error) else ""
         raise SettingsError(f"{file} is not TOML in UTF-8: {error}.{hint}") from None
+    except RecursionError:
+        raise SettingsError(f"{file} is nested too deep. Is it the right file?") from None
+    except ValueError:
+        raise SettingsError(f"{file} holds a number that is far too long. Shorten it.") from None
 
 
 def _home_folder(given: str | os.PathLike[str] | None) -> Path:
@@ -277,6 +281,9 @@ def _furnish(home: Path) -> None:
 
 
 def _lower_case_keys(value: Any) -> Any:
+    # Python reads a hexadecimal number of any length, but cannot then print it.
+    if isinstance(value, int) and value.bit_length() > 1024:
+        raise ValueError
     if isinstance(value, dict):
         return {key.lower(): _lower_case_keys(inner) for key, inner in value.items()}
     return [_lower_case_keys(inner) for inner in value] if isinstance(value, list) else value

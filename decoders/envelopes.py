@@ -29,9 +29,9 @@ _ETX = 3
 _AWIPS_LINE = re.compile(rb"([A-Z][A-Z0-9]{3,5}) *(?:\r*\n|\r+)")
 _US_CENTRES = ("K", "P", "TJ", "NS")
 _CODE_NAMES = re.compile(rb"METAR|SPECI|..XX|AIRMET|SIGMET|AIREP|AMDAR|CLIMAT|ZZYY|GRIB|BUFR")
-_END_OF_FILE = rb"(?:0{10}|\*{4}0{10}\*{4})?[\s\0]*\Z"
-_TRAILER = re.compile(rb"(?:(?:\r{0,2}\n)?\x03|\nNNNN)[\s\0]*" + _END_OF_FILE)
-_NOTHING_MORE = re.compile(rb"[\s\0]*" + _END_OF_FILE)
+_END_OF_FILE = rb"(?:0{10}|\*{4}0{10}\*{4})?[\s\0]*+\Z"
+_TRAILER = re.compile(rb"(?:(?:\r{0,2}\n)?\x03|\nNNNN)[\s\0]*+" + _END_OF_FILE)
+_NOTHING_MORE = re.compile(rb"[\s\0]*+" + _END_OF_FILE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1d\x7f-\xff]")
 _PADDING = b"\0\x03\t\n\r \xef\xbb\xbf"
 

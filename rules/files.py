@@ -56,7 +56,7 @@ def noting_faults(place: Place, remarks: list[Remark]) -> Iterator[None]:
 
 def toml_places(text: str, file: Path, header: str) -> list[Place]:
     """Where the tables start whose header fits a pattern; failing that, the file as a whole."""
-    opening = re.compile(rf"\s*\[*\s*{header}", re.IGNORECASE)
+    opening = re.compile(rf"\s*+\[*+\s*+{header}", re.IGNORECASE)
     lines = [number for number, line in enumerate(text.split("\n"), 1) if opening.match(line)]
     return [Place(file, number) for number in lines] or [Place(file)]
 

@@ -75,10 +75,11 @@ def load_ftp_events(rules: Path) -> FtpEvents:
     spoilt = set()
     for number, line in enumerate((text or "").split("\n"), 1):
         if words := line.partition("#")[0].split():
-            place, before = Place(file, number), len(events.faults)
+            place, before = Place(file, number), len(events.remarks)
             with noting_faults(place, events.remarks):
                 _add(events, words, place)
-            spoilt |= {words[0]} if len(events.faults) > before else set()
+            if any(remark.severity == "fault" for remark in events.remarks[before:]):
+                spoilt.add(words[0])
     events.datasets = {name: each for name, each in events.datasets.items() if name not in spoilt}
     if events.exists and not (events.datasets or events.faults):
         message = f"It lists no dataset, so every file will go to quarantine. {_FORM}."

@@ -27,6 +27,7 @@ from rainshed.settings import SETTINGS_FILE, Settings, parse_toml
 
 RULES_FILE, EXCLUDES_FILE = "scour.conf", "scour_excludes.conf"
 
+_LONGEST_PATTERN = 500
 _AGES = [
     re.compile(form, re.ASCII)
     for form in (
@@ -194,6 +195,8 @@ def _rule(place: Place, keys: dict[str, Any], settings: Settings) -> ScourRule:
         section = _Section.model_validate(keys)
     except ValidationError as error:
         raise RuleError(option_faults(error, _Section.model_fields)) from None
+    if len(section.pattern) > _LONGEST_PATTERN:
+        raise RuleError(f"The pattern is over {_LONGEST_PATTERN} characters long. Shorten it.")
     if "/" in section.pattern:
         raise RuleError("A pattern is matched against base names. Put the path in the folder.")
     if section.pattern.lower() in _UNITS:

@@ -1,5 +1,6 @@
 """One `[[purge]]` section of rainshed.toml."""
 
+import math
 import re
 from itertools import product
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from rainshed.rules.purge.model import Condition, Rule
 from rainshed.rules.routing.patterns import Pattern
 from rainshed.sections import Section
 
+_MOST_COMBINATIONS = 10_000
 _LIKE_A_REGEX = re.compile(r"[+?|\[\]{}^$\\]|\.\*")
 
 
@@ -52,6 +54,8 @@ def read_toml_rule(
         raise RuleError("A delta cannot start with ~. Remove that.")
     remarks += traps_in(bare)
     named = [key for key in KINDS[kind] if given.get(key, "*") != "*"]
+    if math.prod(len(_listed(key, given[key])) for key in named) > _MOST_COMBINATIONS:
+        raise RuleError(f"Its lists make over {_MOST_COMBINATIONS:,} combinations. Use * in names.")
     choices = [
         [_condition(key, value, place, remarks) for value in _listed(key, given[key])]
         for key in named

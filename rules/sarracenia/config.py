@@ -22,6 +22,7 @@ from rainshed.rules.sarracenia.files import DEFAULTS, SUBSCRIBE, lines_of, sr3_f
 ANONYMOUS = "anonymous"
 
 _MOST_INCLUDES = 100
+_MOST_EXPANDED = 10_000
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _TRUTHS = dict.fromkeys(("true", "yes", "on", "1", ""), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "off", "0", "none"), False)
@@ -59,7 +60,7 @@ def mask(pattern: str, *, accepts: bool) -> Mask:
     """As in sr3, it is Python's dialect, and matches from the start."""
     try:
         compiled = re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise RuleError(f"The pattern {pattern} cannot be used: {error}. Rewrite it.") from None
     # No URL can make RE2 slow, but it lacks look-arounds, and reads these two in another way.
     if "{," not in pattern and "[:" not in pattern:
@@ -91,12 +92,25 @@ class Config:
         return Binding(subtopic, self.broker, exchange, suffix, prefix, queue)
 
     def expanded(self, text: str) -> str:
-        return re.sub(r"\$\{(\w+)\}", lambda found: self._value_of(found[1]), text)
+        added = 0
+
+        def value(found: re.Match[str]) -> str:
+            nonlocal added
+            added += len(piece := self._value_of(found[1]))
+            if added > _MOST_EXPANDED:
+                raise RuleError(
+                    f"Its variables give over {_MOST_EXPANDED:,} characters. Use fewer."
+                )
+            return piece
+
+        return re.sub(r"\$\{(\w+)\}", value, text)
 
     def _value_of(self, name: str) -> str:
         if name == "QUEUESHARE":
             share = self.texts.get("queueshare", "rainshed_${HOSTNAME}_${RAND8}")
-            return self.expanded(share.replace("${QUEUESHARE}", ""))
+            if "${QUEUESHARE}" in (share := share.replace("${QUEUESHARE}", "")):
+                raise RuleError("queueShare is made of itself. Write it out.")
+            return self.expanded(share)
         if name == "HOSTNAME":
             return socket.getfqdn()
         own = {
