@@ -14,7 +14,14 @@ def _host_name(name: str) -> str:
     return re.sub(r"[^a-z0-9_.-]", "-", name.strip().lower())[-40:]
 
 
-HostName = Annotated[str, Field(min_length=1), AfterValidator(_host_name)]
+def _typed_name(name: str) -> str:
+    """Two names in another script would both become a row of hyphens, and so one host."""
+    if not name.isascii() or not name.strip():
+        raise ValueError("write it in ASCII letters, digits, dots and hyphens")
+    return _host_name(name)
+
+
+HostName = Annotated[str, Field(min_length=1), AfterValidator(_typed_name)]
 
 
 class HostSettings(Section):

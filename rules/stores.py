@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import yaml
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from rainshed.errors import RuleError
 from rainshed.locations import checked_location
@@ -23,6 +23,7 @@ MOST_STORES = 1000
 DEEPEST = 20
 # In a selection: the values of the first level, joined by colons, which FDB's spaces match.
 _RUN = ""
+_FLAG = TypeAdapter(bool)
 
 Selection = Mapping[str, Pattern]
 
@@ -112,11 +113,19 @@ def load_stores(settings: Settings) -> Store:
     if text is None:
         return _Reader(settings.home / SETTINGS_FILE).store(settings.store, "store")
     try:
-        return _Reader(file).store(yaml.safe_load(text), "the top")
+        return _Reader(file).store(yaml.load(text, _Loader), "the top")
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         line, cause = f", line {mark.line + 1}" if mark else "", getattr(error, "problem", error)
         raise RuleError(f"{file}{line}: it is not YAML ({cause}). Mend it.") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Numbers stay as they are written: YAML would make 10 of the experiment 0012."""
+
+
+for _tag in ("int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
 
 
 class _Reader:
@@ -172,12 +181,18 @@ class _Reader:
             described = self._keys({"path": root} if isinstance(root, str) else root, at)
             if not described.get("path") or described["path"] in ("raw", "quarantine"):
                 raise self._error(at, "needs a path of its own")
-            if described.get("writable", True) and described.get("archive", True):
+            if self._flag(described, "writable", at) and self._flag(described, "archive", at):
                 try:
                     roots.append(Local(checked_location(str(described["path"]))))
                 except ValueError as error:
                     raise self._error(at, f"cannot be used: {error}") from None
         return Dist(roots)
+
+    def _flag(self, keys: dict[str, Any], name: str, where: str) -> bool:
+        try:
+            return _FLAG.validate_python(keys.get(name, True))
+        except ValidationError:
+            raise self._error(where, f"needs true or false for {name}") from None
 
     def _choice(self, given: Any, where: str) -> Choice:
         keys = self._keys(given, where)

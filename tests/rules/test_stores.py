@@ -106,3 +106,14 @@ def test_lanes_get_like_shares():
     lanes = Dist([*map(Local, "abcd")])
     shares = Counter(lanes.ranked({}, f"run {number}")[0] for number in range(4000))
     assert all(900 < shares[name] < 1100 for name in "abcd")
+
+
+@pytest.mark.parametrize("no", ["false", '"false"', "0", "No"])
+def test_yaml_is_read_as_it_was_meant(tmp_path, no):
+    settings = Settings.load(tmp_path)
+    (settings.rules / "config.yaml").write_text(
+        f"spaces:\n- regex: 0012\n  roots: [{{path: /old, writable: {no}}}, {{path: /new}}]\n"
+    )
+    stores = load_stores(settings)
+    assert stores.ranked(with_run({}, ["od", "0012"]), "unit") == ["/new"]
+    assert stores.ranked(with_run({}, ["od", "0010"]), "unit") == []
