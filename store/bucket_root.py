@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from fsspec.asyn import sync
 
-from rainshed.store.buckets import as_os_errors, buckets
+from rainshed.store.buckets import as_os_errors, buckets, fetched, is_there
 from rainshed.store.roots import MARKER, Root
 
 _AT_ONCE = 8
@@ -38,10 +38,7 @@ class BucketRoot(Root):
         self._waiting: dict[str, bytes] = {}
 
     def exists(self, key: str) -> bool:
-        # Not by s3fs's `exists`, which takes some faults for absence.
-        with as_os_errors(self.url(key)), suppress(FileNotFoundError):
-            return bool(self._s3.info(self.url(key)))
-        return False
+        return is_there(self._s3, self.url(key))
 
     def keys(self, prefix: str) -> list[str]:
         return [listed.key for page in self.pages(prefix) for listed in page]
@@ -78,10 +75,7 @@ class BucketRoot(Root):
             yield file
 
     def local(self, key: str, spare: Path) -> Path:
-        spare.parent.mkdir(parents=True, exist_ok=True)
-        with as_os_errors(self.url(key)):
-            self._s3.get_file(self.url(key), str(spare))
-        return spare
+        return fetched(self._s3, self.url(key), spare)
 
     @contextmanager
     def creating(self, key: str) -> Iterator[BinaryIO]:

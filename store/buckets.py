@@ -2,7 +2,8 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 # The queue tries again, and another lane may be waiting, so a dead server is given up soon.
@@ -14,6 +15,20 @@ def buckets() -> Any:
 
     # With more concurrency, s3fs asks for the size of each object before it reads it.
     return s3fs.S3FileSystem(use_listings_cache=False, max_concurrency=1, config_kwargs=_PATIENCE)
+
+
+def is_there(files: Any, path: str) -> bool:
+    """Not by fsspec's `exists`, which takes some faults for absence."""
+    with as_os_errors(path), suppress(FileNotFoundError):
+        return bool(files.info(path))
+    return False
+
+
+def fetched(files: Any, path: str, spare: Path) -> Path:
+    spare.parent.mkdir(parents=True, exist_ok=True)
+    with as_os_errors(path):
+        files.get_file(path, str(spare))
+    return spare
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from fsspec.spec import AbstractBufferedFile
 from rainshed import errors
 from rainshed.errors import RainshedError, ServiceError
 from rainshed.server_settings import is_loopback
-from rainshed.store.buckets import buckets
+from rainshed.store.buckets import buckets, is_there
 
 STORES = "/stores"
 
@@ -182,10 +182,7 @@ class _SiteFiles(fsspec.AbstractFileSystem):  # type: ignore[misc]
         return {"name": path, "type": "file", "size": size, "ETag": headers.get("etag")}
 
     def exists(self, path: str) -> bool:
-        try:
-            return bool(self.info(path))
-        except FileNotFoundError:
-            return False
+        return is_there(self, path)
 
     def isdir(self, path: str) -> bool:
         return False

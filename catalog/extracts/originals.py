@@ -17,6 +17,7 @@ from rainshed.decoders.dispatch import Decoding
 from rainshed.decoders.grib.messages import Message, read_messages
 from rainshed.decoders.registry import decoder_for
 from rainshed.errors import BadInputError, DataLostError, NotFoundError
+from rainshed.store.buckets import fetched, is_there
 from rainshed.store.sites import files_at
 
 _NAMED_FILES = 5
@@ -28,7 +29,8 @@ def write_messages(index: Index, rows: Sequence[Row], path: Path, progress: Prog
     for row in sorted(rows, key=lambda r: (r["key"]["date"], r["key"]["time"], valid_time(r))):
         wanted[row["file_id"]][row["position"]] = row
     files = {file["id"]: file for file in index.files(Search(ids=list(wanted)))}
-    if gone := [file["name"] for file in files.values() if not _exists(file["raw"])]:
+    gone = [f["name"] for f in files.values() if not (f["raw"] and is_there(*files_at(f["raw"])))]
+    if gone:
         more = f" and {len(gone) - _NAMED_FILES:,} more" if len(gone) > _NAMED_FILES else ""
         raise NotFoundError(
             f"The raw file has gone for {', '.join(gone[:_NAMED_FILES])}{more}, so no GRIB was "
@@ -59,7 +61,10 @@ class _Copying(Decoding):
         self._output = output
         self._position = 0
         self._faults = [f["message"] for f in file["findings"] if f["severity"] == "quarantine"]
-        source = Source(_local(file["raw"], scratch), file["name"], file["created"], self._part)
+        files, path = files_at(file["raw"])
+        is_local = isinstance(files, LocalFileSystem)
+        raw = Path(path) if is_local else fetched(files, path, scratch / "raw")
+        source = Source(raw, file["name"], file["created"], self._part)
         super().__init__(source, scratch, lambda: None)
 
     def run(self) -> None:
@@ -123,18 +128,3 @@ class _Copying(Decoding):
             f"The raw file of {self._file['name']} no longer holds the fields that were stored "
             "from it, so no GRIB was written. Send it again, or write netCDF or Zarr."
         )
-
-
-def _exists(url: str | None) -> bool:
-    if not url:
-        return False
-    files, path = files_at(url)
-    return bool(files.exists(path))
-
-
-def _local(url: str, scratch: Path) -> Path:
-    files, path = files_at(url)
-    if isinstance(files, LocalFileSystem):
-        return Path(path)
-    files.get_file(path, str(scratch / "raw"))
-    return scratch / "raw"

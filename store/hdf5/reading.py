@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from fsspec.implementations.local import LocalFileSystem
 
-from rainshed.errors import DataLostError
 from rainshed.store.hdf5.chunks import DamageError
+from rainshed.store.losses import lost
 from rainshed.store.sites import files_at
 
 Result = TypeVar("Result")
@@ -23,11 +23,7 @@ def reporting_loss(what: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, DamageError) as error:
-        state = "has gone" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
-        raise DataLostError(
-            f"{what} is in the catalogue but {state}. If its file was replaced or purged, ask for "
-            "it anew; if not, send the file through again with `rainshed retry NAME`."
-        ) from None
+        raise lost(what, error) from None
 
 
 class Reader(ExitStack):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rainshed.errors import DataLostError
 from rainshed.store.buckets import as_os_errors
+from rainshed.store.losses import lost
 from rainshed.store.runs.layout import (
     GRIDS,
     Cell,
@@ -62,11 +62,7 @@ def _read(
             target = into if len(keys) == 1 else None
             pieces.append(decode_chunk(_content(f"{url}/{key}"), chunks, dtype, target))
         except (FileNotFoundError, ValueError) as error:
-            state = "has gone" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
-            raise DataLostError(
-                f"{url}/{key} is in the catalogue but {state}. "
-                "Send its file through again with `rainshed retry NAME`."
-            ) from None
+            raise lost(f"{url}/{key}", error) from None
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)[: shape[0]]
 
 

@@ -1,0 +1,11 @@
+"""What a reader is told when the store lacks something that the catalogue lists."""
+
+from rainshed.errors import DataLostError
+
+
+def lost(what: str, error: Exception) -> DataLostError:
+    state = "has gone" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
+    return DataLostError(
+        f"{what} is in the catalogue but {state}. If its file was replaced or purged, ask for "
+        "it anew; if not, send the file through again with `rainshed retry NAME`."
+    )
