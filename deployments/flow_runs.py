@@ -15,7 +15,7 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from prefect import Flow
+from prefect import Flow, State
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import FlowRun, filters
 from prefect.client.schemas.actions import DeploymentScheduleCreate
@@ -25,7 +25,7 @@ from prefect.exceptions import Abort, ObjectNotFound, Pause, PrefectException
 from prefect.flow_engine import run_flow
 from prefect.states import Cancelled, Crashed, Pending
 
-from rainshed.cancellation import cancelled
+from rainshed.cancellation import cancellable
 from rainshed.catalog.database import Connection
 from rainshed.catalog.locks import Lock, lock_number
 
@@ -176,28 +176,26 @@ class WarmDeployment:
     @contextmanager
     def _heeding_cancellation(self, run_id: UUID) -> Iterator[None]:
         """Prefect cancels a run by ending its process, which a warm one must outlive."""
-        has_ended, turn = threading.Event(), threading.Lock()
+        has_ended = threading.Event()
 
         def look() -> None:
-            while not has_ended.wait(_SECONDS_BETWEEN_LOOKS):
+            while not cancelled.is_set() and not has_ended.wait(_SECONDS_BETWEEN_LOOKS):
                 with suppress(*_OUTAGES):
                     if self._client.read_flow_run(run_id).state_type in _CANCELLED:
-                        with turn:
-                            if not has_ended.is_set():
-                                cancelled.set()
-                        return
+                        cancelled.set()
 
-        threading.Thread(target=look, daemon=True).start()
-        try:
-            yield
-        finally:
-            with turn:
+        with cancellable() as cancelled:
+            threading.Thread(target=look, daemon=True).start()
+            try:
+                yield
+            finally:
                 has_ended.set()
-                cancelled.clear()
 
     def _close(self, run: FlowRun) -> None:
         if run.state_type == StateType.CANCELLING:
-            state = Cancelled(message="What it had not finished is done by a later run.")
+            state: State[Any] = Cancelled(
+                message="What it had not finished is done by a later run."
+            )
         elif run.state_type in _UNFINISHED:
             state = Crashed(
                 message="Its worker or its connection died. Its unfinished files are in the queue."

@@ -10,7 +10,7 @@ from typing import Self
 
 import psycopg
 
-from rainshed.cancellation import WHY, cancelled
+from rainshed.cancellation import WHY, is_cancelled
 from rainshed.catalog.placement import PlacedField
 from rainshed.catalog.queue import Job, Lease
 from rainshed.findings import Finding
@@ -82,7 +82,7 @@ def working_on(site: Site, jobs: Sequence[Job]) -> Iterator[Batch]:
             lease.put_back([job.file_id for job in jobs], fault, suspect=suspect)
         raise
     except BaseException:
-        if cancelled.is_set() and not lease.connection.closed:
+        if is_cancelled() and not lease.connection.closed:
             lease.put_back([job.file_id for job in jobs], WHY, suspect=False)
         raise
     finally:

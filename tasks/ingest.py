@@ -13,7 +13,7 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import Abort
 from prefect.logging import get_run_logger
 
-from rainshed.cancellation import WHY, cancelled
+from rainshed.cancellation import WHY, is_cancelled
 from rainshed.catalog.database import Row
 from rainshed.catalog.files import FILES_QUERY, located
 from rainshed.feeds.sources import Intake, Problem, find_offers
@@ -35,7 +35,7 @@ def _task(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        if cancelled.is_set():
+        if is_cancelled():
             raise Abort(WHY)
         return as_task(*args, **kwargs) if FlowRunContext.get() else function(*args, **kwargs)
 

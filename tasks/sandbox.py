@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from rainshed.cancellation import WHY, cancelled
+from rainshed.cancellation import WHY, is_cancelled
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError, PassingError, RainshedError
 from rainshed.store.folder_root import FolderRoot
@@ -88,7 +88,7 @@ class Sandbox(WarmProcess):
         return refused("hang" if death.is_hang else "crash", f"it {cause}")
 
     def _attempt(self, orders: Sequence[Order]) -> list[Answer] | _Death:
-        if cancelled.is_set():
+        if is_cancelled():
             return [PassingError(WHY) for _ in orders]
         try:
             self.warm_up()
@@ -98,7 +98,7 @@ class Sandbox(WarmProcess):
         part = None
         try:
             pipe.send(orders)
-            while not cancelled.is_set():
+            while not is_cancelled():
                 if pipe.poll(_GLANCE_SECONDS):
                     if isinstance(answers := pipe.recv(), list):
                         return answers

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from rainshed.cancellation import WHY, is_cancelled
 from rainshed.catalog import pulls, sightings
 from rainshed.catalog.database import Connection
 from rainshed.catalog.events import PULL_EVENT, Event, append_events
 from rainshed.catalog.locks import Lock, lock_number
-from rainshed.errors import NotFoundError, RainshedError
+from rainshed.errors import NotFoundError, PassingError, RainshedError
 from rainshed.feeds.keeping_up import post_trouble
 from rainshed.feeds.pulls import finding
 from rainshed.feeds.pulls.plans import TIMELESS, Plan
@@ -124,6 +125,8 @@ class _Poll:
             results.append(result)
             if result.file_id:
                 pulls.note_taken(self._connection, plan.name)
+            if is_cancelled():
+                raise PassingError(f"{WHY}, and the next poll goes on from there.")
         self._polled.results += results
         lacking = [result for result in results if result.status == "lacking"]
         if lacking and plan.is_of_runs and not taker.mirrors.heard:

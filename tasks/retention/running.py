@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from rainshed.cancellation import cancelled
+from rainshed.cancellation import is_cancelled
 from rainshed.catalog.database import Connection, Database
 from rainshed.removals import Removal
 from rainshed.settings import Settings
@@ -22,5 +22,5 @@ def carry_out(sweep: Sweep, order: Order) -> Tally:
 def _until_cancelled(removals: Iterator[Removal]) -> Iterator[Removal]:
     for removal in removals:
         yield removal
-        if cancelled.is_set():
+        if is_cancelled():
             return

@@ -38,7 +38,7 @@ def test_the_template_shows_every_key_and_its_true_default(load):
     shown = tomllib.loads(uncommented)
     defaults, given = load(TEMPLATE).model_dump(), load(uncommented).model_dump()
     examples = {"url", "count", "dataset", "feed", "tables", "kinds_every_minutes"}
-    examples |= {"public", "certificate", "private_key", "name", "path"}
+    examples |= {"public", "certificate", "private_key", "name", "path", "host"}
     for section, values in defaults.items():
         if isinstance(values, dict):
             assert set(shown[section]) == set(values)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from rainshed.cancellation import cancellable
 from rainshed.catalog.events import PULL_EVENT, events_after
 from rainshed.catalog.health import outstanding
 from rainshed.feeds.pulls import finding
@@ -55,6 +56,18 @@ def test_each_new_run_is_followed_as_its_files_come(site, mirror, plan, taken, p
     assert taken(gfs, 11.5) == []
     assert [result.status for result in pull(span=at(6), **WISH)] == ["known", "known"]
     assert (mirror.asked, told(site), problems(site)) == ([], [], [])
+
+
+def test_a_cancelled_poll_leaves_the_rest_to_the_next(site, mirror, plan, taken):
+    gfs = plan(**WISH, downloads=1)
+    put_gfs(mirror.folder, at(0), [0, 6])
+    with cancellable() as cancelled:
+        cancelled.set()
+        poll(site.settings, site.connection, gfs, at(5))
+    assert len(site.catalog.files()) < 2
+    assert "its run was cancelled" in problems(site)[0]
+    taken(gfs, 5)
+    assert (len(site.catalog.files()), problems(site)) == (2, [])
 
 
 def test_a_late_run_is_reported_once_and_then_mended_or_given_up(site, mirror, plan, taken):
