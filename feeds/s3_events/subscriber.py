@@ -24,6 +24,7 @@ class Subscriber:
     def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
         self._is_wanted = chooser(entry)
         self._intake = EditionIntake(settings, database, entry)
+        self._sqs: Any
         self._sqs, self._queue = _queue_of(entry) if entry.protocol == "sqs" else (None, "")
 
     def step(self) -> None:

@@ -58,7 +58,7 @@ class Subscriber:
         # A session that `queue` names keeps the topics that have left the settings.
         if not any(topic_matches_sub(topic, message.topic) for topic in self._topics):
             return Passed("rejected")
-        return read_notification(message.topic, message.payload)
+        return read_notification(message.topic, bytes(message.payload))
 
     def _take(self, messages: Sequence[Message]) -> None:
         others: list[Message] = []
