@@ -1,4 +1,4 @@
-"""The docs' examples and links. Run as a module, it writes the table of formats."""
+"""The docs' examples and links. Run as a module, it writes the tables of formats and settings."""
 
 import ast
 import re
@@ -13,6 +13,7 @@ from rainshed.catalog.reports import shapes
 from rainshed.catalog.reports.events import EVENT_COLUMNS
 from rainshed.catalog.reports.stations import import_stations
 from rainshed.cli.main import app
+from rainshed.cli.samples import write_samples
 from rainshed.decoders.registry import BUILT_IN
 from rainshed.reports import QUANTITIES
 from rainshed.rules.stations import read_stations
@@ -20,13 +21,15 @@ from rainshed.rules.stores import load_stores
 from rainshed.settings import Settings
 from rainshed.tasks.routing.routes import Routes
 from rainshed.tasks.sandbox import Sandbox
+from tests import settings_reference
 from tests.ldm_samples import piped
 from tests.plugins import install
 from tests.wmo_samples import framed
 
 TOP = Path(__file__).parents[1]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+PAGES = [TOP / "README.md", TOP / "CONTRIBUTING.md", *sorted(TOP.glob("docs/*.md"))]
 FORMATS = TOP / "docs/formats.md"
+SETTINGS = TOP / "docs/settings.md"
 REPORTS = TOP / "docs/reports.md"
 BULLETINS = {
     "SAUS70 KWBC 052000": "METAR\nKDSM 051954Z 18012KT 10SM BKN030 21/17 A2970=",
@@ -45,8 +48,37 @@ def with_the_formats(page):
     rows = [("kind", "reads", "gives", "library")]
     rows += [(f"`{decoder.name}`", *decoder.format) for decoder in BUILT_IN]
     header, *lines = (f"| {' | '.join(row)} |\n" for row in rows)
+    return with_generated(page, ["\n", header, "|---|---|---|---|\n", *lines, "\n"])
+
+
+def with_generated(page, parts):
     before, _, after = re.split(r"(?s)(?<=tests\.test_docs`\. -->\n)(.*?)(?=<!-- End)", page)
-    return "".join([before, "\n", header, "|---|---|---|---|\n", *lines, "\n", after])
+    return "".join([before, *parts, after])
+
+
+def test_the_reference_is_that_of_the_settings():
+    page = SETTINGS.read_text()
+    current = with_generated(page, settings_reference.tables())
+    assert page == current, "Regenerate it: uv run python -m tests.test_docs"
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/([\w-]+\.md)", (TOP / "README.md").read_text())
+    assert {page.name for page in TOP.glob("docs/*.md")} == set(linked)
+
+
+def test_the_first_hour_s_rules_and_notebook_work(new_site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with new_site("".join(blocks("first-hour.md", "toml"))) as site:
+        monkeypatch.setenv("RAINSHED_HOME", str(site.home))
+        for sample in write_samples(tmp_path):
+            site.queue(sample)
+        site.work()
+        assert CliRunner().invoke(app, ["check"]).exit_code == 0
+        exec(*blocks("first-hour.md", "python"), names := {})
+        with names["cat"]:
+            assert names["forecast"]["t"].shape == (3, 2, 73, 144)
+            assert names["sst"].sizes["time"] == 2
 
 
 def test_the_table_of_formats_is_that_of_the_decoders():
@@ -111,7 +143,10 @@ def test_the_example_filters_make_a_digest(tmp_path):
 
 
 def test_the_example_stores_load(tmp_path):
-    (tmp_path / "rainshed.toml").write_text("".join(blocks("stores.md", "toml")))
+    *here, elsewhere = blocks("stores.md", "toml")
+    (tmp_path / "rainshed.toml").write_text(elsewhere)
+    assert load_stores(Settings.load(tmp_path)).roots == ["https://archive.example"]
+    (tmp_path / "rainshed.toml").write_text("".join(here))
     stores = load_stores(Settings.load(tmp_path))
     assert stores.ranked({"dataset": "era5"}, "") == ["s3://climate/fields"]
     assert len(stores.ranked({"dataset": "gfs"}, "")) == 3
@@ -143,3 +178,4 @@ def test_the_example_decoder_stores_a_file(site, tmp_path, monkeypatch):
 
 if __name__ == "__main__":
     FORMATS.write_text(with_the_formats(FORMATS.read_text()))
+    SETTINGS.write_text(with_generated(SETTINGS.read_text(), settings_reference.tables()))
