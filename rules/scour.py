@@ -27,6 +27,7 @@ from rainshed.settings import SETTINGS_FILE, Settings, parse_toml
 
 RULES_FILE, EXCLUDES_FILE = "scour.conf", "scour_excludes.conf"
 
+_MOST_RULES = 2000
 _LONGEST_PATTERN = 500
 _AGES = [
     re.compile(form, re.ASCII)
@@ -95,6 +96,9 @@ def load_scour_rules(settings: Settings) -> tuple[list[ScourRule], list[Remark]]
     with noting_faults(Place(toml), limits):
         sections, keep_last = _sections(toml, limits)
         written += sections
+    if len(written) > _MOST_RULES:
+        message = f"There are over {_MOST_RULES:,} scour rules. Cover folders by their parent."
+        limits.append(Remark(written[_MOST_RULES][0], message))
     if not written and not limits:
         return [], remarks
     with noting_faults(Place(toml), limits):

@@ -24,6 +24,7 @@ ONCE_FAULTY = {
     "many other years": ("request", "date=" + "/".join(map(str, range(1000, 9999)))),
     "blanks before a table": ("purge_toml", " " * 90_000 + "[aliases]\n" + " " * 90_000 + "#"),
     "many faulty lines": ("ftp_events", "a x 1 1\n" * 12_000),
+    "many rules": ("scour", "b 2\n" * 25_000),
     "unclosed brackets": ("scour", "raw 1 " + "[" * 90_000),
     "a long count of repeats": ("sr3", "accept a{" + "9" * 5000 + "}"),
     "a variable that doubles": ("sr3", "declare env A=x\n" + "declare env A=${A}${A}\n" * 40),
