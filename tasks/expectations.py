@@ -1,7 +1,7 @@
 """Validation with Great Expectations: a whole batch of files as one frame.
 
 A validation costs much the same whatever the frame's size, and more with each expectation.
-So every limit is a row, beside the values that it bounds, and two expectations judge them all.
+So every limit is a row, beside the value that it bounds, and one expectation judges them all.
 Each of the operator's own expectations gets further rows, told apart by the `scope` column.
 """
 
@@ -179,7 +179,7 @@ class _Sheet:
     def run(self) -> list[tuple[int, ExpectationValidationResult]]:
         expectations = [_expectation(scope, number) for number, scope in self.scopes.items()]
         if self._bounds:
-            expectations += [_at_least("least", "lower"), _at_least("upper", "greatest")]
+            expectations.append(_within_bounds())
         if not expectations:
             return []
         batch = _batch_definition().get_batch({"dataframe": self._frame()})
@@ -195,12 +195,13 @@ class _Sheet:
                 yield from self._unmet(self.scopes[scope], result)
 
     def _frame(self) -> pd.DataFrame:
-        """The bounds come first, so that a row's index leads back to its bound or item."""
-        bounds = pd.DataFrame(
-            [(*bound.observed, *bound.limits) for _, bound in self._bounds],
-            columns=["least", "greatest", "lower", "upper"],
-            dtype=float,
-        ).assign(scope=_BOUNDS_SCOPE)
+        """The bounds come first, two rows each, so that a row's index leads back to its source."""
+        pairs = []
+        for _, bound in self._bounds:
+            (least, greatest), (lower, upper) = bound.observed, bound.limits
+            pairs += [(least, lower), (upper, greatest)]
+        bounds = pd.DataFrame(pairs, columns=["greater", "lesser"], dtype=float)
+        bounds["scope"] = _BOUNDS_SCOPE
         if not self.scopes:
             return bounds
         items = pd.DataFrame(
@@ -217,7 +218,7 @@ class _Sheet:
                 yield index, Finding(severity_of(bound.action), bound.check, message)
             return
         for row in result.result["unexpected_index_list"]:
-            index, bound = self._bounds[row]
+            index, bound = self._bounds[row // 2]
             yield index, bound.finding()
 
     def _unmet(
@@ -230,7 +231,7 @@ class _Sheet:
         elif rows := result.result.get("unexpected_index_list"):
             columns = _columns_of(scope.entry)
             for row in rows:
-                index, _, item = self._items[row - len(self._bounds)]
+                index, _, item = self._items[row - 2 * len(self._bounds)]
                 values = " and ".join(f"{column} {_row(item)[column]!r}" for column in columns)
                 fault = f"{item.quantity.name} has {values}, which is not expected."
                 yield index, scope.finding(fault, item.position)
@@ -253,9 +254,9 @@ def _batch_definition() -> BatchDefinition[None]:
     return asset.add_batch_definition_whole_dataframe("batch")
 
 
-def _at_least(greater: str, lesser: str) -> Expectation:
+def _within_bounds() -> Expectation:
     return ExpectColumnPairValuesAToBeGreaterThanB(
-        column_A=greater, column_B=lesser, or_equal=True, meta={"scope": _BOUNDS_SCOPE}
+        column_A="greater", column_B="lesser", or_equal=True, meta={"scope": _BOUNDS_SCOPE}
     )
 
 
