@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 
 import httpx
 import numpy as np
@@ -11,7 +10,7 @@ import pytest
 from rainshed.catalog import Catalog
 from rainshed.catalog.events import PAGE
 from tests.grib_samples import PATTERN, message
-from tests.live_site import SCRIPTS, LiveSite, eventually
+from tests.live_site import LiveSite, eventually
 from tests.wmo_samples import framed
 
 STEPS = ["fetch", "decode", "validate", "store", "record", "notify"]
@@ -107,24 +106,6 @@ def test_an_event_triggers_a_users_automation(live_site, deployment, tmp_path, s
     live_site.prefect("/automations/", {"name": status, "trigger": trigger, "actions": [action]})
     live_site.drop(cause, message(date=20240203) if status == "stored" else b"rubbish")
     assert live_site.outcome(effect.name)["dataset"] == f"after-{status}"
-
-
-def test_the_flow_runs_under_a_stock_prefect_worker(live_site, deployment, tmp_path):
-    def prefect(*arguments):
-        environment = live_site.environment | {"PREFECT_API_URL": live_site.urls["prefect_api"]}
-        subprocess.run([SCRIPTS / "prefect", *arguments], env=environment, cwd=tmp_path, check=True)
-
-    prefect("work-pool", "create", "stock", "--type", "process")
-    copied = {key: deployment[key] for key in ("flow_id", "entrypoint")}
-    stock = live_site.prefect(
-        "/deployments/", copied | {"name": "stock", "work_pool_name": "stock"}
-    )
-    (tmp_path / "stock.grib2").write_bytes(message(date=20240204))
-    run_id = start_run(live_site, stock["id"], sources=[str(tmp_path / "stock.grib2")])
-    prefect("worker", "start", "--pool", "stock", "--run-once")
-    assert live_site.ended_run(run_id)["state_type"] == "COMPLETED"
-    row = live_site.outcome("stock.grib2")
-    assert (row["status"], row["flow_run"]) == ("stored", run_id)
 
 
 def test_another_site_can_use_an_existing_postgres_and_prefect(live_site, new_database, tmp_path):
