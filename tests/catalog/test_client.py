@@ -152,7 +152,7 @@ def test_a_dataset_opens_in_order_of_time(cat):
         (lambda cat: cat.retrieve(param="t", levelist=300), NotFoundError, "are: .*500/850"),
         (lambda cat: cat.retrieve(height=300), RequestError, "not a keyword"),
         (lambda cat: cat.retrieve(step="0/to/999999999"), RequestError, "at most 100,000"),
-        (lambda cat: cat.open(file="it's_%_junk"), NotFoundError, "quarantined: its format"),
+        (lambda cat: cat.open(file="it's_%_junk"), NotFoundError, "quarantined.: its format"),
         (lambda cat: cat.open(file="absent"), NotFoundError, "No file 'absent'"),
         (lambda cat: cat.read(10**9), NotFoundError, "no field"),
         (lambda cat: cat.files(time="01/02/2024"), RequestError, "year first"),

@@ -239,8 +239,8 @@ def test_an_expectation_that_errs_has_failed(rules):
 
 
 def test_defaults_that_err_have_failed(defaults, monkeypatch):
-    at_least = expectations._at_least
-    monkeypatch.setattr(expectations, "_at_least", lambda a, b: at_least(a, "no such column"))
+    erring = expectations._within_bounds().copy(update={"column_B": "no such column"})
+    monkeypatch.setattr(expectations, "_within_bounds", lambda: erring)
     (verdict,) = validate([file(item(T, 220, 310))], defaults)
     assert {finding.check for finding in verdict.findings} == set(verdict.expectations)
 
