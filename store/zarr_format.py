@@ -18,6 +18,8 @@ METADATA = "zarr.json"
 LAYOUT_ATTRIBUTE = "rainshed_layout"
 LAYOUT_VERSION = 1
 _SMALL_BYTES = 2**17
+# Blosc's own choice at this level is 32 KiB, which is slower and packs less well.
+_BLOCK_BYTES = 2**20
 
 # Three spellings of a chunk's key that never collide, so that an array can hold three
 # generations of its chunks at one URL.
@@ -55,7 +57,7 @@ def array_metadata(
         "clevel": 1,
         "shuffle": "shuffle",
         "typesize": 1 if is_text else dtype.itemsize,
-        "blocksize": 0,
+        "blocksize": _BLOCK_BYTES,
     }
     serializer = (
         {"name": "vlen-utf8", "configuration": {}}
@@ -122,7 +124,8 @@ def encode_chunk(values: NDArray[Any], chunks: Sequence[int]) -> bytes:
     # A chunk says for itself whether it is shuffled. With few distinct values it is smaller if not,
     # and for a small one that is cheap to find out.
     ways = (blosc.SHUFFLE, blosc.NOSHUFFLE) if plain.nbytes <= _SMALL_BYTES else (blosc.SHUFFLE,)
-    return bytes(min((blosc.compress(plain, b"zstd", 1, way) for way in ways), key=len))
+    packed = (blosc.compress(plain, b"zstd", 1, way, _BLOCK_BYTES) for way in ways)
+    return bytes(min(packed, key=len))
 
 
 def decode_chunk(

@@ -4,6 +4,7 @@ import eccodes
 import numpy as np
 from numpy.typing import NDArray
 
+from rainshed.decoders.grib import ccsds
 from rainshed.decoders.grib.handle import Handle
 from rainshed.errors import BadInputError
 
@@ -48,7 +49,10 @@ def read_values(handle: Handle) -> NDArray[np.float32]:
     count, points = eccodes.codes_get_size(handle.id, "values"), handle.code("numberOfDataPoints")
     if count != points:
         raise _corrupt(f"it has {count:,} values for {points:,} points")
-    if handle.text("packingType") in _SINGLE_PRECISION and not handle.integer("decimalScaleFactor"):
+    packing = handle.text("packingType")
+    if packing in _SINGLE_PRECISION and not handle.integer("decimalScaleFactor"):
+        if packing == "grid_ccsds" and (values := ccsds.unpack(handle, points)) is not None:
+            return values
         return np.asarray(eccodes.codes_get_float_array(handle.id, "values"))
     with np.errstate(over="ignore", invalid="ignore"):
         return handle.reals("values").astype(np.float32)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rainshed.fields import Field, Grid, Key
 from rainshed.metadata import Quantity, Statistics
+from rainshed.store.flushing import start_flushing
 from rainshed.store.roots import Root
 from rainshed.store.runs.layout import GRIDS, GridLayout, piece_indexes, piece_shape
 from rainshed.store.zarr_format import (
@@ -21,6 +22,9 @@ from rainshed.store.zarr_format import (
     encode_chunk,
     encode_metadata,
 )
+
+# The disk writes a chunk of this size while the next field is decoded.
+_WORTH_STARTING_BYTES = 2**17
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +53,10 @@ class FieldStager:
         paths, size = [], 0
         for index, chunk in _pieces(field.values.astype(np.float32, copy=False), grid.chunks):
             paths.append(self._folder / f"{field.position}.{index[0]}")
-            size += paths[-1].write_bytes(chunk)
+            with paths[-1].open("wb") as file:
+                size += file.write(chunk)
+                if len(chunk) >= _WORTH_STARTING_BYTES:
+                    start_flushing(file)
         return StagedField(
             field.position, field.key, grid, field.attributes, field.end, tuple(paths), size
         )
