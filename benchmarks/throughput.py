@@ -1,17 +1,20 @@
 """GRIB to Zarr: a forecast run, and one file of mixed fields, against cfgrib then `to_zarr`."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
 
+import eccodes
 import numpy as np
 import xarray as xr
 
 from benchmarks.harness.checks import check_stored, grib_fields
 from benchmarks.harness.figures import Figure
-from benchmarks.harness.inputs import LEVELS, write_aifs, write_gfs
+from benchmarks.harness.inputs import LEVELS, write_aifs, write_gfs, write_hrrr
 from benchmarks.harness.site import running_site
 from benchmarks.harness.trial import Trial, require, tell
 from benchmarks.peers.cfgrib_to_zarr import convert_mixed, convert_run
@@ -36,6 +39,14 @@ def measure(trial: Trial) -> Iterator[Figure]:
     _time_peer(runs[0][:2], store, blosc=False)  # Its imports are not its work.
     stock = [run_fields / _time_peer(run, store, blosc=False) for run in runs]
     tuned = [run_fields / _time_peer(run, store, blosc=True) for run in runs]
+    decoding = [run_fields / _time_decoding(run) for run in runs]
+    regional = [
+        [write_hrrr(folder / f"hrrr_{day}_{step:02}.grib2", day, step) for step in steps[::4]]
+        for day in days
+    ]
+    regional_fields = len(regional[0]) * len(LEVELS)
+    regional_stock = [regional_fields / _time_peer(run, store, blosc=False) for run in regional]
+    regional_decoding = [regional_fields / _time_decoding(run) for run in regional]
     peer_seconds = []
     for file in mixed:
         started = time.perf_counter()
@@ -51,21 +62,42 @@ def measure(trial: Trial) -> Iterator[Figure]:
             site.check_flow_runs()
             our_seconds.append(site.ingest([file]))
             site.check_flow_runs()
+        regional_ours = [regional_fields / site.ingest(run) for run in regional]
         tell("Checking what was stored")
+        check_stored(site.catalog, regional[-1][-1], every=7)
         for run, file in zip(runs, mixed, strict=True):
             for step in run:
                 check_stored(site.catalog, step, every=7)
             mixed_fields = check_stored(site.catalog, file, every=7)
 
     what = f"AIFS run, {len(steps)} files of {len(LEVELS)} fields"
-    yield Figure(what, "fields/s", ours, "cfgrib, then to_zarr", stock, at_least=1.5)
+    yield Figure(what, "fields/s", ours, "cfgrib, then to_zarr", stock, at_least=3)
+    yield Figure(what, "fields/s", ours, "ecCodes alone, on every core", decoding, at_least=0.5)
     yield Figure(what, "fields/s", ours, "the same with Rainshed's codec", tuned)
+    what = f"HRRR run, {len(regional[0])} files of {len(LEVELS)} fields"
+    yield Figure(what, "fields/s", regional_ours, "cfgrib, then to_zarr", regional_stock)
+    yield Figure(what, "fields/s", regional_ours, "ecCodes alone, on every core", regional_decoding)
     what, note = f"Mixed GFS file, {mixed_fields} fields", f"cfgrib keeps {kept}, credited with all"
     ours = [mixed_fields / seconds for seconds in our_seconds]
     stock = [mixed_fields / seconds for seconds in peer_seconds]
     yield Figure(what, "fields/s", ours, "cfgrib, then to_zarr", stock, at_least=4, note=note)
     note = "the first, whose parameters the worker has yet to name"
     yield Figure(what, "fields/s", ours[:1], "cfgrib, then to_zarr", stock[:1], note=note)
+
+
+def _time_decoding(run: Sequence[Path]) -> float:
+    """To single precision, which is the quickest way, and with nothing kept."""
+
+    def decode(path: Path) -> None:
+        with path.open("rb") as file:
+            while handle := eccodes.codes_grib_new_from_file(file):
+                eccodes.codes_get_float_array(handle, "values")
+                eccodes.codes_release(handle)
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(decode, run))
+    return time.perf_counter() - started
 
 
 def _time_peer(run: Sequence[Path], store: Path, *, blosc: bool) -> float:

@@ -15,6 +15,7 @@ from rainshed.cli.samples import grib_message
 
 AIFS = "grib/aifs-single-t500.grib2"
 GFS = "grib/gfs.t12z.pgrbf120.2p5deg.grib2"
+HRRR = "grib/hrrr.t06z.wrfsfcf01-TMP.grib2"
 LEVELS = range(50, 1001, 50)
 
 _LATITUDES = np.linspace(90, -90, 73)
@@ -22,9 +23,18 @@ _LONGITUDES = np.arange(0, 360, 2.5)
 
 
 def write_aifs(path: Path, day: date, step_numbers: Iterable[int]) -> Path:
-    """The AIFS sample's field on 20 levels at each six-hour step, each 1/256 K above the last."""
-    handle = eccodes.codes_new_from_message(corpus(AIFS).read_bytes())
+    return _write_steps(AIFS, path, day, step_numbers)
+
+
+def write_hrrr(path: Path, day: date, step_number: int) -> Path:
+    return _write_steps(HRRR, path, day, [step_number])
+
+
+def _write_steps(sample: str, path: Path, day: date, step_numbers: Iterable[int]) -> Path:
+    """A sample's field on 20 levels at each six-hour step, each a little above the last."""
+    handle = eccodes.codes_new_from_message(corpus(sample).read_bytes())
     eccodes.codes_set(handle, "dataDate", int(f"{day:%Y%m%d}"))
+    eccodes.codes_set(handle, "typeOfLevel", "isobaricInhPa")
     reference = eccodes.codes_get(handle, "referenceValue")
     with path.open("wb") as file:
         for number in step_numbers:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
 from benchmarks.harness.trial import Trial, require, tell
 from rainshed.catalog import Catalog
@@ -21,7 +22,8 @@ _LONGEST_SILENCE_SECONDS = 1800
 
 
 class Site:
-    def __init__(self, home: Path, catalog: Catalog, prefect: httpx.Client) -> None:
+    def __init__(self, home: Path, catalog: Catalog, prefect: httpx.Client, pid: int) -> None:
+        self.supervisor = psutil.Process(pid)
         self.home = home
         self.catalog = catalog
         self.prefect = prefect
@@ -79,10 +81,11 @@ class Site:
 
 
 @contextmanager
-def running_site(trial: Trial, settings: Mapping[str, str] = {}) -> Iterator[Site]:
+def running_site(trial: Trial, settings: Mapping[str, str] = {}, toml: str = "") -> Iterator[Site]:
     """A new home with its services ready. `settings` are RAINSHED_ variables."""
     tell("Starting a site")
     home, log = trial.folder("home"), trial.scratch / "up.log"
+    (home / "rainshed.toml").write_text(toml)
     environment = {
         **os.environ,
         "RAINSHED_PREFECT__PORT": "0",
@@ -104,7 +107,7 @@ def running_site(trial: Trial, settings: Mapping[str, str] = {}) -> Iterator[Sit
             Catalog(home) as catalog,
             httpx.Client(base_url=api, trust_env=False, timeout=60) as prefect,
         ):
-            site = Site(home, catalog, prefect)
+            site = Site(home, catalog, prefect, up.pid)
             yield site
             site.check_flow_runs()
     finally:
