@@ -1,9 +1,11 @@
 """A file's data on its way to being current, and the count of what each file still holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+
+from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection
 from rainshed.catalog.datasets import mark_changed
@@ -31,51 +33,67 @@ class Candidate:
         return len(self.fields) + self.whole_items + (self.reports.items if self.reports else 0)
 
 
-def hand_over(
-    connection: Connection,
-    candidate: Candidate,
-    root: str,
-    store_key: str | None,
-    gained: int,
-    taken_from: Mapping[int, int],
-    lost_to: int | None,
-) -> None:
-    """Move the count of current items from the files that held them to this one."""
-    file_id = candidate.job.file_id
-    lock_files(connection, [file_id, *taken_from])
+@dataclass(frozen=True)
+class Handover:
+    """`taken_from` counts the items that other files lose to this one, by their ids."""
+
+    candidate: Candidate
+    root: str
+    store_key: str | None
+    gained: int = 0
+    taken_from: Mapping[int, int] = field(default_factory=dict)
+    lost_to: int | None = None
+
+
+def hand_over(connection: Connection, *handovers: Handover) -> None:
+    """Move the count of current items from the files that held them to these."""
+    losses = [
+        {"id": loser, "lost": lost, "winner": each.candidate.job.file_id}
+        for each in handovers
+        for loser, lost in each.taken_from.items()
+    ]
+    gains = [
+        {"id": c.job.file_id, "gained": each.gained, "items": c.items, "sound": c.sound}
+        | {"dataset": c.datasets[0], "also_in": list(c.datasets[1:])}
+        | {"root": each.root, "store_key": each.store_key, "lost_to": each.lost_to}
+        for each in handovers
+        for c in [each.candidate]
+    ]
+    winners = [each.candidate for each in handovers if each.gained or each.taken_from]
+    losers = [loss["id"] for loss in losses]
+    file_ids = [each.candidate.job.file_id for each in handovers]
+    lock_files(connection, file_ids + losers)
     emptied = connection.execute(
         """
-        UPDATE files SET held = held - lost, other_id = %s,
+        UPDATE files SET held = held - lost, other_id = winner,
             status = CASE WHEN status = 'stored' AND held = lost THEN 'replaced' ELSE status END
-        FROM unnest(%s::bigint[], %s::integer[]) AS losses (id, lost) WHERE files.id = losses.id
+        FROM (
+            SELECT id, sum(lost) AS lost, max(winner) AS winner
+            FROM jsonb_to_recordset(%s) AS loss (id bigint, lost integer, winner bigint) GROUP BY id
+        ) AS losses WHERE files.id = ANY(%s) AND files.id = losses.id
         RETURNING dataset || also_in AS datasets, held
         """,
-        [file_id, list(taken_from), list(taken_from.values())],
+        [Jsonb(losses), losers],
     ).fetchall()
     connection.execute(
         """
-        UPDATE files SET held = held + %s, items = %s, sound = %s, dataset = %s, also_in = %s,
-                         root = %s, store_key = %s, other_id = %s
-        WHERE id = %s
+        UPDATE files SET held = held + gained,
+            (items, sound, dataset, also_in, root, store_key, other_id) =
+            (gain.items, gain.sound, gain.dataset, gain.also_in, gain.root, gain.store_key, lost_to)
+        FROM jsonb_to_recordset(%s) AS gain (
+            id bigint, gained integer, items integer, sound boolean, dataset text, also_in text[],
+            root text, store_key text, lost_to bigint)
+        WHERE files.id = ANY(%s) AND files.id = gain.id
         """,
-        [
-            gained,
-            candidate.items,
-            candidate.sound,
-            candidate.datasets[0],
-            list(candidate.datasets[1:]),
-            root,
-            store_key,
-            lost_to,
-            file_id,
-        ],
+        [Jsonb(gains), file_ids],
     )
-    if gained or taken_from:
-        # It also takes the place of a namesake of which only the metadata was left.
-        connection.execute(
-            "UPDATE files SET hollow = false WHERE name = %s AND dataset = %s AND hollow",
-            [candidate.job.name, candidate.datasets[0]],
-        )
+    # Each also takes the place of a namesake of which only the metadata was left.
+    names = [winner.job.name for winner in winners]
+    connection.execute(
+        "UPDATE files SET hollow = false WHERE hollow AND name = ANY(%s)"
+        " AND (name, dataset) IN (SELECT * FROM unnest(%s::text[], %s::text[]))",
+        [names, names, [winner.datasets[0] for winner in winners]],
+    )
     mark_changed(
         connection, {name for row in emptied if not row["held"] for name in row["datasets"]}
     )

@@ -9,7 +9,7 @@ from psycopg.types.json import Json
 from rainshed.catalog.database import Connection, Database, Row
 from rainshed.catalog.datasets import mark_changed
 from rainshed.catalog.files import lock_files
-from rainshed.catalog.handover import Candidate, hand_over
+from rainshed.catalog.handover import Candidate, Handover, hand_over
 from rainshed.catalog.locks import Lock
 from rainshed.catalog.products import enqueue
 from rainshed.catalog.queue import wake_workers
@@ -128,7 +128,7 @@ def publish_in_place(connection: Connection, candidate: Candidate, namesakes: li
         latest = [row["file_id"] for row in connection.execute(query, [job.root, job.store_key])]
         if latest != [job.file_id] or any(rival["is_later"] for rival in rivals):
             later = [*(rival["id"] for rival in rivals if rival["is_later"]), *latest, None]
-            hand_over(connection, candidate, job.root, job.store_key, 0, {}, lost_to=later[0])
+            hand_over(connection, Handover(candidate, job.root, job.store_key, lost_to=later[0]))
             return
         connection.cursor().executemany(
             "INSERT INTO retired (root, key) VALUES (%s, %s) ON CONFLICT DO NOTHING",
@@ -137,7 +137,7 @@ def publish_in_place(connection: Connection, candidate: Candidate, namesakes: li
         query = "UPDATE indexed SET outline = %s WHERE file_id = %s"
         connection.execute(query, [_outline(candidate.whole), job.file_id])
         taken_from = {r["id"]: r["held"] for r in rivals}
-        hand_over(connection, candidate, job.root, job.store_key, 0, taken_from, lost_to=None)
+        hand_over(connection, Handover(candidate, job.root, job.store_key, 0, taken_from))
         connection.execute("UPDATE files SET held = items WHERE id = %s", [job.file_id])
 
 

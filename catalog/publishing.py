@@ -15,9 +15,9 @@ from typing import NamedTuple
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Row
-from rainshed.catalog.field_publishing import publish_fields
+from rainshed.catalog.field_publishing import in_turns, publish_fields
 from rainshed.catalog.files import lock_files
-from rainshed.catalog.handover import Candidate, hand_over
+from rainshed.catalog.handover import Candidate, Handover, hand_over
 from rainshed.catalog.indexed import publish_in_place
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import Level, run_lock_name
@@ -52,15 +52,14 @@ def publish(connection: Connection, stores: Stores, candidates: Sequence[Candida
     deferred: dict[int, str] = {}
     with stores_locked(connection, names):
         runs = _runs_of(connection, stores, with_arrays, deferred)
-        # One by one, since each may replace what the next would have repeated.
-        for candidate in (c for c in with_arrays if c.job.file_id not in deferred):
-            with _deferring(stores, candidate, deferred):
-                if original := _originals(connection, [candidate]):
-                    duplicates |= original
-                elif candidate.whole:
-                    _publish_whole(connection, stores, candidate, candidate.whole)
-                else:
-                    publish_fields(connection, stores, candidate, runs[candidate.job.file_id])
+        for group in in_turns([c for c in with_arrays if c.job.file_id not in deferred], runs):
+            with _deferring(stores, group, deferred):
+                duplicates |= _originals(connection, group)
+                new = [each for each in group if each.job.file_id not in duplicates]
+                if new and new[0].whole:
+                    _publish_whole(connection, stores, new[0], new[0].whole)
+                elif new:
+                    publish_fields(connection, stores, new, runs)
         for candidate in (c for c in in_place if c.sound):
             publish_in_place(connection, candidate, _namesakes(connection, candidate))
     rows_alone = [c for c in candidates if c.reports and not (c.fields or c.whole)]
@@ -72,13 +71,16 @@ def publish(connection: Connection, stores: Stores, candidates: Sequence[Candida
 
 
 @contextmanager
-def _deferring(stores: Stores, candidate: Candidate, deferred: dict[int, str]) -> Iterator[None]:
+def _deferring(
+    stores: Stores, candidates: Sequence[Candidate], deferred: dict[int, str]
+) -> Iterator[None]:
+    file_ids = [candidate.job.file_id for candidate in candidates]
     try:
         yield
     except PassingError as error:
-        deferred[candidate.job.file_id] = str(error)
+        deferred |= dict.fromkeys(file_ids, str(error))
     except OSError as error:
-        deferred[candidate.job.file_id] = f"it could not be stored ({error})"
+        deferred |= dict.fromkeys(file_ids, f"it could not be stored ({error})")
         stores.doubt()
 
 
@@ -93,7 +95,7 @@ def _runs_of(
     homes: dict[int, list[tuple[Level, str]]] = {}
     members = defaultdict(list)
     for candidate in candidates:
-        with _deferring(stores, candidate, deferred):
+        with _deferring(stores, [candidate], deferred):
             addresses = [field.address for field in candidate.fields]
             homes[candidate.job.file_id] = [(a.run, root_of(a.run, a.roots)) for a in addresses]
             for home, field in zip(homes[candidate.job.file_id], candidate.fields, strict=True):
@@ -203,7 +205,7 @@ def _publish_whole(
     rivals = _namesakes(connection, candidate)
     if later := [rival["id"] for rival in rivals if rival["is_later"]]:
         with connection.transaction():
-            hand_over(connection, candidate, DEFAULT_ROOT, None, 0, {}, lost_to=later[0])
+            hand_over(connection, Handover(candidate, DEFAULT_ROOT, None, lost_to=later[0]))
         return
     # Selections are written for fields, so what they pass over still has a place.
     allowed = stores.composition.ranked(with_run({"dataset": dataset}, ()), f"{dataset}/{job.name}")
@@ -228,7 +230,7 @@ def _publish_whole(
         connection.execute("DELETE FROM retired WHERE root = %s AND key = %s", [name, key])
         note_data_on(connection, [name])
         taken_from = {rival["id"]: rival["held"] for rival in rivals}
-        hand_over(connection, candidate, name, key, candidate.whole_items, taken_from, lost_to=None)
+        hand_over(connection, Handover(candidate, name, key, candidate.whole_items, taken_from))
         connection.execute("UPDATE files SET stored_size = %s WHERE id = %s", [size, job.file_id])
 
 

@@ -1,6 +1,7 @@
 """Which version of a field or a file is current."""
 
 import itertools
+import random
 from pathlib import Path
 
 import numpy as np
@@ -111,3 +112,20 @@ def test_a_home_can_move(site, tmp_path):
     with type(site.catalog)(site.home.rename(tmp_path / "moved")) as moved:
         assert moved.retrieve(param="t")["t"].min() == 250
         assert isinstance(moved.open(dataset="ice").load(), xr.DataTree)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_batch_of_overlapping_files_ends_as_if_each_had_come_alone(site, seed):
+    dice, latest, sent = random.Random(seed), {}, []
+    for _ in range(3):
+        for _ in range(8):
+            steps_sent = dice.sample(range(0, 36, 6), dice.randint(1, 2))
+            values = dict.fromkeys(steps_sent, 250 + len(sent))
+            sent.append(values)
+            latest |= values
+            site.queue(b"".join(message(step, value=value) for step, value in values.items()))
+        site.work()
+        assert {step: current(site, step=step) for step in latest} == latest
+    held = [len(values.items() & latest.items()) for values in sent]
+    assert site.statuses() == ["stored" if count else "replaced" for count in held]
+    assert list(site.catalog.files(status=None).sort_values("id")["current_items"]) == held
