@@ -18,9 +18,10 @@ from benchmarks.harness.mixture import SHARES, Mixture, Product
 from benchmarks.harness.site import Site, running_site
 from benchmarks.harness.trial import Trial, require, tell
 
-SECONDS, STAGE_SECONDS, SAMPLE_SECONDS = 1200, 45, 15
+SECONDS, STAGE_SECONDS, SAMPLE_SECONDS = 1200, 120, 15
 # A rate is held if, at the end of its stage, no more than this many seconds of it wait.
-HELD_SECONDS = 15
+HELD_SECONDS = 10
+STEP = 1.2
 KINDS = ("grid", "radar", "metar", "surface", "taf", "warning", "text")
 RULES = "".join(f'[[purge]]\nkind = "{kind}"\nperiod = "3min"\n' for kind in KINDS)
 SETTINGS = f"""
@@ -114,14 +115,20 @@ def measure(trial: Trial) -> Iterator[Figure]:
 
 
 def _highest_rate(feed: Feed, seconds: float) -> float:
-    held, rate = 0.0, float(FEED_RATE)
-    while True:
-        tell(f"{rate:.0f} a second")
-        feed.send(rate, seconds)
-        if len(feed.waiting) > rate * min(HELD_SECONDS, seconds / 3):
-            feed.drain()
-            return held
-        held, rate = rate, rate * 1.15
+    rate = float(FEED_RATE)
+    while _holds(feed, rate * STEP, seconds):
+        rate *= STEP
+    while rate <= FEED_RATE and not _holds(feed, rate, seconds):
+        rate /= STEP
+    return rate
+
+
+def _holds(feed: Feed, rate: float, seconds: float) -> bool:
+    tell(f"{rate:.0f} a second")
+    feed.send(rate, seconds)
+    backlog = len(feed.waiting)
+    feed.drain()
+    return backlog <= rate * min(HELD_SECONDS, seconds / 2)
 
 
 def _sample(site: Site, feed: Feed) -> dict[tuple[str, str], float]:
