@@ -11,6 +11,8 @@ from rainshed.names import storable
 WORKER = "rainshed worker"
 WATCHER = "rainshed watcher"
 ROUTER = "rainshed router"
+# The part of the router that only the routing host runs.
+ACTIONS = "rainshed routes"
 
 # The one notice that is no problem.
 _PREFECT_ADDRESS = "address of prefect"
@@ -42,9 +44,11 @@ def at_work(database: Database, role: str, host: str = "") -> int:
     return len(database.rows(query, [role, host]))
 
 
-def hosts_at_work(connection: Connection) -> set[str]:
+def hosts_at_work(
+    connection: Connection, roles: Sequence[str] = (WORKER, WATCHER, ROUTER)
+) -> set[str]:
     query = f"SELECT host FROM ({_AT_WORK}) AS sessions WHERE role = ANY(%s)"
-    return {row["host"] for row in connection.execute(query, [[WORKER, WATCHER, ROUTER]])}
+    return {row["host"] for row in connection.execute(query, [list(roles)])}
 
 
 def post_notice(connection: Connection, subject: str, lines: Sequence[str]) -> None:
@@ -91,6 +95,9 @@ def outstanding(database: Database) -> Row:
             (SELECT count(*) FROM deliveries WHERE fault IS NOT NULL) AS failed_actions,
             ARRAY(
                 (SELECT unnest(lines) FROM notices WHERE subject <> '{_PREFECT_ADDRESS}'
+                   -- What is wrong with another host's table goes when that host does.
+                   AND (NOT starts_with(subject, 'table ')
+                        OR subject IN (SELECT 'table ' || host FROM ({_AT_WORK}) AS sessions))
                  ORDER BY subject)
                 UNION ALL
                 (SELECT concat(dataset, to_char(reference_time, ' YYYY-MM-DD HH24:MI'), ' is late',

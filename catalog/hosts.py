@@ -1,13 +1,14 @@
 """Several hosts on one catalogue. Each must share the roots and the table of the routing host."""
 
 import secrets
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection
-from rainshed.catalog.health import hosts_at_work
+from rainshed.catalog.health import ACTIONS, ROUTER, hosts_at_work
 from rainshed.errors import SettingsError
 from rainshed.rules.remote_stores import other_sites
 from rainshed.rules.stores import load_stores
@@ -15,6 +16,20 @@ from rainshed.settings import Settings
 from rainshed.store.roots import SHARING_MARKER, open_root
 
 _SHARE = "Give every host the same s3:// place, or a folder that all of them mount at one path"
+# For the processes of a site that was just killed to notice.
+_SECONDS_TO_STOP = 10
+
+
+def join(connection: Connection, settings: Settings) -> None:
+    """As a host's services start, before any of them is at work."""
+    require_welcome(connection, settings)
+    deadline = time.monotonic() + _SECONDS_TO_STOP
+    while settings.database.url and (clash := _clash(connection, settings)):
+        if time.monotonic() >= deadline:
+            raise SettingsError(f"{clash} If that host has just lost power, wait a minute.")
+        time.sleep(0.2)
+    if settings.routing.host and settings.is_routing_host:
+        lead(connection, settings)
 
 
 def lead(connection: Connection, settings: Settings) -> None:
@@ -56,6 +71,21 @@ def publish_table(connection: Connection, digest: str) -> None:
 def is_table_in_force(connection: Connection, digest: str) -> bool:
     query = "SELECT FROM routing_host WHERE table_digest = %s"
     return bool(connection.execute(query, [digest]).rowcount)
+
+
+def _clash(connection: Connection, settings: Settings) -> str | None:
+    name, leader = settings.host.name, settings.routing.host
+    if name in hosts_at_work(connection, [ROUTER]):
+        return (
+            f"A host named {name} is at work on this catalogue already, from another home. "
+            "Give this one a name of its own, as host.name."
+        )
+    if others := sorted(hosts_at_work(connection, [ACTIONS]) - {leader or name}):
+        return (
+            f"The routes are being carried out by {others[0]}, but routing.host is {leader} here. "
+            "Name the same one on every host, or stop that one first."
+        )
+    return None
 
 
 def _require_shared_roots(connection: Connection, settings: Settings, leader: str) -> None:

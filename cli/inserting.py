@@ -75,7 +75,7 @@ def insert(
             what = "repeat" if inserted.is_repeat else "queued"
             line = f"{what:<12}{inserted.identifier} ({inserted.feed}), id {inserted.id}"
             print_json(inserted._asdict()) if json else out.print(shown(line))
-        if not running(inserter.settings.home):
+        if not running(inserter.settings.home) and inserter.settings.is_routing_host:
             err.print("The site is not running. Products wait in the queue for `rainshed up`.")
     raise typer.Exit(1 if failed else 0)
 

@@ -59,10 +59,12 @@ def serve(
     home: Home = None,
 ) -> None:
     """Run only the HTTP server: one more behind a load balancer, or one beside no workers."""
+    from rainshed.catalog.hosts import require_welcome
     from rainshed.deployments.ports import Port
     from rainshed.server.running import serve_site
 
     with suppress(KeyboardInterrupt), site_at(home, to_start=True) as (settings, database):
+        require_welcome(database.connection(), settings)
         server = settings.server
         opened = Port(server.host, server.port if port is None else port, or_any=False)
         out.print(f"The pages and the API are at {opened.url(server.scheme)}")

@@ -10,6 +10,7 @@ from rainshed.catalog import health
 from rainshed.catalog.brokers import message_counts
 from rainshed.catalog.database import OUTAGES, Database, Row
 from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.catalog.hosts import require_welcome
 from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.silence import pulses
 from rainshed.catalog.tokens import list_tokens
@@ -95,6 +96,7 @@ class Errand:
     """Sees files through for one command: by `up` if it is running, else by services of its own."""
 
     def __init__(self, settings: Settings, database: Database, files: int) -> None:
+        require_welcome(database.connection(), settings)
         self._settings = settings
         self._database = database
         self._workers = min(settings.workers.count, max(1, files))

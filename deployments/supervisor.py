@@ -108,9 +108,7 @@ class Supervisor:
         if not (lock := take_home(settings.home)):
             return None
         _check_rules(settings)
-        hosts.require_welcome(database.connection(), settings)
-        if settings.routing.host and settings.is_routing_host:
-            hosts.lead(database.connection(), settings)
+        hosts.join(database.connection(), settings)
         settings.remember()
         forget_connections(database)
         record_roots(database.connection(), settings.roots)

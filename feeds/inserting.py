@@ -14,6 +14,7 @@ from queue import Full, Queue
 from typing import BinaryIO, NamedTuple, Self
 
 from rainshed.catalog.database import OUTAGES, Database
+from rainshed.catalog.hosts import require_welcome
 from rainshed.catalog.products import Logged, enqueue
 from rainshed.errors import BadInputError, SettingsError
 from rainshed.feed_types import checked_feed
@@ -49,6 +50,8 @@ class Inserter:
         self.raw = open_root(self.settings.roots["raw"])
         self.room = Room(self.settings)
         self._database = Database.of(self.settings)
+        with self._database.connect() as connection:
+            require_welcome(connection, self.settings)
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from rainshed.catalog.database import Connection, Database
-from rainshed.catalog.health import ROUTER, announce, post_notice
+from rainshed.catalog.health import ACTIONS, ROUTER, announce, post_notice
 from rainshed.catalog.hosts import publish_table
 from rainshed.catalog.products import PRODUCTS_CHANNEL
 from rainshed.catalog.queue import Lease
@@ -46,6 +46,8 @@ class RoutingService:
         """Until told to stop, or until the database is lost."""
         with self._database.connect() as leased, ThreadPoolExecutor(2) as threads:
             dispatcher = Dispatcher(Lease(leased), self._performer, self._current, self._limits)
+            if self._is_routing_host:
+                announce(leased, ACTIONS, self._host)
 
             def should_stop() -> bool:
                 return stopping.is_set() or leased.closed

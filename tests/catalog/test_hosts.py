@@ -1,7 +1,10 @@
 """What a host must share with the routing host before it may work."""
 
 import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +57,39 @@ def test_a_root_of_its_own_is_refused(host, root):
     start(host("main"))
     with pytest.raises(SettingsError, match=rf"The root {root} is \S+/home-1/own here, but \S+/sh"):
         host("other", **{root: "own"}).lease()
+
+
+@pytest.mark.parametrize("command", ["insert", "ingest"])
+def test_nothing_is_queued_from_a_host_with_raw_files_of_its_own(host, tmp_path, command):
+    main, other = start(host("main")), host("other", raw="own")
+    (file := tmp_path / "field").write_bytes(message())
+    arguments = [Path(sys.executable).with_name("rainshed"), command, file, "--home", other.home]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    assert result.returncode == 2
+    assert "The root raw is" in result.stderr
+    assert main.catalog.files().empty
+
+
+def test_a_name_or_the_routes_cannot_be_taken_from_a_host_at_work(host, monkeypatch):
+    monkeypatch.setattr(hosts, "_SECONDS_TO_STOP", 0)
+    main = start(host("main"))
+    health.announce(main.connection, health.ROUTER, "main")
+    with main.database.connect() as dispatching:
+        health.announce(dispatching, health.ACTIONS, "main")
+        twin, usurper = host("main", store="own"), host("other", leader="other")
+        with pytest.raises(SettingsError, match="A host named main is at work"):
+            hosts.join(twin.connection, twin.settings)
+        with pytest.raises(SettingsError, match=r"carried out by main, but routing\.host is other"):
+            hosts.join(usurper.connection, usurper.settings)
+        other = host("other")
+        hosts.join(other.connection, other.settings)
+
+
+def test_a_fault_in_a_hosts_table_is_shown_only_while_it_is_at_work(site):
+    health.post_notice(site.connection, "table other", ["It differs."])
+    assert health.outstanding(site.database)["problems"] == []
+    health.announce(site.connection, health.ROUTER, "other")
+    assert health.outstanding(site.database)["problems"] == ["It differs."]
 
 
 def test_a_copy_at_the_same_path_is_refused_and_scour_leaves_the_marker(host, tmp_path):
