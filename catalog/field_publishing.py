@@ -63,11 +63,7 @@ def publish_fields(
     runs: Mapping[int, Sequence[Run]],
 ) -> None:
     """A group from `in_turns`. `runs` has, by file id, each field's run, with its slot allotted."""
-    by_file = [
-        [_Contender(file_id, *each, []) for each in zip(c.fields, runs[file_id], strict=True)]
-        for c in candidates
-        for file_id in [c.job.file_id]
-    ]
+    by_file = [_contenders(each, runs[each.job.file_id]) for each in candidates]
     contenders = [contender for each in by_file for contender in each]
     _find_rivals(connection, contenders)
     winners: dict[Run, list[_Contender]] = defaultdict(list)
@@ -99,6 +95,13 @@ def delete_field_rows(connection: Connection, ids: Sequence[int]) -> None:
         """,
         [ids],
     )
+
+
+def _contenders(candidate: Candidate, runs: Sequence[Run]) -> list[_Contender]:
+    return [
+        _Contender(candidate.job.file_id, field, run, rivals=[])
+        for field, run in zip(candidate.fields, runs, strict=True)
+    ]
 
 
 def _find_rivals(connection: Connection, contenders: Sequence[_Contender]) -> None:

@@ -52,13 +52,6 @@ def hand_over(connection: Connection, *handovers: Handover) -> None:
         for each in handovers
         for loser, lost in each.taken_from.items()
     ]
-    gains = [
-        {"id": c.job.file_id, "gained": each.gained, "items": c.items, "sound": c.sound}
-        | {"dataset": c.datasets[0], "also_in": list(c.datasets[1:])}
-        | {"root": each.root, "store_key": each.store_key, "lost_to": each.lost_to}
-        for each in handovers
-        for c in [each.candidate]
-    ]
     winners = [each.candidate for each in handovers if each.gained or each.taken_from]
     losers = [loss["id"] for loss in losses]
     file_ids = [each.candidate.job.file_id for each in handovers]
@@ -85,7 +78,7 @@ def hand_over(connection: Connection, *handovers: Handover) -> None:
             root text, store_key text, lost_to bigint)
         WHERE files.id = ANY(%s) AND files.id = gain.id
         """,
-        [Jsonb(gains), file_ids],
+        [Jsonb([_gain(each) for each in handovers]), file_ids],
     )
     # Each also takes the place of a namesake of which only the metadata was left.
     names = [winner.job.name for winner in winners]
@@ -97,3 +90,18 @@ def hand_over(connection: Connection, *handovers: Handover) -> None:
     mark_changed(
         connection, {name for row in emptied if not row["held"] for name in row["datasets"]}
     )
+
+
+def _gain(handover: Handover) -> dict[str, object]:
+    candidate = handover.candidate
+    return {
+        "id": candidate.job.file_id,
+        "gained": handover.gained,
+        "items": candidate.items,
+        "sound": candidate.sound,
+        "dataset": candidate.datasets[0],
+        "also_in": list(candidate.datasets[1:]),
+        "root": handover.root,
+        "store_key": handover.store_key,
+        "lost_to": handover.lost_to,
+    }
