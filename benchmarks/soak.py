@@ -128,7 +128,7 @@ def _holds(feed: Feed, rate: float, seconds: float) -> bool:
     feed.send(rate, seconds)
     backlog = len(feed.waiting)
     feed.drain()
-    return backlog <= rate * min(HELD_SECONDS, seconds / 2)
+    return backlog <= rate * min(HELD_SECONDS, seconds / 3)
 
 
 def _sample(site: Site, feed: Feed) -> dict[tuple[str, str], float]:
