@@ -16,12 +16,11 @@ from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Row
 from rainshed.catalog.field_publishing import in_turns, publish_fields
-from rainshed.catalog.files import lock_files
 from rainshed.catalog.handover import Candidate, Handover, hand_over
 from rainshed.catalog.indexed import publish_in_place
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import Level, run_lock_name
-from rainshed.catalog.reports.loading import load_reports
+from rainshed.catalog.reports.publishing import publish_reports
 from rainshed.catalog.rooting import first_alive, note_data_on, root_of_run
 from rainshed.catalog.runs import Run
 from rainshed.errors import PassingError
@@ -66,7 +65,7 @@ def publish(connection: Connection, stores: Stores, candidates: Sequence[Candida
     duplicates |= _originals(connection, rows_alone)
     duplicates |= _twins(c for c in rows_alone if c.job.file_id not in duplicates)
     left_out = duplicates.keys() | deferred.keys()
-    _publish_reports(connection, [c for c in candidates if c.job.file_id not in left_out])
+    publish_reports(connection, [c for c in candidates if c.job.file_id not in left_out])
     return Published(duplicates, deferred)
 
 
@@ -169,33 +168,6 @@ def _twins(candidates: Iterable[Candidate]) -> dict[int, int]:
         if c.sound and not c.job.held
     }
     return {file_id: original for file_id, original in originals.items() if original != file_id}
-
-
-def _publish_reports(connection: Connection, candidates: Sequence[Candidate]) -> None:
-    staged = {c.job.file_id: c.reports for c in candidates if c.reports}
-    if not staged:
-        return
-    load_reports(connection, staged)
-    loaded = [
-        {"id": c.job.file_id, "reports": c.reports.items, "items": c.items, "sound": c.sound}
-        | {"dataset": c.datasets[0], "also_in": list(c.datasets[1:])}
-        for c in candidates
-        if c.reports
-    ]
-    with connection.transaction():
-        lock_files(connection, staged)
-        connection.execute(
-            """
-            UPDATE files SET held = held - files.reports + loaded.reports,
-                (reports, items, sound, dataset, also_in) =
-                (loaded.reports, loaded.items, loaded.sound, loaded.dataset, loaded.also_in)
-            FROM jsonb_to_recordset(%s) AS loaded (
-                id bigint, reports integer, items integer, sound boolean, dataset text,
-                also_in text[])
-            WHERE files.id = ANY(%s) AND files.id = loaded.id
-            """,
-            [Jsonb(loaded), list(staged)],
-        )
 
 
 def _publish_whole(

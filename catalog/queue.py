@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from rainshed.catalog.database import Connection, one
 from rainshed.catalog.locks import Lock
+from rainshed.decoders.contract import Source
 from rainshed.locations import is_repository
 
 JOBS_CHANNEL = "rainshed_jobs"
@@ -41,6 +43,10 @@ class Job:
     @property
     def is_in_place(self) -> bool:
         return is_repository(self.root)
+
+    def source(self, path: Path) -> Source:
+        """What a decoder is given of this file, whose bytes are at `path`."""
+        return Source(path, self.name, self.created, decoder=self.given_decoder)
 
 
 def requeue(connection: Connection, file_ids: Collection[int]) -> None:

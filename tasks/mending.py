@@ -16,7 +16,6 @@ from rainshed.catalog.placement import run_lock_name
 from rainshed.catalog.queue import Job
 from rainshed.catalog.records.standing import lag
 from rainshed.catalog.runs import Run
-from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError, DataLostError, PassingError, ServiceError
 from rainshed.store.flushing import flush
 from rainshed.store.folder_root import FolderRoot
@@ -119,7 +118,7 @@ class Mender:
                 )
             # A scratch of its own, since the site's copy of a grid may be what is damaged.
             scratch = FolderRoot(batch.folder / "scratch")
-            source = Source(file.path, job.name, job.created, decoder=job.given_decoder)
+            source = job.source(file.path)
             patience = self._site.settings.workers.stall_seconds
             order = Order(source, scratch.folder, batch.folder / str(file_id), patience)
             (decoded,) = self._site.sandbox.decode([order])

@@ -9,24 +9,20 @@ from uuid import UUID
 
 from rainshed.catalog.database import Row
 from rainshed.catalog.files import Outcome, record_outcomes
-from rainshed.catalog.handover import Candidate
-from rainshed.catalog.placement import Address, PlacedField, place
 from rainshed.catalog.publishing import publish
 from rainshed.catalog.queue import SMALL_LANE
 from rainshed.catalog.reports.stations import observed_boxes
-from rainshed.decoders.contract import Source
-from rainshed.errors import BadInputError, PassingError, RuleError
+from rainshed.errors import PassingError
 from rainshed.findings import Finding
 from rainshed.geography import Box
 from rainshed.metadata import Metadata, merged
-from rainshed.names import dataset_from_file_name, slug
+from rainshed.names import slug
 from rainshed.product import Status
-from rainshed.rules.schema import Schema
-from rainshed.store.flushing import flush
 from rainshed.store.roots import Root
-from rainshed.store.staging import Decoded
 from rainshed.tasks import expectations, in_place, remote_stores
 from rainshed.tasks.batch import Batch, Passage
+from rainshed.tasks.candidates import candidate_of
+from rainshed.tasks.placing import settled
 from rainshed.tasks.retention.foresight import Foresight
 from rainshed.tasks.reviewing import review_uploaded
 from rainshed.tasks.sandbox import Order
@@ -34,8 +30,6 @@ from rainshed.tasks.site import Site
 
 _REFUSALS_IN_A_REASON = 3
 _SMALL_FILES_AT_A_TIME = 64
-# Checks that are of one bulletin among several, and so say nothing against a whole store.
-_OF_OTHER_PARTS = ("bulletin", "mixture")
 
 
 def fetch(batch: Batch) -> Batch:
@@ -74,7 +68,7 @@ def validated(site: Site, files: Sequence[Passage]) -> list[Passage]:
 
 def store(batch: Batch) -> Batch:
     """Publish what passed: a whole store or none of it, but GRIB field by field."""
-    candidates = {f.job.file_id: _candidate(f) for f in batch.files if f.decoded.has_data}
+    candidates = {f.job.file_id: candidate_of(f) for f in batch.files if f.decoded.has_data}
     if batch.site.store.sites:
         batch, candidates = remote_stores.send(batch, candidates)
     duplicates, deferred = publish(batch.lease.connection, batch.site.store, [*candidates.values()])
@@ -143,7 +137,7 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
     site, schema = batch.site, batch.site.rules().schema
     orders = {
         file.job.file_id: Order(
-            Source(file.path, file.job.name, file.job.created, decoder=file.job.given_decoder),
+            file.job.source(file.path),
             batch.folder / "grids" if file.job.is_in_place else site.store.scratch.folder,
             batch.folder / str(file.job.file_id),
             site.settings.workers.stall_seconds,
@@ -163,73 +157,6 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
             batch.lease.put_back([file.job.file_id], str(answer), suspect=False)
         else:
             yield settled(site, schema, file, answer)
-
-
-def settled(site: Site, schema: Schema, file: Passage, decoded: Decoded) -> Passage:
-    file = replace(file.finding(*decoded.findings), decoded=decoded)
-    return _in_format(_addressed(file, schema, site), site) if decoded.has_data else file
-
-
-def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
-    """Settle the file's dataset, and the place of each of its fields."""
-    given, suggested = file.job.given_dataset, file.decoded.dataset
-    placed: dict[Address, PlacedField] = {}
-    unplaced = []
-    for staged in file.decoded.fields:
-        try:
-            stores = () if file.job.is_in_place else (site.store.composition,)
-            field = place(staged, schema, given, *stores)
-            if (other := placed.setdefault(field.address, field)) is not field:
-                raise RuleError(f"the schema cannot tell it from field {other.staged.position}")
-        except RuleError as error:
-            message = f"field {staged.position} has no place: {error}"
-            unplaced.append(Finding("quarantine", "schema", message, staged.position))
-    datasets = [address.dataset for address in placed]
-    if file.decoded.whole or (file.decoded.fields and not placed):
-        datasets = [slug(str(suggested)) if suggested else dataset_from_file_name(file.job.name)]
-    datasets += file.decoded.reports.datasets if file.decoded.reports else []
-    datasets = [given] if given else list(dict.fromkeys(datasets))
-    return replace(file.finding(*unplaced), fields=[*placed.values()], datasets=datasets)
-
-
-def _in_format(file: Passage, site: Site) -> Passage:
-    """Trees are staged as Zarr, before their dataset is known."""
-    whole = None if file.job.is_in_place else file.decoded.whole
-    if not whole or whole.suffix != ".zarr" or site.store.format_of(file.datasets[0]) == "zarr":
-        return file
-    from rainshed.store.hdf5.trees import tree_to_hdf5
-
-    try:
-        tree_to_hdf5(whole, converted := whole.with_suffix(".nc"))
-    except BadInputError as error:
-        return file.finding(Finding("quarantine", "hdf5", str(error)))
-    flush([converted])
-    return replace(file, decoded=replace(file.decoded, whole=converted))
-
-
-def _candidate(file: Passage) -> Candidate:
-    """A part that the decoder could not read spares the others.
-
-    An expectation that fails spares only the other GRIB fields, and only if it is of one field.
-    """
-    if file.job.is_in_place:
-        return in_place.candidate(file)
-    decoded, refusals = file.decoded, file.refusals
-    refused = {f.position for f in refusals if f not in decoded.findings or f.position is not None}
-    fields = [] if None in refused else [f for f in file.fields if f.staged.position not in refused]
-    is_rest_refused = bool(refused - {staged.position for staged in decoded.fields})
-    is_spoilt = is_rest_refused or any(f.check not in _OF_OTHER_PARTS for f in refusals)
-    whole = None if is_spoilt else decoded.whole
-    return Candidate(
-        file.job,
-        file.datasets,
-        not refusals,
-        decoded.metadata.start,
-        fields,
-        whole,
-        decoded.whole_items if whole else 0,
-        None if is_rest_refused else decoded.reports,
-    )
 
 
 def _outcome(site: Site, file: Passage, observed: Box | None) -> Outcome:

@@ -17,6 +17,7 @@ from rainshed.errors import PassingError, RainshedError
 from rainshed.names import storable
 from rainshed.tasks import steps
 from rainshed.tasks.batch import Passage
+from rainshed.tasks.placing import settled
 from rainshed.tasks.reviewing import review
 from rainshed.tasks.sandbox import Order
 from rainshed.tasks.site import Site
@@ -85,7 +86,7 @@ def _decoded(site: Site, number: int, member: Member, path: Path, folder: Path) 
         (answer,) = site.sandbox.decode([order])
         if isinstance(answer, PassingError):
             raise PassingError(f"{product.name}: {answer}.")
-        return steps.settled(site, site.rules().schema, Passage(job, path), answer)
+        return settled(site, site.rules().schema, Passage(job, path), answer)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
