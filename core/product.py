@@ -54,3 +54,6 @@ class Status(StrEnum):
     VANISHED = "vanished"
     ROUTED = "routed"
     UNMATCHED = "unmatched"
+    UNPACKED = "unpacked"
+    JOINED = "joined"
+    KEPT = "kept"
