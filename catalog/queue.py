@@ -39,6 +39,7 @@ class Job:
     last_fault: str | None
     root: str | None = None
     store_key: str | None = None
+    folder: str = ""
 
     @property
     def is_in_place(self) -> bool:
@@ -98,7 +99,7 @@ class Lease:
                 """
                 SELECT file_id, jobs.product_id, files.name, given_dataset, given_decoder, size,
                        checksum, raw_key, quarantine_key, created, held, lane, strikes, last_fault,
-                       root, store_key
+                       root, store_key, folder
                 FROM jobs
                 JOIN files ON files.id = file_id
                 JOIN products ON products.id = jobs.product_id

@@ -4,9 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Literal, TypedDict
 
 LARGEST_PRODUCT_BYTES = 64 * 2**30
 LONGEST_NAME = 255
+
+# Where a creation time came from: `--received`, a WMO or Sundew name, a feed, or the clock.
+CreatedFrom = Literal["stated", "name", "feed", "arrival"]
+
+
+class Dates(TypedDict):
+    """The fields of a product that tell the month of its bulletins, as `keep` takes them."""
+
+    created: datetime
+    created_from: CreatedFrom
+    modified: datetime | None
+    filed_under: str
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,9 @@ class Product:
     `folder` is where it lay below a watched folder, or in an archive. Repeats have the same
     `signature`. `filters` are those that it and its forebears came out of, the earliest first.
     `source` is the site that it was first relayed from, if any.
+
+    `modified` is its file's modification time. `filed_under` is a path that stands above `folder`
+    and may hold a date: the folder given to `ingest`, a pull's period, or an archive's name.
     """
 
     identifier: str
@@ -31,6 +47,18 @@ class Product:
     signature: str | None = None
     filters: Sequence[str] = ()
     source: str = ""
+    created_from: CreatedFrom = "arrival"
+    modified: datetime | None = None
+    filed_under: str = ""
+
+    def inherited_dates(self, modified: datetime | None = None) -> Dates:
+        """Return the dates of a product made from this one, which may have its own `modified`."""
+        return {
+            "created": self.created,
+            "created_from": self.created_from,
+            "modified": modified or self.modified,
+            "filed_under": f"{self.filed_under}/{self.file_name}".lstrip("/"),
+        }
 
     @property
     def file_name(self) -> str:

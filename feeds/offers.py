@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 _TEMPORARY_ENDINGS = (
     *(".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".download"),
@@ -13,13 +14,16 @@ _TEMPORARY_ENDINGS = (
 class Offer:
     """`origin` says where it is, without any secret. `blocks` reads it from the start.
 
-    `folder` is its place below the folder or the host that was named.
+    `folder` is its place below the folder or the host that was named, and `filed_under` is
+    the path of that folder. `modified` is its modification time, if that is known.
     """
 
     name: str
     origin: str
     blocks: Callable[[], Iterator[bytes]]
     folder: str = ""
+    modified: datetime | None = None
+    filed_under: str = ""
 
 
 def is_unfinished(name: str) -> bool:

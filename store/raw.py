@@ -14,7 +14,7 @@ from rainshed.decoders.labels import label_of
 from rainshed.errors import BadInputError
 from rainshed.headings import time_in_name
 from rainshed.names import slug, storable
-from rainshed.product import LARGEST_PRODUCT_BYTES, LONGEST_NAME, Product
+from rainshed.product import LARGEST_PRODUCT_BYTES, LONGEST_NAME, CreatedFrom, Product
 from rainshed.store.roots import Root
 
 BLOCK_BYTES = 2**20
@@ -36,12 +36,18 @@ def keep(
     feed: str | None = None,
     sequence: int | None = None,
     folder: str = "",
+    created_from: CreatedFrom = "feed",
+    modified: datetime | None = None,
+    filed_under: str = "",
 ) -> Product:
     """Write a product's bytes. They are durable once the root is synced. With none, only read them.
 
     What is not given comes from its WMO heading and its name; failing those, `created` is now.
+    `created_from` describes a `created` that is given.
     """
-    now = datetime.now(UTC)
+    if not created:
+        named = time_in_name(name)
+        created, created_from = (named, "name") if named else (datetime.now(UTC), "arrival")
     key = _new_key(name) if raw else ""
     rest = iter(blocks)
     head = head_of(rest)
@@ -62,7 +68,7 @@ def keep(
         identifier=storable(identifier or label.identifier)[:LONGEST_NAME],
         name=storable(name)[:LONGEST_NAME],
         origin=storable(origin),
-        created=created or time_in_name(name) or now,
+        created=created,
         size=size,
         checksum=checksum.hexdigest(),
         raw_key=key,
@@ -70,6 +76,9 @@ def keep(
         sequence=label.sequence if sequence is None else sequence,
         folder=storable(folder),
         signature=signature.hexdigest()[:32],
+        created_from=created_from,
+        modified=modified,
+        filed_under=storable(filed_under),
     )
 
 
