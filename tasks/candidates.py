@@ -1,6 +1,9 @@
 """Choosing what may be published of a file that has been validated."""
 
+from dataclasses import replace
+
 from rainshed.catalog.handover import Candidate
+from rainshed.catalog.publishing import Published
 from rainshed.tasks import in_place
 from rainshed.tasks.batch import Passage
 
@@ -31,3 +34,9 @@ def candidate_of(file: Passage) -> Candidate:
         decoded.whole_items if whole else 0,
         None if is_rest_refused else decoded.reports,
     )
+
+
+def after_publishing(file: Passage, candidate: Candidate | None, published: Published) -> Passage:
+    """Give the file with what became of its candidate."""
+    duplicate_of = published.duplicates.get(file.job.file_id)
+    return replace(file, items=candidate.items if candidate else 0, duplicate_of=duplicate_of)

@@ -21,7 +21,7 @@ from rainshed.product import Status
 from rainshed.store.roots import Root
 from rainshed.tasks import expectations, in_place, remote_stores
 from rainshed.tasks.batch import Batch, Passage
-from rainshed.tasks.candidates import candidate_of
+from rainshed.tasks.candidates import after_publishing, candidate_of
 from rainshed.tasks.placing import settled
 from rainshed.tasks.retention.foresight import Foresight
 from rainshed.tasks.reviewing import review_uploaded
@@ -71,14 +71,13 @@ def store(batch: Batch) -> Batch:
     candidates = {f.job.file_id: candidate_of(f) for f in batch.files if f.decoded.has_data}
     if batch.site.store.sites:
         batch, candidates = remote_stores.send(batch, candidates)
-    duplicates, deferred = publish(batch.lease.connection, batch.site.store, [*candidates.values()])
-    for file_id, fault in deferred.items():
+    published = publish(batch.lease.connection, batch.site.store, [*candidates.values()])
+    for file_id, fault in published.deferred.items():
         batch.lease.put_back([file_id], fault, suspect=False)
-    items = {file_id: candidate.items for file_id, candidate in candidates.items()}
     stored = batch.holding(
-        replace(f, items=items.get(f.job.file_id, 0), duplicate_of=duplicates.get(f.job.file_id))
-        for f in batch.files
-        if f.job.file_id not in deferred
+        after_publishing(file, candidates.get(file.job.file_id), published)
+        for file in batch.files
+        if file.job.file_id not in published.deferred
     )
     return remote_stores.accounted_for(stored) if batch.site.store.sites else stored
 
