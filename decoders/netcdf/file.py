@@ -29,6 +29,9 @@ from rainshed.names import unused
 MAX_EXPANSION = 2000
 ALWAYS_ALLOWED_BYTES = 2 * 2**30
 
+# The library's message for NC_ENOMEM. netCDF4 gives the code only when it opens a file.
+_OUT_OF_MEMORY = "Memory allocation (malloc) failure"
+
 # The library crashes if two threads enter it, even for different files.
 _LIBRARY_LOCK = threading.RLock()
 
@@ -56,6 +59,8 @@ def _reading(what: str) -> Iterator[None]:
         if isinstance(error, OSError) and (error.errno or 0) > 0 and error.errno != errno.EINVAL:
             raise
         cause = getattr(error, "strerror", None) or error
+        if _OUT_OF_MEMORY in str(cause):
+            raise MemoryError(f"reading {what}") from error
         raise BadInputError(
             f"{what} cannot be read ({cause}): the file is truncated or corrupt. Send it again."
         ) from error
