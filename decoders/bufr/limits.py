@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from rainshed.decoders.bufr import tables
 from rainshed.decoders.bufr.handle import Handle
 from rainshed.decoders.bufr.messages import Message
 from rainshed.errors import BadInputError
@@ -44,7 +45,7 @@ def check_values(subsets: int, elements: int) -> None:
         )
 
 
-def check_replications(message: Message, handle: Handle) -> None:
+def check_replications(message: Message, handle: Handle, descriptors: list[int]) -> None:
     """Delayed replications have their counts in the data, and ecCodes allocates as it reads."""
     if message.is_compressed:
         limit, passes, most = MAX_VALUES, 1, MAX_VALUES // message.subsets
@@ -52,7 +53,7 @@ def check_replications(message: Message, handle: Handle) -> None:
         limit, passes, most = MAX_UNCOMPRESSED_VALUES, message.subsets, MAX_UNCOMPRESSED_VALUES
     if len(message.data) * 8 <= most:
         return
-    tally = _Tally(message, handle, most)
+    tally = _Tally(message, descriptors, tables.widths(message, handle, descriptors), most)
     with suppress(EOFError):
         tally.repeat(0, len(tally.codes), passes, depth=0)
     if tally.elements > most:
@@ -65,10 +66,10 @@ class _Tally:
     It ignores operators that add bits, so it may lose its place. Then the data end early.
     """
 
-    def __init__(self, message: Message, handle: Handle, most: int) -> None:
-        self.codes = handle.integers("expandedOriginalCodes")
+    def __init__(self, message: Message, codes: list[int], widths: list[int], most: int) -> None:
+        self.codes = codes
         self.elements = 0
-        self._widths = handle.integers("expandedOriginalWidths")
+        self._widths = widths
         self._packed = message.packed
         self._increments = message.subsets if message.is_compressed else 0
         self._most = most

@@ -23,6 +23,7 @@ _SCAN_BYTES = 4096
 _CONTAINER = re.compile(rb"GRIB|CDF[\x01\x02\x05]|\x89HDF|PK\x03\x04|.{257}ustar", re.DOTALL)
 _PADDING = b"\x00\x03\r\n "
 _SHORTEST_MESSAGE = 40
+_WIDEST_ELEMENT_BYTES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +58,11 @@ class Message:
         return self.data[start + 4 : _section_end(self.data, start)]
 
     def describing(self, descriptor: int) -> bytes:
-        """A message with the same tables, this one descriptor and no data."""
+        """A message with the same tables, this one descriptor and zeros for data."""
         code = (descriptor // 100_000) << 14 | (descriptor // 1000 % 100) << 8 | descriptor % 1000
         description = b"\0\0\x0a\0\0\x01\x80" + code.to_bytes(2) + b"\0"
-        body = self.data[7 : self.description] + description + b"\0\0\x06\0\0\0" + _END
+        zeros = (4 + _WIDEST_ELEMENT_BYTES).to_bytes(3) + bytes(1 + _WIDEST_ELEMENT_BYTES)
+        body = self.data[7 : self.description] + description + zeros + _END
         return b"BUFR" + (7 + len(body)).to_bytes(3) + body
 
 

@@ -55,7 +55,7 @@ def read_subsets(message: Message, handle: Handle) -> Iterator[Subset]:
     limits.check_description(message)
     descriptors = tables.expand(message, handle)
     limits.check_values(message.subsets, len(descriptors))
-    limits.check_replications(message, handle)
+    limits.check_replications(message, handle, descriptors)
     periods = _precipitation_period_units(descriptors)
     # Units make unpacking much slower, and the descriptors nearly always settle them.
     with_units = len(periods) > 1 or not _NOT_SI.isdisjoint(descriptors)

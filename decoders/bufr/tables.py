@@ -1,4 +1,6 @@
-"""Expands a message's descriptors, or says which table is lacking for that."""
+"""Looks up a message's descriptors in the BUFR tables, or says which table is lacking."""
+
+from collections import defaultdict
 
 from rainshed.decoders.bufr.handle import EccodesError, Handle
 from rainshed.decoders.bufr.messages import Message
@@ -10,6 +12,16 @@ _REMEDY = (
     "add them to a folder that ECCODES_EXTRA_DEFINITION_PATH names, or upgrade ecCodes, "
     "and send the file again"
 )
+_TABLE_KEYS = (
+    "masterTableNumber",
+    "masterTablesVersionNumber",
+    "localTablesVersionNumber",
+    "bufrHeaderCentre",
+    "bufrHeaderSubCentre",
+)
+
+# For each set of tables, the widths of the elements that have been looked up.
+_known_widths: defaultdict[tuple[int, ...], dict[int, int]] = defaultdict(dict)
 
 
 def expand(message: Message, handle: Handle) -> list[int]:
@@ -21,6 +33,28 @@ def expand(message: Message, handle: Handle) -> list[int]:
                 f"needs BUFR tables that are missing: {lacking}; {_REMEDY}"
             ) from error
         raise
+
+
+def widths(message: Message, handle: Handle, descriptors: list[int]) -> list[int]:
+    """Return each descriptor's width in bits from table B, or 0 if it is not an element there.
+
+    ecCodes has these as `expandedOriginalWidths`. But that key, like `expandedOriginalCodes`,
+    `expandedNames`, `expandedUnits` and `expandedTypes`, leaks 42 MB for every message.
+    """
+    known = _known_widths[tuple(map(handle.integer, _TABLE_KEYS))]
+    for descriptor in set(descriptors) - known.keys():
+        known[descriptor] = _width(message, descriptor) if descriptor < 100_000 else 0
+    return [known[descriptor] for descriptor in descriptors]
+
+
+def _width(message: Message, descriptor: int) -> int:
+    try:
+        with Handle(message.describing(descriptor)) as handle:
+            handle.unpack(with_units=True)
+            elements = [key for key in handle.keys() if key[0] == "#"]  # noqa: SIM118
+            return handle.integer(f"{elements[0]}->width") if elements else 0
+    except EccodesError:
+        return 0
 
 
 def _lacking(message: Message, handle: Handle) -> str | None:
