@@ -1,6 +1,7 @@
 """Every error that Rainshed raises on purpose. A message gives the cause and the remedy."""
 
 import errno
+from typing import Self
 
 # Faults of the machine, which say nothing about the file.
 PASSING_ERRNOS = {
@@ -27,6 +28,18 @@ class ServiceError(RainshedError):
 
 class BadInputError(RainshedError):
     """A file will never be stored as it is. The caller adds the file's name to the message."""
+
+
+class MemoryLimitError(BadInputError):
+    """Decoding passed the memory limit. The text continues a sentence that names the input."""
+
+    @classmethod
+    def of(cls, limit: int) -> Self:
+        size = f"{limit >> 30} GiB" if limit % 2**30 == 0 else f"{limit >> 20:,} MiB"
+        return cls(
+            f"needs more than the limit of {size} of memory to decode; "
+            "if the file is valid, raise workers.memory_limit"
+        )
 
 
 class PassingError(RainshedError):

@@ -6,6 +6,7 @@ import os
 import shutil
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -26,6 +27,7 @@ from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
 from rainshed.host_settings import HostName, HostSettings
 from rainshed.locations import Locations, checked_location
+from rainshed.memory import default_limit
 from rainshed.provider_settings import FtpSettings, RepositorySettings, check_places
 from rainshed.pull_settings import FeedSettings, PullSettings
 from rainshed.record_settings import RecordSettings
@@ -66,6 +68,12 @@ def _api_url(url: str) -> str:
     return url.rstrip("/") if "/api" in url.partition("//")[2] else url.rstrip("/") + "/api"
 
 
+def _usable_limit(size: ByteSize) -> ByteSize:
+    if size < 128 * 2**20:
+        raise ValueError('it must be at least "128MiB"')
+    return size
+
+
 class DatabaseSettings(Section):
     url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
 
@@ -91,6 +99,9 @@ class WorkerSettings(Section):
     batch_size: Size = ByteSize(64 * 2**20)
     attempts: Count = 5
     stall_seconds: Count = 120
+    memory_limit: Annotated[Size, AfterValidator(_usable_limit)] = Field(
+        default_factory=default_limit
+    )
 
 
 class RoutingSettings(Section):
@@ -251,6 +262,17 @@ class Settings(Section):
                         f"{file}: the watched folder {path} overlaps {other}, so files would be "
                         "taken in again and again. Watch a folder of its own."
                     )
+
+
+def memory_limit_in_force() -> int:
+    """Return `workers.memory_limit` of the site at RAINSHED_HOME, without making a home there."""
+    with suppress(SettingsError, ValidationError):
+        if (_home_folder(None) / SETTINGS_FILE).exists():
+            return Settings.in_force().workers.memory_limit
+        given: dict[str, Any] = {}
+        _override(given, os.environ)
+        return WorkerSettings(**given.get("workers", {})).memory_limit
+    return default_limit()
 
 
 def parse_toml(text: str, file: Path) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from rainshed.decoders.dispatch import Decoding
 from rainshed.errors import PASSING_ERRNOS, BadInputError, PassingError
 from rainshed.fields import Field
 from rainshed.findings import Finding
+from rainshed.memory import ran_out_of_memory
 from rainshed.metadata import Header, Metadata, Statistics, merged
 from rainshed.reports import Report
 from rainshed.store.flushing import flush
@@ -60,7 +61,8 @@ def decode_file(
     *,
     keeps_values: bool = True,
 ) -> Decoded:
-    """Whatever is wrong with the file becomes a finding. Raises PassingError if the disk fails.
+    """Whatever is wrong with the file becomes a finding. Raises PassingError if the disk fails,
+    and MemoryError if an allocation does.
 
     `folder` is made only for arrays. Reports and passing copies go into its parent, which the
     files of a batch use in turn: a folder for each would cost a bulletin as much as decoding it.
@@ -78,11 +80,13 @@ def decode_file(
                 stage.add(item)
                 progress()
             decoded = replace(stage.finish(), kind=decoding.kind, header=header)
-    except BadInputError as error:
-        return refused("format", str(error), decoding.kind)
     except PassingError:
         raise
     except Exception as error:
+        if ran_out_of_memory(error):
+            raise MemoryError from error
+        if isinstance(error, BadInputError):
+            return refused("format", str(error), decoding.kind)
         if isinstance(error, OSError) and error.errno in PASSING_ERRNOS:
             raise PassingError(f"it could not be staged ({error})") from error
         message = f"the {decoding.kind} decoder failed on it ({error!r}); it may be corrupt"

@@ -26,10 +26,11 @@ from rainshed.catalog.declarations import read_declarations
 from rainshed.catalog.products import enqueue
 from rainshed.catalog.requests import parse_request
 from rainshed.decoders.grib.encoding import encode
-from rainshed.decoders.grib.fields import read_field
+from rainshed.decoders.grib.isolation import call_isolated, read_key
 from rainshed.decoders.grib.messages import Message, read_messages
 from rainshed.errors import BadInputError
 from rainshed.fields import Key
+from rainshed.isolation import IsolatedProcess
 from rainshed.names import checked_dataset
 from rainshed.product import LARGEST_PRODUCT_BYTES, Status
 from rainshed.settings import Settings
@@ -75,6 +76,8 @@ class Archiver:
         self._escort = Escort(self._settings, self._database)
         self._room = Room(self._settings)
         self._lock = threading.Lock()
+        self._decoder = IsolatedProcess(memory_limit=self._settings.workers.memory_limit)
+        self._decoder_lock = threading.Lock()
         # It has no name, so it goes with the process however that ends.
         self._spool = tempfile.TemporaryFile(dir=self._settings.home)  # noqa: SIM115
         # Where the last message of each key lies in the spool.
@@ -140,6 +143,7 @@ class Archiver:
         """Let go of the site, and of whatever was not flushed."""
         self._places.clear()
         self._spool.close()
+        self._decoder.stop()
         try:
             self._escort.close()
         finally:
@@ -150,7 +154,8 @@ class Archiver:
         for item in read_messages(file):
             if isinstance(item, Message):
                 try:
-                    key = _key_of(item)
+                    with self._decoder_lock:
+                        key = _key_of(item, self._decoder)
                 except BadInputError as error:
                     faults.append(str(error))
                     continue
@@ -243,8 +248,9 @@ def _first_message(data: bytes) -> Message:
     return item
 
 
-def _key_of(message: Message) -> Key:
+def _key_of(message: Message, process: IsolatedProcess | None = None) -> Key:
+    """Decode a field for its key: in `process` if it comes from outside, and otherwise here."""
     try:
-        return read_field(message, 0)[0].key
+        return call_isolated(read_key, message, process=process) if process else read_key(message)
     except BadInputError as error:
         raise BadInputError(f"{message.label} {error}") from None

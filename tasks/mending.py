@@ -76,7 +76,7 @@ class Mender:
             if key.endswith(".nc") and whole.is_dir():
                 from rainshed.store.hdf5.trees import tree_to_hdf5
 
-                tree_to_hdf5(whole, whole := whole.with_suffix(".nc"))
+                self._site.sandbox.call(tree_to_hdf5, whole, whole := whole.with_suffix(".nc"))
                 flush([whole])
             files = [path for path in (*whole.rglob("*"), whole) if path.is_file()]
             files.sort(key=lambda path: path == whole / METADATA)

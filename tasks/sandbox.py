@@ -1,23 +1,28 @@
-"""Decoding in a process of its own, so that a file which crashes or hangs a native library
-takes nothing else with it. The process stays warm from one file to the next."""
+"""Decoding in a process of its own, so that a file which crashes or hangs a native library, or
+takes too much memory, takes nothing else with it. The process stays warm between files."""
 
+import os
 import shutil
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from rainshed.cancellation import WHY, is_cancelled
 from rainshed.decoders.contract import Source
-from rainshed.errors import BadInputError, PassingError, RainshedError
+from rainshed.errors import BadInputError, MemoryLimitError, PassingError, RainshedError
+from rainshed.isolation import Call, IsolatedProcess, Outcome, crash_message, tell_parent
+from rainshed.memory import private_bytes, ran_out_of_memory
 from rainshed.store.folder_root import FolderRoot
 from rainshed.store.staging import Decoded, decode_file, refused
-from rainshed.warm_process import WarmProcess
+from rainshed.warm_process import Job
 
 # Each costs two new processes, and as many passes over the file.
 MOST_FATAL_PARTS = 5
+# Each costs the time that it takes to fill the memory limit.
+MOST_OVERSIZED_PARTS = 2
 _GLANCE_SECONDS = 0.5
 _MOST_DEATHS = 2 * MOST_FATAL_PARTS + 3
 
@@ -36,99 +41,115 @@ class Order:
     keeps_values: bool = True
 
 
+class _NextFile(NamedTuple):
+    """The child's notice that it starts on an order, with the bytes of memory that it holds."""
+
+    number: int
+    held: int
+
+
 @dataclass(frozen=True)
 class _Death:
-    status: int
+    """How the process ended. `order` is the number of the order at fault, if that is certain."""
+
+    check: Literal["crash", "hang", "memory"]
+    cause: str
     part: str | None
-
-    @property
-    def is_hang(self) -> bool:
-        return self.status == -signal.SIGALRM
-
-    def cause(self, stall_seconds: int) -> str:
-        if self.is_hang:
-            return (
-                f"hung the decoder, with no progress for {stall_seconds} s; if the file is sound, "
-                "raise workers.stall_seconds"
-            )
-        how = signal.strsignal(-self.status) if self.status < 0 else f"exit status {self.status}"
-        return f"crashed the decoder ({how}); it may be corrupt, so send the file again"
+    order: int | None = None
 
 
-class Sandbox(WarmProcess):
-    def __init__(self) -> None:
-        super().__init__("rainshed.tasks.sandbox_process")
+class Sandbox(IsolatedProcess):
+    def __init__(self, memory_limit: int | None = None) -> None:
+        super().__init__("rainshed.tasks.sandbox_process", memory_limit)
 
     def decode(self, orders: Sequence[Order]) -> list[Answer]:
         """Decode files in one exchange with the process or, should it die, one by one."""
-        if len(orders) > 1 and isinstance(answers := self._attempt(orders), list):
-            return answers
-        return [self._decode_alone(order) for order in orders]
+        known: dict[int | None, _Death] = {}
+        if len(orders) > 1:
+            if isinstance(answers := self._attempt(orders), list):
+                return answers
+            known[answers.order] = answers
+        return [self._decode_alone(order, known.get(n)) for n, order in enumerate(orders)]
 
-    def _decode_alone(self, order: Order) -> Answer:
+    def _decode_alone(self, order: Order, known: _Death | None) -> Answer:
         """Decode a file, less any part of it that is fatal to the decoder.
 
-        Blame takes two deaths in the same place: the first process may have been killed.
+        A crash or hang takes two deaths in the same place: the first process may have been killed.
         """
         suspects: set[str | None] = set()
+        oversized = 0
         for _ in range(_MOST_DEATHS):
-            answers = self._attempt([order])
+            answers, known = known or self._attempt([order]), None
             if isinstance(answers, list):
                 return answers[0]
             death = answers
-            cause = death.cause(order.stall_seconds)
-            if death.part not in suspects:
+            oversized += death.check == "memory"
+            if death.check != "memory" and death.part not in suspects:
                 suspects.add(death.part)
             elif death.part is None:
                 break
             else:
-                fatal = {**order.fatal, death.part: cause}
-                last = death.part if len(fatal) >= MOST_FATAL_PARTS else None
-                order = replace(order, fatal=fatal, last_part=last)
-        return refused("hang" if death.is_hang else "crash", f"it {cause}")
+                fatal = {**order.fatal, death.part: death.cause}
+                is_last = len(fatal) >= MOST_FATAL_PARTS or oversized >= MOST_OVERSIZED_PARTS
+                order = replace(order, fatal=fatal, last_part=death.part if is_last else None)
+        return refused(death.check, f"it {death.cause}")
 
     def _attempt(self, orders: Sequence[Order]) -> list[Answer] | _Death:
         if is_cancelled():
             return [PassingError(WHY) for _ in orders]
         try:
-            self.warm_up()
+            with self.job() as job:
+                try:
+                    answers = self._exchange(job, orders)
+                except BaseException:
+                    self.stop()  # Or this file's answer would be taken for the next one's.
+                    raise
         except PassingError as error:
             return [error for _ in orders]
-        process, pipe = self.start()
-        part = None
-        try:
-            pipe.send(orders)
-            while not is_cancelled():
-                if pipe.poll(_GLANCE_SECONDS):
-                    if isinstance(answers := pipe.recv(), list):
-                        return answers
-                    part = answers
-        except (EOFError, OSError):
-            death = _Death(process.wait(), part)
+        if isinstance(answers, _Death):
             for order in orders:
                 shutil.rmtree(order.folder, ignore_errors=True)
-            return death
-        except BaseException:
-            self.stop()  # Or this file's answer would be taken for the next one's.
-            raise
-        self.stop()
-        return [PassingError(WHY) for _ in orders]
+        return answers
 
-
-def serve(pipe: Connection) -> None:
-    """The child's side. It ends when the parent closes the pipe, or dies."""
-    with suppress(EOFError, ConnectionError):
-        pipe.send(True)
-        while True:
-            pipe.send([_fulfil(order, pipe) for order in pipe.recv()])
+    def _exchange(self, job: Job, orders: Sequence[Order]) -> list[Answer] | _Death:
+        part: str | None = None
+        at_fault: int | None = None
+        try:
+            job.send(Call(_fulfil_all, (orders, self.memory_limit), {}))
+            while not is_cancelled():
+                if not job.poll(_GLANCE_SECONDS):
+                    continue
+                match job.recv():
+                    case Outcome(answers, None):
+                        return list(answers)
+                    case Outcome(_, error):
+                        raise PassingError(f"the decoding process failed ({error!r})")
+                    case _NextFile(number, held) if not self.has_grown(held):
+                        at_fault, job.baseline = number, held
+                    case _NextFile():
+                        # What earlier files leaked counts too, so this one would be tried alone.
+                        at_fault = None
+                    case label:
+                        part = label
+        except MemoryLimitError as error:
+            return _Death("memory", str(error), part, at_fault)
+        except (EOFError, OSError):
+            if (status := job.process.wait()) != -signal.SIGALRM:
+                return _Death("crash", crash_message(status), part)
+            cause = (
+                f"hung the decoder, with no progress for {orders[0].stall_seconds} s; "
+                "if the file is sound, raise workers.stall_seconds"
+            )
+            return _Death("hang", cause, part)
+        raise PassingError(WHY)
 
 
 class _Parts:
     """Tells the parent which part is being read, and keeps the decoder from the fatal ones."""
 
-    def __init__(self, order: Order, pipe: Connection) -> None:
+    def __init__(self, order: Order, memory_limit: int) -> None:
         self._order = order
-        self._pipe = pipe
+        self._memory_limit = memory_limit
         self._has_given_up = False
 
     @contextmanager
@@ -138,31 +159,44 @@ class _Parts:
             raise BadInputError(self._order.fatal[label])
         if self._has_given_up:
             raise BadInputError(
-                f"was not read, as {len(self._order.fatal)} before it crashed or hung the decoder; "
+                f"was not read, as {len(self._order.fatal)} before it stopped the decoder; "
                 "send the file again"
             )
-        self._pipe.send(label)
+        tell_parent(label)
         try:
             yield
-        except (RainshedError, OSError):
-            raise
         except Exception as error:
+            if ran_out_of_memory(error):
+                raise MemoryLimitError.of(self._memory_limit) from error
+            if isinstance(error, RainshedError | OSError):
+                raise
             raise BadInputError(f"made the decoder fail ({error!r}); it may be corrupt") from error
         finally:
-            self._pipe.send(None)
+            tell_parent(None)
 
 
-def _fulfil(order: Order, pipe: Connection) -> Answer:
+def _fulfil_all(orders: Sequence[Order], memory_limit: int) -> list[Answer]:
+    answers = []
+    for number, order in enumerate(orders):
+        tell_parent(_NextFile(number, private_bytes(os.getpid())))
+        answers.append(_fulfil(order, memory_limit))
+    return answers
+
+
+def _fulfil(order: Order, memory_limit: int) -> Answer:
     # With no handler, the alarm ends the process even inside a native loop.
     def progress() -> None:
         signal.alarm(order.stall_seconds)
 
-    source = replace(order.source, part=_Parts(order, pipe).reading)
+    source = replace(order.source, part=_Parts(order, memory_limit).reading)
     progress()
     try:
         return decode_file(
             source, FolderRoot(order.store), order.folder, progress, keeps_values=order.keeps_values
         )
+    except MemoryError:
+        # The system refuses an allocation that is larger than the machine before it is used.
+        return refused("memory", f"it {MemoryLimitError.of(memory_limit)}")
     except PassingError as error:
         return error
     finally:

@@ -7,10 +7,11 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 
 from rainshed.decoders.registry import installed
-from rainshed.tasks.sandbox import serve
+from rainshed.isolation import serve
 
 # Decoders import their libraries on first use. The first file should not wait for that.
 _LIBRARIES = (
+    "rainshed.tasks.sandbox",
     "rainshed.decoders.grib.fields",
     "rainshed.decoders.netcdf.containment",
     "rainshed.decoders.netcdf.file",

@@ -39,7 +39,7 @@ class Site:
         self.raw = open_root(settings.roots["raw"])
         self.store = Stores(settings)
         self.quarantine = open_root(settings.roots["quarantine"])
-        self.sandbox = Sandbox()
+        self.sandbox = Sandbox(settings.workers.memory_limit)
         self._lease: Lease | None = None
         self._rules_version = _version_of(settings)
         self._rules = _load_rules(settings)

@@ -9,6 +9,7 @@ from rainshed.catalog.extracts.boxes import Edges, cut_to_box
 from rainshed.decoders.grib.encoding import fill
 from rainshed.decoders.grib.grids import layout_of
 from rainshed.decoders.grib.handle import EccodesError, Handle
+from rainshed.decoders.grib.isolation import call_isolated
 from rainshed.decoders.grib.messages import Message
 from rainshed.decoders.grib.values import check_sizes, read_values
 from rainshed.errors import BadInputError, NotFoundError, SettingsError
@@ -19,7 +20,14 @@ _WESTWARD, _NORTHWARD = 0x80, 0x40
 
 
 def cropped(message: Message, edges: Edges) -> bytes:
-    """Raises SettingsError if the box cannot apply to it."""
+    """Crop a field in another process. Raises SettingsError if the box cannot apply to it."""
+    try:
+        return call_isolated(_cropped, message, edges)
+    except BadInputError as error:
+        raise BadInputError(f"{message.label} cannot be cropped: it {error}") from None
+
+
+def _cropped(message: Message, edges: Edges) -> bytes:
     try:
         with Handle(message) as handle:
             check_sizes(handle)
@@ -50,5 +58,5 @@ def cropped(message: Message, edges: Edges) -> bytes:
             return bytes(eccodes.codes_get_message(handle.id))
     except NotFoundError as error:
         raise SettingsError(str(error).partition(" For a place")[0]) from None
-    except (EccodesError, UnicodeError, BadInputError) as error:
-        raise BadInputError(f"{message.label} cannot be cropped ({error})") from None
+    except (EccodesError, UnicodeError) as error:
+        raise BadInputError(f"cannot be decoded (ecCodes: {error})") from None

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from rainshed.decoders.grib.messages import Message, holds_grib, read_messages
 from rainshed.errors import BadInputError
 from rainshed.feeds import remote
-from rainshed.feeds.pulls.identities import Identity
+from rainshed.feeds.pulls.identities import identify
 from rainshed.feeds.pulls.mirrors import Mirrors, UnsoundError, url_at
 from rainshed.feeds.pulls.plans import Plan, Wanted
 from rainshed.rules.pulls.indexes import (
@@ -103,7 +103,7 @@ class Fetch:
     def by_reading_all(self) -> Iterator[Message]:
         """For want of a good index. The file must still have all that the index promises."""
         self.whole(needs_index=False)
-        found = [Identity(message, self._ending) for message in self.messages()]
+        found = [identify(message, self._ending) for message in self.messages()]
         records = [replace(each.record, start=number) for number, each in enumerate(found)]
         chosen, self.unmatched = self._plan.choice.among(records)
         for promised in self._plan.choice.among(self._index_if_any())[0]:
@@ -141,7 +141,7 @@ class Fetch:
         fields = list(_sound(io.BytesIO(self._spool.read(length))))
         for record in listed:
             message = fields[min(record.position, len(fields) - 1)]
-            if not (identity := Identity(message, self._ending)).is_of(record):
+            if not (identity := identify(message, self._ending)).is_of(record):
                 raise StaleIndexError(f"it has {identity.record} where its index lists {record}")
             self._check_time(identity.record)
             yield message

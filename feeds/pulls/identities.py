@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from rainshed.decoders.grib.handle import EccodesError, Handle
+from rainshed.decoders.grib.isolation import call_isolated
 from rainshed.decoders.grib.levels import level_of
 from rainshed.decoders.grib.messages import Message
 from rainshed.decoders.grib.times import period_of
@@ -22,6 +23,14 @@ _NCEP_LEVELS = {
     "heightAboveGround": "{} m above ground",
 }
 _TOLD_LEVEL = re.compile("|".join(form.format(r"[\d.]+") for form in _NCEP_LEVELS.values()))
+
+
+def identify(message: Message, ending: str) -> "Identity":
+    """Read a message's header in another process. `ending` is that of the index's name."""
+    try:
+        return call_isolated(Identity, message, ending)
+    except BadInputError as error:
+        raise UnsoundError(f"{message.label} {error}") from None
 
 
 class Identity:

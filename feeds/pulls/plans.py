@@ -39,6 +39,8 @@ class Wanted(NamedTuple):
     versions: Mapping[str, str]
     run: datetime | None = None
     step: int | None = None
+    # The day or month that it was pulled for, as text.
+    period: str = ""
 
 
 class Plan:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import chain, islice
 from typing import BinaryIO, Literal
 
@@ -77,7 +77,8 @@ class Taker:
         with Lock.PULL.held(self._connection, lock_number(f"{self._plan.memory} {moment}")):
             known = {} if again else self._known(files)
             yield from known.values()
-            files = [file for file in files if file.path not in known]
+            period = _period_text(self._plan, moment)
+            files = [file._replace(period=period) for file in files if file.path not in known]
             if not self._plan.is_of_runs:
                 unsteady = growing(self._plan, self.mirrors, moment, files)
                 for file in (file for file in files if file.path in unsteady):
@@ -196,7 +197,15 @@ class Taker:
             folder, _, name = file.path.rpartition("/")
             content = self._room.guarding(chain([first], blocks))
             origin = remote.without_secrets(fetch.url)
-            product = keep(self._raw, content, name, origin, feed=plan.layout.feed, folder=folder)
+            product = keep(
+                self._raw,
+                content,
+                name,
+                origin,
+                feed=plan.layout.feed,
+                folder=folder,
+                filed_under=file.period,
+            )
         size = product.size if product else 0
         return Result(file, "taken", None, fetch.unmatched, False, mirror, product, size=size)
 
@@ -217,6 +226,13 @@ class Taker:
                 return self.mirrors.in_turn(file.versions, look)[1]
         except LackingError as error:
             return Result(file, "lacking", str(error), is_absent=error.is_absent)
+
+
+def _period_text(plan: Plan, moment: datetime) -> str:
+    """Return the day or the month of a run or dated folder, which can date a bulletin in it."""
+    if not plan.period or plan.period > timedelta(days=31):
+        return ""
+    return f"{moment:%Y-%m-%d}" if plan.period <= timedelta(days=1) else f"{moment:%Y-%m}"
 
 
 def _mark(mirror: str) -> int:

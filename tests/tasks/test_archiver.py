@@ -24,7 +24,7 @@ VALUES = np.random.default_rng(1).uniform(250, 300, (4, 8))
 @pytest.fixture
 def archiver(site, monkeypatch):
     site.sandbox.start()
-    monkeypatch.setattr(site_module, "Sandbox", lambda: site.sandbox)
+    monkeypatch.setattr(site_module, "Sandbox", lambda _: site.sandbox)
     monkeypatch.setattr(site.sandbox, "stop", lambda: None)
     with Archiver(site.home, dataset="model") as archiver:
         yield archiver
