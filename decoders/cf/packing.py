@@ -22,7 +22,7 @@ TRANSFORMS = ("scale_factor", "add_offset", "_Unsigned")
 
 @dataclass(frozen=True, slots=True)
 class Packing:
-    """`dtype` is the stored type, made unsigned if `_Unsigned` says so.
+    """`dtype` is the stored type, made unsigned if `_Unsigned` or the valid range says so.
 
     `numbers` holds each attribute that is in force; `ignored` names those that cannot be.
     """
@@ -35,7 +35,7 @@ class Packing:
     def of(cls, variable: xr.Variable) -> Self:
         """The packing of a variable of real numbers."""
         attributes, stored = variable.attrs, variable.dtype.newbyteorder("=")
-        is_unsigned = stored.kind == "i" and str(attributes.get("_Unsigned")).lower() == "true"
+        is_unsigned = stored.kind == "i" and _is_unsigned(variable)
         dtype = np.dtype(f"u{stored.itemsize}") if is_unsigned else stored
         is_packed = stored.kind in "iu" and not attributes.keys().isdisjoint(TRANSFORMS[:2])
 
@@ -48,6 +48,10 @@ class Packing:
                 ignored.append(name)
             else:
                 numbers[name] = usable
+        # netCDF4 masks every value by a range that is backwards.
+        lowest, highest = _limits(numbers)
+        if lowest is not None and highest is not None and lowest > highest:
+            ignored += [name for name in RANGES if numbers.pop(name, None) is not None]
         if DEFAULT_FILL in variable.encoding and "_FillValue" not in numbers and not is_unsigned:
             numbers[DEFAULT_FILL] = np.array([variable.encoding[DEFAULT_FILL]], dtype)
         return cls(dtype, numbers, tuple(ignored))
@@ -71,10 +75,11 @@ class Packing:
         missing = np.isnan(values) if self.dtype.kind == "f" else np.zeros(values.shape, bool)
         for fill in {x for name in (*FILLS, DEFAULT_FILL) for x in self.numbers.get(name, ())}:
             missing |= values == fill
-        if (lowest := self.numbers.get("valid_range", self.numbers.get("valid_min"))) is not None:
-            missing |= values < lowest[0]
-        if (highest := self.numbers.get("valid_range", self.numbers.get("valid_max"))) is not None:
-            missing |= values > highest[-1]
+        lowest, highest = _limits(self.numbers)
+        if lowest is not None:
+            missing |= values < lowest
+        if highest is not None:
+            missing |= values > highest
         return np.asarray(missing)
 
     def scaled(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -109,6 +114,48 @@ def is_real(variable: xr.Variable) -> bool:
 def was_unpacked(variable: xr.Variable) -> bool:
     """Whether xarray has unpacked it, which leaves a valid range behind in the packed units."""
     return not variable.encoding.keys().isdisjoint(TRANSFORMS)
+
+
+def _limits(numbers: Mapping[str, NDArray[Any]]) -> tuple[Any, Any]:
+    """Return the lowest and the highest valid value, each of which may be None."""
+    lowest, highest = (numbers.get("valid_range", numbers.get(name)) for name in RANGES[1:])
+    return None if lowest is None else lowest[0], None if highest is None else highest[-1]
+
+
+def _is_unsigned(variable: xr.Variable) -> bool:
+    """Tell whether a signed type holds unsigned numbers, for which netCDF-3 has no types.
+
+    netCDF4 goes by `_Unsigned` alone. The netCDF User's Guide ("Attribute Conventions") also lets
+    the valid range say so, as in `valid_range = 0, 255`, and before that it had `signedness`.
+    """
+    attributes = variable.attrs
+    if "_Unsigned" in attributes:
+        return str(attributes["_Unsigned"]).lower() == "true"
+    if str(attributes.get("signedness")).lower() == "unsigned":
+        return True
+    numbers = {
+        name: values
+        for name in (*RANGES, *TRANSFORMS[:2])
+        if name in attributes and (values := _as_numbers(attributes[name])).size
+    }
+    lowest, highest = _limits(numbers)
+    lowest = 0.0 if lowest is None else float(lowest)
+    if highest is None or lowest < 0 or was_unpacked(variable):
+        return False
+    if highest < 0:
+        # A maximum near the top of the unsigned type, written in the signed one: 0b, -2b.
+        is_signed_integer = highest.dtype.kind == "i" and highest >= -128
+        return bool(is_signed_integer and not numbers.keys().isdisjoint(RANGES[:2]))
+    signed_top = np.iinfo(variable.dtype).max
+    if not signed_top < float(highest) <= 2 * signed_top + 1:
+        return False
+    if numbers.keys().isdisjoint(TRANSFORMS):
+        return True
+    # Some writers give a packed variable's range in unpacked units, which says nothing of its sign.
+    offset = float(numbers.get("add_offset", [0])[0])
+    is_around_offset = abs((lowest + float(highest)) / 2 - offset) < (float(highest) - lowest) / 20
+    may_be_packed = highest.dtype.kind != "f" and (variable.dtype.itemsize == 1 or lowest <= 1)
+    return bool(may_be_packed and not is_around_offset)
 
 
 def _as_numbers(attribute: Any) -> NDArray[Any]:

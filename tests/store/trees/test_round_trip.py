@@ -31,6 +31,11 @@ def packed_variables(draw):
     attributes = draw(st.fixed_dictionaries({}, optional=optional))
     if "_Unsigned" in attributes:  # Without one, netCDF4 fails on making its masked array.
         attributes.setdefault("_FillValue", dtype.type(-1))
+    if {"valid_min", "valid_max"} <= attributes.keys():
+        # By a backwards range, netCDF4 masks everything and Rainshed nothing.
+        limits = np.array([attributes["valid_min"], attributes["valid_max"]])
+        compared = limits.view(f"u{dtype.itemsize}") if "_Unsigned" in attributes else limits
+        attributes["valid_min"], attributes["valid_max"] = limits[compared.argsort()]
     never_written = st.just(netCDF4.default_fillvals[dtype.str[1:]])
     return np.array(draw(st.lists(numbers | never_written, min_size=1)), dtype), attributes
 
