@@ -100,10 +100,23 @@ def label_conditions(search: Search, where: Conditions) -> Conditions:
 
 
 def time_conditions(search: Search, table: str, where: Conditions) -> Conditions:
+    """Add that the span of a row of `files` or `entries` overlaps that of the search.
+
+    Cells that abut share no instant. A span lacks its end unless a time value lies there, as an
+    accumulation's does; it then lacks its start instead, unless a time value lies there too.
+    """
+    file_id = "entries.file_id" if table == "entries" else "files.id"
+    # Only the few files that just touch the search are looked up.
+    own = f"SELECT FROM files AS own WHERE own.id = {file_id}"
     if search.start:
-        where.add(f"{table}.end_time >= {where.value(search.start)}")
+        start = where.value(search.start)
+        where.add(f"{table}.end_time >= {start}")
+        where.add(f"{table}.end_time > {start} OR EXISTS ({own} AND last_time IS NULL OFFSET 0)")
     if search.end:
-        where.add(f"{table}.start_time <= {where.value(search.end)}")
+        end = where.value(search.end)
+        where.add(f"{table}.start_time <= {end}")
+        has_start = "(first_time IS NULL OR last_time IS NOT NULL)"
+        where.add(f"{table}.start_time < {end} OR EXISTS ({own} AND {has_start} OFFSET 0)")
     return where
 
 

@@ -165,14 +165,15 @@ def kind_and_time(
     """
     version_time = one(connection.execute(query))["formula"]
     attributes = {storable(key): storable(str(text)) for key, text in metadata.attributes.items()}
+    times = [metadata.start, metadata.end, metadata.first_time, metadata.last_time, now]
     row = one(
         connection.execute(
             f"""
             SELECT {_KIND_OF_WHOLE} AS kind, {version_time} AS time
-            FROM (VALUES (%s::text, %s::jsonb, %s::timestamptz, %s::timestamptz, %s::timestamptz))
-                AS files (kind, attributes, start_time, end_time, finished)
+            FROM (VALUES (%s::text, %s::jsonb, {", ".join(["%s::timestamptz"] * len(times))}))
+                AS files (kind, attributes, start_time, end_time, first_time, last_time, finished)
             """,
-            [decoder, Jsonb(attributes), metadata.start, metadata.end, now],
+            [decoder, Jsonb(attributes), *times],
         )
     )
     return row["kind"], row["time"]

@@ -1,8 +1,8 @@
 """What is known of a file without its arrays: small values that may pass between tasks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from rainshed.geography import Box, enclosing
 
@@ -31,13 +31,27 @@ class Statistics:
 
 @dataclass(frozen=True, slots=True)
 class Metadata:
-    """Level 2: one file. Times are UTC; `attributes` are the ACDD ones that it has."""
+    """Level 2: one file. Times are UTC; `attributes` are the ACDD ones that it has.
+
+    Bounds or attributes may make the span wider than the values of the time coordinate. Then
+    `first_time` and `last_time` are the first and last value. One at the span's edge is None.
+    """
 
     start: datetime | None = None
     end: datetime | None = None
     box: Box | None = None
     variables: tuple[Quantity, ...] = ()
     attributes: dict[str, str] = field(default_factory=dict)
+    first_time: datetime | None = None
+    last_time: datetime | None = None
+
+    def with_time_values(self, first: datetime | None, last: datetime | None) -> Self:
+        """Return a copy that records the first and the last value of the time coordinate."""
+        return replace(
+            self,
+            first_time=None if first == self.start else first,
+            last_time=None if last == self.end else last,
+        )
 
 
 class VariableHeader(NamedTuple):
@@ -56,10 +70,16 @@ class Header:
 
 def merged(first: Metadata, second: Metadata) -> Metadata:
     """Of two parts of one file. Where their attributes differ, the first's stand."""
-    return Metadata(
+    both = Metadata(
         min(filter(None, (first.start, second.start)), default=None),
         max(filter(None, (first.end, second.end)), default=None),
         enclosing(filter(None, (first.box, second.box))) if first.box else second.box,
         tuple(dict.fromkeys((*first.variables, *second.variables))),
         second.attributes | first.attributes,
+    )
+    if not (first.first_time or first.last_time or second.first_time or second.last_time):
+        return both
+    return both.with_time_values(
+        min(filter(None, (part.first_time or part.start for part in (first, second)))),
+        max(filter(None, (part.last_time or part.end for part in (first, second)))),
     )

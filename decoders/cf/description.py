@@ -1,18 +1,19 @@
 """Level-2 metadata: what the catalogue says of one file."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import xarray as xr
 
+from rainshed.decoders.cf.coverage import claim_of, reconciled
 from rainshed.decoders.cf.discovery import (
     HIGHLY_RECOMMENDED,
     claimed_box,
-    claimed_period,
     discovery_attributes,
 )
 from rainshed.decoders.cf.extent import box_of
-from rainshed.decoders.cf.period import period_of
+from rainshed.decoders.cf.period import Period, period_of
 from rainshed.decoders.cf.variables import as_text, named_by, own_variables, quantity
 from rainshed.findings import Finding
 from rainshed.geography import Box
@@ -29,8 +30,11 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
     attributes = discovery_attributes(tree.attrs) | tree.encoding.get("attributes", {})
     faults: list[str] = []
     # Read even where they are not needed, so that their faults are reported.
-    period, box = claimed_period(attributes, faults), claimed_box(attributes, faults)
-    period = tree.encoding.get("period") or period_of(tree, faults) or period
+    claim, box = claim_of(tree, faults), claimed_box(attributes, faults)
+    if given := tree.encoding.get("period"):
+        period: Period | None = Period(*given, *given)
+    else:
+        period = reconciled(period_of(tree, faults), claim, faults)
     box = tree.encoding["box"] if "box" in tree.encoding else box_of(tree, faults) or box
 
     if period is None:
@@ -46,8 +50,10 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
     if lacking := [name for name in HIGHLY_RECOMMENDED if name not in attributes]:
         faults.append(f"It lacks attributes that ACDD highly recommends: {', '.join(lacking)}.")
 
-    start, end = period or (None, None)
-    metadata = Metadata(start, end, box and Box(*box), tuple(_data_variables(tree)), attributes)
+    metadata = Metadata(None, None, box and Box(*box), tuple(_data_variables(tree)), attributes)
+    if period:
+        metadata = replace(metadata, start=period.start, end=period.end)
+        metadata = metadata.with_time_values(period.first, period.last)
     return metadata, [Finding("warn", "metadata", fault) for fault in dict.fromkeys(faults)]
 
 

@@ -1,8 +1,6 @@
-"""The global attributes of ACDD 1.3 and of METAMOD, and the time span and box that they claim."""
+"""The global attributes of ACDD 1.3 and of METAMOD, and the box that they claim."""
 
-import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rainshed.decoders.cf.variables import as_text
@@ -35,7 +33,6 @@ _SPELLINGS = {
     name.lower(): name for name in (*HIGHLY_RECOMMENDED, *_ACDD.split(), *_METAMOD.split())
 } | {"acknowledgment": "acknowledgement"}
 
-_PERIODS = (("time_coverage_start", "time_coverage_end"), ("start_date", "stop_date"))
 _BOXES = (
     ("geospatial_lon_min", "geospatial_lat_min", "geospatial_lon_max", "geospatial_lat_max"),
     (
@@ -45,7 +42,6 @@ _BOXES = (
         "northernmost_latitude",
     ),
 )
-_DATE_ALONE = re.compile(r"\d{4}-?\d\d-?\d\d")
 
 
 def discovery_attributes(attributes: Mapping[Any, Any]) -> dict[str, str]:
@@ -55,18 +51,6 @@ def discovery_attributes(attributes: Mapping[Any, Any]) -> dict[str, str]:
         for name, attribute in attributes.items()
         if (spelling := _SPELLINGS.get(str(name).lower())) and (value := as_text(attribute))
     }
-
-
-def claimed_period(
-    attributes: Mapping[str, str], faults: list[str]
-) -> tuple[datetime, datetime] | None:
-    for first, last in _PERIODS:
-        start, end = (_moment(attributes, name, name == last, faults) for name in (first, last))
-        if start and end and start > end:
-            faults.append(f"{first} is later than {last}.")
-        if moments := [moment for moment in (start, end) if moment]:
-            return min(moments), max(moments)
-    return None
 
 
 def claimed_box(attributes: Mapping[str, str], faults: list[str]) -> Box | None:
@@ -83,19 +67,3 @@ def claimed_box(attributes: Mapping[str, str], faults: list[str]) -> Box | None:
         given = ", ".join(f"{name}={attributes.get(name, '')[:30]!r}" for name in names)
         faults.append(f"These are not a box in degrees: {given}.")
     return None
-
-
-def _moment(
-    attributes: Mapping[str, str], name: str, is_end: bool, faults: list[str]
-) -> datetime | None:
-    if name not in attributes:
-        return None
-    written = attributes[name].upper().removesuffix("UTC").removesuffix("Z").strip()
-    try:
-        moment = datetime.fromisoformat(written)
-        if is_end and _DATE_ALONE.fullmatch(written):
-            moment += timedelta(days=1, seconds=-1)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        faults.append(f"{name} is {attributes[name][:60]!r}, which is not an ISO 8601 time.")
-        return None

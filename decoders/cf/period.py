@@ -1,8 +1,9 @@
-"""The time span of a tree, from its time coordinates."""
+"""The time span of a tree, from its time coordinates and their bounds (CF sections 7.1 and 7.4)."""
 
 import calendar
-from datetime import MAXYEAR, MINYEAR, UTC, datetime
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 import cftime
 import numpy as np
@@ -10,43 +11,60 @@ import pandas as pd
 import xarray as xr
 
 from rainshed.decoders.cf.blocks import blocks
-from rainshed.decoders.cf.clock import Clock, holds_dates
-from rainshed.decoders.cf.packing import Packing
-from rainshed.decoders.cf.variables import own_variables, text, time_coordinates
+from rainshed.decoders.cf.clock import Clock, counts_time, holds_dates
+from rainshed.decoders.cf.packing import Packing, is_real
+from rainshed.decoders.cf.variables import Variables, own_variables, text, time_coordinates
+
+_ROUNDING = timedelta(seconds=1)
 
 
-def period_of(tree: xr.DataTree, faults: list[str]) -> tuple[datetime, datetime] | None:
-    """From the first usable time coordinate of each group. Adds to `faults`."""
-    moments: list[datetime] = []
-    for node in tree.subtree:
-        for name, variable in time_coordinates(own_variables(node)):
-            try:
-                extremes = [real_date(date) for date in _extremes(variable)]
-            except ValueError as error:
-                faults.append(f"The time span cannot be taken from {name!r}: {error}.")
-                continue
-            if extremes:
-                moments += extremes
-                break
-    return (min(moments), max(moments)) if moments else None
+@dataclass(frozen=True, slots=True)
+class Period:
+    """The span from `start` to `end`, which `count` time values from `first` to `last` cover."""
+
+    start: datetime
+    end: datetime
+    first: datetime
+    last: datetime
+    count: int = 1
+    has_bounds: bool = False
 
 
-def _extremes(variable: xr.Variable) -> list[Any]:
-    """The first and last date of each block."""
-    packing = None if holds_dates(variable) else Packing.of(variable)
-    extremes = []
-    for block in blocks(variable):
-        values = variable[block].values
-        if packing:
-            values = packing.exact(values[~packing.missing(values) & np.isfinite(values)])
-        else:
-            values = values[pd.notna(values)]
-        if values.size:
-            extremes += [values.min(), values.max()]
-    if packing is None:
-        return extremes
-    clock = Clock.parse(text(variable, "units"), text(variable, "calendar"))
-    return list(clock.cftimes(np.array(extremes)))
+class _Extremes(NamedTuple):
+    """A variable's earliest and latest time, the index of each, and how many times it has."""
+
+    dates: tuple[datetime, datetime]
+    indexes: tuple[tuple[int, ...], tuple[int, ...]]
+    known: int
+
+
+def period_of(tree: xr.DataTree, faults: list[str]) -> Period | None:
+    """Return the period of the first usable time coordinate of each group. Adds to `faults`."""
+    periods = [p for node in tree.subtree if (p := _of_group(own_variables(node), faults))]
+    if not periods:
+        return None
+    return Period(
+        min(each.start for each in periods),
+        max(each.end for each in periods),
+        min(each.first for each in periods),
+        max(each.last for each in periods),
+        max(len({each.first for each in periods}), *(each.count for each in periods)),
+        any(each.has_bounds for each in periods),
+    )
+
+
+def bounds_name(name: str, variables: Variables) -> str | None:
+    """Return the name of the variable that holds a time coordinate's bounds, if there is one."""
+    time = variables[name]
+    named = [text(time, attribute).rpartition("/")[2] for attribute in ("bounds", "climatology")]
+    # Some tools drop the attribute and keep the variable.
+    for candidate in (*named, f"{name}_bnds", f"{name}_bounds"):
+        bounds = variables.get(candidate)
+        if bounds is None or not (is_real(bounds) or holds_dates(bounds)):
+            continue
+        if bounds.size == 2 * time.size:
+            return candidate
+    return None
 
 
 def real_date(date: np.datetime64 | cftime.datetime) -> datetime:
@@ -59,3 +77,71 @@ def real_date(date: np.datetime64 | cftime.datetime) -> datetime:
         return datetime(moment.year, moment.month, last_day, 23, 59, 59, tzinfo=UTC)
     clock_time = (moment.hour, moment.minute, moment.second, moment.microsecond)
     return datetime(moment.year, moment.month, moment.day, *clock_time, tzinfo=UTC)
+
+
+def _of_group(variables: Variables, faults: list[str]) -> Period | None:
+    for name, time in time_coordinates(variables):
+        cells = None
+        if bounds := bounds_name(name, variables):
+            try:
+                cells = _span_of_bounds(time, variables[bounds])
+            except ValueError as error:
+                faults.append(f"The time span ignores the bounds in {bounds!r}: {error}.")
+        # A climatology's times are only labels, and often lie in the year 0 or 1.
+        if cells and text(time, "climatology"):
+            return Period(*cells, *cells, has_bounds=True)
+        try:
+            extremes = _extremes(time, time)
+        except ValueError as error:
+            faults.append(f"The time span cannot be taken from {name!r}: {error}.")
+            continue
+        if extremes is None:
+            continue
+        period = Period(*extremes.dates, *extremes.dates, extremes.known)
+        if cells is None:
+            return period
+        start, end = min(cells[0], period.first), max(cells[1], period.last)
+        return replace(period, start=start, end=end, has_bounds=True)
+    return None
+
+
+def _span_of_bounds(time: xr.Variable, bounds: xr.Variable) -> tuple[datetime, datetime] | None:
+    """Raise ValueError if they are not those of this time, as when only its units were changed."""
+    extremes = _extremes(bounds, time)
+    if extremes is None or text(time, "climatology"):
+        return extremes and extremes.dates
+    for index in extremes.indexes:
+        place = {d: i for d, i in zip(bounds.dims, index, strict=True) if d in time.dims}
+        cell, point = _extremes(bounds.isel(place), time), _extremes(time.isel(place), time)
+        if cell and point:
+            (start, end), (first, last) = cell.dates, point.dates
+            if max(start - last, first - end) > end - start + _ROUNDING:
+                raise ValueError(
+                    f"the time {first:%Y-%m-%d %H:%M} lies far outside its bounds, which begin at "
+                    f"{start:%Y-%m-%d %H:%M}. Check their values and units"
+                )
+    return extremes.dates
+
+
+def _extremes(variable: xr.Variable, time: xr.Variable) -> _Extremes | None:
+    """Return None if all are missing. `time` gives the units and calendar that bounds may lack."""
+    packing = None if holds_dates(variable) else Packing.of(variable)
+    found: list[tuple[Any, tuple[int, ...]]] = []
+    count = 0
+    for block in blocks(variable):
+        stored = variable[block].values
+        known = ~packing.missing(stored) & np.isfinite(stored) if packing else pd.notna(stored)
+        values = packing.exact(stored[known]) if packing else stored[known]
+        count += values.size
+        for place in (values.argmin(), values.argmax()) if values.size else ():
+            inside = np.unravel_index(np.flatnonzero(known)[place], stored.shape)
+            index = tuple(int(edge.start + i) for edge, i in zip(block, inside, strict=True))
+            found.append((values[place], index))
+    if not found:
+        return None
+    (first, first_index), (last, last_index) = min(found), max(found)
+    if packing:
+        units = text(variable if counts_time(text(variable, "units")) else time, "units")
+        clock = Clock.parse(units, text(variable, "calendar") or text(time, "calendar"))
+        first, last = clock.cftimes(np.array([first, last]))
+    return _Extremes((real_date(first), real_date(last)), (first_index, last_index), count)

@@ -94,8 +94,9 @@ def test_the_description_is_the_manifests(entry, stored):
     assert {name: metadata.attributes[name] for name in claimed} == claimed
 
     period = expected["time"] or {end: claimed[f"time_coverage_{end}"] for end in ("start", "end")}
-    for end in ("start", "end"):
-        assert abs(getattr(metadata, end) - datetime.fromisoformat(period[end])) < timedelta(0, 1)
+    values = metadata.first_time or metadata.start, metadata.last_time or metadata.end
+    for end, found in zip(("start", "end"), values, strict=True):
+        assert abs(found - datetime.fromisoformat(period[end])) < timedelta(0, 1)
 
     if expected["lat"] and expected["lat"]["min"] is not None:
         latitudes = [expected["lat"]["min"], expected["lat"]["max"]]
@@ -105,6 +106,25 @@ def test_the_description_is_the_manifests(entry, stored):
             assert any(
                 (longitude - west + 1e-4) % 360 <= east - west + 2e-4 for west, east in spans
             )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "start", "end"),
+    [
+        # As their names say.
+        ("nemo*", "2015-01-01", "2015-02-01"),
+        ("tas_Amon_HadGEM2*200512*", "2005-12-01", "2030-12-01"),
+        ("OR_ABI*", "2021-05-18 17:00:53.8", "2021-05-18 17:00:59.5"),
+        ("OR_GLM*G16*", "2020-12-31 23:59:40", "2021-01-01 00:00:00.4"),
+        ("seaice*", "2021-12-31", "2021-12-31 23:59:59"),
+    ],
+)
+def test_the_span_includes_bounds_and_coverage(pattern, start, end, stored):
+    metadata = stored(*matching(pattern)).metadata
+    for found, expected in ((metadata.start, start), (metadata.end, end)):
+        assert abs(found.replace(tzinfo=None) - datetime.fromisoformat(expected)) < timedelta(
+            0, 0.1
+        )
 
 
 @pytest.mark.parametrize("pattern", ["OR_ABI*", "*Cloud_Top_Height*"])
