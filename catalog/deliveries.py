@@ -14,9 +14,15 @@ _PRODUCT_OF_FILE = "(SELECT product_id FROM files WHERE id = %(file)s)"
 
 
 def record_lineage(
-    connection: Connection, filter: str, taken: Sequence[int], made: Sequence[int]
+    connection: Connection,
+    filter: str,
+    taken: Sequence[int],
+    made: Sequence[int],
+    *,
+    is_unpacking: bool = False,
 ) -> None:
-    connection.execute("INSERT INTO lineage VALUES (%s, %s, %s)", [filter, taken, made])
+    query = "INSERT INTO lineage (filter, taken, made, is_unpacking) VALUES (%s, %s, %s, %s)"
+    connection.execute(query, [filter, taken, made, is_unpacking])
 
 
 def actions_on(connection: Connection, file_id: int) -> list[Row]:

@@ -42,12 +42,15 @@ class Fired(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Task:
+    """`earlier` are products that a collection's first job brings along from earlier ones."""
+
     id: int
     lane: str
     action: Action
     arrived: Arrived
     strikes: int
     mark: int | None
+    earlier: Sequence[Arrived] = ()
 
 
 class Fault(NamedTuple):

@@ -54,6 +54,25 @@ def unrouted(connection: Connection) -> Iterator[list[Unrouted] | None]:
         connection.execute(query, [rows[-1]["product_id"]])
 
 
+def arrived(connection: Connection, product_id: int) -> Arrived:
+    query = f"SELECT id AS product_id, {PRODUCT_COLUMNS} FROM products WHERE id = %s"
+    return Arrived.of(one(connection.execute(query, [product_id])))
+
+
+def filters_fired_for(connection: Connection, product_id: int) -> list[str]:
+    """Return the names of the filters that the table has run on a product, or is to run."""
+    rows = connection.execute(
+        """
+        SELECT action ->> 'name' AS name FROM (
+            SELECT action FROM jobs WHERE product_id = %(id)s
+            UNION ALL SELECT action FROM deliveries WHERE product_id = %(id)s
+        ) AS fired WHERE action ->> 'kind' = 'filter'
+        """,
+        {"id": product_id},
+    )
+    return [row["name"] for row in rows]
+
+
 def start_ingest(connection: Connection, ways: Mapping[int, Sequence[Ingest]]) -> None:
     """Give each file's product to the workers, as one more file for each way after the first."""
     if not ways:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Database, Row, one
+from rainshed.catalog.deliveries import record_lineage
 from rainshed.catalog.files import FILES_QUERY, announce
 from rainshed.catalog.products import enqueue
 from rainshed.complaints import Complaint
 from rainshed.names import storable
 from rainshed.product import LONGEST_NAME, Product
+from rainshed.rules.routing.table import UNPACK
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,13 @@ class Member:
         return [Complaint.saying("packaging", "quarantine", self.refusal)] if self.refusal else []
 
 
+class Archive(NamedTuple):
+    """An archive of an upload, and its members. Some of those may be archives themselves."""
+
+    product: Product
+    members: Sequence[Product]
+
+
 class Review(NamedTuple):
     """A file's faults, and its attributes that must agree within a batch."""
 
@@ -40,6 +49,7 @@ class Review(NamedTuple):
 def add_upload(
     connection: Connection,
     members: Sequence[Member],
+    archives: Sequence[Archive],
     notes: Sequence[Row],
     *,
     name: str,
@@ -52,6 +62,7 @@ def add_upload(
     for member in members:
         alike[member.dataset, not member.refusal].append(member)
     refused: dict[int, Member] = {}
+    ids: dict[str, int] = {}
     with connection.transaction():
         added = connection.execute(
             "INSERT INTO uploads (name, sender, token, key, notes) VALUES (%s, %s, %s, %s, %s)"
@@ -68,11 +79,28 @@ def add_upload(
                 "INSERT INTO upload_products SELECT unnest(%s::bigint[]), %s, unnest(%s::text[])",
                 [[each.product_id for each in logged], upload_id, [m.packed_in for m in group]],
             )
+            ids |= {m.product.raw_key: e.product_id for e, m in zip(logged, group, strict=True)}
             if not is_sound:
                 refused |= {each.file_id: m for each, m in zip(logged, group, strict=True)}
+        _add_archives(connection, archives, ids)
         if refused:
             _refuse(connection, refused, roots)
     return upload_id, refused
+
+
+def _add_archives(connection: Connection, archives: Sequence[Archive], ids: dict[str, int]) -> None:
+    """Queue archives, inner ones first. `ids` has those of their members by their raw keys.
+
+    They follow their members in the log, so that a downstream site has those before it unpacks.
+    """
+    for archive in archives:
+        member_ids = [ids[member.raw_key] for member in archive.members]
+        query = "SELECT DISTINCT given_dataset FROM files WHERE product_id = ANY(%s)"
+        dataset, *others = (row["given_dataset"] for row in connection.execute(query, [member_ids]))
+        shared = None if others else dataset
+        (logged,) = enqueue(connection, [archive.product], shared, handed_in=True)
+        ids[archive.product.raw_key] = logged.product_id
+        record_lineage(connection, UNPACK, [logged.product_id], member_ids, is_unpacking=True)
 
 
 def _refuse(

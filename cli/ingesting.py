@@ -37,7 +37,8 @@ def ingest(
     received: Annotated[
         str | None,
         typer.Option(
-            help="When they first arrived, in UTC. It gives bulletins their month and year."
+            help="Their date, in UTC. It gives bulletins their month and year, whatever their "
+            "content or names say."
         ),
     ] = None,
     feed: Annotated[str | None, typer.Option(help="Their feed type, for the routes.")] = None,
@@ -62,6 +63,7 @@ def retry(
 ) -> None:
     """Try quarantined files and failed actions again, or any files that you name."""
     from rainshed.catalog.index import Search
+    from rainshed.catalog.members import quarantined_members
     from rainshed.catalog.queue import requeue
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.cli.asking import files_called
@@ -82,12 +84,13 @@ def retry(
             rows += [row for row in found if row["status"] == Status.QUARANTINED] or (
                 [] if again else [row for row in found if row["current_items"]] or found[-1:]
             )
+        members = quarantined_members(database.connection(), [row["id"] for row in rows])
         for row in [
             row for row in rows if not (row["raw"] or row["quarantined"] or row["indexed"])
         ]:
             err.print(shown(f"{row['name']} has been scoured, so it cannot be tried again."))
             rows.remove(row)
-        if not (file_ids := sorted({row["id"] for row in rows})) and not actions:
+        if not (file_ids := sorted({*members, *(row["id"] for row in rows)})) and not actions:
             err.print("There is nothing to try again.")
             return
         if actions:
@@ -249,7 +252,7 @@ def follow(errand: "Errand", progress: Progress, file_ids: list[int], json: bool
     statuses = Counter[str]()
     for row in errand.outcomes(file_ids, on_wait):
         statuses[row["status"]] += 1
-        progress.advance(bar)
+        progress.update(bar, advance=1, total=max(len(file_ids), statuses.total()))
         if json:
             print_json(row)
             continue

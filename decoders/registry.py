@@ -1,6 +1,7 @@
 """Choosing a decoder by a file's content."""
 
 import logging
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -62,6 +63,18 @@ def decoder_called(name: str) -> Decoder:
     raise BadInputError(
         "; ".join([f"no decoder is called {name}", *faults, f"name one of {known}"])
     )
+
+
+def is_for_a_plugin(head: bytes, named: str | None) -> bool:
+    """Tell whether another package's decoder is named for this file, or recognises it."""
+    plugins = [decoder for decoder in installed()[0] if decoder not in BUILT_IN]
+    if named or not plugins:
+        return any(decoder.name.lower() == named for decoder in plugins)
+    for decoder in plugins:
+        with suppress(Exception, SystemExit):  # `decoder_for` reports it.
+            if decoder.recognises(head):
+                return True
+    return False
 
 
 def decoder_for(path: Path, heading: Heading | None = None) -> Decoder:

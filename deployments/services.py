@@ -9,7 +9,8 @@ from typing import Any
 from rainshed.catalog import health
 from rainshed.catalog.brokers import message_counts
 from rainshed.catalog.database import OUTAGES, Database, Row
-from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.catalog.files import located
+from rainshed.catalog.following import Following
 from rainshed.catalog.hosts import require_welcome
 from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.silence import pulses
@@ -23,6 +24,7 @@ from rainshed.settings import Settings
 from rainshed.store.space import Room
 
 _LAST_RECORDS_SECONDS = 2
+_REPLACING_SECONDS = 20
 
 _log = logging.getLogger(__name__)
 
@@ -114,26 +116,24 @@ class Errand:
     def outcomes(self, file_ids: Sequence[int], on_wait: Callable[[bool], None]) -> Iterator[Row]:
         """Each file's row once it is done, or once a fault of the site has outlasted our patience.
 
+        An archive is followed by its members, and a radar chunk by its volume.
         `on_wait` is told, now and then, whether any worker is at work yet.
         """
-        remaining = set(file_ids)
-        while remaining:
+        following = Following(self._database, file_ids)
+        while following.remaining:
             self.tend()
             on_wait(health.at_work(self._database, health.WORKER) > 0)
-            # Workers take the oldest first, so the rest cannot be far along.
-            oldest = sorted(remaining)[:2000]
-            lack, attempts = self._room.lack_for_work(), self._settings.workers.attempts
-            stuck = oldest if lack else health.stuck(self._database, oldest, attempts)
-            for row in self._database.rows(
-                f"{FILES_QUERY} WHERE files.id = ANY(%s)"
-                " AND (files.status <> 'waiting' OR files.id = ANY(%s)) ORDER BY files.id",
-                [oldest, stuck],
-            ):
-                remaining.remove(row["id"])
+            lack = self._room.lack_for_work()
+            stuck = following.oldest if lack else following.failing(self._settings.workers.attempts)
+            for row in following.finished(stuck):
                 if lack and row["status"] == "waiting":
                     row["reason"] = lack
                 yield located(row, self._settings.roots)
-            time.sleep(0.1 if remaining else 0)
+            time.sleep(0.1 if following.remaining else 0)
+        deadline = time.monotonic() + _REPLACING_SECONDS
+        while following.is_replacing() and time.monotonic() < deadline:
+            self.tend()
+            time.sleep(0.1)
 
     def see_out(self) -> None:
         """If the services are our own, let them finish what the files have set going."""

@@ -100,11 +100,17 @@ class FtpFolder:
 
     def _take(self, files: Files, name: str, take: Callable[..., int]) -> Iterator[int]:
         """All or none. They leave the folder only once they are durable and queued."""
-        # Oldest first, so that of two with one name the newer wins.
+        # Oldest first, so that of two versions of a file the newer wins.
         ordered = sorted(files, key=lambda file: files[file].st_mtime_ns)
         offers = [
-            Offer(f.name, str(f), partial(self._blocks, f, files[f]), self._below(f.parent))
-            for f in ordered
+            Offer(
+                file.name,
+                str(file),
+                partial(self._blocks, file, files[file]),
+                self._below(file.parent),
+                datetime.fromtimestamp(files[file].st_mtime, UTC),
+            )
+            for file in ordered
         ]
         try:
             for file in ordered:

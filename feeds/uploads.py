@@ -5,20 +5,32 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from rainshed.catalog.database import Database, Row
-from rainshed.catalog.uploads import Member, add_upload, note_quarantined, upload_of
+from rainshed.catalog.uploads import Archive, Member, add_upload, note_quarantined, upload_of
 from rainshed.complaints import Complaint
+from rainshed.decoders.contract import HEAD_BYTES
+from rainshed.decoders.unpacking import size_limit
 from rainshed.errors import BadInputError, LimitError
 from rainshed.feeds.cdl import compiled, is_cdl, netcdf_name
 from rainshed.feeds.offers import Offer
-from rainshed.filters.archives import files_in, is_packed
-from rainshed.filters.members import MOST_MEMBERS
+from rainshed.filters.archives import files_in, is_packed, needs_unpacking, plain_head_of
+from rainshed.filters.contract import Output
+from rainshed.filters.members import (
+    MOST_MEMBERS,
+    Allowance,
+    is_desktop_metadata,
+    member_origin,
+    require_depth,
+    sibling_origin,
+)
 from rainshed.names import checked_dataset, dataset_from_file_name, slug, storable
+from rainshed.product import Product
 from rainshed.settings import Settings
 from rainshed.store.raw import blocks_of, head_of, keep
 from rainshed.store.roots import Root, open_root
@@ -27,6 +39,14 @@ from rainshed.store.space import Room
 __all__ = ["Gathering", "named_dataset", "take_batch", "too_large", "upload_of"]
 
 _ABANDONED_SECONDS = 24 * 3600
+
+
+class _Nest(NamedTuple):
+    """How many archives enclose a file, and the upload's totals at the outermost one's limits."""
+
+    depth: int
+    most_bytes: int
+    most_files: int
 
 
 def take_batch(
@@ -67,6 +87,7 @@ class Gathering(ExitStack):
         super().__init__()
         self.members: list[Member] = []
         self.notes: list[Row] = []
+        self._archives: list[Archive] = []
         self.room = Room(settings)
         self._settings = settings
         self._most_bytes = most_bytes
@@ -92,7 +113,7 @@ class Gathering(ExitStack):
             self._root = open_root(self.folder / "raw")
 
     def add(self, offer: Offer) -> None:
-        self._take(offer, None)
+        self._take(offer, None, None)
 
     def refuse(self, offer: Offer, reason: str) -> None:
         """Keep a file as it is, for the quarantine."""
@@ -115,8 +136,8 @@ class Gathering(ExitStack):
             # A commit that seems to fail may have gone through, and must then find its bytes.
             self._is_queued = True
             upload_id, refused = add_upload(
-                connection, self.members, self.notes, name=name, sender=sender, token=token,
-                roots=roots,
+                connection, self.members, self._archives, self.notes, name=name, sender=sender,
+                token=token, roots=roots,
             )  # fmt: skip
         if refused:
             self._quarantine(database, refused)
@@ -132,58 +153,59 @@ class Gathering(ExitStack):
             with database.session() as connection:
                 note_quarantined(connection, keys)
 
-    def _take(self, offer: Offer, packed_in: str | None) -> None:
-        """An archive within an archive is not unpacked."""
+    def _take(self, offer: Offer, packed_in: str | None, nest: _Nest | None) -> Product:
+        """Keep a file, or what it is converted or unpacked to. Return what stands for the file."""
         rest = iter(offer.blocks())
         blocks = chain([head := head_of(rest)], rest)
-        if is_cdl(head):
-            convert = self._compile
-        elif is_packed(head) and not packed_in:
-            convert = self._unpack
-        else:
-            self._keep(offer, blocks, packed_in)
-            return
+        if not is_cdl(head) and not is_packed(head):
+            return self._keep(offer, blocks, packed_in)
         with self._spooled(blocks) as (path, folder):
-            count, noted = len(self.members), len(self.notes)
+            before = len(self.members), len(self._archives), len(self.notes)
             try:
-                convert(offer, path, folder, packed_in)
+                if is_cdl(head):
+                    made = compiled(path, folder, self.room.require)
+                    named = _renamed(offer, netcdf_name(offer.name), made)
+                    return self._keep(named, named.blocks(), packed_in or offer.name)
+                # In an archive, gzip and bzip2 are left to the decoders unless they hold another.
+                if nest and not needs_unpacking(plain_head_of(path, HEAD_BYTES)):
+                    return self._keep(offer, _blocks(path), packed_in)
+                return self._unpack(offer, path, packed_in, nest)
             except BadInputError as error:
-                self._forget_from(count)
-                del self.notes[noted:]
-                self._keep(offer, _blocks(path), packed_in, str(error))
+                self._forget_from(*before)
+                return self._keep(offer, _blocks(path), packed_in, str(error))
 
-    def _compile(self, offer: Offer, path: Path, folder: Path, packed_in: str | None) -> None:
-        made = compiled(path, folder, self.room.require)
-        named = replace(offer, name=netcdf_name(offer.name))
-        self._keep(named, _blocks(made), packed_in or offer.name)
-
-    def _unpack(self, offer: Offer, path: Path, folder: Path, packed_in: str | None) -> None:
+    def _unpack(
+        self, offer: Offer, path: Path, packed_in: str | None, outer: _Nest | None
+    ) -> Product:
         def progress() -> None:
             self.room.require()
-            self._require_within(max(each.stat().st_size for each in folder.iterdir()))
+            self._require_within(max(each.stat().st_size for each in path.parent.iterdir()))
 
-        paths: dict[str, str] = {}
-        for output in files_in(path, offer.name, folder, progress):
-            below, _, name = output.name.rpartition("/")
-            if name.startswith("._") or name == ".DS_Store":
+        nest = outer or _Nest(0, self._size + size_limit(path), len(self.members) + MOST_MEMBERS)
+        require_depth(nest.depth)
+        left = Allowance(nest.most_bytes - self._size, nest.most_files - len(self.members))
+        inner = nest._replace(depth=nest.depth + 1)
+        members: list[Product] = []
+        outputs = files_in(path, offer.name, path.parent, left if outer else Allowance(), progress)
+        for output in outputs:
+            if isinstance(output.content, Path):  # It was one compressed file.
+                plain = _renamed(offer, output.name, output.content)
+                return self._take(plain, packed_in or offer.name, inner)
+            if is_desktop_metadata(output.name):
                 self._note(offer.name, output.name)
-                continue
-            content = output.content
-            blocks = _blocks(content) if isinstance(content, Path) else content
-            assert not isinstance(blocks, bytes)
-            member = Offer(name, offer.origin, iter(blocks).__iter__, below or offer.folder)
-            self._take(member, offer.name)
-            if (name := self.members[-1].product.name) in paths:
-                raise BadInputError(
-                    f"its members {paths[name]!r} and {output.name!r} would both be {name!r}, as "
-                    "folders are left out; give each file a name of its own"
-                )
-            paths[name] = output.name
-        if not paths:
+            else:
+                members.append(self._take(_member_of(offer, output), offer.name, inner))
+                Allowance(nest.most_bytes, nest.most_files).require(self._size, len(self.members))
+        if not members:
             raise BadInputError("the archive holds no files of data; send it again")
+        self._archives.append(archive := Archive(self._written(offer, _blocks(path)), members))
+        return archive.product
 
     def _note(self, archive: str, member: str) -> None:
-        message = "it was left out, as macOS adds such files unasked; use COPYFILE_DISABLE=1 tar"
+        message = (
+            "it was left out, as macOS and Windows add such files unasked; "
+            "on macOS, use COPYFILE_DISABLE=1 tar"
+        )
         fault = Complaint.saying("packaging", "warn", message, value=member)
         self.notes.append({"file": storable(archive), **asdict(fault)})
 
@@ -202,18 +224,30 @@ class Gathering(ExitStack):
         blocks: Iterable[bytes],
         packed_in: str | None,
         refusal: str | None = None,
-    ) -> None:
+    ) -> Product:
         def counted() -> Iterator[bytes]:
             size = 0
-            for block in self.room.guarding(blocks):
+            for block in blocks:
                 self._require_within(size := size + len(block))
                 yield block
 
         if self._most_bytes is not None and len(self.members) >= MOST_MEMBERS:
             raise LimitError(f"An upload has at most {MOST_MEMBERS:,} files. Send it in parts.")
-        product = keep(self._root, counted(), offer.name, offer.origin, folder=offer.folder)
+        product = self._written(offer, counted())
         self._size += product.size
         self.members.append(Member(product, packed_in and storable(packed_in), refusal))
+        return product
+
+    def _written(self, offer: Offer, blocks: Iterable[bytes]) -> Product:
+        return keep(
+            self._root,
+            self.room.guarding(blocks),
+            offer.name,
+            offer.origin,
+            folder=offer.folder,
+            modified=offer.modified,
+            filed_under=offer.filed_under,
+        )
 
     def _require_within(self, further: int) -> None:
         if self._most_bytes is not None and self._size + further > self._most_bytes:
@@ -222,12 +256,15 @@ class Gathering(ExitStack):
     def _forget_unless_queued(self) -> None:
         if not self._is_queued:
             with suppress(OSError):  # `rainshed verify` finds what is left.
-                self._forget_from(0)
+                self._forget_from(0, 0, 0)
 
-    def _forget_from(self, count: int) -> None:
-        forgotten, self.members = self.members[count:], self.members[:count]
-        self._size -= sum(member.product.size for member in forgotten)
-        self._root.delete(*(member.product.raw_key for member in forgotten))
+    def _forget_from(self, members: int, archives: int, notes: int) -> None:
+        """Go back to when there were this many of each."""
+        forgotten = [member.product for member in self.members[members:]]
+        self._size -= sum(product.size for product in forgotten)
+        forgotten += [archive.product for archive in self._archives[archives:]]
+        del self.members[members:], self._archives[archives:], self.notes[notes:]
+        self._root.delete(*(product.raw_key for product in forgotten))
 
 
 def too_large(most_bytes: int) -> LimitError:
@@ -235,6 +272,25 @@ def too_large(most_bytes: int) -> LimitError:
         f"An upload is at most {most_bytes:,} bytes here, once unpacked. Send it in parts, or ask "
         "the operator to raise server.most_upload."
     )
+
+
+def _member_of(archive: Offer, output: Output) -> Offer:
+    assert not isinstance(output.content, bytes | Path)
+    folder, _, name = output.name.rpartition("/")
+    return Offer(
+        name,
+        member_origin(archive.origin, archive.folder, archive.name, output.name),
+        iter(output.content).__iter__,
+        folder,
+        output.modified or archive.modified,
+        f"{archive.filed_under}/{archive.name}".lstrip("/"),
+    )
+
+
+def _renamed(offer: Offer, name: str, content: Path) -> Offer:
+    """Return what a file was converted to, as if it had been sent in the file's place."""
+    origin = sibling_origin(offer.origin, offer.name, name)
+    return replace(offer, name=name, origin=origin, blocks=partial(_blocks, content))
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

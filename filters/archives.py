@@ -1,5 +1,6 @@
 """Unpacking archives, and making them."""
 
+import bz2
 import gzip
 import lzma
 import re
@@ -7,6 +8,7 @@ import shutil
 import stat
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
@@ -16,19 +18,62 @@ from rainshed.decoders.unpacking import is_compressed, require_size, size_limit,
 from rainshed.errors import BadInputError
 from rainshed.filters.content import blocks_of, scratch_folder, short_digest
 from rainshed.filters.contract import Input, Output, collector
-from rainshed.filters.members import is_tar, is_zip, tar_members, zip_members
+from rainshed.filters.members import (
+    MOST_MEMBERS,
+    Allowance,
+    Uncompressed,
+    is_desktop_metadata,
+    is_tar,
+    is_zip,
+    tar_members,
+    zip_members,
+)
 from rainshed.filters.sundew import split_extension
 from rainshed.names import slug, unused
+from rainshed.product import LARGEST_PRODUCT_BYTES
 
 _XZ = b"\xfd7zXZ\0"
 _COMPRESSION_SUFFIXES = re.compile(r"(?<=[^/])(?:\.gz|\.bz2|\.xz)+\Z", re.IGNORECASE)
 _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
 
 
-def unpack(product: Input) -> Iterator[Output]:
-    """Each file of a tar or zip archive, or the one file that gzip, bzip2 or xz holds."""
+def unpack(
+    product: Input, *, most_bytes: int = LARGEST_PRODUCT_BYTES, most_files: int = MOST_MEMBERS
+) -> Iterator[Output]:
+    """Each file of a tar or zip archive, or the one file that gzip, bzip2 or xz holds.
+
+    The options are for an archive within another, with which it shares the limits.
+    """
+    has_data = False
     with scratch_folder() as folder:
-        yield from files_in(product.path, product.name, folder)
+        allowance = Allowance(most_bytes, most_files)
+        for output in files_in(product.path, product.name, folder, allowance):
+            if not is_desktop_metadata(output.name):
+                has_data = True
+                yield output
+    if not has_data:
+        raise BadInputError("the archive holds no files of data; send it again")
+
+
+def needs_unpacking(plain_head: bytes) -> bool:
+    """Tell whether a file is tar, zip or xz, from its first bytes with gzip or bzip2 taken off."""
+    return plain_head.startswith(_XZ) or is_zip(plain_head) or is_tar(plain_head)
+
+
+def plain_head_of(path: Path, size: int) -> bytes:
+    """Return a file's first bytes with gzip or bzip2 taken off, or nothing if that is damaged."""
+    with path.open("rb") as file:
+        head = file.read(size)
+        if not is_compressed(head):
+            return head
+        file.seek(0)
+        try:
+            with (bz2.open if head.startswith(b"BZh") else gzip.open)(file) as plain:
+                return plain.read(size)
+        except (EOFError, OSError, zlib.error) as error:
+            if isinstance(error, OSError) and error.errno:  # The disk's fault, not the file's.
+                raise
+            return b""
 
 
 def is_packed(head: bytes) -> bool:
@@ -36,21 +81,31 @@ def is_packed(head: bytes) -> bool:
 
 
 def files_in(
-    packed: Path, name: str, folder: Path, progress: Callable[[], None] = lambda: None
+    packed: Path,
+    name: str,
+    folder: Path,
+    allowance: Allowance,
+    progress: Callable[[], None] = lambda: None,
 ) -> Iterator[Output]:
     """`progress` is called while an uncompressed copy grows in `folder`, and may raise."""
+
+    def on_growth() -> None:
+        progress()
+        if allowance.bytes < limit:
+            allowance.require(max(copy.stat().st_size for copy in folder.glob("plain*")))
+
     limit = size_limit(packed)
-    path = unpacked(packed, folder / "plain", progress)
+    path = unpacked(packed, folder / "plain", on_growth)
     if _head(path).startswith(_XZ):
-        path = _without_xz(path, folder / "plain", limit, progress)
+        path = _without_xz(path, folder / "plain", limit, on_growth)
     head = _head(path)
     if is_tar(head):
-        yield from tar_members(path, limit)
+        yield from tar_members(path, limit, allowance)
     elif is_zip(head):
-        yield from zip_members(path, limit)
+        yield from zip_members(path, limit, allowance)
     elif path != packed:
         proper, extension = split_extension(name)
-        yield Output(_COMPRESSION_SUFFIXES.sub("", proper) + extension, path)
+        yield Uncompressed(_COMPRESSION_SUFFIXES.sub("", proper) + extension, path)
     else:
         raise BadInputError("it is not tar, zip, gzip, bzip2 or xz; route only those here")
 

@@ -26,13 +26,15 @@ class Output:
     """A new product: bytes, a file, or blocks of bytes, which are read before the next is made.
 
     What stands before a "/" in `name` is its folder. Unless they are given, its identifier comes
-    from its heading or its name, and its feed type from the product that it was made of.
+    from its heading or its name, and its feed type and modification time (in UTC) from the
+    product that it was made of.
     """
 
     name: str
     content: bytes | Path | Iterable[bytes]
     identifier: str | None = None
     feed: str | None = None
+    modified: datetime | None = None
 
 
 # It takes an Input, then its options by keyword. It raises BadInputError if no try can succeed.

@@ -14,6 +14,7 @@ from rainshed.cancellation import WHY, is_cancelled
 from rainshed.catalog.placement import PlacedField
 from rainshed.catalog.queue import Job, Lease
 from rainshed.findings import Finding
+from rainshed.product import Status
 from rainshed.store.staging import Decoded
 from rainshed.tasks.site import Site
 
@@ -36,6 +37,8 @@ class Passage:
     duplicate_of: int | None = None
     # What went to other sites, in words.
     whereabouts: str | None = None
+    # The status and reason of a file that holds no data of its own, such as an archive.
+    outcome: tuple[Status, str] | None = None
 
     @property
     def refusals(self) -> list[Finding]:

@@ -1,8 +1,9 @@
 """The Prefect tasks of `ingest`. Outside a flow run, as in an outage, they run bare."""
 
 import logging
+import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from typing import ParamSpec, TypeVar
@@ -16,17 +17,20 @@ from prefect.logging import get_run_logger
 from rainshed.cancellation import WHY, is_cancelled
 from rainshed.catalog.database import Row
 from rainshed.catalog.files import FILES_QUERY, located
+from rainshed.catalog.following import Following
+from rainshed.catalog.queue import Job
 from rainshed.feeds.sources import Intake, Problem, find_offers
 from rainshed.product import Status
 from rainshed.tasks import steps
 from rainshed.tasks.announcing import attach_outcomes, send_events
-from rainshed.tasks.batch import Batch
+from rainshed.tasks.batch import Batch, claim
 from rainshed.tasks.routing.router import route_all
 from rainshed.tasks.site import Site
 from rainshed.wording import outcome_detail
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_POLL_SECONDS = 0.1
 
 
 def _task(function: Callable[P, R]) -> Callable[P, R]:
@@ -65,6 +69,28 @@ def accept(
     for problem in problems:
         _logger().warning("%s", problem)
     return file_ids, [str(problem) for problem in problems if problem.is_failure]
+
+
+def claims_until_done(
+    site: Site, file_ids: Sequence[int], outcomes: Counter[str]
+) -> Iterator[list[Job]]:
+    """Claim these files, their members and their volumes, and count each outcome.
+
+    Other workers may take some of them, and those are waited for.
+    """
+    following = Following(site.database, file_ids)
+    while following.remaining:
+        if is_cancelled():
+            raise Abort(WHY)
+        route_all(site.lease().connection, site.routes)
+        if jobs := claim(site, sorted(following.remaining)):
+            yield jobs
+        given_up = following.oldest if site.store.room.lack_for_work() else following.postponed()
+        rows = following.finished(given_up)
+        outcomes.update(row["status"] for row in rows)
+        if not jobs and not rows:
+            site.lease().reclaim()
+            time.sleep(_POLL_SECONDS)
 
 
 fetch = _task(steps.fetch)

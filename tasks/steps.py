@@ -27,6 +27,7 @@ from rainshed.tasks.retention.foresight import Foresight
 from rainshed.tasks.reviewing import review_uploaded
 from rainshed.tasks.sandbox import Order
 from rainshed.tasks.site import Site
+from rainshed.tasks.triage import triaged
 
 _REFUSALS_IN_A_REASON = 3
 _SMALL_FILES_AT_A_TIME = 64
@@ -40,8 +41,11 @@ def fetch(batch: Batch) -> Batch:
 
 
 def decode(batch: Batch) -> Batch:
-    """Stage each file's arrays. A file that meets a passing fault leaves the batch."""
-    return batch.holding(_decoded(batch))
+    """Unpack archives, and stage each other file's arrays.
+
+    A file that meets a passing fault leaves the batch, and so does a radar chunk.
+    """
+    return batch.holding(_decoded(triaged(batch)))
 
 
 def validate(batch: Batch) -> Batch:
@@ -143,7 +147,7 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
             keeps_values=not file.job.is_in_place,
         )
         for file in batch.files
-        if file.path and not file.refusals
+        if file.path and not (file.refusals or file.outcome)
     }
     is_small = all(file.job.lane == SMALL_LANE for file in batch.files)
     size, queue = _SMALL_FILES_AT_A_TIME if is_small else 1, list(orders.values())
@@ -161,7 +165,9 @@ def _decoded(batch: Batch) -> Iterator[Passage]:
 def _outcome(site: Site, file: Passage, observed: Box | None) -> Outcome:
     job = file.job
     status, reason, quarantine_key = Status.STORED, file.whereabouts, None
-    if file.duplicate_of:
+    if file.outcome:
+        status, reason = file.outcome
+    elif file.duplicate_of:
         status = Status.DUPLICATE
     elif file.refusals:
         status, reason = Status.QUARANTINED, reason_for(file)

@@ -61,24 +61,38 @@ def products_after(
 ) -> list[Row]:
     """A page. Those that are not `is_relayed` were repeats or refused, or were never held here.
 
+    Nor is one that ingest unpacked or joined, since the downstream does the same.
     `datasets` are those that it is known to be in; `is_judged` once no more can be added.
+    An archive is in its members' datasets, and a radar chunk in the one for volumes.
     Of those created outside a `span`, only one in a hundred is given, which bounds a page's work.
     """
     timely = "AND (created BETWEEN %s AND %s OR mod(products.id, 100) = 0)" if span else ""
     return connection.execute(
         f"""
         SELECT products.id, {PRODUCT_COLUMNS}, scoured, file.* FROM products, LATERAL (
-            SELECT min(given_dataset) FILTER (WHERE is_first) AS dataset,
-                bool_and(kind IS NOT NULL OR status <> 'duplicate')
-                    AND bool_and(coalesce(root, '') NOT LIKE 'repository:%%')
-                    AND NOT bool_or(findings @> '[{{"check": "packaging"}}]') AS is_relayed,
-                bool_and(status <> 'waiting' OR given_dataset IS NOT NULL) AS is_judged,
-                bool_or(status = 'quarantined' AND dataset IS NULL) AS is_unknown,
-                jsonb_path_query_array(jsonb_agg(dataset || also_in), '$[*][*]') AS datasets
+            SELECT min(given_dataset) FILTER (WHERE place = 1) AS dataset,
+                NOT products.is_local AND bool_and(
+                    (kind IS NOT NULL OR status <> 'duplicate')
+                    AND coalesce(root, '') NOT LIKE 'repository:%%'
+                    AND NOT findings @> '[{{"check": "packaging"}}]'
+                ) FILTER (WHERE place > 0) AS is_relayed,
+                bool_and(status <> 'waiting' OR given_dataset IS NOT NULL OR is_chunk) AS is_judged,
+                bool_or(
+                    dataset IS NULL AND (status = 'quarantined' OR status = 'kept' AND place > 0)
+                ) AS is_unknown,
+                jsonb_path_query_array(jsonb_agg(
+                    coalesce(dataset, CASE WHEN is_chunk THEN 'nexrad2' END) || also_in
+                ), '$[*][*]') AS datasets
             FROM (
-                SELECT *, row_number() OVER (ORDER BY id) = 1 AS is_first
+                SELECT *, row_number() OVER (ORDER BY id) AS place
                 FROM files WHERE product_id = products.id
-            ) AS files
+                UNION ALL SELECT member.*, 0
+                FROM files AS archive, members_of(archive.product_id) AS members (id),
+                    LATERAL (SELECT * FROM files WHERE product_id = members.id OFFSET 0) AS member
+                WHERE archive.product_id = products.id AND archive.kind = 'archive'
+            ) AS files, LATERAL (
+                SELECT status = 'joined' OR status = 'waiting' AND reason IS NOT NULL AS is_chunk
+            ) AS chunk
         ) AS file
         WHERE products.id > %s {timely} ORDER BY products.id LIMIT {PAGE}
         """,

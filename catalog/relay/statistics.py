@@ -69,7 +69,8 @@ def count_arrivals(connection: Connection, site: str) -> None:
                     count(*), sum(size), sum(latency), max(latency)
                 FROM products, coalesce(nullif(source, ''), %(site)s) AS entered,
                     date_part('epoch', received - created) AS latency
-                WHERE id > %(after)s AND id <= %(last)s AND (source <> '' OR NOT EXISTS (
+                WHERE id > %(after)s AND id <= %(last)s AND NOT is_local
+                  AND (source <> '' OR NOT EXISTS (
                     SELECT FROM files WHERE product_id = products.id AND (
                         status = 'duplicate' AND kind IS NULL OR root LIKE 'repository:%%'
                         OR findings @> '[{{"check": "packaging"}}]')))

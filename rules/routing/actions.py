@@ -84,12 +84,16 @@ class Execute:
 
 @dataclass(frozen=True, slots=True)
 class RunFilter:
-    """The last three are for a filter that collects."""
+    """`key`, `count` and `seconds` are for a filter that collects.
+
+    With `ingests`, the products are radar chunks that are ingested by way of their volume.
+    """
 
     name: str
     key: str = ""
     count: int = 1000
     seconds: float = 600
+    ingests: bool = False
     kind: Literal["filter"] = "filter"
 
     def __str__(self) -> str:

@@ -14,6 +14,8 @@ from rainshed.rules.routing.patterns import Pattern, PatternSet
 from rainshed.rules.routing.templates import Match
 
 ELSE = "^_ELSE_$"
+# The filters that ingest runs with no route.
+UNPACK, NEXRAD_VOLUME = "unpack", "nexrad_volume"
 
 # An action with no substitutions, or what makes one.
 Plan = Action | Callable[[Match], Action]

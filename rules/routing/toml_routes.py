@@ -15,7 +15,7 @@ from rainshed.rules.routing.confinement import confined_write
 from rainshed.rules.routing.patterns import Pattern
 from rainshed.rules.routing.placement import Destination, Placement, anchored, without_suffix
 from rainshed.rules.routing.pqact import command_plan
-from rainshed.rules.routing.table import Entry, FilterUse, Plan, Table
+from rainshed.rules.routing.table import NEXRAD_VOLUME, UNPACK, Entry, FilterUse, Plan, Table
 from rainshed.rules.routing.templates import Match, Piece, Template
 from rainshed.sections import DatasetName, Section
 from rainshed.settings import OF_THE_TABLE, Settings
@@ -189,7 +189,7 @@ def parse_routes(given: dict[str, Any], text: str, file: Path) -> Table:
                     table.filters.setdefault(route.filter, FilterUse(place, keys["filter"]))
     for entry in table.entries:
         with noting_faults(entry.place, table.remarks):
-            if entry.made_by and entry.made_by not in table.filters:
+            if entry.made_by and entry.made_by not in (*table.filters, UNPACK, NEXRAD_VOLUME):
                 raise RuleError(f"No filter is called {entry.made_by}. Mend made_by.")
     return table
 

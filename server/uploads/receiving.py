@@ -91,10 +91,11 @@ def receive(
                 raise RequestError(
                     f"The field {part.name[:50]!r} is unknown. They are file, dataset and check."
                 )
-            elif name := re.split(r"[/\\]", part.filename or "")[-1].strip():
+            elif path := _path_of(part.filename or ""):
+                folder, _, name = path.rpartition("/")
                 if wishes.is_check:
                     gathering.keep_aside()
-                gathering.add(Offer(name, origin, part.blocks.__iter__))
+                gathering.add(Offer(name, f"{origin}/{path}", part.blocks.__iter__, folder))
                 names.append(storable(name))
             elif any(part.blocks):  # A browser sends an empty part if no file was chosen.
                 raise RequestError(f"The field file has no file name. {HOW}")
@@ -106,3 +107,12 @@ def receive(
             return gathering.queue(visit.whole_database, name=title, sender=sender, token=sender)
         check = {"id": None, "name": title, "sender": sender, "received": datetime.now(UTC)}
         return account_of(check | {"notes": gathering.notes}, trials.outcomes(gathering))
+
+
+def _path_of(filename: str) -> str:
+    """Return a file's name, after its folders if the sender gave a plain relative path."""
+    *folders, name = re.split(r"[/\\]", filename.strip())
+    folders = [folder for folder in folders if folder != "."]
+    if any(folder in ("", "..") or folder.endswith(":") for folder in folders):
+        folders = []
+    return "/".join([*folders, name.strip()]) if name.strip() else ""

@@ -11,11 +11,15 @@ from dataclasses import dataclass, field
 from rainshed.catalog import lanes
 from rainshed.catalog.database import OUTAGES, Row
 from rainshed.catalog.deliveries import record_lineage
+from rainshed.catalog.members import add_members
 from rainshed.catalog.products import enqueue
 from rainshed.catalog.queue import LONGEST_BACK_OFF_SECONDS, Lease
 from rainshed.errors import ActionError, BadInputError, PassingError
+from rainshed.filters.archives import unpack
+from rainshed.product import Product
 from rainshed.settings import RoutingSettings
 from rainshed.store.space import NoRoomError
+from rainshed.tasks.routing import volumes
 from rainshed.tasks.routing.performing import Lane, Performer, Results
 from rainshed.tasks.routing.routes import CurrentRoutes
 
@@ -68,7 +72,11 @@ class Dispatcher:
             lengths = {head["id"]: _length(head) for turn in turns for head in turn.heads}
             taken = lanes.take_lanes(self._connection, self._lease.holder, lengths)
             for turn in turns:
-                if held := [taken[head["id"]] for head in turn.heads if head["id"] in taken]:
+                if held := [
+                    volumes.with_earlier_chunks(self._connection, taken[head["id"]])
+                    for head in turn.heads
+                    if head["id"] in taken
+                ]:
                     thread = threading.Thread(target=self._take, args=[turn, held], daemon=True)
                     self._turns[turn] = thread
                     thread.start()
@@ -158,12 +166,27 @@ class Dispatcher:
                 _log.warning("%s: %s gave up: %s.", first.arrived.product.name, turn.entry, error)
             else:
                 put_back[first.id] = lanes.Fault(str(error), is_strike)
+        unused: list[Product] = []
         with self._connection.transaction():
             for name, tasks, products in results.made:
-                made = [each.product_id for each in enqueue(self._connection, products)]
-                record_lineage(self._connection, name, [task.arrived.id for task in tasks], made)
+                ended |= volumes.damaged_among(tasks, products)
+                unused += self._queue_outputs(name, tasks, products)
             heads = [lane[0] for lane in held]
             lanes.settle(self._connection, heads, ended, put_back, self._current.routes.is_complete)
+            volumes.after_settling(self._connection, held, ended)
+        if unused:
+            self._performer.discard(unused)
+
+    def _queue_outputs(self, name: str, tasks: Lane, products: list[Product]) -> list[Product]:
+        """Queue what a filter made, and return those outputs that are not needed."""
+        connection, routes = self._connection, self._current.routes
+        if volumes.is_for_ingest(tasks):
+            return volumes.queue_volume(connection, tasks, products, routes)
+        if routes.runs(name, unpack):
+            return add_members(connection, name, tasks[0].arrived.id, products)
+        made = [each.product_id for each in enqueue(connection, products)]
+        record_lineage(connection, name, [task.arrived.id for task in tasks], made)
+        return []
 
 
 def _length(head: Row) -> int:

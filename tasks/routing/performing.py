@@ -16,10 +16,11 @@ from rainshed.feeds.outlets.payload import Payload
 from rainshed.feeds.outlets.pipes import Pipes
 from rainshed.product import Product
 from rainshed.rules.routing.actions import Execute, Option, Pipe, RunDeployment, RunFilter, Write
+from rainshed.rules.routing.table import NEXRAD_VOLUME
 from rainshed.settings import RoutingSettings
 from rainshed.store.roots import Root
 from rainshed.store.space import NoRoomError, Room
-from rainshed.tasks.routing.filtering import FilterProcess, Order
+from rainshed.tasks.routing.filtering import FilterProcess, Order, built_in
 from rainshed.tasks.routing.routes import Routes
 
 # A filter takes products one after another for this long, and then its outputs are queued.
@@ -87,6 +88,11 @@ class Performer:
                 break
         return results
 
+    def discard(self, outputs: Sequence[Product]) -> None:
+        """Delete the raw copies of outputs that were not queued."""
+        with suppress(OSError):  # `rainshed verify` finds what is left.
+            self._raw.delete(*(product.raw_key for product in outputs))
+
     def close(self) -> None:
         self.pipes.close()
         while self._filter_processes:
@@ -153,18 +159,21 @@ class Performer:
             case Execute():
                 Command(action.words, self._folder).finish(self._seconds)
             case RunFilter():
-                results.made.append((action.name, lane, self._filter(action.name, lane, routes)))
+                results.made.append((action.name, lane, self._filter(action, lane, routes)))
             case RunDeployment():
                 from rainshed.tasks.routing.deployment_runs import start_run
 
                 start_run(action.name, lane[0], self._raw)
         results.done += lane
 
-    def _filter(self, name: str, lane: Lane, routes: Routes) -> list[Product]:
-        if not (use := routes.table.filters.get(name)):
+    def _filter(self, action: RunFilter, lane: Lane, routes: Routes) -> list[Product]:
+        name, use = action.name, routes.table.filters.get(action.name)
+        products = [each.product for each in (*lane[0].earlier, *(task.arrived for task in lane))]
+        if action.ingests:
+            use = built_in(NEXRAD_VOLUME, needs_start=False)
+        elif not use:
             raise BadInputError(f"the filter {name} has left the table; put it back and retry")
-        products = [task.arrived.product for task in lane]
-        if len(products) > 1 and not routes.filters[name].collector:
+        elif len(products) > 1 and not routes.filters[name].collector:
             raise BadInputError(f"the filter {name} no longer collects; retry to run it on each")
         if self._room:
             _require_room(self._room.lack_for_filtering())

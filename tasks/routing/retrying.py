@@ -6,7 +6,7 @@ from rainshed.catalog import lanes
 from rainshed.catalog.database import Connection
 from rainshed.catalog.deliveries import Troubled, reopening
 from rainshed.catalog.lanes import Fired
-from rainshed.rules.routing.actions import Ingest, Nothing
+from rainshed.rules.routing.actions import Ingest, Nothing, RunFilter
 from rainshed.tasks.routing.routes import Routes
 
 
@@ -19,9 +19,14 @@ def retry_actions(connection: Connection, routes: Routes, file_ids: Sequence[int
         for product in page:
             count += len(product.failed) + len(product.stuck)
             current = routes.fired(product.arrived)
-            gone = {id: job for id, job in product.stuck.items() if not _is_among(job, current)}
+            gone = {
+                id: job
+                for id, job in product.stuck.items()
+                if not _is_among(job, current) and not _is_of_ingest(job)
+            }
             outdated += gone
-            again += _in_place_of([*product.failed, *gone.values()], product, current)
+            failed = [each for each in product.failed if not _is_of_ingest(each)]
+            again += _in_place_of([*failed, *gone.values()], product, current)
         lanes.withdraw(connection, outdated)
         lanes.add_work(connection, again, routes.is_complete)
     return count
@@ -41,6 +46,11 @@ def _in_place_of(old: Sequence[Fired], product: Troubled, current: Sequence[Fire
         Fired(o.product_id, o.entry, Nothing(f"no entry asks any more to {o.action}")) for o in old
     ]
     return successors or ended
+
+
+def _is_of_ingest(fired: Fired) -> bool:
+    """A radar chunk is collected whatever the table says, and tried again as a file."""
+    return isinstance(fired.action, RunFilter) and fired.action.ingests
 
 
 def _is_among(fired: Fired, others: Sequence[Fired]) -> bool:

@@ -7,6 +7,7 @@ from rainshed.catalog.lanes import Fired, add_work
 from rainshed.catalog.routing import Unrouted, pass_by, start_ingest, unrouted
 from rainshed.product import Status
 from rainshed.rules.routing.actions import Ingest
+from rainshed.tasks.routing import volumes
 from rainshed.tasks.routing.routes import CurrentRoutes
 
 
@@ -21,16 +22,22 @@ def route_page(connection: Connection, current: CurrentRoutes) -> bool:
         work: list[Fired] = []
         ways: dict[int, list[Ingest]] = {}
         passed: dict[Status, list[int]] = {Status.ROUTED: [], Status.UNMATCHED: []}
+        chunks: list[volumes.Collected] = []
         for file in page:
             fired = routes.fired(file.arrived)
-            work += fired if routes.table.entries else []
             if ingests := _ways_to_ingest(file, fired):
                 ways[file.file_id] = ingests
+                datasets = [ingest.dataset for ingest in ingests]
+                if chunk := volumes.collected(routes, file.arrived, fired, datasets):
+                    chunks.append(chunk)
+                    fired = [each for each in fired if each is not chunk.of_the_table]
             else:
                 passed[Status.ROUTED if fired else Status.UNMATCHED].append(file.file_id)
+            work += fired if routes.table.entries else []
         start_ingest(connection, ways)
         for status, file_ids in passed.items():
             pass_by(connection, file_ids, status)
+        volumes.collect(connection, routes, chunks)
         add_work(connection, work, routes.is_complete)
     return True
 

@@ -14,6 +14,8 @@ from rainshed.catalog.hosts import is_table_in_force
 from rainshed.catalog.lanes import Fired
 from rainshed.catalog.products import Arrived
 from rainshed.errors import BadInputError, RuleError, SettingsError
+from rainshed.filters.contract import Filter
+from rainshed.filters.nexrad import nexrad_volume
 from rainshed.filters.registry import BoundFilter, bind
 from rainshed.rules.files import Remark, noting_faults
 from rainshed.rules.routing.actions import (
@@ -27,7 +29,7 @@ from rainshed.rules.routing.actions import (
     Write,
 )
 from rainshed.rules.routing.loading import digest_of, read_table, table_files
-from rainshed.rules.routing.table import Table
+from rainshed.rules.routing.table import NEXRAD_VOLUME, Table
 from rainshed.settings import Settings
 
 # An editor may empty a file before it fills it.
@@ -95,14 +97,19 @@ class Routes:
                 key = action.words
             case Execute() if Option.WAIT in action.options:
                 key = action.series
-            case RunFilter() if action.name in self.filters:
-                if is_collected := bool(self.filters[action.name].collector):
+            case RunFilter() if action.ingests or action.name in self.filters:
+                if is_collected := action.ingests or bool(self.filters[action.name].collector):
                     key = (action.name, action.key)
         lane = hashlib.blake2b(repr((action.kind, key)).encode(), digest_size=12).hexdigest()
         return Fired(product_id, entry, action, lane, is_collected)
 
+    def runs(self, name: str, function: Filter) -> bool:
+        """Tell whether the table has this function as a filter under this name."""
+        return name in self.filters and self.filters[name].function is function
+
     def is_complete(self, name: str, identifiers: Sequence[str]) -> bool:
-        collector = self.filters[name].collector if name in self.filters else None
+        built_in = nexrad_volume if name == NEXRAD_VOLUME else None
+        collector = self.filters[name].collector if name in self.filters else built_in
         try:
             return bool(collector and collector.is_complete(identifiers))
         except Exception as error:

@@ -1,9 +1,7 @@
 import gzip
-import io
 import lzma
 import shutil
 import tarfile
-import zipfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from rainshed.decoders import unpacking
 from rainshed.feeds import cdl
 from rainshed.feeds.offers import Offer
 from rainshed.feeds.uploads import take_batch, upload_of
+from tests.archive_samples import tar, zipped
 from tests.grib_samples import message
 from tests.netcdf_files import sea_ice
 
@@ -34,25 +33,6 @@ needs_ncgen = pytest.mark.skipif(not shutil.which("ncgen"), reason="ncgen is not
 def site(new_site):
     with new_site() as bare:
         yield bare
-
-
-def tar(members, mode="w"):
-    """A member that is not bytes is of that type."""
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode=mode) as archive:
-        for name, content in members.items():
-            member = tarfile.TarInfo(name)
-            if content in (tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.CHRTYPE):
-                member.type, member.linkname, content = content, "other", b""
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return file.getvalue()
-
-
-def zipped(members):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return file.getvalue()
 
 
 def take(site, files, dataset=None):
@@ -101,11 +81,10 @@ def test_every_packing_is_taken_off_and_names_or_content_give_the_dataset(site):
         (zipped({"a": b"fine", "../b": b"x"}), "outside the archive"),
         (tar({"a": b"fine", "b": tarfile.SYMTYPE}), "link or a device"),
         (tar({"a": b"fine", "b": tarfile.CHRTYPE}), "link or a device"),
-        (tar({"x/a": b"fine", "y/a": b"x"}), "would both be 'a'"),
         (gzip.compress(bytes(2**22), mtime=0), "archive bomb"),
         (gzip.compress(b"cut short" * 99, mtime=0)[:-9], "ends early"),
     ],
-    ids=["absolute", "climbing", "link", "device", "repeat", "bomb", "cut"],
+    ids=["absolute", "climbing", "link", "device", "bomb", "cut"],
 )
 def test_an_unsafe_archive_goes_whole_to_quarantine(site, content, cause, monkeypatch):
     monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED_BYTES", 2**20)
@@ -116,6 +95,43 @@ def test_an_unsafe_archive_goes_whole_to_quarantine(site, content, cause, monkey
     (kept,) = Path(site.quarantine.location).glob(f"{file['id']}-*")
     assert kept.read_bytes() == content
     assert len(raw_files(site) - before) == 1
+
+
+def test_members_keep_their_folders_and_the_archive_is_a_product_too(site):
+    inner = tar({"data.nc": sea_ice(13)}, "w:gz")
+    members = {"2023/data.nc": sea_ice(11), "2024/data.nc": sea_ice(12), "more/in.tgz": inner}
+    _, files = take(site, {"years.zip": zipped(members)}, "years")
+    assert [(f["name"], f["packed_in"]) for f in files] == [
+        *[("data.nc", "years.zip")] * 2,
+        ("data.nc", "in.tgz"),
+    ]
+    query = (
+        "SELECT origin, folder, status FROM products JOIN files ON product_id = products.id"
+        " WHERE dataset = 'years' ORDER BY products.id"
+    )
+    rows = site.database.rows(query)
+    assert [(row["origin"], row["folder"]) for row in rows] == [
+        ("test/years.zip/2023/data.nc", "2023"),
+        ("test/years.zip/2024/data.nc", "2024"),
+        ("test/years.zip/more/in.tgz/data.nc", ""),
+        ("test/years.zip/more/in.tgz", "more"),
+        ("test", ""),
+    ]
+    assert [row["status"] for row in rows[-2:]] == ["unpacked"] * 2
+
+
+def test_archives_within_archives_are_bounded_in_depth_and_share_one_limit(site, monkeypatch):
+    content = message()
+    for depth in range(4):
+        content = zipped({f"level{depth}": content})
+    _, (file,) = take(site, {"deep.zip": content})
+    assert (file["name"], file["status"]) == ("level1", "quarantined")
+    assert "3 deep at most" in file["reason"]
+    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED_BYTES", 2**20)
+    half = zipped({"zeros": bytes(600_000)})
+    _, (first, second) = take(site, {"wide.zip": zipped({"a.zip": half, "b.zip": half})})
+    assert (first["name"], second["name"]) == ("zeros", "b.zip")
+    assert "past that archive's limit on size" in second["reason"]
 
 
 @needs_ncgen

@@ -6,24 +6,18 @@ from hypothesis import strategies as st
 
 from rainshed.errors import BadInputError
 from rainshed.filters.nexrad import nexrad_volume
+from tests.archive_samples import VOLUME, level2_chunks
 from tests.corpus import shared
 
-VOLUME = "corpus/nexrad2/Level2_TSTL_20220213_2357.ar2v"
 LDM = "L2-BZIP2/TSTL/20220213235759/141/{}/{}/V08/0"
 FORMS = [LDM, "TSTL/141/20220213-235759-{:03d}-{}", "20220213-235759-{:03d}-{}"]
+FORMS.append(LDM.replace("/", "_"))
 
 
 @pytest.fixture
 def chunks(as_input):
-    """The real volume, cut after each record. The first keeps the 24 bytes of the header."""
-    content, cuts = shared(VOLUME).read_bytes(), [24]
-    while (at := cuts[-1]) < len(content):
-        cuts.append(at + 4 + abs(int.from_bytes(content[at : at + 4], signed=True)))
-    cuts[0] = 0
-    kinds = "S" + "I" * (len(cuts) - 3) + "E"
     return lambda form=LDM: [
-        as_input(content[cuts[number - 1] : cuts[number]], form.format(number, kind))
-        for number, kind in enumerate(kinds, 1)
+        as_input(content, form.format(number, kind)) for number, kind, content in level2_chunks()
     ]
 
 

@@ -1,0 +1,135 @@
+"""The members of archives: queued once, whether ingest or a route unpacks them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rainshed.catalog.database import Connection, one
+from rainshed.catalog.deliveries import record_lineage
+from rainshed.catalog.locks import Lock
+from rainshed.catalog.outputs import enqueue_outputs
+from rainshed.catalog.queue import requeue
+from rainshed.filters.members import MOST_NESTED_ARCHIVES
+from rainshed.product import Product, Status
+
+_UNPACKING_OF = "lineage WHERE taken @> ARRAY[%(archive)s::bigint] AND is_unpacking"
+
+
+class Nesting(NamedTuple):
+    """How many archives enclose one, the size of the outermost, and what that has unpacked to."""
+
+    depth: int
+    outermost_bytes: int
+    unpacked_bytes: int
+    unpacked_files: int
+
+
+def members_of(connection: Connection, archive_id: int) -> list[int] | None:
+    """Return the ids of an archive's own members, or None if it has not been unpacked."""
+    rows = connection.execute(f"SELECT made FROM {_UNPACKING_OF}", {"archive": archive_id})
+    return next((row["made"] for row in rows), None)
+
+
+def nesting_of(connection: Connection, archive_id: int) -> Nesting:
+    query = f"""
+        WITH RECURSIVE enclosing (id, depth) AS (
+            SELECT %s::bigint, 0
+            UNION ALL SELECT taken[1], depth + 1 FROM enclosing
+            JOIN lineage ON made @> ARRAY[id] AND is_unpacking AND depth < {MOST_NESTED_ARCHIVES}
+        )
+        SELECT depth, size AS outermost_bytes, unpacked.*
+        FROM (SELECT * FROM enclosing ORDER BY depth DESC LIMIT 1) AS outermost
+        JOIN products USING (id), LATERAL (
+            SELECT coalesce(sum(size), 0)::bigint AS unpacked_bytes, count(*) AS unpacked_files
+            FROM products WHERE id = ANY(ARRAY(SELECT members_of(outermost.id)))
+        ) AS unpacked
+    """
+    return Nesting(**one(connection.execute(query, [archive_id])))
+
+
+def add_members(
+    connection: Connection,
+    filter: str,
+    archive_id: int,
+    members: Sequence[Product],
+    *,
+    is_local: bool = False,
+) -> list[Product]:
+    """Queue an archive's members for its datasets, and ingest them if the archive is ingested.
+
+    Returns those that were here already, whose raw copies the caller must delete.
+    """
+    with connection.transaction():
+        Lock.PRODUCT_LOG.take_until_commit(connection)
+        if members_of(connection, archive_id) is not None:
+            return list(members)
+        known = _already_here(connection, archive_id, members)
+        new = [member for place, member in enumerate(members) if place not in known]
+        query = "SELECT FROM files WHERE product_id = %s AND status <> ALL(%s)"
+        passed_by = [Status.ROUTED.value, Status.UNMATCHED.value]
+        is_ingested = bool(connection.execute(query, [archive_id, passed_by]).rowcount)
+        made = enqueue_outputs(
+            connection, new, [archive_id], handed_in=is_ingested, is_local=is_local
+        )
+        made = sorted([*known.values(), *made])
+        record_lineage(connection, filter, [archive_id], made, is_unpacking=True)
+    return [members[place] for place in known]
+
+
+def ingest_passed_by(connection: Connection, member_ids: Sequence[int]) -> None:
+    """Queue the members that the table passed by before their archive was to be ingested."""
+    query = "SELECT id FROM files WHERE product_id = ANY(%s) AND status IN ('routed', 'unmatched')"
+    if file_ids := [row["id"] for row in connection.execute(query, [member_ids])]:
+        requeue(connection, file_ids)
+
+
+def quarantined_members(connection: Connection, file_ids: Sequence[int]) -> list[int]:
+    """Return the ids of these files' quarantined members that can be tried again."""
+    rows = connection.execute(
+        """
+        SELECT files.id FROM files JOIN products ON products.id = product_id
+        WHERE product_id = ANY(ARRAY(
+            SELECT members_of(product_id) FROM files WHERE id = ANY(%s) AND status = 'unpacked'))
+          AND status = 'quarantined' AND (scoured IS NULL OR quarantine_key IS NOT NULL)
+        """,
+        [list(file_ids)],
+    )
+    return [row["id"] for row in rows]
+
+
+def _already_here(
+    connection: Connection, archive_id: int, members: Sequence[Product]
+) -> dict[int, int]:
+    """Find the members that are products already, but that no lineage accounts for.
+
+    A relay may bring both an archive and its members, and a rebuilt catalogue has no lineage.
+    One that was rebuilt from raw/ alone has each raw copy's place for its origin.
+    Returns their ids by their places in `members`.
+    """
+    rows = connection.execute(
+        """
+        SELECT place - 1 AS place, found.id
+        FROM unnest(%(checksums)s::text[], %(origins)s::text[])
+                WITH ORDINALITY AS member (checksum, origin, place),
+            (SELECT received FROM products WHERE id = %(archive)s) AS archive,
+            LATERAL (SELECT * FROM products WHERE checksum = member.checksum OFFSET 0) AS found
+        WHERE found.id <> %(archive)s AND CASE
+            WHEN found.origin = member.origin
+            THEN found.source <> '' OR found.received >= archive.received
+            ELSE found.received >= archive.received
+                 AND right(found.origin, length(found.raw_key) + 1) = '/' || found.raw_key
+            END AND NOT EXISTS (SELECT FROM lineage WHERE made @> ARRAY[found.id])
+        ORDER BY place, found.id
+        """,
+        {
+            "archive": archive_id,
+            "checksums": [member.checksum for member in members],
+            "origins": [member.origin for member in members],
+        },
+    )
+    known: dict[int, int] = {}
+    used: set[int] = set()
+    for row in rows:
+        if row["place"] not in known and row["id"] not in used:
+            known[row["place"]] = row["id"]
+            used.add(row["id"])
+    return known
