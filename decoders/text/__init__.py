@@ -67,6 +67,7 @@ class BulletinDecoder:
                 f"{len(unparsed)} of its {collective.reports} reports cannot be parsed, and are "
                 f"kept only in its text: {'; '.join(named)}",
             )
+        yield from collective.findings()
         yield _whole(form, heading, time, body, [text for text, _ in unparsed])
 
 

@@ -7,10 +7,13 @@ from datetime import datetime
 from itertools import pairwise
 from typing import TypeVar
 
+from rainshed.findings import Finding
 from rainshed.headings import Heading
+from rainshed.wording import counted
 
 # The longest real TAF is a third of this. The libraries' time grows faster than a report's length.
 LONGEST_REPORT = 4000
+_NAMED_IN_A_FINDING = 10
 
 _EQUALS = re.compile("=")
 _NOISE = re.compile(r"\\x[0-9a-f]{2}|[^!-~]+")
@@ -28,6 +31,8 @@ class Collective:
     time: datetime
     reports: int = 0
     unparsed: list[tuple[str, str]] = field(default_factory=list)
+    _unread_count: int = 0
+    _unread_examples: list[str] = field(default_factory=list)
 
     @property
     def correction(self) -> int:
@@ -52,3 +57,20 @@ class Collective:
                 yield parse(text)
             except ValueError as error:
                 self.unparsed.append((text, str(error)))
+
+    def count_unread(self, station: str, groups: list[str], cause: str | None = None) -> None:
+        """Note groups that were left out of a report which is otherwise stored."""
+        self._unread_count += len(groups)
+        for group in groups[: _NAMED_IN_A_FINDING - len(self._unread_examples)]:
+            example = f"{group[:40]!r} of {station}"
+            self._unread_examples.append(f"{example} ({cause})" if cause else example)
+
+    def findings(self) -> Iterator[Finding]:
+        """Yield a warning that counts the groups that were left out, if there are any."""
+        if self._unread_count:
+            yield Finding(
+                "warn",
+                "group",
+                f"{counted(self._unread_count, 'group')} cannot be read, and the rest of each "
+                f"report is stored: {'; '.join(self._unread_examples)}",
+            )

@@ -1,58 +1,48 @@
 """METAR and SPECI (FM 15 and 16)."""
 
 import re
-import warnings
-from collections.abc import Callable, Iterator
-from datetime import datetime
-from typing import Any
-
-from metar.Metar import Metar
+from collections.abc import Iterator
 
 from rainshed.decoders.text.collective import Collective
+from rainshed.decoders.text.conditions import Conditions, gather
+from rainshed.decoders.text.groups import (
+    ZERO_CELSIUS,
+    Group,
+    Kind,
+    read_group,
+    read_groups,
+    resembles,
+)
 from rainshed.headings import resolve
 from rainshed.reports import Observation
 
-KNOT = 1852 / 3600
 _INCH = 0.0254
 
+# Remarks put times after these words, as in `LAST OBS/NEXT 101100Z`.
+STATION = r"(?!(?:AUTO|NEXT|LAST|FCST|FROM|TILL|TIME) )[A-Z][A-Z0-9]{3}"
 _START = re.compile(
-    r"\b(?:(?:METAR|SPECI) )?(?:COR )?[A-Z][A-Z0-9]{3} \d{6}"
+    rf"\b(?:(?:METAR|SPECI) )?(?:COR )?{STATION} (?:AUTO |COR )?\d{{6}}"
     r"(?:Z|(?: AUTO| COR)? \w{5}(?:G\d\d)?(?:KT|MPS))"
 )
 _TYPE_ALONE = re.compile(r"(?:METAR|SPECI)(?: COR)?(?: \d{4,6}Z?)?")
 _REPORT = re.compile(
-    r"(?:(?P<type>METAR|SPECI) )?(?P<cor>COR )?(?P<station>[A-Z][A-Z0-9]{3}) "
-    r"(?P<time>\d{6})Z?(?P<groups>(?: .*)?)"
+    rf"(?:(?P<type>METAR|SPECI) )?(?P<cor>COR )?(?P<station>{STATION}) "
+    r"(?:AUTO |(?P<late_cor>COR ))?(?P<time>\d{6})Z?(?P<groups>(?: .*)?)"
 )
 _CORRECTED = re.compile(r"(?: AUTO)? (?:CORR?|CC([A-Z]))\b")
-# The library would read a missing visibility as 10 km, an estimated wind as no wind and, where
-# there is no wind, a visibility of 0300 as one of 300 m/s.
-_WINDLESS = re.compile(r"^(?: (?:AUTO|CORR?|CC[A-Z]|RTD))*(?= \d{4}\b)")
-_MISSING_GROUP = re.compile(r" [/M]+(?= |$)")
-_ESTIMATED = re.compile(r" E(?=\d{5}(?:G\d\d)?KT)")
-# The most of the sky that each word allows.
-_OKTAS = {"CLR": 0, "NCD": 0, "FEW": 2, "SCT": 4, "BKN": 7, "OVC": 8, "VV": 8}
-
-_Handler = Callable[[Metar, dict[str, str]], object]
-
-
-def _first_only(handler: _Handler) -> _Handler:
-    attribute = {"_handleWind": "wind_speed", "_handlePressure": "press"}.get(handler.__name__)
-    if not attribute:
-        return handler
-    return lambda report, group: getattr(report, attribute) or handler(report, group)
-
-
-class _Report(Metar):
-    """The library would let any later number, as in a trend or a remark, replace a wind or QNH."""
-
-    handlers = tuple(
-        (pattern, _first_only(handler), repeatable)
-        for pattern, handler, repeatable in Metar.handlers  # type: ignore[attr-defined]
-    )
+_TREND_WORDS = ("TEMPO", "BECMG", "INTER", "GRADU", "RAPID", "TREND")
+_TREND = re.compile(rf"{'|'.join(_TREND_WORDS)}|FCST|BECOMING| (?:PROB\d\d|(?:FM|TL|AT) ?\d{{4}})")
+_REMARK = re.compile(
+    r" (?:SLP(?P<pressure>\d{3})|P(?P<precipitation>0\d{3})|4/(?P<snow>\d{3})"
+    r"|T(?P<temperatures>(?:[01]\d{3}){1,2})(?:////)?)(?!\S)"
+)
+_WIND_WITHOUT_A_UNIT = re.compile(r"(?:\d\d0|VRB)\d\d(?:G\d\d)?")
+_PRESSURE_WITHOUT_A_UNIT = re.compile(r"(?:09|10|2[89]|3[01])\d\d")
+_LAST_GROUPS = (Kind.TEMPERATURE, Kind.PRESSURE)
 
 
 def read(collective: Collective) -> Iterator[Observation]:
+    """Yield the bulletin's observations, and count the groups that they leave out."""
     is_special = collective.body.lstrip().startswith("SPECI") or bool(
         collective.heading and collective.heading.designator.startswith("SP")
     )
@@ -61,9 +51,15 @@ def read(collective: Collective) -> Iterator[Observation]:
         if not (report := _REPORT.fullmatch(text)):
             raise ValueError("it does not start with a station and a time")
         time = resolve(report["time"], collective.time)
-        values, weather, elements = conditions(report["groups"], report["station"], time)
+        values, weather, elements, unread = _observed(report["groups"])
+        if unread:
+            if not (values or weather or elements):
+                raise ValueError("none of its groups is known")
+            elements["unparsed"] = " ".join(unread)
+            collective.count_unread(report["station"], unread)
         corrected = _CORRECTED.match(report["groups"])
         own = ord(corrected[1]) - ord("A") + 1 if corrected and corrected[1] else bool(corrected)
+        is_marked = bool(report["cor"] or report["late_cor"])
         return Observation(
             "metar",
             report["station"],
@@ -73,7 +69,7 @@ def read(collective: Collective) -> Iterator[Observation]:
             values,
             weather=weather,
             raw=text[report.start("cor" if report["cor"] else "station") :],
-            correction=max(collective.correction, int(own), int(bool(report["cor"]))),
+            correction=max(collective.correction, int(own), int(is_marked)),
             elements=elements,
         )
 
@@ -81,60 +77,104 @@ def read(collective: Collective) -> Iterator[Observation]:
     return collective.parsed(texts, parse)
 
 
-def conditions(
-    groups: str, station: str, time: datetime
-) -> tuple[dict[str, float], str | None, dict[str, Any]]:
-    """The values, the weather and all else in the groups that METAR and TAF share.
+def _observed(text: str) -> Conditions:
+    """Read all that follows a report's time, apart from its trend and its plain language."""
+    text, _, remarks = text.partition("RMK")
+    trend = _TREND.search(text)
+    groups = read_groups(text[: trend.start()] if trend else text)
+    groups = [_with_implied_unit(groups, at) for at in range(len(groups))]
+    end = _end_of_observation(groups)
+    observed, rest = groups[:end], groups[end:]
+    # A trend has no temperature or pressure, so one that follows it is the observation's.
+    if missing := set(_LAST_GROUPS).difference(group.kind for group in observed):
+        later = rest + read_groups(text[trend.start() :]) if trend else rest
+        observed += (group for group in later if group.kind in missing)
+    conditions = gather(observed)
+    if rest or remarks:
+        _add_remarks(" ".join(["", *(group.text for group in rest), remarks]), conditions)
+    return conditions
 
-    Raises ValueError if there are groups and none can be read.
+
+def _with_implied_unit(groups: list[Group], at: int) -> Group:
+    """Read a wind or a pressure whose unit was left out, where the report leaves no doubt of it."""
+    group = groups[at]
+    if group.kind is not Kind.UNREADABLE and group.kind is not Kind.VISIBILITY:
+        return group
+    text, before = group.text, groups[:at]
+    if _WIND_WITHOUT_A_UNIT.fullmatch(text):
+        # Those who give visibility in miles give wind in knots.
+        is_first = all(each.kind is Kind.OTHER for each in before)
+        is_missing = all(each.kind is not Kind.WIND for each in groups)
+        if is_first and is_missing and any(each.text.endswith("SM") for each in groups):
+            return read_group(f"{text}KT")._replace(text=text)
+    elif before and before[-1].kind is Kind.TEMPERATURE:
+        is_missing = all(each.kind is not Kind.PRESSURE for each in groups)
+        if is_missing and _PRESSURE_WITHOUT_A_UNIT.fullmatch(text):
+            return read_group(f"{'Q' if text < '2' else 'A'}{text}")._replace(text=text)
+    return group
+
+
+def _end_of_observation(groups: list[Group]) -> int:
+    """Find where a trend or remarks begin whose keyword is mistyped or left out.
+
+    The temperature and the pressure come last. After them, an unreadable group may be such a
+    keyword, and a second wind or visibility is a forecast.
     """
-    groups = _ESTIMATED.sub(" ", _MISSING_GROUP.sub("", groups))
-    groups = _WINDLESS.sub(r"\g<0> /////KT", groups)
-    with warnings.catch_warnings(record=True) as complaints:
-        warnings.simplefilter("always")
-        report = _Report(f"{station} {time:%d%H%M}Z{groups}", time.month, time.year, strict=False)
-    oktas = [_OKTAS[cover] for cover, _, _ in report.sky if cover in _OKTAS]
-    values: dict[str, Any] = {
-        "air_temperature": _in(report.temp, "K"),
-        "dew_point_temperature": _in(report.dewpt, "K"),
-        "wind_from_direction": report.wind_dir and report.wind_dir.value(),
-        "wind_speed": _speed(report.wind_speed),
-        "wind_speed_of_gust": _speed(report.wind_gust),
-        "air_pressure_at_mean_sea_level": _sea_level_pressure(report),
-        "altimeter_setting": _in(report.press, "HPA", 100),
-        "visibility_in_air": _in(report.vis, "M"),
-        "cloud_area_fraction": max(oktas) / 8 if oktas else None,
-        "precipitation_amount": _in(report.precip_1hr, "IN", 1000 * _INCH),
-        "precipitation_period": report.precip_1hr and 3600,
-        "surface_snow_thickness": _in(report.snowdepth, "IN", _INCH),
-    }
-    known = {name: round(value, 6) for name, value in values.items() if value is not None}
-    weather = " ".join("".join(filter(None, group)) for group in report.weather).strip("/ ")
-    if complaints and not (known or weather):
-        raise ValueError("none of its groups is known")
-    bases = [(cover, _in(base, "FT", 12 * _INCH), kind) for cover, base, kind in report.sky]
-    ceilings = [base for cover, base, _ in bases if _OKTAS.get(cover, 0) > 4 and base is not None]
-    elements = {
-        "clouds": [{"cover": cover, "base": base, "type": kind} for cover, base, kind in bases],
-        "ceiling": min(ceilings, default=None),
-        "unparsed": " ".join(report._unparsed_groups),
-    }
-    return known, weather or None, {k: v for k, v in elements.items() if v or v == 0}
+    kinds = [group.kind for group in groups]
+    last = max((kinds.index(kind) for kind in _LAST_GROUPS if kind in kinds), default=len(kinds))
+    for at, (text, kind, _) in enumerate(groups):
+        if kind is Kind.UNREADABLE:
+            if at > last or (at and _is_mistyped_trend(text, kinds[at + 1 :])):
+                return at + 1
+        elif at > last and kind is not Kind.OTHER:
+            if kind is Kind.REMARK:
+                return at
+            if kind in (Kind.WIND, Kind.VISIBILITY) and kind in kinds[:last]:
+                return at + 1
+        elif at > last and text in ("CB", "TCU"):
+            return at
+    return len(groups)
 
 
-def _sea_level_pressure(report: Metar) -> float | None:
-    """`SLP562` leaves out its hundreds. They are those that bring it nearest the altimeter's."""
-    stated, altimeter = (_in(each, "HPA", 100) for each in (report.press_sea_level, report.press))
-    # Two that are further apart than this cannot both be right, so neither corrects the other.
-    if stated and altimeter and abs(altimeter - stated) < 15_000:
-        return stated + round(altimeter - stated, -4)
-    return stated
+def _is_mistyped_trend(word: str, following: list[Kind]) -> bool:
+    return Kind.TEMPERATURE not in following and any(resembles(word, w) for w in _TREND_WORDS)
 
 
-def _in(quantity: Any, units: str, factor: float = 1) -> float | None:
-    return None if quantity is None else round(float(quantity.value(units)) * factor, 6)
+def _add_remarks(remarks: str, conditions: Conditions) -> None:
+    """Add the values of North America's coded remarks (FMH-1, chapter 12)."""
+    values = conditions.values
+    for remark in _REMARK.finditer(remarks):
+        if figures := remark["pressure"]:
+            pressure = _sea_level_pressure(int(figures), values.get("altimeter_setting"))
+            values.setdefault("air_pressure_at_mean_sea_level", pressure)
+        elif figures := remark["precipitation"]:
+            values.setdefault("precipitation_amount", round(int(figures) * 10 * _INCH, 6))
+            values["precipitation_period"] = 3600
+        elif figures := remark["snow"]:
+            values.setdefault("surface_snow_thickness", round(int(figures) * _INCH, 6))
+        elif not _add_tenths(remark["temperatures"], values):
+            conditions.unread.append(remark[0].strip())
 
 
-def _speed(speed: Any) -> float | None:
-    """By way of knots if it is in knots, as the library's own factor is rounded."""
-    return _in(speed, "KT", KNOT) if speed and speed._units == "KT" else _in(speed, "MPS")
+def _add_tenths(figures: str, values: dict[str, float]) -> bool:
+    """Refine the whole degrees with those of a `T` remark, and tell whether the two agree."""
+    agrees = True
+    for name, at in (("air_temperature", 0), ("dew_point_temperature", 4)):
+        if tenths := figures[at + 1 : at + 4]:
+            kelvin = round(int(tenths) / (-10 if figures[at] == "1" else 10) + ZERO_CELSIUS, 6)
+            if abs(values.get(name, kelvin) - kelvin) < 2:
+                values[name] = kelvin
+            else:
+                agrees = False
+    return agrees
+
+
+def _sea_level_pressure(tenths: int, altimeter: float | None) -> float:
+    """`SLP562` leaves out its hundreds. It is from 950 to 1050 hPa unless the altimeter differs."""
+    pressure = tenths * 10.0 + (100_000 if tenths < 500 else 90_000)
+    if altimeter is None:
+        return pressure
+    # In cold air, high stations' pressure at sea level is well above their altimeter setting.
+    if pressure < 98_500 and altimeter - pressure > 5000:
+        return pressure + 10_000
+    return pressure - 10_000 if abs(pressure - 10_000 - altimeter) < 1500 else pressure

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ from pymetdecoder import DecodeError
 from pymetdecoder.synop import SYNOP
 
 from rainshed.decoders.text.collective import Collective
-from rainshed.decoders.text.metar import KNOT
+from rainshed.decoders.text.groups import KNOT, resembles
 from rainshed.headings import resolve
 from rainshed.reports import Observation
 
@@ -28,6 +29,14 @@ _GUST_IN_THE_NEXT_GROUP = re.compile(r" 91[01]99 00(\d{3})\b")
 _SNOW_CODES = 9.97
 # What stands once in a bulletin, for all the reports after it.
 _SHARED = re.compile(r"(?:AAXX \d{4}[\d/]|BBXX|OOXX) ?")
+# How many words name the report's type, station, time and place.
+_HEAD_LENGTHS = {"AAXX": 3, "BBXX": 5, "OOXX": 7}
+# The first two groups of section 1 have no figure that says which they are.
+_FIXED_GROUPS = 2
+_WELL_FORMED = re.compile(r"[\d/]{5}|333|444")
+# What follows these is national, or may be plain language.
+_FREE_FORM = ("555", "ICE", "ICING")
+_MOST_GROUPS_DROPPED = 5
 
 # Each of the library's units, as a factor and an offset to SI.
 _TO_SI = {
@@ -76,10 +85,7 @@ def _reports(collective: Collective) -> Iterator[str]:
 def _observation(text: str, collective: Collective) -> Observation:
     with warnings.catch_warnings(record=True) as complaints:
         warnings.simplefilter("always")
-        try:
-            report = SYNOP().decode(text)
-        except DecodeError as error:
-            raise ValueError(str(error)) from None
+        report, unread = _decode(text.split())
     station = _at(report, "station_id", "value") or _at(report, "callsign", "value")
     day, hour = (_at(report, "obs_time", part, "value") for part in ("day", "hour"))
     if not station or day is None or hour is None:
@@ -95,14 +101,16 @@ def _observation(text: str, collective: Collective) -> Observation:
             period = _si(_at(report, section, "time_before_obs"))
             values |= {"precipitation_amount": amount, "precipitation_period": period}
     known = {name: value for name, value in values.items() if value is not None}
-    if complaints and not known:
-        raise ValueError(str(complaints[0].message))
+    if (complaints or unread) and not known:
+        raise ValueError("none of its groups is known")
     if known.get("wind_speed") == 0:
         known["wind_from_direction"] = 0
+    time = resolve(f"{day:02}{hour:02}", collective.time)
+    collective.count_unread(str(station), unread)
     return Observation(
         "synop",
         str(station),
-        resolve(f"{day:02}{hour:02}", collective.time),
+        time,
         "ship" if text.startswith("BBXX") else "synop",
         "text",
         known,
@@ -110,8 +118,49 @@ def _observation(text: str, collective: Collective) -> Observation:
         longitude=_at(report, "station_position", "longitude"),
         raw=text,
         correction=collective.correction,
-        elements=_plain(report),
+        elements=_plain(report) | ({"unparsed": " ".join(unread)} if unread else {}),
     )
+
+
+def _decode(words: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """Decode a report without its bad groups, at which the library would stop, and list those."""
+    if words[0] == "AAXX" and words[2:3] == words[3:4] != [] and not _fits_section_1(words[3:]):
+        del words[3]  # The station was typed twice.
+    fixed = _HEAD_LENGTHS.get(words[0], 0) + _FIXED_GROUPS
+    free = next((at for at, word in enumerate(words) if word in _FREE_FORM), len(words))
+    unread = [word for word in words[fixed:free] if not _WELL_FORMED.fullmatch(word)]
+    kept = [word for at, word in enumerate(words) if not (fixed <= at < free and word in unread)]
+    # What follows a mistyped 333 would be taken for section 1, so it is left out too.
+    marker = next((word for word in unread if resembles(word, "333")), None)
+    if marker and "333" not in words:
+        kept = [word for word in words[: words.index(marker, fixed)] if word in kept]
+    unread += (w for w in words[fixed - _FIXED_GROUPS : fixed] if not _WELL_FORMED.fullmatch(w))
+    for _ in range(_MOST_GROUPS_DROPPED):
+        try:
+            return SYNOP().decode(" ".join(kept)), unread
+        except DecodeError as error:
+            at = bisect_left(range(len(kept)), True, key=lambda last: _fails(kept[: last + 1]))
+            if not fixed <= at < len(kept):
+                raise ValueError(str(error)) from None
+        # Each region has its own use for a group that starts with 0 in section 3.
+        is_regional = kept[at - 1] == "333" and kept[at].startswith("0")
+        word = kept.pop(at)
+        if not is_regional:
+            unread.append(word)
+    raise ValueError(f"at least {_MOST_GROUPS_DROPPED} of its groups cannot be read")
+
+
+def _fits_section_1(words: list[str]) -> bool:
+    """Tell whether the third and fourth groups are the temperature and the dew point."""
+    return [word[0] for word in words[2:4]] == ["1", "2"]
+
+
+def _fails(words: list[str]) -> bool:
+    try:
+        SYNOP().decode(" ".join(words))
+    except DecodeError:
+        return True
+    return False
 
 
 def _at(value: Any, *path: str | int) -> Any:

@@ -1,0 +1,49 @@
+"""Expected values are worked out from WMO-306, FM 12."""
+
+import pytest
+
+REPORT = "AAXX 05121 10384 11560 72705 10123 20100 30100 40150 52010 60012 333 10150 43005="
+VALUES = {
+    "visibility_in_air": 10_000,
+    "cloud_area_fraction": 7 / 8,
+    "wind_from_direction": 270,
+    "wind_speed": 5,
+    "air_temperature": 285.45,
+    "dew_point_temperature": 283.15,
+    "surface_air_pressure": 101_000,
+    "air_pressure_at_mean_sea_level": 101_500,
+    "precipitation_amount": 1,
+    "precipitation_period": 12 * 3600,
+    "surface_snow_thickness": 0.05,
+}
+
+
+@pytest.mark.parametrize(
+    ("group", "replacement", "lost"),
+    [
+        ("10123", "1O123", "air_temperature"),
+        ("20100", "2010", "dew_point_temperature"),
+        ("10123", "10123 XXXXX", None),
+        ("52010", "59010", None),
+        ("11560", "1156", "visibility_in_air"),
+        ("333", "33", "surface_snow_thickness"),
+    ],
+)
+def test_a_bad_group_is_counted_and_the_others_are_read(decode, group, replacement, lost):
+    (report,), (finding,) = decode(REPORT.replace(group, replacement))
+    expected = {name: value for name, value in VALUES.items() if name != lost}
+    if group == "11560":  # It also says which section has the precipitation.
+        del expected["precipitation_amount"], expected["precipitation_period"]
+    assert report.values == pytest.approx(expected)
+    assert f"'{replacement.split()[-1]}' of 10384" in finding
+
+
+@pytest.mark.parametrize("ending", ["333 01234 10150 43005", "333 43005 555 ANY TEXT"])
+def test_regional_and_national_groups_are_not_counted(decode, ending):
+    (report,), findings = decode(REPORT.replace("333 10150 43005", ending))
+    assert (report.values, findings) == (pytest.approx(VALUES), [])
+
+
+def test_a_station_that_is_typed_twice_does_not_shift_the_groups(decode):
+    (report,), _ = decode(REPORT.replace("10384", "10384 10384"))
+    assert report.values == pytest.approx(VALUES)
