@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rainshed.decoders import footprint
 from rainshed.decoders.footprint import box_of_axes, box_of_points
 from rainshed.geography import Box
 
@@ -53,6 +54,16 @@ def test_a_global_grid_has_every_longitude_but_only_its_own_latitudes(first, ste
     latitudes, longitudes = np.linspace(-88, 88, 9), np.arange(first, first + 360, step, "f4")
     grid = np.meshgrid(latitudes, longitudes, indexing="ij")
     assert box_of_axes(latitudes, longitudes) == box_of_points(*grid) == Box(-180, -88, 180, 88)
+
+
+@pytest.mark.parametrize("pole", [90, -90])
+def test_a_grid_that_is_read_in_bands_keeps_its_edges_and_its_pole(pole, monkeypatch):
+    monkeypatch.setattr(footprint, "_POINTS_AT_ONCE", 500)
+    axis = np.linspace(-1e6, 1e6, 100)
+    latitudes, longitudes = polar_grid(pole, axis, axis + 3e6 * np.sign(-pole))
+    edges = longitudes.min(), latitudes.min(), longitudes.max(), latitudes.max()
+    assert box_of_points(latitudes, longitudes) == pytest.approx(edges)
+    assert pole in box_of_points(*polar_grid(pole, axis, axis))
 
 
 def test_a_reduced_grid_is_global():
