@@ -6,11 +6,12 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import h5py
 import netCDF4
 import numpy as np
 import xarray as xr
@@ -20,6 +21,7 @@ from xarray.core import indexing
 
 from rainshed.decoders.cf.blocks import BLOCK_BYTES, SOURCE_CHUNKS, item_bytes
 from rainshed.decoders.cf.packing import DEFAULT_FILL
+from rainshed.decoders.netcdf.unwritten import WrittenChunks, written_chunks
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 from rainshed.names import unused
@@ -31,6 +33,7 @@ ALWAYS_ALLOWED_BYTES = 2 * 2**30
 
 # The library's message for NC_ENOMEM. netCDF4 gives the code only when it opens a file.
 _OUT_OF_MEMORY = "Memory allocation (malloc) failure"
+_NO_SUCH_FILTER = "undefined filter"
 
 # The library crashes if two threads enter it, even for different files.
 _LIBRARY_LOCK = threading.RLock()
@@ -61,6 +64,11 @@ def _reading(what: str) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or error
         if _OUT_OF_MEMORY in str(cause):
             raise MemoryError(f"reading {what}") from error
+        if _NO_SUCH_FILTER in str(cause):
+            raise BadInputError(
+                f"{what} is compressed with an HDF5 filter that the netCDF library lacks, such as "
+                "LZ4 or LZF. Send it with zlib, szip, Zstandard or Blosc compression."
+            ) from error
         raise BadInputError(
             f"{what} cannot be read ({cause}): the file is truncated or corrupt. Send it again."
         ) from error
@@ -68,7 +76,9 @@ def _reading(what: str) -> Iterator[None]:
 
 class NetcdfFile:
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._size = path.stat().st_size
+        self._hdf5: Any = None
         self._cached: deque[Any] = deque()
         # netCDF4 only warns of the variables that it skips.
         with _reading("the netCDF header"), warnings.catch_warnings(record=True) as skipped:
@@ -89,7 +99,11 @@ class NetcdfFile:
             self._root.close()
 
     def groups(self) -> Group:
-        with _reading("the netCDF header"):
+        is_hdf5 = self._root.disk_format == "HDF5"
+        with (
+            _reading("the netCDF header"),
+            h5py.File(self._path, "r", locking=False) if is_hdf5 else nullcontext() as self._hdf5,
+        ):
             root = self._group(self._root)
         declared = root.declared_bytes()
         if declared > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * self._size):
@@ -174,6 +188,10 @@ class NetcdfFile:
         values = _Values(
             self, variable, (*variable.shape, *inner_shape), dtype, member, chunk_bytes
         )
+        if self._hdf5 is not None and dtype.kind in "iufS":
+            values.written = written_chunks(self._hdf5, variable.group().path, variable.name)
+            default = netCDF4.default_fillvals[dtype.str[1:]] if dtype.kind != "S" else b""
+            values.fill = attributes.get("_FillValue", default)
         return xr.Variable(dimensions, indexing.LazilyIndexedArray(values), attributes, encoding)
 
     def _dimensions(self, variable: Any) -> list[str]:
@@ -223,6 +241,8 @@ class _Values(BackendArray):
     dtype: np.dtype[Any]
     member: tuple[str, ...]
     chunk_bytes: int
+    written: WrittenChunks | None = None
+    fill: Any = None
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         return indexing.explicit_indexing_adapter(
@@ -240,4 +260,7 @@ class _Values(BackendArray):
         values = self.file.read(self.variable, key[:rank], self.chunk_bytes)
         for name in self.member:
             values = values[name]
-        return np.asarray(values, self.dtype)[(..., *key[rank:])].reshape(shape)
+        values = np.asarray(values, self.dtype)
+        if self.written:
+            values[~self.written.mask(self.shape[:rank], key[:rank])] = self.fill
+        return np.reshape(values[(..., *key[rank:])], shape)

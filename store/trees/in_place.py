@@ -67,9 +67,13 @@ def _read(
     """None if the file does not have these values as they are."""
 
     def from_hdf5(opened: Any) -> Any:
+        from rainshed.decoders.netcdf.unwritten import has_unwritten_parts
+
         dataset = dataset_at(opened, path)
         # A variable may be shorter than its unlimited dimension.
         if getattr(dataset, "shape", None) != shape or dataset.dtype.newbyteorder("=") != dtype:
+            return None
+        if has_unwritten_parts(dataset.id):
             return None
         return np.asarray((dataset.asstr() if dtype.kind == "O" else dataset)[region], dtype)
 
