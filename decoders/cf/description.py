@@ -47,7 +47,9 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
             "It has no bounding box, so a search by place will miss it. Give it latitudes and "
             "longitudes, a grid mapping, or geospatial_lat_min and the like."
         )
-    if lacking := [name for name in HIGHLY_RECOMMENDED if name not in attributes]:
+    lacking = [name for name in HIGHLY_RECOMMENDED if name not in attributes]
+    # Few files set out to follow ACDD. An upload's profile can require it of all.
+    if lacking and "ACDD" in attributes.get("Conventions", "").upper():
         faults.append(f"It lacks attributes that ACDD highly recommends: {', '.join(lacking)}.")
 
     metadata = Metadata(None, None, box and Box(*box), tuple(_data_variables(tree)), attributes)

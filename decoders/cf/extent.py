@@ -35,7 +35,8 @@ def box_of(tree: xr.DataTree, faults: list[str]) -> Box | None:
     has_arrays = False
     for node in tree.subtree:
         variables = own_variables(node)
-        pair = max(position_pairs(variables), key=_points, default=None)
+        pairs = [*position_pairs(variables)] or position_pairs(variables, in_radians=True)
+        pair = max(pairs, key=_points, default=None)
         box = None
         if pair and (pair[0].ndim or pair[1].ndim):
             has_arrays = True
@@ -60,11 +61,11 @@ def position_names(variables: Variables) -> tuple[str, str] | None:
     return pair and (names[id(pair[0])], names[id(pair[1])])
 
 
-def _candidates(variables: Variables, kind: str) -> dict[str, xr.Variable]:
+def _candidates(variables: Variables, kind: str, in_radians: bool) -> dict[str, xr.Variable]:
     def is_one(name: str, variable: xr.Variable) -> bool:
         standard_name, units = text(variable, "standard_name"), text(variable, "units")
-        if standard_name:
-            return standard_name.lower() == kind and not units.startswith("rad")
+        if standard_name or in_radians:
+            return standard_name.lower() == kind and _is_in_radians(variable) == in_radians
         is_named = name.lower() in _NAMES[kind] and units.lower()[:3] in ("", "deg")
         return is_named or bool(_UNITS[kind].fullmatch(units))
 
@@ -75,10 +76,10 @@ def _candidates(variables: Variables, kind: str) -> dict[str, xr.Variable]:
     }
 
 
-def position_pairs(variables: Variables) -> Iterator[Pair]:
+def position_pairs(variables: Variables, *, in_radians: bool = False) -> Iterator[Pair]:
     """Each latitude with its longitude: the one of like name, or else of like shape."""
-    longitudes = _candidates(variables, "longitude")
-    for name, latitude in _candidates(variables, "latitude").items():
+    longitudes = _candidates(variables, "longitude", in_radians)
+    for name, latitude in _candidates(variables, "latitude", in_radians).items():
         twin = name.lower().replace("latitude", "longitude").replace("lat", "lon")
         partners = [
             (other.lower() == twin, longitude.dims == latitude.dims, longitude.ndim, other)
@@ -122,4 +123,9 @@ def _bands(shape: tuple[int, ...]) -> Iterator[Block]:
 
 
 def _degrees(variable: xr.Variable, block: Block) -> NDArray[Any]:
-    return np.asarray(Packing.of(variable).unpack(variable[block].values))
+    angles = np.asarray(Packing.of(variable).unpack(variable[block].values))
+    return np.asarray(np.degrees(angles)) if _is_in_radians(variable) else angles
+
+
+def _is_in_radians(variable: xr.Variable) -> bool:
+    return text(variable, "units").startswith("rad")

@@ -39,8 +39,8 @@ class _Extremes(NamedTuple):
 
 
 def period_of(tree: xr.DataTree, faults: list[str]) -> Period | None:
-    """Return the period of the first usable time coordinate of each group. Adds to `faults`."""
-    periods = [p for node in tree.subtree if (p := _of_group(own_variables(node), faults))]
+    """Return the period that the time coordinates of all groups cover. Adds to `faults`."""
+    periods = [p for node in tree.subtree for p in _of_group(own_variables(node), faults)]
     if not periods:
         return None
     return Period(
@@ -79,30 +79,38 @@ def real_date(date: np.datetime64 | cftime.datetime) -> datetime:
     return datetime(moment.year, moment.month, moment.day, *clock_time, tzinfo=UTC)
 
 
-def _of_group(variables: Variables, faults: list[str]) -> Period | None:
+def _of_group(variables: Variables, faults: list[str]) -> list[Period]:
+    """Return the period of the first usable time coordinate, and of each further axis of time."""
+    periods: list[Period] = []
     for name, time in time_coordinates(variables):
-        cells = None
-        if bounds := bounds_name(name, variables):
-            try:
-                cells = _span_of_bounds(time, variables[bounds])
-            except ValueError as error:
-                faults.append(f"The time span ignores the bounds in {bounds!r}: {error}.")
-        # A climatology's times are only labels, and often lie in the year 0 or 1.
-        if cells and text(time, "climatology"):
-            return Period(*cells, *cells, has_bounds=True)
+        is_an_axis = time.dims == (name,) and text(time, "standard_name") == "time"
+        if (is_an_axis or not periods) and (period := _of_coordinate(name, variables, faults)):
+            periods.append(period)
+    return periods
+
+
+def _of_coordinate(name: str, variables: Variables, faults: list[str]) -> Period | None:
+    time, cells = variables[name], None
+    if bounds := bounds_name(name, variables):
         try:
-            extremes = _extremes(time, time)
+            cells = _span_of_bounds(time, variables[bounds])
         except ValueError as error:
-            faults.append(f"The time span cannot be taken from {name!r}: {error}.")
-            continue
-        if extremes is None:
-            continue
-        period = Period(*extremes.dates, *extremes.dates, extremes.known)
-        if cells is None:
-            return period
-        start, end = min(cells[0], period.first), max(cells[1], period.last)
-        return replace(period, start=start, end=end, has_bounds=True)
-    return None
+            faults.append(f"The time span ignores the bounds in {bounds!r}: {error}.")
+    # A climatology's times are only labels, and often lie in the year 0 or 1.
+    if cells and text(time, "climatology"):
+        return Period(*cells, *cells, has_bounds=True)
+    try:
+        extremes = _extremes(time, time)
+    except ValueError as error:
+        faults.append(f"The time span cannot be taken from {name!r}: {error}.")
+        return None
+    if extremes is None:
+        return None
+    period = Period(*extremes.dates, *extremes.dates, extremes.known)
+    if cells is None:
+        return period
+    start, end = min(cells[0], period.first), max(cells[1], period.last)
+    return replace(period, start=start, end=end, has_bounds=True)
 
 
 def _span_of_bounds(time: xr.Variable, bounds: xr.Variable) -> tuple[datetime, datetime] | None:

@@ -79,7 +79,21 @@ def test_metamod_attributes_stand_in_for_coordinates():
     assert metadata.box == (170, 60.5, -170, 90)
     assert metadata.attributes.items() >= {("title", "Sea ice"), ("PI_name", "Ice service")}
     assert "unrelated" not in metadata.attributes
-    assert messages.endswith("recommends: summary, keywords, Conventions.")
+    assert not messages
+
+
+def test_only_a_file_that_names_acdd_is_held_to_it():
+    assert "ACDD" not in described(Conventions="CF-1.8")[1]
+    _, messages = described(Conventions="CF-1.8, ACDD-1.3", title="Sea ice")
+    assert messages.endswith("recommends: summary, keywords.")
+
+
+def test_positions_in_radians_give_a_box():
+    def angles(name, degrees):
+        return "cell", np.radians(degrees), {"standard_name": name, "units": "radian"}
+
+    cells = {"clat": angles("latitude", [47, 55]), "clon": angles("longitude", [-3, 15])}
+    assert described(cells)[0].box == pytest.approx((-3, 47, 15, 55))
 
 
 def test_a_span_given_backwards_is_reported_and_put_in_order():

@@ -65,6 +65,13 @@ def test_a_climatology_spans_its_years_whatever_its_times_are():
     check(with_cells([15, 349], timing, cells), ("1990-12-01", "2020-02-01"))
 
 
+def test_every_axis_of_time_counts():
+    timing = DAYS | {"standard_name": "time"}
+    check(
+        xr.Dataset({"time": ("time", [3, 29], timing), "time1": ("time1", [0], timing)}), FEBRUARY
+    )
+
+
 def test_bounds_are_found_in_any_block(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 32)
     days = np.roll(np.arange(29.0), 11)
