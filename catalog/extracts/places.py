@@ -1,7 +1,7 @@
 """Points as users give them: pairs, a mapping, a DataFrame or a CSV file."""
 
-import csv
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rainshed.errors import RequestError
+from rainshed.errors import RequestError, RuleError
+from rainshed.rules.csv_tables import columns_by_role, read_table, simple_title
 
-_POSITION_COLUMNS = (("longitude", "lon", "long", "lng"), ("latitude", "lat"))
-_NAME_COLUMNS = ("point", "station", "id", "name")
+# The titles of the column that names the points, in order of preference.
+_NAME_TITLES = {
+    title: re.compile(title)
+    for title in ("point", "station", "id", "name", "(point|station|site)(id|name)|site")
+}
 
 
 class Places(NamedTuple):
@@ -25,9 +29,9 @@ class Places(NamedTuple):
 def parse_places(points: Any) -> Places:
     """Points that have no names are numbered from 0."""
     if isinstance(points, str | os.PathLike):
-        points = _read_table(Path(points).expanduser())
-    if isinstance(points, pd.DataFrame):
-        names, pairs = _of_table(points)
+        names, pairs = _of_file(Path(points).expanduser())
+    elif isinstance(points, pd.DataFrame):
+        names, pairs = _of_frame(points)
     elif isinstance(points, Mapping):
         names, pairs = list(points), list(points.values())
     else:
@@ -54,32 +58,36 @@ def _position(name: object, pair: Any) -> tuple[float, float]:
     )
 
 
-def _of_table(table: pd.DataFrame) -> tuple[list[Any], list[Any]]:
-    columns = {str(title).strip().lower(): values.tolist() for title, values in table.items()}
-    found = [next((t for t in titles if t in columns), "") for titles in _POSITION_COLUMNS]
-    if not all(found):
+def _of_frame(frame: pd.DataFrame) -> tuple[list[Any], list[Any]]:
+    columns = columns_by_role([simple_title(title) for title in frame.columns], _NAME_TITLES)
+    if not (columns["longitude"] and columns["latitude"]):
         raise RequestError(
             "The points need the columns longitude and latitude, and have "
-            f"{', '.join(list(columns)[:20]) or 'none'}."
+            f"{', '.join(map(str, frame.columns[:20])) or 'none'}."
         )
-    names = next((columns[t] for t in _NAME_COLUMNS if t in columns), table.index.tolist())
-    return names, list(zip(*(columns[title] for title in found), strict=True))
+    named = _name_column(columns)
+    names = frame.index if named is None else frame.iloc[:, named]
+    positions = (frame.iloc[:, columns[role][0]].tolist() for role in ("longitude", "latitude"))
+    return names.tolist(), list(zip(*positions, strict=True))
 
 
-def _read_table(path: Path) -> pd.DataFrame:
-    """All as text, so that station 01001 keeps its zero and NA stays a name."""
+def _of_file(path: Path) -> tuple[list[Any], list[Any]]:
+    """Names stay text, so that station 01001 keeps its zero and NA stays a name."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            header = next((line for line in file if line.strip()), "")
-        separator = max(",;\t", key=header.count)
-        table = pd.read_csv(
-            path, sep=separator, dtype=str, na_filter=False, index_col=False, skipinitialspace=True
-        )
-    except (OSError, ValueError, csv.Error) as error:
-        raise RequestError(
-            f"Cannot read points from {path} ({error}). Give a CSV file in UTF-8 with the columns "
-            "longitude and latitude."
-        ) from None
-    table = table[(table != "").any(axis="columns")]
-    # Where semicolons part the columns, spreadsheets write decimal commas.
-    return table.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True) if separator == ";" else table
+        # "#1" is a point's name, and no comment.
+        table = read_table(path, _NAME_TITLES, comment=r"#(?!\d)")
+    except RuleError as error:
+        raise RequestError(str(error)) from None
+    pairs = []
+    for row in table.rows:
+        try:
+            pairs.append(table.position(row))
+        except ValueError as error:
+            raise RequestError(f"{path}, line {row.line}: {error}. Correct that row.") from None
+    if (named := _name_column(table.columns)) is None:
+        return list(range(len(pairs))), pairs
+    return [row.cells[named] if named < len(row.cells) else "" for row in table.rows], pairs
+
+
+def _name_column(columns: Mapping[str, list[int]]) -> int | None:
+    return next((columns[role][0] for role in _NAME_TITLES if columns[role]), None)

@@ -211,8 +211,8 @@ def _unmarked_change(words: list[str], validity: Validity) -> tuple[int, int, bo
                 return at - has_keyword, at + 1, False
             if validity.is_old and at < remark_at and _is_hours_after_cloud(words, kinds, at):
                 return at, at + 1 + has_times, False
-    if (at := _restarts(kinds[:remark_at])) is not None:
-        return at, at + 1, True
+    if (restart := _restarts(kinds[:remark_at])) is not None:
+        return restart, restart + 1, True
     return None
 
 

@@ -133,6 +133,11 @@ def test_a_group_in_its_place_wins_over_a_damaged_one_of_its_form(read):
     assert finding.startswith("3 groups cannot be read")
 
 
+def test_raw_is_the_text_as_sent_since_a_reports_key_is_its_digest(read):
+    groups = "07004 KT 1 1/2 SM VC SH 1/0SM 18/12 Q1 007 TEMP0 RA"
+    assert read(groups)[0].raw == f"KAAA 051155Z {groups}"
+
+
 def test_a_word_before_a_time_is_not_a_station(decode):
     text = "CYAA 051200Z 15SM A2984 RMK LAST OBS/NEXT 061200Z SLP117=\nEKAA AUTO 051150Z 9999="
     reports, findings = decode(text)
