@@ -19,7 +19,7 @@ from rainshed.catalog.frames import frame
 from rainshed.catalog.holders import current_file, naming
 from rainshed.catalog.http_index import TOKEN_VARIABLE, HttpIndex
 from rainshed.catalog.in_place import open_wholes
-from rainshed.catalog.index import Index, ReportSearch, Request, Row
+from rainshed.catalog.index import Index, ReportSearch, Request, Row, Search
 from rainshed.catalog.joined.index import JoinedIndex, index_of
 from rainshed.catalog.reports.client import ReportQuestions
 from rainshed.catalog.reports.shapes import report_nodes
@@ -132,8 +132,9 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
     ) -> xr.DataTree:
         """One file, or a dataset's files joined in order of time, as a lazy DataTree.
 
-        `name` and `time` choose among a dataset's files. With `raw`, a netCDF file's values
-        are left packed and unmasked.
+        `name` and `time` choose among a dataset's files. Images beside its data are left out,
+        unless `name` picks only them. With `raw`, a netCDF file's values are left packed and
+        unmasked.
         """
         if (file is None) == (dataset is None):
             raise RequestError("Give either file= or dataset=.")
@@ -143,7 +144,7 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
                 files += self._index.parts_elsewhere(files[0]["id"])
         else:
             search = parse_search(dataset=dataset, name=name, time=time)
-            files = self._index.files(replace(search, current=True))
+            files = self._joinable(replace(search, current=True))
             if files and not any(row["current_items"] for row in files):
                 raise NotFoundError(
                     f"Only the metadata of these files of {dataset} is left: {files[-1]['reason']}."
@@ -172,6 +173,18 @@ class Catalog(FieldQuestions, ReportQuestions, Subscriptions):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _joinable(self, search: Search) -> list[Row]:
+        """Find a dataset's files, less its images unless nothing else was asked for."""
+        files = self._index.files(search)
+        others = [row for row in files if row["kind"] != "image"]
+        if any(row["url"] for row in others):
+            return others
+        if files and not search.name:
+            datasets = self._index.datasets(Search(dataset=search.dataset))
+            if any(set(row["kinds"]) - {"image", "bulletin", "bufr"} for row in datasets):
+                return [row for row in others if row["kind"] not in ("bulletin", "bufr")]
+        return files
 
     def _report_nodes(self, file_id: int) -> dict[str, xr.Dataset]:
         carried = ReportSearch(file_id=file_id)

@@ -12,7 +12,12 @@ MOST_TIMES = 1000
 PARTS = 200
 _NEIGHBOURS = 5
 _CURRENT = "held > 0 AND finished IS NOT NULL"
-_OWN = f"SELECT start_time, end_time FROM files WHERE dataset = %(name)s AND {_CURRENT}"
+# An image is dated by its arrival, and would hide the gaps in the data beside it.
+_OWN = f"""
+    SELECT start_time, end_time FROM files
+    WHERE dataset = %(name)s AND {_CURRENT} AND start_time <= %(end)s AND (kind <> 'image'
+        OR NOT EXISTS (SELECT FROM datasets WHERE name = %(name)s AND kinds <> '{{image}}'))
+"""
 
 
 class Span(NamedTuple):
@@ -50,7 +55,7 @@ def latest_coverage(database: Database, name: str, whole: Span) -> Coverage:
              AND start_time IS NOT NULL ORDER BY id + 0 DESC LIMIT {MOST_TIMES})
         ) AS spans GROUP BY 1 ORDER BY 1 DESC LIMIT {MOST_TIMES}
         """,
-        {"name": name, "start": whole.start},
+        {"name": name, **whole._asdict()},
     )
     spans = [Span(row["start_time"], row["end_time"] or row["start_time"]) for row in rows[::-1]]
     steps = [later.start - span.start for span, later in pairwise(spans)]

@@ -57,17 +57,26 @@ def _first_by(order: str) -> str:
     )"""
 
 
+def _is_of_the_data(has_variables: str) -> str:
+    """Give SQL that is false of an image or a note beside a dataset's data, which dates nothing."""
+    return f"""CASE kind
+        WHEN 'image' THEN (SELECT kinds <@ '{{image}}' FROM present)
+        WHEN 'bulletin'
+            THEN {has_variables} OR (SELECT kinds <@ '{{image,bulletin,bufr}}' FROM present)
+        ELSE true END"""
+
+
 # Files of one description have the same kind, keywords, variables and names of attributes, so its
 # latest speaks for all. Boxes that begin in the same degree are joined, to keep the answer short.
 _DERIVE = f"""
     WITH indexed AS MATERIALIZED (
-        SELECT id, files, items, size FROM descriptions AS files
+        SELECT id, files, items, size, kind, names FROM descriptions AS files
         WHERE {in_dataset("%(name)s::text")} AND current
     ), outdated AS MATERIALIZED (
         SELECT * FROM {OUTDATED} AS entries WHERE description_id IN (SELECT id FROM indexed)
     ), fresh AS MATERIALIZED (
         SELECT id, held, (SELECT size FROM products WHERE id = product_id), start_time, finished,
-            west, south, east, north
+            west, south, east, north, kind, variables <> '[]' AS has_variables
         FROM {UNINDEXED} AS files WHERE {in_dataset("%(name)s::text")} AND {CURRENT}
     ), telling AS MATERIALIZED (
         SELECT files.* FROM (
@@ -77,6 +86,10 @@ _DERIVE = f"""
             SELECT id, kind, end_time, variables, attributes FROM files
             WHERE id = chosen.id OFFSET 0
         ) AS files
+    ), present AS MATERIALIZED (
+        SELECT array_agg(DISTINCT kind) AS kinds FROM telling
+    ), data AS MATERIALIZED (
+        SELECT * FROM telling WHERE {_is_of_the_data("variables <> '[]'")}
     ), boxes AS (
         SELECT west, south, east, north FROM (
             SELECT west, south, east, north, files FROM footprints
@@ -90,14 +103,18 @@ _DERIVE = f"""
             sum(size)::bigint AS size, min(start_time) AS start_time, max(finished) AS updated
         FROM (
             SELECT files, items, size,
-                (SELECT start_time FROM entries WHERE file_id = {_first_by("start_time")}),
+                CASE WHEN {_is_of_the_data("cardinality(names) > 0")} THEN (
+                    SELECT start_time FROM entries WHERE file_id = {_first_by("start_time")}
+                ) END AS start_time,
                 (SELECT finished FROM entries WHERE file_id = {_first_by("finished DESC")})
             FROM indexed
             UNION ALL SELECT -1, -items, -size, NULL, NULL FROM outdated
-            UNION ALL SELECT 1, held, size, start_time, finished FROM fresh
+            UNION ALL SELECT 1, held, size,
+                CASE WHEN {_is_of_the_data("has_variables")} THEN start_time END, finished
+            FROM fresh
         ) AS counted
     ) AS totals, (
-        SELECT max(end_time) AS end_time, array_agg(DISTINCT kind) AS kinds,
+        SELECT max(end_time) AS end_time, (SELECT kinds FROM present),
             array_agg(DISTINCT attributes ->> 'keywords') AS keywords,
             (SELECT jsonb_agg(box) FROM (
                 SELECT jsonb_build_array(min(west), min(south), max(east), max(north)) AS box
@@ -106,8 +123,8 @@ _DERIVE = f"""
                 SELECT DISTINCT jsonb_array_elements(variables) AS variable
                 FROM (SELECT DISTINCT variables FROM telling) AS lists) AS each) AS variables,
             (SELECT coalesce(jsonb_object_agg(key, value ORDER BY end_time NULLS FIRST, id), '{{}}')
-             FROM telling, jsonb_each(attributes) WHERE key !~ '{OF_ONE_FILE}') AS attributes
-        FROM telling
+             FROM data, jsonb_each(attributes) WHERE key !~ '{OF_ONE_FILE}') AS attributes
+        FROM data
     ) AS described
 """
 

@@ -1,6 +1,6 @@
 """Making files' GRIB fields current: arrays first, then the rows that point to them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,8 +9,11 @@ from psycopg.types.json import Jsonb
 from rainshed.catalog.database import Connection, Row
 from rainshed.catalog.handover import Candidate, Handover, hand_over
 from rainshed.catalog.placement import PlacedField
+from rainshed.catalog.replacement.checks import recorded_failures, refusal
+from rainshed.catalog.replacement.notes import Replacement, fields_in_words, named, names_for
 from rainshed.catalog.rooting import note_data_on
 from rainshed.catalog.runs import Run
+from rainshed.findings import Finding
 from rainshed.store.runs.axes import reference_time
 from rainshed.store.runs.layout import Part
 from rainshed.store.stores import Stores
@@ -20,17 +23,30 @@ _COLUMNS = "file_id, position, variable_id, cell, key, valid_time, part, slots, 
 
 @dataclass
 class _Contender:
-    """A file's field, and the current ones that it competes with."""
+    """A file's field, the checks that it failed, and the current fields that it competes with."""
 
     file_id: int
     field: PlacedField
     run: Run
+    failures: list[Finding]
     rivals: list[Row]
     part: Part | None = None
 
     @property
+    def better(self) -> int | None:
+        """An earlier file whose field passed the checks, if this one failed any."""
+        passed = (rival["file_id"] for rival in self._others() if not rival["has_failed"])
+        return max(passed, default=None) if self.failures and not self.lost_to else None
+
+    @property
     def lost_to(self) -> int | None:
-        return max((rival["file_id"] for rival in self.rivals if rival["is_later"]), default=None)
+        """A later file whose field is no worse than this one."""
+        later = [rival for rival in self._others() if rival["is_later"]]
+        winners = (rival["file_id"] for rival in later if self.failures or not rival["has_failed"])
+        return max(winners, default=None)
+
+    def _others(self) -> list[Row]:
+        return [rival for rival in self.rivals if rival["file_id"] != self.file_id]
 
 
 def in_turns(
@@ -61,11 +77,19 @@ def publish_fields(
     stores: Stores,
     candidates: Sequence[Candidate],
     runs: Mapping[int, Sequence[Run]],
-) -> None:
-    """A group from `in_turns`. `runs` has, by file id, each field's run, with its slot allotted."""
+) -> dict[int, list[Finding]]:
+    """A group from `in_turns`. `runs` has, by file id, each field's run, with its slot allotted.
+
+    Gives, by file id, why any fields were refused: they failed a check that current ones passed.
+    """
     by_file = [_contenders(each, runs[each.job.file_id]) for each in candidates]
+    _find_rivals(connection, [contender for each in by_file for contender in each])
+    refusals = {
+        candidate.job.file_id: _refusals(connection, candidate, each)
+        for candidate, each in zip(candidates, by_file, strict=True)
+    }
+    by_file = [[one for one in each if not one.better] for each in by_file]
     contenders = [contender for each in by_file for contender in each]
-    _find_rivals(connection, contenders)
     winners: dict[Run, list[_Contender]] = defaultdict(list)
     for contender in contenders:
         winners[contender.run] += [] if contender.lost_to else [contender]
@@ -80,7 +104,13 @@ def publish_fields(
         for run, placed in winners.items():
             _grow(connection, run, [winner.field for winner in placed])
         note_data_on(connection, [run.root for run in winners])
-        hand_over(connection, *map(_handover, candidates, by_file))
+        handovers = (
+            _handover(candidate.without(refusals[candidate.job.file_id]), each)
+            for candidate, each in zip(candidates, by_file, strict=True)
+            if each
+        )
+        hand_over(connection, *handovers)
+    return refusals
 
 
 def delete_field_rows(connection: Connection, ids: Sequence[int]) -> None:
@@ -98,8 +128,11 @@ def delete_field_rows(connection: Connection, ids: Sequence[int]) -> None:
 
 
 def _contenders(candidate: Candidate, runs: Sequence[Run]) -> list[_Contender]:
+    failures = defaultdict(list)
+    for failure in candidate.failures:
+        failures[failure.position].append(failure)
     return [
-        _Contender(candidate.job.file_id, field, run, rivals=[])
+        _Contender(candidate.job.file_id, field, run, failures[field.staged.position], rivals=[])
         for field, run in zip(candidate.fields, runs, strict=True)
     ]
 
@@ -113,21 +146,41 @@ def _find_rivals(connection: Connection, contenders: Sequence[_Contender]) -> No
     ]
     rivals = connection.execute(
         """
-        SELECT number, rival.id, file_id,
+        SELECT number, rival.id, file_id, position,
                (SELECT rank FROM files WHERE id = file_id)
                > (SELECT rank FROM files WHERE id = own_file) AS is_later
         FROM jsonb_to_recordset(%s) AS wanted (
                 number integer, variable_id bigint, cell text[], key jsonb, own_file bigint),
             LATERAL (
-                SELECT id, file_id FROM fields
+                SELECT id, file_id, position FROM fields
                 WHERE variable_id = wanted.variable_id AND cell = wanted.cell
-                UNION SELECT id, file_id FROM fields WHERE key = wanted.key
+                UNION SELECT id, file_id, position FROM fields WHERE key = wanted.key
             ) AS rival
         """,
         [Jsonb(wanted)],
-    )
+    ).fetchall()
+    if not rivals:
+        return
+    query = "SELECT id, findings FROM files WHERE id = ANY(%s)"
+    failed = {
+        (file["id"], failure.position)
+        for file in connection.execute(query, [list({rival["file_id"] for rival in rivals})])
+        for failure in recorded_failures(file["findings"])
+    }
     for rival in rivals:
+        rival["has_failed"] = (rival["file_id"], rival["position"]) in failed
         contenders[rival["number"]].rivals.append(rival)
+
+
+def _refusals(
+    connection: Connection, candidate: Candidate, contenders: Sequence[_Contender]
+) -> list[Finding]:
+    refused = [(each, each.better) for each in contenders if each.better]
+    files = names_for(connection, {better for _, better in refused}) if refused else {}
+    return [
+        refusal(each.failures[0], named(files[better], candidate.datasets), better)
+        for each, better in refused
+    ]
 
 
 def _add_rows(connection: Connection, winners: Sequence[_Contender]) -> None:
@@ -161,11 +214,17 @@ def _handover(candidate: Candidate, contenders: Sequence[_Contender]) -> Handove
     run = contenders[0].run
     won = [each for each in contenders if not each.lost_to]
     part = next((each.part for each in won if each.run is run), None)
-    return Handover(
-        candidate,
-        run.root,
-        run.layout.path + (f"/{part.file}" if part else ""),
-        gained=len(won),
-        taken_from=Counter(rival["file_id"] for each in won for rival in each.rivals),
-        lost_to=max((each.lost_to for each in contenders if each.lost_to), default=None),
-    )
+    own = candidate.job.file_id
+    moved: dict[tuple[int, int], list[Mapping[str, str]]] = defaultdict(list)
+    for each in contenders:
+        if each.lost_to:
+            moved[own, each.lost_to].append(each.field.key)
+        else:
+            for rival in each.rivals:
+                moved[rival["file_id"], own].append(each.field.key)
+    replacements = [
+        Replacement(old, new, len(keys), fields_in_words(keys), "field")
+        for (old, new), keys in moved.items()
+    ]
+    store_key = run.layout.path + (f"/{part.file}" if part else "")
+    return Handover(candidate, run.root, store_key, len(won), replacements)

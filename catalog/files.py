@@ -51,9 +51,14 @@ FILE_COLUMNS = (
 FILES_QUERY = """
     SELECT files.id, files.name, files.dataset, files.kind, files.status,
         CASE files.status
-            WHEN 'waiting' THEN jobs.last_fault
+            WHEN 'waiting' THEN coalesce(jobs.last_fault, files.reason)
             WHEN 'duplicate' THEN format('the same bytes as %%s (id %%s)', other.name, other.id)
-            WHEN 'replaced' THEN format('replaced by %%s (id %%s)', other.name, other.id)
+            WHEN 'replaced' THEN coalesce(files.replaced_by, concat_ws(
+                ': ', format('replaced by %%s (id %%s)', other.name, other.id), files.reason))
+            WHEN 'stored' THEN
+                nullif(concat_ws('; ', files.reason, files.replaces, files.replaced_by), '')
+            WHEN 'quarantined' THEN concat_ws(' Also: ', files.reason,
+                nullif(concat_ws('; ', files.replaces, files.replaced_by), '') || '.')
             WHEN 'wiped' THEN 'its fields were deleted by `rainshed wipe`'
             WHEN 'purged' THEN coalesce(files.reason, 'its data was purged')
             WHEN 'vanished' THEN 'it has gone from its repository'
@@ -171,23 +176,27 @@ def _brief(row: Row) -> dict[str, Any]:
 
 
 def outcome_columns(outcome: Outcome) -> dict[str, Any]:
-    metadata = outcome.metadata
-    # JSON cannot carry a NaN. Validation has named the fault.
-    box = metadata.box._asdict() if metadata.box and all(map(isfinite, metadata.box)) else {}
-    return box | {
+    return metadata_columns(outcome.metadata, outcome.findings) | {
         "id": outcome.file_id,
         "status": outcome.status.value,
         "reason": _storable(outcome.reason),
         "kind": outcome.kind,
         "dataset": outcome.dataset,
         "other_id": outcome.duplicate_of,
+        "expectations": outcome.expectations,
+        "quarantine_key": outcome.quarantine_key,
+    }
+
+
+def metadata_columns(metadata: Metadata, findings: Sequence[Finding]) -> dict[str, Any]:
+    # JSON cannot carry a NaN. Validation has named the fault.
+    box = metadata.box._asdict() if metadata.box and all(map(isfinite, metadata.box)) else {}
+    return box | {
         "start_time": metadata.start,
         "end_time": metadata.end,
         "variables": [_described(quantity) for quantity in metadata.variables],
         "attributes": _storable(metadata.attributes),
-        "expectations": outcome.expectations,
-        "findings": _storable([asdict(finding) for finding in outcome.findings]),
-        "quarantine_key": outcome.quarantine_key,
+        "findings": _storable([asdict(finding) for finding in findings]),
     }
 
 

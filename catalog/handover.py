@@ -1,28 +1,36 @@
 """A file's data on its way to being current, and the count of what each file still holds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.database import Connection
+from rainshed.catalog.database import Connection, as_json
 from rainshed.catalog.datasets import mark_changed
-from rainshed.catalog.files import lock_files
+from rainshed.catalog.files import lock_files, metadata_columns
 from rainshed.catalog.placement import PlacedField
 from rainshed.catalog.queue import Job
+from rainshed.catalog.replacement.notes import Replacement, note_replacements
+from rainshed.findings import Finding
+from rainshed.metadata import Metadata
 from rainshed.store.reports import StagedReports
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """What passed of one file: fields or a staged whole, and reports. `sound` if all did."""
+    """What passed of one file: fields or a staged whole, and reports. `sound` if all did.
+
+    `failures` are the default checks that it failed, which only warned.
+    """
 
     job: Job
     datasets: Sequence[str]
     sound: bool
-    start: datetime | None
+    kind: str | None
+    metadata: Metadata
+    failures: Sequence[Finding]
     fields: Sequence[PlacedField] = ()
     whole: Path | None = None
     whole_items: int = 0
@@ -32,30 +40,51 @@ class Candidate:
     def items(self) -> int:
         return len(self.fields) + self.whole_items + (self.reports.items if self.reports else 0)
 
+    @property
+    def start(self) -> datetime | None:
+        return self.metadata.start
+
+    def without(self, refusals: Sequence[Finding]) -> "Candidate":
+        """Leave out the refused fields, or the whole store if any part of it was refused."""
+        if not refusals:
+            return self
+        refused = {refusal.position for refusal in refusals}
+        fields = [field for field in self.fields if field.staged.position not in refused]
+        return replace(self, sound=False, fields=fields, whole=None, whole_items=0)
+
 
 @dataclass(frozen=True)
 class Handover:
-    """`taken_from` counts the items that other files lose to this one, by their ids."""
+    """`replacements` are of other files by this one, and of parts of this one by later files."""
 
     candidate: Candidate
     root: str
     store_key: str | None
     gained: int = 0
-    taken_from: Mapping[int, int] = field(default_factory=dict)
-    lost_to: int | None = None
+    replacements: Sequence[Replacement] = ()
+
+    @property
+    def taken(self) -> list[Replacement]:
+        return [each for each in self.replacements if each.new == self.candidate.job.file_id]
+
+    @property
+    def lost_to(self) -> int | None:
+        own = self.candidate.job.file_id
+        return max((each.new for each in self.replacements if each.new != own), default=None)
 
 
 def hand_over(connection: Connection, *handovers: Handover) -> None:
     """Move the count of current items from the files that held them to these."""
     losses = [
-        {"id": loser, "lost": lost, "winner": each.candidate.job.file_id}
+        {"id": taken.old, "lost": taken.items, "winner": taken.new}
         for each in handovers
-        for loser, lost in each.taken_from.items()
+        for taken in each.taken
     ]
-    winners = [each.candidate for each in handovers if each.gained or each.taken_from]
+    replacements = [replacement for each in handovers for replacement in each.replacements]
+    winners = [each.candidate.job.file_id for each in handovers if each.gained or each.taken]
     losers = [loss["id"] for loss in losses]
     file_ids = [each.candidate.job.file_id for each in handovers]
-    lock_files(connection, file_ids + losers)
+    lock_files(connection, [*file_ids, *losers, *(each.new for each in replacements)])
     emptied = connection.execute(
         """
         UPDATE files SET held = held - lost, other_id = winner,
@@ -68,24 +97,32 @@ def hand_over(connection: Connection, *handovers: Handover) -> None:
         """,
         [Jsonb(losses), losers],
     ).fetchall()
+    # The metadata is written now, since the next file is compared with it before the outcome is.
     connection.execute(
         """
-        UPDATE files SET held = held + gained,
-            (items, sound, dataset, also_in, root, store_key, other_id) =
-            (gain.items, gain.sound, gain.dataset, gain.also_in, gain.root, gain.store_key, lost_to)
-        FROM jsonb_to_recordset(%s) AS gain (
-            id bigint, gained integer, items integer, sound boolean, dataset text, also_in text[],
-            root text, store_key text, lost_to bigint)
+        UPDATE files SET held = files.held + gain.held, replaced_items = 0, replaced_by = NULL,
+            (items, sound, dataset, also_in, root, store_key, other_id, findings) = (
+                gain.items, gain.sound, gain.dataset, gain.also_in, gain.root, gain.store_key,
+                gain.other_id, gain.findings),
+            (kind, start_time, end_time, west, south, east, north, variables, attributes) = (
+                gain.kind, gain.start_time, gain.end_time, gain.west, gain.south, gain.east,
+                gain.north, gain.variables, gain.attributes)
+        FROM jsonb_populate_recordset(NULL::files, %s) AS gain
         WHERE files.id = ANY(%s) AND files.id = gain.id
         """,
-        [Jsonb([_gain(each) for each in handovers]), file_ids],
+        [Jsonb([_gain(each) for each in handovers], as_json), file_ids],
     )
-    # Each also takes the place of a namesake of which only the metadata was left.
-    names = [winner.job.name for winner in winners]
+    note_replacements(connection, replacements)
+    # Each also takes the place of an earlier version of which only the metadata was left.
     connection.execute(
-        "UPDATE files SET hollow = false WHERE hollow AND name = ANY(%s)"
-        " AND (name, dataset) IN (SELECT * FROM unnest(%s::text[], %s::text[]))",
-        [names, names, [winner.datasets[0] for winner in winners]],
+        """
+        UPDATE files AS old SET hollow = false FROM files AS new
+        WHERE new.id = ANY(%s) AND old.hollow
+          AND (old.name, old.dataset, old.kind) = (new.name, new.dataset, new.kind)
+          AND (old.kind = 'image' OR coalesce(
+            old.start_time >= new.start_time AND old.end_time <= new.end_time, true))
+        """,
+        [winners],
     )
     mark_changed(
         connection, {name for row in emptied if not row["held"] for name in row["datasets"]}
@@ -94,14 +131,15 @@ def hand_over(connection: Connection, *handovers: Handover) -> None:
 
 def _gain(handover: Handover) -> dict[str, object]:
     candidate = handover.candidate
-    return {
+    return metadata_columns(candidate.metadata, candidate.failures) | {
         "id": candidate.job.file_id,
-        "gained": handover.gained,
+        "held": handover.gained,
         "items": candidate.items,
         "sound": candidate.sound,
+        "kind": candidate.kind,
         "dataset": candidate.datasets[0],
         "also_in": list(candidate.datasets[1:]),
         "root": handover.root,
         "store_key": handover.store_key,
-        "lost_to": handover.lost_to,
+        "other_id": handover.lost_to,
     }

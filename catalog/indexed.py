@@ -9,10 +9,12 @@ from psycopg.types.json import Json
 from rainshed.catalog.database import Connection, Database, Row
 from rainshed.catalog.datasets import mark_changed
 from rainshed.catalog.files import lock_files
-from rainshed.catalog.handover import Candidate, Handover, hand_over
+from rainshed.catalog.handover import Handover, hand_over
 from rainshed.catalog.locks import Lock
 from rainshed.catalog.products import enqueue
 from rainshed.catalog.queue import wake_workers
+from rainshed.catalog.replacement.namesakes import Namesakes
+from rainshed.catalog.replacement.notes import Replacement, file_in_words
 from rainshed.locations import is_repository
 from rainshed.names import storable
 from rainshed.product import Product, Status
@@ -113,31 +115,29 @@ def note_vanished(connection: Connection, root: str, gone: Collection[Row]) -> N
         _end(connection, {row["file_id"]: None for row in rows if row["file_id"]}, Status.VANISHED)
 
 
-def publish_in_place(connection: Connection, candidate: Candidate, namesakes: list[Row]) -> None:
-    """Make a file current as a whole, whatever it holds. Hold its dataset's lock.
-
-    It replaces a stored file of its name, but not one that lies elsewhere in a repository.
-    """
+def publish_in_place(connection: Connection, namesakes: Namesakes) -> None:
+    """Make a file current as a whole, whatever it holds. Hold its dataset's lock."""
+    candidate, replacements = namesakes.candidate, namesakes.replacements()
     job = candidate.job
     assert job.root
-    query = "SELECT origin FROM products WHERE id = %s"
-    origin = next(row["origin"] for row in connection.execute(query, [job.product_id]))
-    rivals = [r for r in namesakes if not is_repository(r["root"]) or r["origin"] == origin]
     with connection.transaction():
         query = "SELECT file_id FROM indexed WHERE root = %s AND key = %s FOR UPDATE"
         latest = [row["file_id"] for row in connection.execute(query, [job.root, job.store_key])]
-        if latest != [job.file_id] or any(rival["is_later"] for rival in rivals):
-            later = [*(rival["id"] for rival in rivals if rival["is_later"]), *latest, None]
-            hand_over(connection, Handover(candidate, job.root, job.store_key, lost_to=later[0]))
+        if latest != [job.file_id] and not namesakes.newer:
+            what = file_in_words(candidate.kind, candidate.metadata)
+            replacements = [
+                Replacement(job.file_id, id, candidate.items, what) for id in latest if id
+            ]
+        hand_over(connection, Handover(candidate, job.root, job.store_key, 0, replacements))
+        namesakes.note(connection)
+        if latest != [job.file_id] or namesakes.newer:
             return
         connection.cursor().executemany(
             "INSERT INTO retired (root, key) VALUES (%s, %s) ON CONFLICT DO NOTHING",
-            [(r["root"], r["store_key"]) for r in rivals if not is_repository(r["root"])],
+            [(r["root"], r["store_key"]) for r in namesakes.older if not is_repository(r["root"])],
         )
         query = "UPDATE indexed SET outline = %s WHERE file_id = %s"
         connection.execute(query, [_outline(candidate.whole), job.file_id])
-        taken_from = {r["id"]: r["held"] for r in rivals}
-        hand_over(connection, Handover(candidate, job.root, job.store_key, 0, taken_from))
         connection.execute("UPDATE files SET held = items WHERE id = %s", [job.file_id])
 
 

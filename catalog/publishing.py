@@ -1,7 +1,7 @@
 """Making staged data current: arrays first, then the rows that point to them.
 
-Every step can be repeated. Where two files hold the same field, or have the same name in one
-dataset, the one that is later in the log wins, whichever comes here first.
+Every step can be repeated. Where two files hold the same field, or one is a new version of the
+other, the one that is later in the log wins, whichever comes here first.
 """
 
 from collections import defaultdict
@@ -9,21 +9,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.database import Connection
 from rainshed.catalog.field_publishing import in_turns, publish_fields
 from rainshed.catalog.handover import Candidate, Handover, hand_over
 from rainshed.catalog.indexed import publish_in_place
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import Level, run_lock_name
+from rainshed.catalog.replacement.namesakes import Namesakes, namesakes_of
 from rainshed.catalog.reports.publishing import publish_reports
 from rainshed.catalog.rooting import first_alive, note_data_on, root_of_run
 from rainshed.catalog.runs import Run
 from rainshed.errors import PassingError
+from rainshed.findings import Finding
 from rainshed.locations import is_repository
 from rainshed.names import slug
 from rainshed.rules.stores import DEFAULT_ROOT, with_run
@@ -31,10 +32,11 @@ from rainshed.store.stores import Stores
 
 
 class Published(NamedTuple):
-    """By file id: the file that each repeats, and why each must wait for another try."""
+    """By file id: the file that each repeats, why each must wait, and what of each was refused."""
 
     duplicates: dict[int, int]
     deferred: dict[int, str]
+    refusals: dict[int, list[Finding]]
 
 
 def publish(connection: Connection, stores: Stores, candidates: Sequence[Candidate]) -> Published:
@@ -49,24 +51,35 @@ def publish(connection: Connection, stores: Stores, candidates: Sequence[Candida
     names += [candidate.datasets[0] for candidate in in_place if candidate.sound]
     duplicates: dict[int, int] = {}
     deferred: dict[int, str] = {}
+    refusals: dict[int, list[Finding]] = {}
     with stores_locked(connection, names):
         runs = _runs_of(connection, stores, with_arrays, deferred)
         for group in in_turns([c for c in with_arrays if c.job.file_id not in deferred], runs):
             with _deferring(stores, group, deferred):
-                duplicates |= _originals(connection, group)
+                namesakes = namesakes_of(connection, stores, group[0]) if group[0].whole else None
+                # The bytes may be current under another name, but not under this one.
+                if not (namesakes and namesakes.has_other_version):
+                    duplicates |= _originals(connection, group)
                 new = [each for each in group if each.job.file_id not in duplicates]
-                if new and new[0].whole:
-                    _publish_whole(connection, stores, new[0], new[0].whole)
+                if new and namesakes and namesakes.refusals:
+                    refusals[new[0].job.file_id] = namesakes.refusals
+                elif new and namesakes:
+                    _publish_whole(connection, stores, namesakes)
                 elif new:
-                    publish_fields(connection, stores, new, runs)
+                    refusals |= publish_fields(connection, stores, new, runs)
         for candidate in (c for c in in_place if c.sound):
-            publish_in_place(connection, candidate, _namesakes(connection, candidate))
+            namesakes = namesakes_of(connection, stores, candidate)
+            if namesakes.refusals:
+                refusals[candidate.job.file_id] = namesakes.refusals
+            else:
+                publish_in_place(connection, namesakes)
+    candidates = [c.without(refusals.get(c.job.file_id, ())) for c in candidates]
     rows_alone = [c for c in candidates if c.reports and not (c.fields or c.whole)]
     duplicates |= _originals(connection, rows_alone)
     duplicates |= _twins(c for c in rows_alone if c.job.file_id not in duplicates)
     left_out = duplicates.keys() | deferred.keys()
     publish_reports(connection, [c for c in candidates if c.job.file_id not in left_out])
-    return Published(duplicates, deferred)
+    return Published(duplicates, deferred, refusals)
 
 
 @contextmanager
@@ -122,12 +135,6 @@ def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[
             "start": candidate.start.isoformat() if candidate.reports and candidate.start else None,
         }
         for candidate in candidates
-        # The bytes may be current under another name, but not under this one.
-        if not candidate.whole
-        or all(
-            rival["checksum"] == candidate.job.checksum
-            for rival in _namesakes(connection, candidate)
-        )
     ]
     if not asked:
         return {}
@@ -170,20 +177,20 @@ def _twins(candidates: Iterable[Candidate]) -> dict[int, int]:
     return {file_id: original for file_id, original in originals.items() if original != file_id}
 
 
-def _publish_whole(
-    connection: Connection, stores: Stores, candidate: Candidate, whole: Path
-) -> None:
-    job, dataset = candidate.job, candidate.datasets[0]
-    rivals = _namesakes(connection, candidate)
-    if later := [rival["id"] for rival in rivals if rival["is_later"]]:
+def _publish_whole(connection: Connection, stores: Stores, namesakes: Namesakes) -> None:
+    candidate, replacements = namesakes.candidate, namesakes.replacements()
+    job, dataset, whole = candidate.job, candidate.datasets[0], candidate.whole
+    assert whole
+    if namesakes.newer:
         with connection.transaction():
-            hand_over(connection, Handover(candidate, DEFAULT_ROOT, None, lost_to=later[0]))
+            hand_over(connection, Handover(candidate, DEFAULT_ROOT, None, 0, replacements))
+            namesakes.note(connection)
         return
     # Selections are written for fields, so what they pass over still has a place.
     allowed = stores.composition.ranked(with_run({"dataset": dataset}, ()), f"{dataset}/{job.name}")
     allowed = [root for root in allowed if root not in stores.sites]
     name = first_alive(connection, stores, allowed or [DEFAULT_ROOT])
-    outdated = {(rival["root"], rival["store_key"]) for rival in rivals}
+    outdated = {(rival["root"], rival["store_key"]) for rival in namesakes.older}
     outdated = {(root, key) for root, key in outdated if not is_repository(root)}
     # A URL is never used twice, so that a reader cannot see the chunks of two versions.
     for attempt in count():
@@ -201,20 +208,6 @@ def _publish_whole(
         )
         connection.execute("DELETE FROM retired WHERE root = %s AND key = %s", [name, key])
         note_data_on(connection, [name])
-        taken_from = {rival["id"]: rival["held"] for rival in rivals}
-        hand_over(connection, Handover(candidate, name, key, candidate.whole_items, taken_from))
+        hand_over(connection, Handover(candidate, name, key, candidate.whole_items, replacements))
+        namesakes.note(connection)
         connection.execute("UPDATE files SET stored_size = %s WHERE id = %s", [size, job.file_id])
-
-
-def _namesakes(connection: Connection, candidate: Candidate) -> list[Row]:
-    """The current whole-file stores of this name in this dataset."""
-    return connection.execute(
-        """
-        SELECT files.id, held - reports AS held, root, store_key, checksum, origin,
-               rank > (SELECT rank FROM files WHERE id = %s) AS is_later
-        FROM files JOIN products ON products.id = product_id
-        WHERE files.name = %s AND dataset = %s AND held > reports
-          AND NOT EXISTS (SELECT FROM fields WHERE file_id = files.id)
-        """,
-        [candidate.job.file_id, candidate.job.name, candidate.datasets[0]],
-    ).fetchall()

@@ -66,7 +66,7 @@ class SqlIndex(SqlFields, SqlRuns):
             SELECT holder.id FROM files JOIN files AS holder ON holder.id =
                 CASE files.status WHEN 'duplicate' THEN files.other_id ELSE files.id END
             WHERE {where} AND holder.held > 0
-            ORDER BY files.id DESC LIMIT 1
+            ORDER BY holder.kind = 'image', files.id DESC LIMIT 1
             """,
             where.parameters,
         )

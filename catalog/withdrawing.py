@@ -50,12 +50,12 @@ def withdraw_due(connection: Connection, stores: Stores, seconds: float = 2) -> 
 
 def _withdraw(connection: Connection, stores: Stores, withdrawal: Row) -> float:
     """Gives the seconds after which to try again, or 0 once there is no more to do."""
-    products = _with_outputs(connection, withdrawal["product_id"])
-    later = _with_outputs(connection, withdrawal["successor_id"])
+    products = with_outputs(connection, withdrawal["product_id"])
+    later = with_outputs(connection, withdrawal["successor_id"])
     if _are_busy(connection, products + later) or (
         # A filter may have finished between the two questions.
         (products, later)
-        != tuple(_with_outputs(connection, withdrawal[k]) for k in ("product_id", "successor_id"))
+        != tuple(with_outputs(connection, withdrawal[k]) for k in ("product_id", "successor_id"))
     ):
         return _BUSY_SECONDS
     query = "SELECT * FROM files WHERE product_id = ANY(%s) ORDER BY id"
@@ -77,7 +77,7 @@ def _withdraw(connection: Connection, stores: Stores, withdrawal: Row) -> float:
         return _HINDERED_SECONDS
     for file in going:
         if file["held"]:
-            _delete_data(connection, stores, file, withdrawal["reason"])
+            delete_data(connection, stores, file, withdrawal["reason"])
     with connection.transaction():
         _record(connection, going, withdrawal["reason"], successors[0]["id"] if later else None)
         if len(going) == len(files):
@@ -86,7 +86,7 @@ def _withdraw(connection: Connection, stores: Stores, withdrawal: Row) -> float:
     return 0
 
 
-def _with_outputs(connection: Connection, product_id: int | None) -> list[int]:
+def with_outputs(connection: Connection, product_id: int | None) -> list[int]:
     """A product, and what filters made of it and of nothing else."""
     rows = connection.execute(
         """
@@ -109,7 +109,7 @@ def _are_busy(connection: Connection, products: list[int]) -> bool:
     return bool(one(connection.execute(query, {"ids": products}))["busy"])
 
 
-def _delete_data(connection: Connection, stores: Stores, file: Row, reason: str) -> None:
+def delete_data(connection: Connection, stores: Stores, file: Row, reason: str) -> None:
     runs = connection.execute(
         "SELECT id, key FROM runs WHERE id IN (SELECT run_id FROM fields"
         " JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id"

@@ -1,7 +1,9 @@
 """Commands that ask the catalogue."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -116,21 +118,38 @@ def why(
     raise typer.Exit(0 if rows else 1)
 
 
-def files_called(index: "Index", name: str, limit: int | None = None) -> list["Row"]:
-    """Those with this name, or else this id, this identifier, or the last part of this path."""
+def files_called(
+    index: "Index", name: str, limit: int | None = None, *, exactly: bool = False
+) -> list["Row"]:
+    """Find the files with this name, or else this id, this identifier, or this path.
+
+    A path from which no file came stands for its last part, unless it must match `exactly`.
+    """
     from rainshed.catalog.index import Search
 
     searches = [Search(name=name)]
     searches += [Search(ids=[int(name)])] if name.isdecimal() and len(name) < 19 else []
-    searches += [Search(identifier=name), Search(name=name.rpartition("/")[2])]
-    return next(filter(None, (index.files(search, limit) for search in searches)), [])
+    searches += [Search(identifier=name)]
+    if found := next(filter(None, (index.files(search, limit) for search in searches)), None):
+        return found
+    folder, _, base = os.path.normpath(name).rpartition("/")
+    if not folder:
+        return index.files(Search(name=base), limit)
+    namesakes = index.files(Search(name=base))
+    ends = (str(Path(name).resolve().parent), f"/{folder.strip('/')}")
+    from_there = [
+        row
+        for row in namesakes
+        if row["origin"] == name or f"/{row['origin']}".rpartition("/")[0].endswith(ends)
+    ]
+    return (from_there or ([] if exactly else namesakes))[-(limit or 0) :]
 
 
 def _print_story(row: "Row", prefect_api: str | None) -> None:
     run = row["flow_run"]
     if run and prefect_api:
         run = f"{prefect_api.removesuffix('/api')}/runs/flow-run/{run}"
-    replaced = row["items"] - row["current_items"] if row["current_items"] else 0
+    current, items = row["current_items"], row["items"]
     out.print(outcome_line(row))
     print_pairs(
         [
@@ -144,7 +163,7 @@ def _print_story(row: "Row", prefect_api: str | None) -> None:
             ("covers", row["start"] and f"{shown(row['start'])} to {shown(row['end'])} UTC"),
             ("box", box_of(row)),
             ("variables", _names(row, 12)),
-            ("replaced", f"{replaced} of its items, by later files" if replaced > 0 else None),
+            ("current", f"{current:,} of its {items:,} items" if 0 < current < items else None),
             ("indexed at" if row["indexed"] else "store", row["url"]),
             ("raw copy", row["raw"]),
             ("kept at", row["quarantined"]),

@@ -30,6 +30,7 @@ from rainshed.cli import (
     tokens,
     verifying,
     wiping,
+    withdrawing,
 )
 from rainshed.cli.common import Home, err, shown
 from rainshed.errors import RainshedError
@@ -38,7 +39,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 for command in (
     *(demo.demo, ingesting.ingest, serving.up, serving.serve, serving.status),
     *(asking.search, asking.why, reporting.report, plotting.plot, ingesting.retry),
-    *(inserting.insert, routing.route, routing.check, wiping.wipe),
+    *(inserting.insert, routing.route, routing.check, wiping.wipe, withdrawing.withdraw),
 ):
     app.command()(command)
 app.add_typer(pulling.app)

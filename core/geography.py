@@ -18,6 +18,15 @@ class Box(NamedTuple):
             return [(self.west, self.east)]
         return [(self.west, 180.0), (-180.0, self.east)]
 
+    def covers(self, other: "Box", margin: float = 0) -> bool:
+        """Tell whether the other lies within this box, once that is widened by some degrees."""
+        if other.south < self.south - margin or other.north > self.north + margin:
+            return False
+        return all(
+            any(west - margin <= first and last <= east + margin for west, east in self.spans())
+            for first, last in other.spans()
+        )
+
 
 def box_between(west: float, south: float, east: float, north: float) -> Box:
     """The box that runs eastward from `west` to `east`, given in -180..180 or 0..360."""

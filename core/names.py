@@ -7,6 +7,23 @@ from itertools import count
 from rainshed.errors import SettingsError
 
 _LONGEST_BYTES = 120
+_MONTH = r"(?:0[1-9]|1[0-2])"
+_DAY = r"(?:0[1-9]|[12]\d|3[01])"
+_MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?![a-z])"
+_HOUR = r"(?:[01]\d|2[0-4])"
+_TIME = rf"(?:[-._T ]?t?{_HOUR}(?:[-._:]?[0-5]\d){{0,2}}(?:z|utc)?)"
+_YEAR = r"(?:18[5-9]\d|19\d\d|20\d\d|2100)"
+_DATE = re.compile(
+    rf"""(?:^|([-.\ ])[ydsea]?|(?<!\d))(?:
+        {_YEAR}[-._]?{_MONTH}[-._]?{_DAY}{_TIME}?
+        | (?:{_DAY}[-._]?(?:{_MONTH}|{_MONTH_NAME})|{_MONTH}[-._]?{_DAY})[-._]?{_YEAR}{_TIME}?
+        | {_YEAR}[-._]?[0-3]\d\d(?:\.?\d{{4}})?  # with the day of the year
+        | {_YEAR}[-._]?(?:{_MONTH}|{_MONTH_NAME})
+        | (?<![a-z]){_MONTH_NAME}[-._]?{_YEAR}
+        | {_YEAR}
+    )(?!\d)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def slug(text: str) -> str:
@@ -36,10 +53,24 @@ def checked_dataset(name: str) -> str:
     return name
 
 
+def name_prefix(name: str) -> str:
+    """Give a file's name up to its first underscore or, if it has none, less its extensions."""
+    return slug(_stem(name).lstrip("_").partition("_")[0])
+
+
 def dataset_from_file_name(name: str) -> str:
-    """The name up to its first underscore or, if it has none, without its extensions."""
-    stem = re.sub(r"(\.[A-Za-z][A-Za-z0-9]{0,4})?(\.gz|\.bz2)*$", "", name, count=1)
-    return slug(stem.lstrip("_").partition("_")[0])
+    """Give the prefix of what is left of a file's name once its dates are taken out."""
+    stem = _stem(name)
+    if not _DATE.search(stem.lstrip("_").partition("_")[0]):
+        return name_prefix(name)
+    # A date stands for an underscore within it, and else for the separator before it.
+    undated = _DATE.sub(lambda date: "_" if "_" in date[0] else date[1] or ".", stem)
+    prefix = re.split("_", undated.lstrip("._- "))[0]
+    return slug(re.sub(r"([.\- ])[.\- ]+", r"\1", prefix).rstrip(".- "))
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"(\.[A-Za-z][A-Za-z0-9]{0,4})?(\.gz|\.bz2)*$", "", name, count=1)
 
 
 def station_id(text: str) -> str:

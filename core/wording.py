@@ -1,12 +1,19 @@
 """Phrases that the terminal and Prefect's logs share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """Join the first few names with commas, and count the rest."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def percentage(percent: float | None) -> str:
@@ -24,4 +31,7 @@ def lasting(time: timedelta | float) -> str:
 
 
 def outcome_detail(file: Mapping[str, Any]) -> str:
-    return str(file["reason"] or f"{counted(file['items'], 'item')} in {file['dataset']}")
+    amount = f"{counted(file['items'], 'item')} in {file['dataset']}"
+    if file["status"] == "stored" and file["reason"]:
+        return f"{amount}; {file['reason']}"
+    return str(file["reason"] or amount)

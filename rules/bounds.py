@@ -31,9 +31,11 @@ class Bound(NamedTuple):
     observed: Span
     limits: Span
     explain: Callable[[], str]
+    variable: str | None = None
 
     def finding(self) -> Finding:
-        return Finding(severity_of(self.action), self.check, self.explain(), self.position)
+        severity = severity_of(self.action)
+        return Finding(severity, self.check, self.explain(), self.position, self.variable)
 
 
 class _Rule(NamedTuple):
@@ -129,7 +131,7 @@ def _of_item(item: Statistics, rule: _Rule) -> Bound | None:
     name, units = item.quantity.name, item.quantity.units or ""
 
     def bound(observed: Span, limits: Span, explain: Callable[[], str]) -> Bound:
-        return Bound(rule.check, rule.action, item.position, observed, limits, explain)
+        return Bound(rule.check, rule.action, item.position, observed, limits, explain, name)
 
     if rule.check == "missing":
         share = missing_share(item)
@@ -178,7 +180,7 @@ def _of_all_values(
     whole = Statistics(0, Quantity("It"), count, missing)
     rule = _Rule("missing", expected.action("missing"), (0, expected.suite.missing))
     if bound := _of_item(whole, rule):
-        yield bound._replace(position=None)
+        yield bound._replace(position=None, variable=None)
 
 
 def _too_sparse(item: Statistics, rule: _Rule) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rainshed.catalog.handover import Candidate
 from rainshed.catalog.publishing import Published
+from rainshed.catalog.replacement.checks import failed_checks
 from rainshed.tasks import in_place
 from rainshed.tasks.batch import Passage
 
@@ -28,7 +29,9 @@ def candidate_of(file: Passage) -> Candidate:
         file.job,
         file.datasets,
         not refusals,
-        decoded.metadata.start,
+        decoded.kind,
+        decoded.metadata,
+        failed_checks(file.findings),
         fields,
         whole,
         decoded.whole_items if whole else 0,
@@ -38,5 +41,15 @@ def candidate_of(file: Passage) -> Candidate:
 
 def after_publishing(file: Passage, candidate: Candidate | None, published: Published) -> Passage:
     """Give the file with what became of its candidate."""
-    duplicate_of = published.duplicates.get(file.job.file_id)
-    return replace(file, items=candidate.items if candidate else 0, duplicate_of=duplicate_of)
+    if candidate is None:
+        return file
+    refusals = published.refusals.get(file.job.file_id, [])
+    # A refusal repeats the warning that it comes from.
+    repeated = {(each.check, each.position) for each in refusals}
+    findings = [each for each in file.findings if (each.check, each.position) not in repeated]
+    return replace(
+        file,
+        findings=[*findings, *refusals],
+        items=candidate.without(refusals).items,
+        duplicate_of=published.duplicates.get(file.job.file_id),
+    )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rainshed.catalog.handover import Candidate
 from rainshed.catalog.indexed import known_at
+from rainshed.catalog.replacement.checks import failed_checks
 from rainshed.findings import Finding
 from rainshed.store.repositories import Repository, checksum_at, signature_at
 from rainshed.tasks.batch import Batch, Passage
@@ -46,10 +47,11 @@ def found(batch: Batch, file: Passage) -> Passage | None:
 
 def candidate(file: Passage) -> Candidate:
     """All of it or none, since a reader gets the file as it is. Only netCDF has an outline."""
-    decoded, start = file.decoded, file.decoded.metadata.start
+    decoded = file.decoded
+    described = (decoded.kind, decoded.metadata, failed_checks(file.findings))
     if file.refusals:
-        return Candidate(file.job, file.datasets, False, start)
+        return Candidate(file.job, file.datasets, False, *described)
     items = len(decoded.fields) + decoded.whole_items
     items += decoded.reports.items if decoded.reports else 0
     outlined = decoded.whole if decoded.kind == "netcdf" else None
-    return Candidate(file.job, file.datasets, True, start, whole=outlined, whole_items=items)
+    return Candidate(file.job, file.datasets, True, *described, whole=outlined, whole_items=items)

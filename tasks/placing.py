@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from rainshed.catalog.dataset_names import dataset_by_name
 from rainshed.catalog.placement import Address, PlacedField, place
 from rainshed.errors import BadInputError, RuleError
 from rainshed.findings import Finding
-from rainshed.names import dataset_from_file_name, slug
+from rainshed.names import slug
 from rainshed.rules.schema import Schema
 from rainshed.store.flushing import flush
 from rainshed.store.staging import Decoded
@@ -20,7 +21,7 @@ def settled(site: Site, schema: Schema, file: Passage, decoded: Decoded) -> Pass
 
 def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
     """Settle the file's dataset, and the place of each of its fields."""
-    given, suggested = file.job.given_dataset, file.decoded.dataset
+    given = file.job.given_dataset
     placed: dict[Address, PlacedField] = {}
     unplaced = []
     for staged in file.decoded.fields:
@@ -34,10 +35,16 @@ def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
             unplaced.append(Finding("quarantine", "schema", message, staged.position))
     datasets = [address.dataset for address in placed]
     if file.decoded.whole or (file.decoded.fields and not placed):
-        datasets = [slug(str(suggested)) if suggested else dataset_from_file_name(file.job.name)]
+        datasets = [given or _suggested_dataset(file, site)]
     datasets += file.decoded.reports.datasets if file.decoded.reports else []
     datasets = [given] if given else list(dict.fromkeys(datasets))
     return replace(file.finding(*unplaced), fields=[*placed.values()], datasets=datasets)
+
+
+def _suggested_dataset(file: Passage, site: Site) -> str:
+    if file.decoded.dataset:
+        return slug(str(file.decoded.dataset))
+    return dataset_by_name(site.database.connection(), site.settings, file.job.name)
 
 
 def _in_format(file: Passage, site: Site) -> Passage:

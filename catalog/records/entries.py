@@ -20,7 +20,7 @@ def file_entries(connection: Connection, ids: Collection[int]) -> dict[str, byte
             'product', (SELECT to_json(products) FROM products WHERE id = product_id),
             'record', (
                 SELECT to_json(records) FROM records
-                WHERE dataset = files.dataset AND file_name = files.name),
+                WHERE dataset = files.dataset AND file_name = coalesce(record_name, files.name)),
             'indexed', (SELECT to_json(indexed) FROM indexed WHERE file_id = files.id),
             'fields', (
                 SELECT coalesce(json_agg(field ORDER BY position), '[]') FROM (

@@ -56,18 +56,19 @@ def file_record(
             f"{row['name']} has no record, since it is {row['status']} and so in no dataset. "
             "`rainshed why` tells more."
         )
-    dataset, name = row["dataset"], row["name"]
+    query = "SELECT coalesce(record_name, name) AS name, hollow FROM files WHERE id = %s"
+    own = one(connection.execute(query, [file_id]))
+    dataset, name = row["dataset"], own["name"]
     named = _named(connection, dataset, name) or {
         "stem": free_stem(connection, dataset, name),
         "created": row["finished"],
     }
-    # METAMOD keeps the record of a file that ftp_events has hollowed out.
-    is_hollow = connection.execute("SELECT FROM files WHERE id = %s AND hollow", [file_id]).rowcount
     base = settings.server.url or base
     return Record(
         f"{settings.records.application_id}/{dataset_stem(dataset)}/{named['stem']}",
         settings.records.owner_tag,
-        bool(row["current_items"] or is_hollow),
+        # METAMOD keeps the record of a file that ftp_events has hollowed out.
+        bool(row["current_items"] or own["hollow"]),
         named["created"],
         row["finished"],
         row,

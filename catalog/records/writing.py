@@ -37,7 +37,8 @@ _FILES_AT_ONCE = 25
 _THRIFT = 50
 _HAS_RECORD = """(
     dataset IS NOT NULL AND finished IS NOT NULL
-    AND (held > 0 OR status NOT IN ('duplicate', 'quarantined', 'routed', 'unmatched'))
+    AND (held > 0 OR status NOT IN (
+        'duplicate', 'quarantined', 'routed', 'unmatched', 'unpacked', 'joined', 'kept'))
     AND (kind = 'netcdf' OR was_uploaded
          OR EXISTS (SELECT FROM upload_products WHERE product_id = files.product_id)))"""
 
@@ -168,13 +169,15 @@ class _Writer:
         return bool(self._connection.execute(query, {"path": path}).rowcount)
 
     def _file_records(self, ids: Collection[int]) -> dict[str, bytes]:
-        """A name has one record in its dataset: that of its current file, or else of its last."""
+        """The versions of a file share a record: that of the current one, or else of the last."""
         rows = self._connection.execute(
             f"""
-            SELECT best.id, dataset, name FROM (
-                SELECT DISTINCT dataset, name FROM files WHERE id = ANY(%s) AND {_HAS_RECORD}
+            SELECT best.id, dataset, coalesce(record_name, name) AS name FROM (
+                SELECT DISTINCT dataset, name, record_name FROM files
+                WHERE id = ANY(%s) AND {_HAS_RECORD}
             ) AS named, LATERAL (
                 SELECT id FROM files WHERE (dataset, name) = (named.dataset, named.name)
+                  AND record_name IS NOT DISTINCT FROM named.record_name
                   AND {_HAS_RECORD} ORDER BY held > 0 DESC, rank DESC LIMIT 1
             ) AS best ORDER BY best.id
             """,

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from rainshed.decoders.cf.clock import REAL_CALENDARS, Clock, holds_dates
 from rainshed.decoders.cf.variables import named_by, own_variables, text, time_coordinates
 from rainshed.errors import RequestError
+from rainshed.wording import listed
 
-_FILES_NAMED = 5
 _BYTES_AT_ONCE = 64 * 2**20
 
 # The same variable, or the same group's variables, in each file by the file's name.
@@ -57,7 +57,7 @@ def join_trees(trees: Mapping[str, xr.DataTree]) -> xr.DataTree:
     own_axes = {path: _axes(group, may_repeat) for path, group in groups.items()}
     main_axes = next(filter(None, own_axes.values()), None)
     if main_axes is None:
-        _refuse(f"{_listed(list(trees))} have no time coordinate to join on")
+        _refuse(f"{listed(list(trees))} have no time coordinate to join on")
 
     datasets = {}
     for node in first.subtree:
@@ -68,7 +68,7 @@ def join_trees(trees: Mapping[str, xr.DataTree]) -> xr.DataTree:
     try:
         return xr.DataTree.from_dict(datasets)
     except ValueError as error:
-        _refuse(f"in {_listed(list(trees))}, {str(error).splitlines()[0].rstrip(':')}")
+        _refuse(f"in {listed(list(trees))}, {str(error).splitlines()[0].rstrip(':')}")
 
 
 def _node(tree: xr.DataTree, path: str) -> xr.DataTree:
@@ -164,7 +164,7 @@ def _order(versions: Versions, may_repeat: bool) -> NDArray[np.intp] | None:
         )
         if len(shared := distinct[distinct.duplicated(keep=False)]):
             files = list(shared.index.unique(level=0))
-            _refuse(f"{_listed(files)} overlap in time, first at {shared.min()}")
+            _refuse(f"{listed(files)} overlap in time, first at {shared.min()}")
     if known.is_monotonic_increasing:
         return None
     return np.asarray(times.reset_index(drop=True).sort_values(kind="stable").index)
@@ -212,7 +212,7 @@ def _joined(
                 return first
             if is_coordinate and first.ndim:
                 _refuse(
-                    f"the grid differs: {name!r} in {_listed(others)} is not as in "
+                    f"the grid differs: {name!r} in {listed(others)} is not as in "
                     f"{next(iter(versions))}"
                 )
         parts = [
@@ -246,7 +246,7 @@ def _require_same_names(kind: str, names: dict[str, set[str]]) -> None:
     first_file, expected = next(iter(names.items()))
     if others := [file for file, own in names.items() if own != expected]:
         odd = sorted(set().union(*(names[file] ^ expected for file in others)))
-        _refuse(f"the {kind} of {_listed(others)} are not those of {first_file} ({_listed(odd)})")
+        _refuse(f"the {kind} of {listed(others)} are not those of {first_file} ({listed(odd)})")
 
 
 def _require_same(what: str, found: Mapping[str, str | None]) -> None:
@@ -255,14 +255,9 @@ def _require_same(what: str, found: Mapping[str, str | None]) -> None:
         alike = [file for file in others if found[file] == found[others[0]]]
         rest = [file for file in others if file not in alike]
         _refuse(
-            f"{what} is {expected!r} in {first_file} but {found[others[0]]!r} in {_listed(alike)}"
-            + (f", and different again in {_listed(rest)}" if rest else "")
+            f"{what} is {expected!r} in {first_file} but {found[others[0]]!r} in {listed(alike)}"
+            + (f", and different again in {listed(rest)}" if rest else "")
         )
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _FILES_NAMED} more" if len(names) > _FILES_NAMED else ""
-    return ", ".join(names[:_FILES_NAMED]) + more
 
 
 def _refuse(reason: str) -> NoReturn:

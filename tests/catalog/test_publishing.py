@@ -76,7 +76,7 @@ def test_a_quarantined_resend_leaves_the_good_field(site):
     assert Path(row["quarantined"]).read_bytes() == message(value=-20) + message(6, value=255)
     assert (current(site, step=0), current(site, step=6)) == (250, 255)
 
-    (site.home / "rules/validation.toml").unlink()
+    (site.home / "rules/validation.toml").write_text(STRICT.replace("quarantine", "ignore"))
     assert site.retry(row["id"])["status"] == "stored"
     assert current(site, step=0) == -20
     assert not Path(row["quarantined"]).exists()
