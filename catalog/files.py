@@ -137,6 +137,7 @@ def record_outcomes(
                 (variables, attributes, expectations, findings, quarantine_key) = (
                     new.variables, new.attributes, new.expectations, new.findings,
                     new.quarantine_key),
+                (first_time, last_time) = (new.first_time, new.last_time),
                 flow_run = %s, finished = now()
             FROM jsonb_populate_recordset(NULL::files, %s) AS new
             WHERE files.id = ANY(%s) AND files.id = new.id
@@ -194,6 +195,8 @@ def metadata_columns(metadata: Metadata, findings: Sequence[Finding]) -> dict[st
     return box | {
         "start_time": metadata.start,
         "end_time": metadata.end,
+        "first_time": metadata.first_time,
+        "last_time": metadata.last_time,
         "variables": [_described(quantity) for quantity in metadata.variables],
         "attributes": _storable(metadata.attributes),
         "findings": _storable([asdict(finding) for finding in findings]),

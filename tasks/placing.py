@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from rainshed.catalog.dataset_names import dataset_by_name
 from rainshed.catalog.placement import Address, PlacedField, place
-from rainshed.errors import BadInputError, RuleError
+from rainshed.errors import BadInputError, MemoryLimitError, RuleError
 from rainshed.findings import Finding
 from rainshed.names import slug
 from rainshed.rules.schema import Schema
@@ -55,7 +55,9 @@ def _in_format(file: Passage, site: Site) -> Passage:
     from rainshed.store.hdf5.trees import tree_to_hdf5
 
     try:
-        tree_to_hdf5(whole, converted := whole.with_suffix(".nc"))
+        site.sandbox.call(tree_to_hdf5, whole, converted := whole.with_suffix(".nc"))
+    except MemoryLimitError as error:
+        return file.finding(Finding("quarantine", "memory", f"it {error}"))
     except BadInputError as error:
         return file.finding(Finding("quarantine", "hdf5", str(error)))
     flush([converted])

@@ -117,6 +117,9 @@ def _has_times(new: Variables, old: Variables, name: str) -> bool:
         return False
     if not (holds_dates(new_bounds) and holds_dates(old_bounds)):
         return False
+    # A total up to its own time, such as the rain of a forecast's first hours, is another value.
+    if _includes(old_bounds.values[..., -1:], old[name].values):
+        return False
     return _includes(new_bounds.values[..., :1], old_bounds.values[..., :1])
 
 

@@ -2,13 +2,10 @@
 
 import netCDF4
 import pandas as pd
-import pytest
 
 from rainshed.catalog.indexing import index_files
 from tests.corpus import shared
 from tests.netcdf_files import add
-
-pending = pytest.mark.xfail(reason="first_time and last_time are not recorded")
 
 
 def ingest_cell(site, name, time, cell):
@@ -32,7 +29,6 @@ def test_a_search_for_a_day_finds_the_mean_of_its_month(site):
     )
 
 
-@pending
 def test_means_that_abut_are_found_apart_and_join(site):
     ingest_cell(site, "february", 45.5, [31, 60])
     ingest_cell(site, "january", 15.5, [0, 31])
@@ -45,14 +41,12 @@ def test_means_that_abut_are_found_apart_and_join(site):
     assert site.catalog.open(dataset="rain", time="2024-02")["rain"].values.tolist() == [45.5]
 
 
-@pending
 def test_an_accumulation_is_found_at_its_end_and_not_at_its_start(site):
     ingest_cell(site, "first", 0.25, [0, 0.25])
     ingest_cell(site, "second", 0.5, [0.25, 0.5])
     assert found(site, "2024-01-01T03:00") == found(site, "2024-01-01T06:00") == ["first"]
 
 
-@pending
 def test_purge_dates_a_mean_by_its_time_value(site):
     ingest_cell(site, "noon", 0.5, [0.25, 0.75])
     (row,) = site.connection.execute("SELECT version_time FROM files")

@@ -42,9 +42,10 @@ def run_of(day):
     return sst(DAYS).assign(issued=((), np.datetime64(day, "ns"), described))
 
 
-def mean_until(day):
+def mean_until(day, is_dated_by_its_end=False):
     bounds = pd.to_datetime(["2023-01-01", day])
-    mean = sst([bounds.mean()]).assign(time_bnds=(("time", "nv"), [bounds.values]))
+    time = bounds[1] if is_dated_by_its_end else bounds.mean()
+    mean = sst([time]).assign(time_bnds=(("time", "nv"), [bounds.values]))
     mean["time"].attrs["bounds"] = "time_bnds"
     return mean
 
@@ -74,6 +75,7 @@ DIFFERENT = {
     "another year": (sst(["2023-01-01"]), sst(["2024-01-01"]), "times"),
     "shorter": (sst(DAYS), sst(DAYS[:2]), "times"),
     "around its times": (sst(DAYS[1:2]), sst(DAYS[::2]), "times"),
+    "a longer total": (mean_until("2023-01-05", True), mean_until("2023-01-09", True), "times"),
     "no times": (sst(DAYS), sst(DAYS).drop_vars("time"), "times"),
     "another area": (sst(DAYS), sst(DAYS, lon=(5, 15)), "place"),
     "another variable": (sst(DAYS), sst(DAYS).rename(sst="ice"), "variables (sst)"),
