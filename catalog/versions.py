@@ -18,7 +18,7 @@ GRID = "grid"
 _PAGE = 500
 
 _OURS = f"NOT starts_with(root, '{REPOSITORY}')"
-_WHOLE = f"held > reports AND kind <> 'grib' AND {_OURS}"
+_WHOLE = f"held > reports AND kind <> 'grib' AND finished IS NOT NULL AND {_OURS}"
 _KIND_OF_WHOLE = """CASE
     WHEN kind IN ('nexrad2', 'nexrad3') THEN 'radar'
     WHEN kind = 'gini' OR attributes ->> 'sector' IS NOT NULL THEN 'satellite' ELSE 'file' END"""

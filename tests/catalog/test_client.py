@@ -13,6 +13,7 @@ from rainshed.catalog import Catalog
 from rainshed.catalog.datasets import refresh_datasets
 from rainshed.catalog.health import record_roots
 from rainshed.catalog.history import forget_events
+from rainshed.catalog.withdrawing_by_hand import files_to_withdraw, withdraw_file
 from rainshed.errors import DataLostError, NotFoundError, RequestError
 from tests.grib_samples import PATTERN, message
 from tests.netcdf_files import sea_ice
@@ -88,6 +89,7 @@ def test_a_dataset_shrinks_when_a_file_goes(site):
     site.ingest(sea_ice(1), "ice_a.nc")
     site.ingest(sea_ice(30, west=100), "ice_b.nc")
     refresh_datasets(site.connection)
+    withdraw_file(site.connection, site.store, *files_to_withdraw(site.connection, [2]))
     site.ingest(sea_ice(2), "ice_b.nc")
     before_refreshing = site.catalog.datasets()
     refresh_datasets(site.connection)
