@@ -9,6 +9,7 @@ from rainshed.catalog.database import Connection
 from rainshed.catalog.lanes import jobs_in
 from rainshed.catalog.locks import Lock
 from rainshed.catalog.products import PRODUCT_COLUMNS, Arrived
+from rainshed.filters.nexrad import complete_name
 from rainshed.product import Product
 
 # As the index of migration 21 spells it.
@@ -113,6 +114,16 @@ def same_volume(
         [volume.checksum, volume.name, dataset, list(earlier)],
     )
     return next((row["id"] for row in rows), None)
+
+
+def volume_in_any_dataset(connection: Connection, volume: Product) -> int | None:
+    """Return the id of a product with this volume's name, or with that of its complete form."""
+    query = """
+        SELECT product_id FROM files WHERE name = ANY(%s) AND status <> 'quarantined'
+        ORDER BY status = 'stored' DESC, id DESC LIMIT 1
+    """
+    rows = connection.execute(query, [[volume.name, complete_name(volume.name)]])
+    return next((row["product_id"] for row in rows), None)
 
 
 def mark_joined(connection: Connection, chunk_ids: Sequence[int], volume_id: int) -> None:

@@ -23,7 +23,11 @@ _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 
 def size_limit(path: Path) -> int:
     """The most bytes that this file may unpack to."""
-    by_ratio = max(ALWAYS_ALLOWED_BYTES, LARGEST_RATIO * path.stat().st_size)
+    return limit_for_size(path.stat().st_size)
+
+
+def limit_for_size(packed_bytes: int) -> int:
+    by_ratio = max(ALWAYS_ALLOWED_BYTES, LARGEST_RATIO * packed_bytes)
     return min(by_ratio, LARGEST_PRODUCT_BYTES)
 
 

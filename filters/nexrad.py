@@ -143,6 +143,11 @@ def _joined(first: Chunk, products: Sequence[Input], needs_start: bool) -> Outpu
     return Output(f"{name}.ar2v", _blocks(products))
 
 
+def complete_name(volume_name: str) -> str:
+    """Return the name that a volume has once none of its chunks is missing."""
+    return re.sub(r"_partial_[0-9a-f]+", "", volume_name)
+
+
 def _blocks(products: Sequence[Input]) -> Iterator[bytes]:
     for product in products:
         with product.path.open("rb") as file:

@@ -118,7 +118,9 @@ def notify(claimed: Batch, recorded: Recorded) -> Counter[str]:
     """Report on every file claimed, those that wait for another try included, and count them."""
     connection, rows = claimed.lease.connection, recorded.rows
     put_back = {file.job.file_id for file in claimed.files} - {row["id"] for row in rows}
-    waiting = connection.execute(f"{FILES_QUERY} WHERE files.id = ANY(%s)", [list(put_back)])
+    # A radar chunk that has gone to wait for its volume has no job, and has not failed.
+    query = f"{FILES_QUERY} WHERE files.id = ANY(%s) AND jobs.id IS NOT NULL"
+    waiting = connection.execute(query, [list(put_back)])
     rows = [*rows, *(located(row, claimed.site.settings.roots) for row in waiting)]
     _log_outcomes(rows)
     if FlowRunContext.get():

@@ -6,7 +6,7 @@ from functools import cache
 
 from rainshed.cancellation import WHY, is_cancelled
 from rainshed.catalog import members, routing
-from rainshed.decoders import unpacking
+from rainshed.decoders.unpacking import limit_for_size
 from rainshed.errors import PassingError, RuleError
 from rainshed.filters.archives import unpack
 from rainshed.filters.members import MOST_MEMBERS, require_depth
@@ -37,7 +37,7 @@ def _unpack(batch: Batch, file: Passage) -> None:
     site, connection, archive_id = batch.site, batch.lease.connection, file.job.product_id
     nesting = members.nesting_of(connection, archive_id)
     require_depth(nesting.depth)
-    limit = max(unpacking.ALWAYS_ALLOWED_BYTES, unpacking.LARGEST_RATIO * nesting.outermost_bytes)
+    limit = limit_for_size(nesting.outermost_bytes)
     allowance = {
         "most_bytes": limit - nesting.unpacked_bytes,
         "most_files": MOST_MEMBERS - nesting.unpacked_files,

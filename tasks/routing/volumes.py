@@ -55,8 +55,9 @@ def collected(
     if any(name == NEXRAD_VOLUME or routes.runs(name, nexrad_volume) for name in product.filters):
         return None  # The filter passed it on, because it is damaged.
     entry, of_the_table = "ingest", None
-    action = RunFilter(NEXRAD_VOLUME, nexrad_volume.key(product.identifier))
-    action = replace(action, seconds=SECONDS_AFTER_FIRST)
+    action = RunFilter(
+        NEXRAD_VOLUME, nexrad_volume.key(product.identifier), seconds=SECONDS_AFTER_FIRST
+    )
     for each in reversed(fired):
         if isinstance(each.action, RunFilter) and routes.runs(each.action.name, nexrad_volume):
             entry, action, of_the_table = each.entry, each.action, each
@@ -64,7 +65,7 @@ def collected(
     if not radar and not of_the_table:
         return None
     # Radars that start in the same second are kept apart, and so are datasets.
-    parts = [action.key, None if chunk.site else radar, *datasets]
+    parts = [None if chunk.site else radar, action.key, *datasets]
     action = replace(action, key=" ".join(filter(None, parts)), ingests=True)
     own = routes.in_lane(arrived.id, entry, action)
     return Collected(replace(chunk, site=radar or ""), own, action.key, of_the_table)
@@ -127,6 +128,9 @@ def queue_volume(
     taken = list(dict.fromkeys(each.id for each in (*lane[0].earlier, *new)))
     dataset = next(iter(given_datasets(connection, taken)), None)
     same = volumes.same_volume(connection, volume, dataset, earlier_volumes)
+    if not same and _was_rebuilt(lane[0].arrived.product):
+        # It has lost its dataset, so it must not bring a restricted volume into another one.
+        same = volumes.volume_in_any_dataset(connection, volume)
 
     # A volume that lacks scoured chunks must not replace the one that has them.
     has_all_earlier = len(lane[0].earlier) == len(before)
@@ -165,6 +169,11 @@ def _radar_in_path(product: Product) -> str | None:
     """A bucket has each volume's chunks in a folder RADAR/VOLUME."""
     chunks = filter(None, map(chunk_of, (product.path, product.origin)))
     return next((chunk.site for chunk in chunks if chunk.site), None)
+
+
+def _was_rebuilt(product: Product) -> bool:
+    """`rainshed reindex --raw` gives a product the place of its raw copy for its origin."""
+    return product.origin.endswith(f"/{product.raw_key}")
 
 
 def _action_of(lane: Sequence[Task]) -> RunFilter:
