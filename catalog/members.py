@@ -1,12 +1,13 @@
 """The members of archives: queued once, whether ingest or a route unpacks them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from rainshed.catalog.database import Connection, one
 from rainshed.catalog.deliveries import record_lineage
 from rainshed.catalog.locks import Lock
-from rainshed.catalog.outputs import enqueue_outputs
+from rainshed.catalog.outputs import enqueue_outputs, was_rebuilt
 from rainshed.catalog.queue import requeue
 from rainshed.filters.members import MOST_NESTED_ARCHIVES
 from rainshed.product import Product, Status
@@ -102,34 +103,26 @@ def _already_here(
     """Find the members that are products already, but that no lineage accounts for.
 
     A relay may bring both an archive and its members, and a rebuilt catalogue has no lineage.
-    One that was rebuilt from raw/ alone has each raw copy's place for its origin.
     Returns their ids by their places in `members`.
     """
     rows = connection.execute(
         """
-        SELECT place - 1 AS place, found.id
-        FROM unnest(%(checksums)s::text[], %(origins)s::text[])
-                WITH ORDINALITY AS member (checksum, origin, place),
-            (SELECT received FROM products WHERE id = %(archive)s) AS archive,
-            LATERAL (SELECT * FROM products WHERE checksum = member.checksum OFFSET 0) AS found
-        WHERE found.id <> %(archive)s AND CASE
-            WHEN found.origin = member.origin
-            THEN found.source <> '' OR found.received >= archive.received
-            ELSE found.received >= archive.received
-                 AND right(found.origin, length(found.raw_key) + 1) = '/' || found.raw_key
-            END AND NOT EXISTS (SELECT FROM lineage WHERE made @> ARRAY[found.id])
-        ORDER BY place, found.id
+        SELECT found.id, checksum, origin, raw_key
+        FROM unnest(%(checksums)s::text[]) AS asked,
+            LATERAL (SELECT * FROM products WHERE checksum = asked OFFSET 0) AS found
+        WHERE found.id <> %(archive)s
+          AND (source <> '' OR received >= (SELECT received FROM products WHERE id = %(archive)s))
+          AND NOT EXISTS (SELECT FROM lineage WHERE made @> ARRAY[found.id] OFFSET 0)
+        ORDER BY found.id DESC
         """,
-        {
-            "archive": archive_id,
-            "checksums": [member.checksum for member in members],
-            "origins": [member.origin for member in members],
-        },
+        {"archive": archive_id, "checksums": list({member.checksum for member in members})},
     )
-    known: dict[int, int] = {}
-    used: set[int] = set()
+    candidates: dict[tuple[str, str | None], list[int]] = defaultdict(list)
     for row in rows:
-        if row["place"] not in known and row["id"] not in used:
-            known[row["place"]] = row["id"]
-            used.add(row["id"])
-    return known
+        origin = None if was_rebuilt(row["origin"], row["raw_key"]) else row["origin"]
+        candidates[row["checksum"], origin].append(row["id"])
+    return {
+        place: ids.pop()
+        for place, member in enumerate(members)
+        if (ids := candidates[member.checksum, member.origin] or candidates[member.checksum, None])
+    }

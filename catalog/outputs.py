@@ -17,6 +17,11 @@ def given_datasets(connection: Connection, product_ids: Sequence[int]) -> list[s
     return [row["given_dataset"] for row in connection.execute(query, [list(product_ids)])]
 
 
+def was_rebuilt(origin: str, raw_key: str) -> bool:
+    """Tell whether `reindex --raw` found a product, and gave it its raw copy for an origin."""
+    return bool(raw_key) and origin.endswith(f"/{raw_key}")
+
+
 def enqueue_outputs(
     connection: Connection,
     outputs: Sequence[Product],
@@ -25,7 +30,10 @@ def enqueue_outputs(
     handed_in: bool,
     is_local: bool,
 ) -> list[int]:
-    """Queue the outputs and return their ids. Those that are `is_local` are not relayed."""
+    """Queue the outputs and return their ids. Those that are `is_local` are not relayed.
+
+    They take their inputs' rank, so that they cannot replace a file that arrived after those.
+    """
     first, *others = given_datasets(connection, input_ids) or (None,)
     with connection.transaction():
         logged = enqueue(connection, outputs, first, handed_in=handed_in)
@@ -42,6 +50,11 @@ def enqueue_outputs(
                 [others, ids],
             )
             requeue(connection, [row["id"] for row in further])
+        connection.execute(
+            "UPDATE files SET rank = (SELECT max(rank) FROM files WHERE product_id = ANY(%s))"
+            " WHERE product_id = ANY(%s)",
+            [list(input_ids), ids],
+        )
         connection.execute(
             """
             INSERT INTO upload_products SELECT output, upload_id, packed_in

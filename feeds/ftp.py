@@ -14,6 +14,8 @@ from rainshed.catalog.database import Database
 from rainshed.catalog.health import post_notice
 from rainshed.catalog.locks import Lock
 from rainshed.catalog.sightings import signature_of
+from rainshed.decoders.contract import HEAD_BYTES
+from rainshed.decoders.sidecars import sidecar_kind
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.local_files import is_being_written, open_without_following, remove_if_same
 from rainshed.feeds.offers import Offer, is_unfinished
@@ -133,7 +135,10 @@ class FtpFolder:
     def _refuse(self, events: FtpEvents, offers: list[Offer], *, name: str, sender: str) -> int:
         with Gathering(self._settings) as gathering:
             for offer in offers:
-                gathering.refuse(offer, _why_stray(offer.name, events))
+                if sidecar_kind(offer.name, next(offer.blocks(), b"")[:HEAD_BYTES]):
+                    gathering.add(offer)  # MD5SUMS is named after no dataset.
+                else:
+                    gathering.refuse(offer, _why_stray(offer.name, events))
             # So that a restricted dataset's stray stays hidden with it.
             gathering.assign(lambda member: dataset_from_file_name(member.product.name))
             return gathering.queue(self._database, name=name, sender=sender)

@@ -48,7 +48,7 @@ def _triaged(batch: Batch, file: Passage) -> Passage | None:
             return unpacked(batch, file)
         except BadInputError as error:
             return file.finding(Finding("quarantine", "archive", str(error)))
-    if Level2Decoder().recognises(head):
+    if Level2Decoder().recognises(head) and not job.held:
         return _unless_collected(batch, file, file.path)
     return file
 

@@ -12,7 +12,7 @@ from rainshed.catalog import volumes
 from rainshed.catalog.database import Connection
 from rainshed.catalog.deliveries import record_lineage
 from rainshed.catalog.lanes import Fired, Task, add_work
-from rainshed.catalog.outputs import enqueue_outputs, given_datasets
+from rainshed.catalog.outputs import enqueue_outputs, given_datasets, was_rebuilt
 from rainshed.catalog.products import Arrived
 from rainshed.catalog.queue import requeue
 from rainshed.filters.nexrad import Chunk, chunk_of, nexrad_volume
@@ -128,7 +128,8 @@ def queue_volume(
     taken = list(dict.fromkeys(each.id for each in (*lane[0].earlier, *new)))
     dataset = next(iter(given_datasets(connection, taken)), None)
     same = volumes.same_volume(connection, volume, dataset, earlier_volumes)
-    if not same and _was_rebuilt(lane[0].arrived.product):
+    first = lane[0].arrived.product
+    if not same and was_rebuilt(first.origin, first.raw_key):
         # It has lost its dataset, so it must not bring a restricted volume into another one.
         same = volumes.volume_in_any_dataset(connection, volume)
 
@@ -169,11 +170,6 @@ def _radar_in_path(product: Product) -> str | None:
     """A bucket has each volume's chunks in a folder RADAR/VOLUME."""
     chunks = filter(None, map(chunk_of, (product.path, product.origin)))
     return next((chunk.site for chunk in chunks if chunk.site), None)
-
-
-def _was_rebuilt(product: Product) -> bool:
-    """`rainshed reindex --raw` gives a product the place of its raw copy for its origin."""
-    return product.origin.endswith(f"/{product.raw_key}")
 
 
 def _action_of(lane: Sequence[Task]) -> RunFilter:

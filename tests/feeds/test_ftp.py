@@ -120,3 +120,9 @@ def test_check_names_what_would_surprise(site):
         ("ftp_events:1", "It has 3 fiel"),
         ("ftp_events:2", "The hour 24 n"),
     ]
+
+
+def test_a_checksum_file_of_no_dataset_is_kept(site, put):
+    put("MD5SUMS", b"d41d8cd98f00b204e9800998ecf8427e  ice_1.nc\n", 6 * 60)
+    ((file,),) = look(site, "ice 1 0 14")
+    assert (file["name"], file["status"]) == ("MD5SUMS", "kept")

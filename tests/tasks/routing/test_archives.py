@@ -14,6 +14,7 @@ from rainshed.catalog.following import Following
 from rainshed.catalog.members import quarantined_members
 from rainshed.catalog.queue import requeue
 from rainshed.decoders import registry, unpacking
+from rainshed.flows import ingest as flow
 from rainshed.tasks import steps
 from rainshed.tasks.batch import claim, working_on
 from tests.archive_samples import tar, zipped
@@ -105,6 +106,13 @@ def test_members_are_queued_once_after_a_crash_a_retry_or_a_loss_of_lineage(site
         site.connection.execute("DELETE FROM lineage")
 
 
+def test_members_do_not_replace_a_file_that_arrived_after_their_archive(site):
+    site.queue(zipped({"f000": message(value=200)}), "first.zip")
+    site.queue(message(value=210), "corrected")
+    assert outcomes(site)[1:] == [("corrected", "stored"), ("f000", "replaced")]
+    assert (site.catalog.retrieve(dataset="gfs")["t"] == 210 + PATTERN).all()
+
+
 def test_a_bad_archive_is_quarantined_and_can_be_retried_from_its_quarantined_copy(site):
     whole = zipped(RUN)
     cut = site.ingest(whole[:-30], "cut.zip")
@@ -189,3 +197,9 @@ def test_a_route_that_unpacks_too_gives_no_second_set_of_members(routed, site, f
     ]
     assert (routed.data / "members/00/f006").read_bytes() == RUN["00/f006"]
     assert raw_copies(site) == 3
+
+
+def test_the_flow_sees_the_members_of_its_sources_through(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(flow, "this_site", lambda: site)
+    (tmp_path / "run.tar").write_bytes(tar({"in.zip": zipped(RUN)}))
+    assert flow.ingest.fn(sources=[str(tmp_path)]) == {"unpacked": 2, "stored": 2}
