@@ -42,6 +42,7 @@ class Collective:
         """Each report on one line. Where its `end` is missing, the `start` of the next ends it."""
         for ended in end.split(self.body):
             text = " ".join(_NOISE.sub(" ", ended).upper().split())
+            text = text.removesuffix("NNNN")  # It ends a message on a telegraph circuit.
             edges = [0, *(match.start() for match in start.finditer(text)), len(text)]
             yield from filter(None, (text[a:b].strip() for a, b in pairwise(edges)))
 

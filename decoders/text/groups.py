@@ -215,6 +215,8 @@ _FORMS: list[tuple[Kind, Callable[[re.Match[str]], dict[str, Any]], str]] = [
 _PATTERNS = [(kind, values, re.compile(pattern)) for kind, values, pattern in _FORMS]
 # Where the first word would change the meaning of the second, the two are one group.
 _WORD = re.compile(rf"\d \d/\d\d? ?SM(?!\S)|(?:VC|[-+]) {_WEATHER_CODE}+(?!\S)|\S+")
+_POSSIBLE_EDGE = re.compile(r"KT|MPS|SM|\d(?=[-+A-Z])")
+_LONGEST_GROUP = 16
 
 
 @lru_cache(maxsize=2**14)
@@ -231,7 +233,7 @@ def read_group(text: str) -> Group:
 
 
 def read_groups(text: str) -> list[Group]:
-    """Read each group of the text, joining the halves of one that has a stray space in it."""
+    """Read each group of the text, allowing for a stray space or a missing one."""
     groups: list[Group] = []
     for group in map(read_group, _WORD.findall(text)):
         # Only two unreadable words are joined, so that a bad group cannot take a good one.
@@ -240,8 +242,17 @@ def read_groups(text: str) -> list[Group]:
             if joined.kind is not Kind.UNREADABLE:
                 groups[-1] = joined
                 continue
-        groups.append(group)
+        groups += _run_together(group) if group.kind is Kind.UNREADABLE else [group]
     return groups
+
+
+def _run_together(group: Group) -> list[Group]:
+    """Split two groups that lack the space between them, as in `1800HZ`."""
+    for edge in _POSSIBLE_EDGE.finditer(group.text, 0, _LONGEST_GROUP):
+        first, second = read_group(group.text[: edge.end()]), read_group(group.text[edge.end() :])
+        if ORDER.get(first.kind, len(ORDER)) < ORDER.get(second.kind, 0):
+            return [first, second]
+    return [group]
 
 
 def resembles(word: str, keyword: str) -> bool:

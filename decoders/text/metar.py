@@ -33,7 +33,7 @@ _CORRECTED = re.compile(r"(?: AUTO)? (?:CORR?|CC([A-Z]))\b")
 _TREND_WORDS = ("TEMPO", "BECMG", "INTER", "GRADU", "RAPID", "TREND")
 _TREND = re.compile(rf"{'|'.join(_TREND_WORDS)}|FCST|BECOMING| (?:PROB\d\d|(?:FM|TL|AT) ?\d{{4}})")
 _REMARK = re.compile(
-    r" (?:SLP(?P<pressure>\d{3})|P(?P<precipitation>0\d{3})|4/(?P<snow>\d{3})"
+    r" (?:SLP ?(?P<pressure>\d{3})|P(?P<precipitation>0\d{3})|4/(?P<snow>\d{3})"
     r"|T(?P<temperatures>(?:[01]\d{3}){1,2})(?:////)?)(?!\S)"
 )
 _WIND_WITHOUT_A_UNIT = re.compile(r"(?:\d\d0|VRB)\d\d(?:G\d\d)?")
@@ -175,6 +175,6 @@ def _sea_level_pressure(tenths: int, altimeter: float | None) -> float:
     if altimeter is None:
         return pressure
     # In cold air, high stations' pressure at sea level is well above their altimeter setting.
-    if pressure < 98_500 and altimeter - pressure > 5000:
+    if pressure < 98_500 and altimeter - pressure > 6000:
         return pressure + 10_000
     return pressure - 10_000 if abs(pressure - 10_000 - altimeter) < 1500 else pressure

@@ -27,6 +27,7 @@ _REPORT = re.compile(
 )
 _CANCELLED = re.compile(r" (?:CNL|CNCLD?|CANCELL?ED)\b")
 _CLOSING_REMARK = re.compile(r" (?:AMD NOT SKED|AMD LTD|LAST NO AMDS)\b")
+_CHANGE_IN_REMARKS = re.compile(r"(?:BECMG|TEMPO|PROB\d\d) \d{4}/\d{4}|FM\d{6}(?= \w{5,8}KT)")
 # Temperatures, wind shear, icing and turbulence have no columns.
 _OF_TAF_ALONE = re.compile(
     r" (?:T[XN]?M?\d\d/(?:\d\d){1,2}Z|WS\d{3}/\S+|WSCONDS|[56][\dX]\d{4})(?= |$)"
@@ -46,6 +47,8 @@ def read(collective: Collective) -> Iterator[Forecast]:
         periods = []
         if not _CANCELLED.search(groups):
             periods = _periods(split_sections(groups, validity), station, collective)
+        if late := _CHANGE_IN_REMARKS.findall(report["groups"].partition("RMK")[2]):
+            collective.count_unread(station, late, "it follows RMK, so that period is left out")
         amendment = collective.heading and (collective.heading.indicator or "").startswith("AA")
         is_revised = amendment or re.search("AMD |COR ", report["prefix"])
         correction = max(collective.correction, int(bool(is_revised)))

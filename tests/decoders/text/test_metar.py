@@ -69,6 +69,8 @@ def test_an_odd_group_does_not_affect_the_others(decode, name, values, unread):
         ("E070O4KT", "wind_speed", 4 * KNOT),
         ("080105G130KT", "wind_speed_of_gust", 130 * KNOT),
         ("14008G15 20SM", "wind_speed_of_gust", 15 * KNOT),
+        ("1800HZ", "visibility_in_air", 1800),
+        ("30/26Q1007", "altimeter_setting", 100_700),
         ("///18", "dew_point_temperature", 291.15),
         ("M09/", "air_temperature", 264.15),
         ("Q1 007", "altimeter_setting", 100_700),

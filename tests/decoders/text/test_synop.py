@@ -47,3 +47,8 @@ def test_regional_and_national_groups_are_not_counted(decode, ending):
 def test_a_station_that_is_typed_twice_does_not_shift_the_groups(decode):
     (report,), _ = decode(REPORT.replace("10384", "10384 10384"))
     assert report.values == pytest.approx(VALUES)
+
+
+def test_the_end_of_a_message_is_not_a_report(decode):
+    reports, findings = decode(f"{REPORT}\n\nNNNN\n")
+    assert (len(reports), findings) == (1, [])

@@ -113,3 +113,9 @@ def test_national_groups_and_remarks_are_neither_counted_nor_misread(decode, gro
         [plain.periods[0] | {"raw": ""}],
         [],
     )
+
+
+def test_a_change_group_among_the_remarks_is_counted(decode):
+    (taf,), (finding,) = decode(f"{START} RMK PGU BECMG 0513/0515 23005KT=")
+    assert outline(taf) == ["BASE 051200 061800"]
+    assert "'BECMG 0513/0515' of KAAA (it follows RMK" in finding
