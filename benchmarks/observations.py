@@ -23,7 +23,8 @@ def measure(trial: Trial) -> Iterator[Figure]:
     with running_site(trial) as site:
         for hours in HOURS:
             tell(f"Up to {hours * len(stations):,} observations")
-            files = [folder / f"hour-{hour}" for hour in range(stored, hours)]
+            times = (first + timedelta(hours=hour) for hour in range(stored, hours))
+            files = [folder / f"{each:%Y%m%d%H}.txt" for each in times]
             for hour, file in enumerate(files, stored):
                 file.write_bytes(feed.metars(stations, first + timedelta(hours=hour), dice).content)
             seconds = site.ingest(files)

@@ -27,6 +27,8 @@ _DEFINITION_BYTES = 512
 _PNG = b"\x89PNG\r\n\x1a\n"
 # Given a heading, MetPy does not search the data for one.
 _HEADING = b"TIGX00 KNES 000000\r\r\n"
+# Composites leave the size of the definition block at 0, and MetPy takes the only one there is.
+_HARMLESS = "Adjusting bad PDB size from 0 "
 _EARTH_RADIUS = 6371200.0
 _MISSING = 255
 
@@ -50,7 +52,7 @@ class GiniDecoder:
         _require_whole(content)
         with metpy_reading() as complaints:
             gini = GiniFile(io.BytesIO(_HEADING + content))
-        yield from as_findings(complaints)
+        yield from as_findings([text for text in complaints if not text.startswith(_HARMLESS)])
         if any(gini.prod_desc2.scanning_mode):
             message = "Its scanning mode is not the usual one, so the image may be mirrored."
             yield Finding("warn", "coordinates", message)

@@ -13,6 +13,7 @@ from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 
 MAX_FAULTS = 1000
+MAX_WARNINGS = 10
 
 # The marker and edition, then a first section with a credible length and master table.
 _START = re.compile(rb"BUFR...[\x02-\x04]\x00..[\x00\x0a]", re.DOTALL)
@@ -22,6 +23,7 @@ _SCAN_BYTES = 4096
 # These can hold BUFR messages without being BUFR.
 _CONTAINER = re.compile(rb"GRIB|CDF[\x01\x02\x05]|\x89HDF|PK\x03\x04|.{257}ustar", re.DOTALL)
 _PADDING = b"\x00\x03\r\n "
+_WORD_BYTES, _LONGEST_WORD_BYTES = 4, 8
 _SHORTEST_MESSAGE = 40
 _WIDEST_ELEMENT_BYTES = 1024
 
@@ -75,21 +77,28 @@ def holds_bufr(head: bytes) -> bool:
 
 def read_messages(file: BinaryIO) -> Iterator[Message | Finding]:
     """Each message, and a finding for each stretch that is damaged."""
-    faults = 0
+    faults = warnings = 0
     for item in _read(file):
-        faults += isinstance(item, Finding)
+        if isinstance(item, Finding) and item.severity == "warn":
+            if (warnings := warnings + 1) > MAX_WARNINGS:
+                continue
+        elif isinstance(item, Finding):
+            faults += 1
         if faults > MAX_FAULTS:
             yield _fault(f"the file is damaged in over {MAX_FAULTS:,} places and was read no more")
             return
         yield item
+    if (more := warnings - MAX_WARNINGS) > 0:
+        yield Finding("warn", "stray", f"stray bytes were passed over in {more:,} more places")
 
 
 def _read(file: BinaryIO) -> Iterator[Message | Finding]:
     size = file.seek(0, os.SEEK_END)
-    offset = number = 0
+    offset = number = length = 0
     while offset < size:
         start = _next_start(file, offset, size)
-        if stray := _judge_gap(file, offset, start, number):
+        is_fill = number and _fills_last_word(file, offset, start, length)
+        if not is_fill and (stray := _judge_gap(file, offset, start, number)):
             yield stray
         if start == size:
             return
@@ -126,6 +135,16 @@ def _next_start(file: BinaryIO, offset: int, limit: int) -> int:
         if match and match.start() < _SCAN_BYTES:
             return min(block + match.start(), limit)
     return limit
+
+
+def _fills_last_word(file: BinaryIO, start: int, end: int, length: int) -> bool:
+    """Tell whether a gap only rounds a message of this length up to a whole number of words.
+
+    ECMWF's software writes whole words, and leaves in the last whatever its buffer held.
+    """
+    if not 0 < end - start < _LONGEST_WORD_BYTES or (length + end - start) % _WORD_BYTES:
+        return False
+    return not b"BUFR".startswith(_at(file, start, min(end - start, len(b"BUFR"))))
 
 
 def _judge_gap(file: BinaryIO, start: int, end: int, after: int) -> Finding | None:

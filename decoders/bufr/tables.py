@@ -7,6 +7,7 @@ from rainshed.decoders.bufr.messages import Message
 from rainshed.errors import BadInputError
 
 _BLOCK_NUMBER = 1001  # Every master table has it.
+_ASSOCIATED_FIELD_SIGNIFICANCE = 31021
 _MOST_TRIED = 200
 _REMEDY = (
     "add them to a folder that ECCODES_EXTRA_DEFINITION_PATH names, or upgrade ecCodes, "
@@ -48,6 +49,8 @@ def widths(message: Message, handle: Handle, descriptors: list[int]) -> list[int
 
 
 def _width(message: Message, descriptor: int) -> int:
+    if descriptor == _ASSOCIATED_FIELD_SIGNIFICANCE:
+        return 6  # ecCodes gives it no key of its own.
     try:
         with Handle(message.describing(descriptor)) as handle:
             handle.unpack(with_units=True)

@@ -35,15 +35,21 @@ _CODES_OF_QUANTITY = {
 }
 QUANTITIES = {code: moment for moment, codes in _CODES_OF_QUANTITY.items() for code in codes}
 
+# Their data levels are categories of clutter filtering or of hydrometeor, and have no scale.
+CATEGORICAL = frozenset({34, 113, 164})
+
 # A product's greatest range does not give this, since the higher tilts have fewer gates.
 _CODES_OF_METRES = {
-    150: (180, 181, 182, 183, 185),
-    250: (22, 25, 28, 99, 113, 153, 154, 155, 159, 161, 163, 165, 167, 168, 170, *range(172, 178)),
+    150: (180, 181, 182, 183, 184, 185),
+    250: (
+        *(22, 25, 28, 99, 113, 153, 154, 155, 159, 161, 163, 165, 167, 168, 170),
+        *(*range(172, 178), 193),
+    ),
     300: (186, 187),
     500: (23, 26, 29, 55),
     1000: (
         *(16, 19, 24, 27, 30, 32, 33, 34, 35, 37, 56, 93, 94, 95, 97),
-        *(132, 133, 134, 135, 137, 158, 160, 162, 164),
+        *(132, 133, 134, 135, 137, *range(144, 148), 150, 151, 158, 160, 162, 164, 195),
     ),
     2000: (17, 20, 31, 78, 79, 80, 138, 169, 171),
     4000: (18, 21, 36, 38, 41, 57, *range(63, 68), 89, 90, 96, 98),
@@ -71,7 +77,7 @@ HYDROMETEORS = {
 
 # A question mark stands for the tilt.
 _MNEMONICS = """
-    2:GSM 19:N?R 20:N?Z 25:NOW 27:N?V 28:NSP 30:NSW 32:DHR 34:NC1 36:NCO 37:NCR 38:NCZ 41:NET
+    2:GSM 19:N?R 20:N?Z 25:NOW 27:N?V 28:NSP 30:NSW 32:DHR 36:NCO 37:NCR 38:NCZ 41:NET
     48:NVW 56:N?S 57:NVL 58:NST 59:NHI 60:NME 61:NTV 62:NSS 65:NLL 66:NML 67:NLA 74:RCM 75:FTM
     78:N1P 79:N3P 80:NTP 81:DPA 82:SPD 90:NHL 94:N?Q 99:N?U 113:N?F 134:DVL 135:EET 138:DSP
     141:NMD 152:RSL 153:N?B 154:N?G 159:N?X 161:N?C 163:N?K 165:N?H 166:N?M 169:OHA 170:DAA

@@ -47,7 +47,7 @@ def decode_product(source: Source) -> Iterator[Item]:
     code = product.header.code
     packets = [packet for layer in getattr(product, "sym_block", []) for packet in layer]
     arrays = list(level_arrays(product, packets))
-    if arrays and code not in codes.QUANTITIES:
+    if arrays and code not in codes.QUANTITIES and code not in codes.CATEGORICAL:
         message = f"The scale of product {code} is not known, so its data levels are kept as sent."
         yield Finding("warn", "units", message)
     awips_id = (source.heading.awips_id if source.heading else None) or inner_id

@@ -74,6 +74,15 @@ def test_metpys_warning_is_kept_and_not_logged(tmp_path, caplog):
     assert (tree["image"].shape, caplog.records) == ((520, 560), [])
 
 
+def test_a_definition_block_that_states_no_size_is_ordinary(tmp_path):
+    content = plain()
+    assert content[44:46] == (512).to_bytes(2)
+    content[44:46] = bytes(2)
+    decoded, tree = stage(content, tmp_path)
+    assert decoded.findings == []
+    np.testing.assert_array_equal(tree["image"].fillna(255), GiniFile(io.BytesIO(hawaii())).data)
+
+
 def test_a_png_of_another_size_is_refused(tmp_path):
     png, definition = io.BytesIO(), plain()[:512]
     imsave(png, np.zeros((2, 2)), format="png")

@@ -5,7 +5,12 @@ import os
 import numpy as np
 import pytest
 
+from rainshed.errors import BadInputError
+from rainshed.rules.routing.table import FilterUse
 from rainshed.settings import Settings
+from rainshed.store.folder_root import FolderRoot
+from rainshed.store.raw import keep
+from rainshed.tasks.routing.filtering import FilterProcess, Order
 from rainshed.tasks.sandbox import Sandbox
 from tests.grib_samples import PATTERN, message
 from tests.plugins import install
@@ -72,6 +77,14 @@ PLUG_IN = """
             yield xr.Dataset({"pid": ("x", [os.getpid()])})
 """
 
+FILTER = """
+from rainshed.filters import Output
+
+def hoard(product):
+    yield Output("first", b"made")
+    kept = [b"x" * 2**20 for _ in range(1024)]
+"""
+
 
 @pytest.fixture(scope="module")
 def site(new_site, tmp_path_factory):
@@ -128,3 +141,18 @@ def test_no_file_is_blamed_for_earlier_leaks_and_a_process_that_has_grown_is_rep
     (later,) = ingest(site, "later", b"GREEDY")
     assert [row["status"] for row in (small, large, later)] == ["stored"] * 3
     assert process_of(site, small) == process_of(site, large) != process_of(site, later)
+
+
+def test_a_filter_past_the_limit_is_refused_and_leaves_no_output(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAINSHED_HOME", str(site.home))
+    (tmp_path / "greedy_filters.py").write_text(FILTER)
+    raw = FolderRoot(tmp_path / "raw")
+    product = keep(raw, [b"rain"], "rain", "test")
+    use = FilterUse(use="greedy_filters:hoard", options={}, place="test")
+    process = FilterProcess(tmp_path)
+    try:
+        with pytest.raises(BadInputError, match=REFUSAL):
+            process.run(Order("hoard", use, tmp_path, raw.location, [product]), 60)
+    finally:
+        process.stop()
+    assert [file.read_bytes() for file in raw.folder.rglob("*") if file.is_file()] == [b"rain"]

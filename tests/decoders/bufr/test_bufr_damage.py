@@ -1,10 +1,16 @@
+import io
+import os
 import subprocess
 import sys
 
 import pytest
 
-from rainshed.decoders.bufr import BufrDecoder
+from rainshed.decoders.bufr import BufrDecoder, tables
+from rainshed.decoders.bufr.handle import Handle
+from rainshed.decoders.bufr.messages import read_messages
 from rainshed.findings import Finding
+from rainshed.memory import private_bytes
+from tests.corpus import shared
 
 SECTION_3 = 30  # In an edition 4 message with no section 2.
 
@@ -36,13 +42,44 @@ def test_padding_is_ordinary(decode, good):
     assert [item.station for item in decode(b"\0\0" + good + b"\0\r\n" + good)] == ["03772"] * 2
 
 
+@pytest.mark.parametrize("fill", [b"\x1a4h\xd1\x8d\x1a4", b"7777777", b"\0B\0\0\0\0\0"])
+def test_whatever_fills_the_last_word_of_a_message_is_ordinary(decode, good, fill):
+    padded = good + fill[: 7 - (len(good) + 7) % 4]
+    assert [item.station for item in decode(padded * 2)] == ["03772"] * 2
+
+
+def test_stray_bytes_after_every_message_do_not_stop_the_reading(good):
+    items = list(read_messages(io.BytesIO((good + b"end of record") * 1200)))
+    findings = [item for item in items if isinstance(item, Finding)]
+    assert len(items) - len(findings) == 1200
+    assert {finding.severity for finding in findings} == {"warn"}
+    assert findings[10].message == "stray bytes were passed over in 1,190 more places"
+
+
+def test_memory_stays_level_however_often_a_compressed_file_is_decoded(decode):
+    file = shared("faults/leak_compressed.bufr")
+    assert len(decode(file)) == 3000
+    before = private_bytes(os.getpid())
+    decode(file)
+    decode(file)
+    # ecCodes' keys such as expandedOriginalCodes would leak 250 MB here.
+    assert private_bytes(os.getpid()) - before < 40e6
+
+
+def test_the_widths_of_elements_are_those_of_table_b(good):
+    (message,) = read_messages(io.BytesIO(good))
+    widths = {1001: 7, 1015: 160, 12101: 16, 31000: 1, 31002: 16, 31021: 6, 31031: 1, 101000: 0}
+    with Handle(good) as handle:
+        assert tables.widths(message, handle, list(widths)) == list(widths.values())
+
+
 def test_damage_is_named(fault_in, good):
     assert fault_in(good[:-9]) == "quarantine: message 2 ends 9 bytes early; send the file again"
     assert "does not end where it says" in fault_in(good[:-1] + b"8")
     assert "may be a damaged message" in fault_in(b"XXXX" + good[4:])
     assert "section 3 has an impossible length" in fault_in(patched(good, SECTION_3, b"\xff"))
     assert "data do not fit" in fault_in(patched(good, SECTION_3 + 4, b"\0\x09"))
-    assert fault_in(b"hello").startswith("warn: 5 bytes after message 1 are not BUFR")
+    assert fault_in(b"hello, world").startswith("warn: 12 bytes after message 1 are not BUFR")
     assert fault_in(patched(good, SECTION_3 + 4, b"\0\0")) == "warn: message 2 has no subsets"
     assert "no possible time" in fault_in(patched(good, 25, b"\x0d"))
 

@@ -1,4 +1,5 @@
 import bz2
+import io
 import struct
 from datetime import datetime
 
@@ -121,6 +122,15 @@ def test_storms_are_where_their_table_says(tmp_path):
 def test_products_without_an_array_keep_what_they_say(tmp_path):
     assert stage(sample(DAA), tmp_path)[1].attrs["text"].startswith("No precipitation detected")
     assert stage(sample(GSM), tmp_path)[1].attrs["rda_status"] == "Operate"
+
+
+@pytest.mark.parametrize("code", [34, 113])
+def test_a_product_of_categories_keeps_its_levels_with_no_warning(code, tmp_path):
+    content = with_code("KLSX_SDUS53_N0RLSX_202105041639", code)
+    decoded, tree = stage(content, tmp_path)
+    levels = Level3File(io.BytesIO(content)).sym_block[0][0]["data"]
+    assert decoded.findings == []
+    np.testing.assert_array_equal(np.sort(tree["level"], None), np.sort(levels, None))
 
 
 def test_an_unknown_product_keeps_its_levels_and_metpys_warning(tmp_path, caplog):

@@ -1,13 +1,17 @@
 """Cropped messages are read back by ecCodes, and held against its reading of the whole."""
 
+import io
+
 import eccodes
 import numpy as np
 import pytest
 
 from rainshed.catalog.extracts.boxes import parse_box
+from rainshed.decoders.grib import isolation
 from rainshed.decoders.grib.messages import read_messages
-from rainshed.errors import SettingsError
+from rainshed.errors import BadInputError, SettingsError
 from rainshed.feeds.pulls.cropping import cropped
+from rainshed.isolation import IsolatedProcess
 from tests.corpus import shared
 
 
@@ -61,3 +65,22 @@ def test_every_point_in_the_box_keeps_its_place_and_value(name, box):
 def test_a_grid_that_cannot_be_cropped_is_named():
     with pytest.raises(SettingsError, match="reduced_gg grid cannot be cropped"):
         cropped(first_message("reduced_gg.grib"), parse_box("0,0,30,30"))
+
+
+def test_a_small_message_of_a_huge_field_is_refused_by_the_memory_limit(monkeypatch):
+    process = IsolatedProcess(memory_limit=128 * 2**20)
+    monkeypatch.setattr(isolation, "isolated", process.call)
+    # A constant field has no data, so its counts can be raised alone.
+    handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
+    for key in ("numberOfDataPoints", "numberOfValues"):
+        eccodes.codes_set(handle, key, 14_000**2)
+    eccodes.codes_set_key_vals(handle, {"Ni": 14_000, "Nj": 14_000})
+    (message,) = read_messages(io.BytesIO(eccodes.codes_get_message(handle)))
+    eccodes.codes_release(handle)
+    try:
+        with pytest.raises(
+            BadInputError, match=r"message 1 cannot be cropped: .* limit of 128 MiB"
+        ):
+            cropped(message, parse_box("0,0,30,30"))
+    finally:
+        process.stop()

@@ -138,7 +138,9 @@ def test_a_file_that_is_being_written_is_left_for_later(mirror, plan, taken, mon
     put(mirror.folder, "a", b"half")
     monkeypatch.setattr(finding.time, "sleep", lambda _: put(mirror.folder, "a", b"half and half"))
     folder = plan(None, quiet_seconds=5)
-    assert [taken(folder), taken(folder)] == [[], ["a"]]
+    assert taken(folder) == []
+    monkeypatch.setattr(finding.time, "sleep", lambda _: None)
+    assert taken(folder) == ["a"]
 
 
 def test_a_file_comes_once_from_whichever_mirror_has_it(mirror, plan, taken, tmp_path):
