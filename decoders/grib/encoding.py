@@ -1,6 +1,7 @@
 """An array and its key become a GRIB2 message, with no loss."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rainshed.decoders.grib.handle import EccodesError
+from rainshed.decoders.grib.periods import CLOCK, INTERVAL_END
 from rainshed.errors import BadInputError
 from rainshed.fields import Key
 from rainshed.rules.steps import parse_step
@@ -61,6 +63,7 @@ def encode(
     else:
         handle = eccodes.codes_new_from_message(template)
     try:
+        reference = _clock(handle)
         for name, value in (*settings, *_labels(key)):
             try:
                 eccodes.codes_set(handle, name, value)
@@ -68,10 +71,30 @@ def encode(
                 raise BadInputError(
                     f"GRIB cannot hold {name}={value} (ecCodes: {error}). Check the key."
                 ) from None
+        if "step" not in key:
+            _move_interval_end(handle, _clock(handle) - reference)
         fill(handle, array)
         return bytes(eccodes.codes_get_message(handle))
     finally:
         eccodes.codes_release(handle)
+
+
+def _clock(handle: int, suffix: str = "") -> datetime:
+    year, month, day, hour, minute, second = (
+        eccodes.codes_get_long(handle, part + suffix) for part in CLOCK
+    )
+    try:
+        return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+    except ValueError as error:
+        raise BadInputError(f"The template has an impossible date ({error}). Correct it.") from None
+
+
+def _move_interval_end(handle: int, by: timedelta) -> None:
+    """Move the stated end of a template's interval, which ecCodes leaves when the date is set."""
+    if by and eccodes.codes_is_defined(handle, f"year{INTERVAL_END}"):
+        end = _clock(handle, INTERVAL_END) + by
+        for part in CLOCK:
+            eccodes.codes_set(handle, part + INTERVAL_END, getattr(end, part))
 
 
 def _numbers(values: ArrayLike) -> NDArray[Any]:

@@ -21,11 +21,9 @@ def decode(tmp_path_factory):
     """Decodes bytes as a file that holds them."""
     path = tmp_path_factory.mktemp("grib") / "sample"
 
-    def run(data):
+    def run(data, name="sample"):
         path.write_bytes(data)
-        items = list(
-            Decoding(Source(path, path.name, datetime.now(UTC)), path.parent, lambda: None)
-        )
+        items = list(Decoding(Source(path, name, datetime.now(UTC)), path.parent, lambda: None))
         return Decoded(
             [item for item in items if isinstance(item, Field)],
             [item for item in items if isinstance(item, Finding)],
@@ -38,8 +36,8 @@ def decode(tmp_path_factory):
 def field_of(decode):
     """Decodes one faultless message."""
 
-    def run(data):
-        [field], findings = decode(data)
+    def run(data, name="sample"):
+        [field], findings = decode(data, name)
         assert findings == []
         return field
 
@@ -55,3 +53,9 @@ def real():
         return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
 
     return read
+
+
+@pytest.fixture(scope="session")
+def fault():
+    """The bytes of a shared file that the first release got wrong."""
+    return lambda name: shared(f"faults/{name}").read_bytes()
