@@ -18,6 +18,7 @@ MAX_FAULTS = 1000
 # The marker and edition, then the start of a first section that has a credible length.
 _START = re.compile(rb"GRIB(?:...\x01\x00..|...\x02\x00\x00.{6}\x00\x00..\x01)", re.DOTALL)
 _START_BYTES = 21
+_MARKER = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)
 _EDITIONS = (b"\x01", b"\x02")
 _END = b"7777"
 _SCAN_BYTES = 4096
@@ -28,6 +29,8 @@ _PADDING = b"\x00\x03\r\n "
 # Fortran's record lengths, and the odd byte left by a transfer, are too few to have been data.
 _NEGLIGIBLE_BYTES = 16
 _ENVELOPE_BYTES = 256
+# The most that may stand between two messages as the second one's header.
+_HEADER_BYTES = 1024
 _TEXT = re.compile(rb"[\x01\t\x1e -~]*")
 _HEADING = re.compile(rb"[A-Z]{4}[0-9]{0,2}[A-Z0-9]{4}[0-9]{6}")
 _OPENING = re.compile(rb"GRIB|(?:G|GR|GRI)\Z|\A(?:\x01|\*|[A-Z0-9]+\Z)")
@@ -148,10 +151,23 @@ def _judge_gap(file: BinaryIO, start: int, end: int, after: int, is_tail: bool) 
         return None
     where = f"after message {after}" if after else "at the start of the file"
     stray = f"{end - start:,} bytes {where} are not GRIB"
-    # A file that was written over a longer one ends with the remains of that one.
-    if is_text or (is_tail and b"GRIB" not in residue and not _lacks_marker(file, start, end)):
+    if is_tail:
+        # A file that was written over a longer one ends with the remains of that one.
+        is_damage = b"GRIB" in residue or _lacks_marker(file, start, end)
+    else:
+        is_too_long = after > 0 and end - start > _HEADER_BYTES
+        is_damage = is_too_long or _holds_part_of_message(file, start, end)
+    if is_text or not is_damage:
         return Finding("warn", "stray", f"{stray}, and were passed over")
     return _fault(f"{stray}, and may be a damaged message")
+
+
+def _holds_part_of_message(file: BinaryIO, start: int, end: int) -> bool:
+    """Whether these bytes start or end as a message does, which a preamble does not."""
+    head = _at(file, start, min(_SCAN_BYTES, end - start))
+    last = max(start, end - _ENVELOPE_BYTES)
+    has_end = _END in _at(file, last, end - last)
+    return has_end or _MARKER.search(head) is not None or _lacks_marker(file, start, end)
 
 
 def _lacks_marker(file: BinaryIO, start: int, end: int) -> bool:

@@ -127,6 +127,24 @@ def test_stray_text_only_warns(decode):
     assert finding.message.startswith("28 bytes after message 1")
 
 
+@pytest.mark.parametrize(
+    "preamble",
+    [bytes(range(256)) * 40, "Météo: GRIB édition 2\n".encode(), b"\x40\x0c" + b"\xff" * 22],
+    ids=["binary index", "UTF-8", "binary header"],
+)
+def test_a_preamble_only_warns(preamble, decode):
+    assert GribDecoder().recognises(preamble + A)
+    decoded = decode(preamble + A + preamble[:100] + B)
+    assert steps(decoded) == ["0", "6"]
+    assert [finding.severity for finding in decoded.findings] == ["warn", "warn"]
+
+
+@pytest.mark.parametrize("remains", [B[50:], b"XXXX" + B[4:] + bytes(900), patched(B, 8, b"\xff")])
+def test_the_remains_of_a_first_message_are_not_taken_for_a_preamble(remains, decode):
+    decoded = decode(remains + C)
+    assert (steps(decoded), len(faults(decoded))) == (["12"], 1)
+
+
 def test_a_field_that_eccodes_cannot_unpack_is_named_without_chatter(decode, capfd):
     parts = sections(message(packingType="grid_simple"))
     parts[5] = patched(parts[5], 19, b"\x20")
