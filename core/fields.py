@@ -37,6 +37,8 @@ class Field:
     `values` are float32 in the grid's shape, NaN where missing. `attributes` describe the
     variable (CF names and units) and hold nothing that varies with step, level or member.
     The field is valid from `start` to `end`, in UTC; they are equal for an instant.
+    `undetected` counts the NaNs at points that were covered and had nothing to report, such as
+    no echo. Validation does not count those as missing.
     """
 
     position: int
@@ -46,3 +48,4 @@ class Field:
     attributes: dict[str, Any]
     start: datetime
     end: datetime
+    undetected: int = 0

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rainshed.decoders.contract import Format, Source
+from rainshed.decoders.grib.expansion import ExpansionLimit
 from rainshed.decoders.grib.messages import Message, holds_grib, read_messages
 from rainshed.errors import BadInputError
 from rainshed.fields import Field
@@ -24,12 +25,14 @@ class GribDecoder:
 
         position = 0
         cautioned: set[str] = set()
+        limit = ExpansionLimit(source.path)
         with source.path.open("rb") as file:
             for message in read_messages(file):
                 if not isinstance(message, Message):
                     yield message
                     continue
                 try:
+                    limit.check(message)
                     with source.part(message.label):
                         field, caution = read_field(message, position)
                 except BadInputError as error:

@@ -11,11 +11,11 @@ from rainshed.decoders.grib.handle import EccodesError, Handle
 from rainshed.decoders.grib.levels import level_of
 from rainshed.decoders.grib.messages import Message
 from rainshed.decoders.grib.models import model_key
-from rainshed.decoders.grib.parameters import describe_parameter
+from rainshed.decoders.grib.parameters import describe_parameter, table_row
 from rainshed.decoders.grib.products import member_key, product_key
 from rainshed.decoders.grib.recent import Recent
 from rainshed.decoders.grib.times import period_of
-from rainshed.decoders.grib.values import check_sizes, read_values
+from rainshed.decoders.grib.values import check_sizes, mask_markers, read_values
 from rainshed.errors import BadInputError
 from rainshed.fields import Field, Key
 
@@ -43,6 +43,7 @@ def read_field(message: Message, position: int) -> tuple[Field, str | None]:
             period = period_of(handle)
             key, attributes = _descriptions.get(_signature(handle), lambda: _describe(handle))
             values = read_values(handle)
+            row = table_row(handle)
             layout = layout_of(handle)
             key = key | period.key() | member_key(handle) | {"grid": layout.grid.name}
     except (EccodesError, UnicodeError) as error:
@@ -50,8 +51,13 @@ def read_field(message: Message, position: int) -> tuple[Field, str | None]:
     attributes = dict(attributes)
     if methods := " ".join(filter(None, [period.cell_methods(), attributes.get("cell_methods")])):
         attributes["cell_methods"] = methods
+    undetected = 0
+    if row:
+        undetected = mask_markers(values, row.no_value)
+        mask_markers(values, row.no_coverage)
     values = np.ascontiguousarray(layout.arrange(values))
-    field = Field(position, key, values, layout.grid, attributes, period.start, period.end)
+    times = period.start, period.end
+    field = Field(position, key, values, layout.grid, attributes, *times, undetected)
     return field, layout.caution
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from rainshed.decoders.grib.handle import Handle
 from rainshed.decoders.grib.models import MISSING_CODES
 from rainshed.decoders.grib.recent import Recent
+from rainshed.decoders.grib.tables import Parameter, producer_parameter, wmo_parameter
 from rainshed.fields import Key
 
 _CODES = {
@@ -54,6 +55,8 @@ _STANDARD_NAMES = {
         ("precipitation_flux", "kg m-2 s-1", "prate"),
         ("atmosphere_mass_content_of_water_vapor", "kg m-2", "pwat"),
         ("visibility_in_air", "m", "vis"),
+        ("lwe_precipitation_rate", "mm h-1", "PrecipRate"),
+        ("atmosphere_boundary_layer_thickness", "m", "HPBL"),
     ]
     for name in names.split()
 }
@@ -79,6 +82,7 @@ class _Names(NamedTuple):
     short: str | None
     long: str | None
     units: str | None
+    is_from_table: bool = False
 
 
 _names: Recent[_Names] = Recent(4096)
@@ -91,10 +95,14 @@ def describe_parameter(handle: Handle, product: Key) -> tuple[Key, dict[str, Any
     tables = (handle.code("centre"), handle.integer("tablesVersion"), *codes.values())
     names = _names.get((identifier, tables), lambda: _look_up(handle))
 
-    param = re.sub(r"\W", "_", names.short or "p" + "_".join(map(str, codes.values())), flags=re.A)
+    numbered = "p" + "_".join(map(str, codes.values()))
+    param = re.sub(r"\W", "_", names.short or numbered, flags=re.A)
     key = {"param": f"{param}_" if param in _COORDINATES else param}
     if identifier:
         key["paramid"] = str(identifier)
+    elif names.is_from_table:
+        # A request may then name it either way.
+        key["paramid"] = numbered
 
     units = _cf_units(names.units)
     standard_name = _STANDARD_NAMES.get((param, units or "")) or handle.text("cfName")
@@ -110,14 +118,17 @@ def describe_parameter(handle: Handle, product: Key) -> tuple[Key, dict[str, Any
         standard_name = None
     method = _OVER_MEMBERS.get(product.get("ensemble", ""))
 
+    flags = row.flags if (row := table_row(handle)) and units is None else {}
     has_centre = handle.code("centre") not in MISSING_CODES
     attributes = {
         "long_name": long_name,
         "units": units,
         "standard_name": standard_name,
         "cell_methods": method and f"realization: {method}",
+        "flag_values": list(flags.values()) or None,
+        "flag_meanings": " ".join(flags) or None,
         "institution": handle.text("centreDescription") if has_centre else None,
-        "GRIB_paramId": identifier or None,
+        "GRIB_paramId": identifier or key.get("paramid"),
         "GRIB_shortName": names.short,
         "GRIB_units": names.units,
         "GRIB_uvRelativeToGrid": 1 if along_grid else None,
@@ -126,10 +137,22 @@ def describe_parameter(handle: Handle, product: Key) -> tuple[Key, dict[str, Any
     return key, {name: value for name, value in attributes.items() if value is not None}
 
 
+def table_row(handle: Handle) -> Parameter | None:
+    """Return what the producer's own table says of the parameter, if anything."""
+    if handle.edition == 1:
+        return None
+    return producer_parameter(handle.code("centre"), tuple(map(handle.code, _CODES[2])))
+
+
 def _look_up(handle: Handle) -> _Names:
     if short := handle.text("shortName"):
         return _Names(short, handle.text("name"), handle.text("units"))
-    # WMO's table may know what ecCodes has no short name for. If not, it echoes the number.
+    if row := table_row(handle):
+        return _Names(row.name, row.long_name, row.units, is_from_table=True)
+    # ecCodes would use the version of WMO's table that the message names, which is often too old.
+    if handle.edition == 2 and (row := wmo_parameter(tuple(map(handle.code, _CODES[2])))):
+        return _Names(None, row.long_name, row.units)
+    # ecCodes echoes the number of a parameter that its tables lack.
     name = handle.text("parameterName")
     if name is None or name.isdigit() or name.startswith(("Reserved", "Missing")):
         return _Names(None, None, None)

@@ -4,16 +4,17 @@ import eccodes
 import numpy as np
 from numpy.typing import NDArray
 
-from rainshed.decoders.grib import ccsds
+from rainshed.decoders.grib import ccsds, png
+from rainshed.decoders.grib.expansion import MAX_POINTS
 from rainshed.decoders.grib.handle import Handle
 from rainshed.errors import BadInputError
-
-MAX_POINTS = 200_000_000
 
 # ecCodes unpacks these straight to float32, which is quicker and takes a third of the memory.
 # With complex packing or a decimal scale, the result would differ in its last bits.
 _SINGLE_PRECISION = ("grid_simple", "grid_ccsds")
 _BITMAP_FOLLOWS, _NO_BITMAP = 0, 255
+# A marker is packed like any value, so it may come back slightly changed.
+_MARKER_TOLERANCE = 1e-4
 
 
 def check_sizes(handle: Handle) -> None:
@@ -50,12 +51,26 @@ def read_values(handle: Handle) -> NDArray[np.float32]:
     if count != points:
         raise _corrupt(f"it has {count:,} values for {points:,} points")
     packing = handle.text("packingType")
+    if packing == "grid_png" and (values := png.unpack(handle, points)) is not None:
+        return values
     if packing in _SINGLE_PRECISION and not handle.integer("decimalScaleFactor"):
         if packing == "grid_ccsds" and (values := ccsds.unpack(handle, points)) is not None:
             return values
         return np.asarray(eccodes.codes_get_float_array(handle.id, "values"))
     with np.errstate(over="ignore", invalid="ignore"):
         return handle.reals("values").astype(np.float32)
+
+
+def mask_markers(values: NDArray[np.float32], markers: list[float]) -> int:
+    """Put NaN in place of these numbers, and return how many points had them."""
+    masked = 0
+    for marker in markers:
+        margin = abs(marker) * _MARKER_TOLERANCE
+        is_marked = values >= marker - margin
+        is_marked &= values <= marker + margin
+        values[is_marked] = np.nan
+        masked += int(np.count_nonzero(is_marked))
+    return masked
 
 
 def _corrupt(cause: str) -> BadInputError:

@@ -93,13 +93,14 @@ def statistics_of(field: Field) -> Statistics:
     if np.isnan(lowest := present.min()):
         present = present[~np.isnan(present)]
         if not present.size:
-            return Statistics(field.position, quantity, field.values.size, field.values.size)
+            missing = field.values.size - field.undetected
+            return Statistics(field.position, quantity, field.values.size, missing)
         lowest = present.min()
     return Statistics(
         field.position,
         quantity,
         count=field.values.size,
-        missing=field.values.size - present.size,
+        missing=field.values.size - present.size - field.undetected,
         minimum=float(lowest),
         maximum=float(present.max()),
         mean=float(present.mean()),

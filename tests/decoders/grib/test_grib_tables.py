@@ -1,0 +1,84 @@
+"""Names, units and markers that come from producers' own tables."""
+
+import cf_units
+import eccodes
+import numpy as np
+import pytest
+
+from rainshed.cli.samples import grib_message
+from rainshed.decoders.grib import tables
+from rainshed.store.runs.staging import statistics_of
+
+NAN = np.nan
+
+
+def coded(centre, codes, values=(1, 2, 3, 4), **keys):
+    names = ("discipline", "parameterCategory", "parameterNumber")
+    numbers = dict(zip(names, map(int, codes.split(".")), strict=True))
+    return grib_message(np.reshape(values, (2, -1)).astype(float), centre=centre, **numbers, **keys)
+
+
+def test_the_mrms_rate_has_its_name_units_and_gaps(field_of, fault):
+    field = field_of(fault("mrms_rate.grib2"))
+    assert (field.key["param"], field.key["paramid"]) == ("PrecipRate", "p209_6_1")
+    assert cf_units.Unit(field.attributes["units"]) == cf_units.Unit("mm/h")
+    np.testing.assert_allclose(field.values.ravel(), [NAN, NAN, 0, 0, 2.5, 1], atol=1e-4)
+
+
+def test_a_real_mrms_field_differs_from_eccodes_only_at_its_markers(field_of, real):
+    field = field_of(real("MRMS"))
+    handle = eccodes.codes_new_from_message(real("MRMS"))
+    expected = eccodes.codes_get_values(handle).astype(np.float32)
+    eccodes.codes_release(handle)
+    expected[expected == -3] = NAN
+    assert np.array_equal(field.values.ravel(), expected, equal_nan=True)
+    meanings = field.attributes["flag_meanings"].split()
+    assert meanings[field.attributes["flag_values"].index(3)] == "snow"
+
+
+@pytest.mark.parametrize(
+    ("centre", "codes", "values", "expected"),
+    [
+        (161, "209.10.0", [-999, -99, -3, -1], [NAN, NAN, -3, -1]),
+        (161, "209.7.0", [-999, -99, -3, 20], [NAN, NAN, -3, 20]),
+        (161, "209.6.9", [-3, -1, 0, 5], [NAN, NAN, 0, 5]),
+        (161, "209.3.0", [-3, -1, 0, 5], [-3, -1, 0, 5]),
+        (161, "209.12.1", [-9999, -999, 0, 5], [NAN, NAN, 0, 5]),
+        (161, "209.200.1", [-999, -3, 0, 5], [-999, -3, 0, 5]),
+        (7, "0.1.39", [-50, 0, 50, 100], [NAN, 0, 50, 100]),
+        (7, "0.16.3", [-999, 0, 50, 9000], [NAN, 0, 50, 9000]),
+        (98, "0.16.3", [-999, 0, 50, 9000], [-999, 0, 50, 9000]),
+    ],
+)
+def test_markers_are_those_of_the_parameter(centre, codes, values, expected, field_of):
+    found = field_of(coded(centre, codes, values, packingType="grid_ieee")).values
+    np.testing.assert_array_equal(found.ravel(), expected)
+
+
+def test_only_points_without_coverage_count_as_missing(field_of):
+    clear = statistics_of(field_of(coded(161, "209.10.0", [-999, -99, -99, -99])))
+    outage = statistics_of(field_of(coded(161, "209.10.0", [-999] * 4)))
+    assert (clear.missing, outage.missing) == (1, 4)
+
+
+@pytest.mark.parametrize(
+    ("centre", "codes", "param", "units"),
+    [
+        (7, "0.3.196", "HPBL", "m"),
+        (7, "0.20.0", "MASSDEN", "kg m-3"),
+        (8, "0.1.198", "MINRH", "%"),
+        (8, "0.0.193", "APPT", "K"),
+        (34, "0.20.1", "p0_20_1", "kg m-2"),
+        (34, "0.3.196", "p0_3_196", None),
+    ],
+)
+def test_a_local_name_is_only_for_its_own_centre(centre, codes, param, units, field_of):
+    field = field_of(coded(centre, codes))
+    assert (field.key["param"], field.attributes.get("units")) == (param, units)
+
+
+@pytest.mark.parametrize("name", ["mrms", "ncep", "ndfd"])
+def test_udunits_reads_all_units(name):
+    units = {row.units for row in tables._table(name).values()} - {None}
+    assert units
+    assert all(cf_units.Unit(text).is_udunits() for text in units)
