@@ -1,6 +1,6 @@
 """Rows of fields, arranged as lazy xarray objects with sorted axes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +11,7 @@ from xarray.core.indexing import LazilyIndexedArray
 from rainshed.catalog.extracts.best import best_coordinates, own_coordinates, valid_time
 from rainshed.catalog.index import FieldAddress, Layouts, Row
 from rainshed.catalog.lazy import FieldArray, FieldReader
+from rainshed.catalog.placement import distinguishing_keywords
 from rainshed.catalog.requests import KEYWORDS
 from rainshed.errors import RequestError
 from rainshed.names import slug, unused
@@ -42,8 +43,8 @@ def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
     reader = FieldReader(index, {row["group_id"] for row in rows})
     of_the_series = [k for k in KEYWORDS[: KEYWORDS.index("date")] if len(_values(rows, k)) > 1]
     paths = (
-        slug("_".join([*filter(None, map(row["key"].get, of_the_series)), row["group"]]))
-        for row in rows
+        slug("_".join([*filter(None, map(row["key"].get, of_the_series)), group]))
+        for row, group in zip(rows, _tree_groups(rows), strict=True)
     )
     nodes = {
         path: _dataset(
@@ -52,6 +53,42 @@ def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
         for path, members in sorted(_grouped(rows, paths).items())
     }
     return xr.DataTree.from_dict(nodes)
+
+
+def _tree_groups(rows: Sequence[Row]) -> list[str]:
+    """Name each field's group, whichever way the schema has kept like fields apart.
+
+    Analyses are the first step of their forecasts' group, unless that has the step already.
+    """
+    labels = [{k: row["key"][k] for k in distinguishing_keywords(row["key"])} for row in rows]
+    if not any(labels):
+        return [row["group"] for row in rows]
+    own = []
+    for row, label in zip(rows, labels, strict=True):
+        unnamed = [
+            word for _, word in sorted(label.items()) if f"_{word}_" not in f"_{row['group']}_"
+        ]
+        own.append("_".join([row["group"], *unnamed]))
+
+    def without(row: Row, *keywords: str) -> frozenset[tuple[str, str]]:
+        return frozenset(item for item in row["key"].items() if item[0] not in keywords)
+
+    in_group = ("type", "date", "time", "param", "paramid", *ALONG_AXES)
+    forecasts = {
+        without(row, *in_group): group
+        for row, label, group in zip(rows, labels, own, strict=True)
+        if "type" not in label
+    }
+    copies = Counter(without(row, "type") for row in rows)
+    apart = {
+        group for row, group in zip(rows, own, strict=True) if copies[without(row, "type")] > 1
+    }
+    return [
+        forecasts.get(without(row, *in_group), group)
+        if "type" in label and group not in apart
+        else group
+        for row, label, group in zip(rows, labels, own, strict=True)
+    ]
 
 
 def _dataset(

@@ -40,7 +40,7 @@ def place(
 ) -> PlacedField:
     """Raises RuleError if the schema has no rule for the field, or no store takes it."""
     key = field.key | ({"dataset": dataset} if dataset else {})
-    run, group, element = schema.split({k: v for k, v in key.items() if k in schema.keywords})
+    run, group, element = _split(key, schema)
     unit = run_lock_name({"dataset": key["dataset"], **run})
     if not (roots := store.ranked(with_run(key, run.values()), unit)):
         spelt = ",".join(f"{keyword}={value}" for keyword, value in key.items())
@@ -52,7 +52,8 @@ def place(
     along = {k: v for k, v in element.items() if v and k not in ("param", "grid", "dataset")}
     along = _with_time_axis(along, key)
     # Keywords that the schema leaves out still tell variables apart, so none overwrites another.
-    unplaced = {k: v for k, v in key.items() if k not in schema.keywords and k not in run | group}
+    left_out = (key.keys() - schema.keywords) | (distinguishing_keywords(key) - element.keys())
+    unplaced = {k: v for k, v in key.items() if k in left_out and k not in run | group}
     return PlacedField(
         field,
         key,
@@ -66,6 +67,24 @@ def place(
             tuple(roots),
         ),
     )
+
+
+def distinguishing_keywords(key: Key) -> set[str]:
+    """Return the key's keywords that are there only to keep it apart from a like field.
+
+    A schema need not foresee them. `type` is one unless it comes from MARS keys.
+    """
+    return key.keys() & {"refdate", "variant", *(() if "class" in key else ("type",))}
+
+
+def _split(key: Key, schema: Schema) -> tuple[Key, Key, Key]:
+    named = {keyword: value for keyword, value in key.items() if keyword in schema.keywords}
+    try:
+        return schema.split(named)
+    except RuleError:
+        if not (optional := distinguishing_keywords(key) & named.keys()):
+            raise
+        return schema.split({k: v for k, v in named.items() if k not in optional})
 
 
 def run_lock_name(key: Key) -> str:

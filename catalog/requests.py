@@ -23,7 +23,8 @@ from rainshed.times import period
 KEYWORDS = (
     *("dataset", "centre", "subcentre", "process", "class", "stream", "expver", "domain"),
     *("origin", "system", "method", "model", "date", "time"),
-    *("levtype", "grid", "type", "ensemble", "statistic", "interval", "product", "repeat"),
+    *("levtype", "grid", "type", "ensemble", "statistic", "interval", "product"),
+    *("refdate", "variant", "repeat"),
     *("step", "levelist", "number", "direction", "frequency", "param", "paramid"),
 )
 MOST_VALUES = 100_000
@@ -46,7 +47,7 @@ _LATEST = re.compile(r"latest|(latest[-_ ]?)?complete")
 def request_from(text: RequestText, keywords: Mapping[str, Any]) -> Request:
     """MARS text such as `param=t/u,step=6`, keywords, or both. `all` sets no condition."""
     values, latest, complete = {}, False, False
-    for keyword, value in keywords_of(text, keywords).items():
+    for keyword, value in _with_hindcast_date(keywords_of(text, keywords)).items():
         word = value.strip().lower() if isinstance(value, str) else ""
         if keyword not in KEYWORDS:
             raise RequestError(f"{keyword} is not a keyword. They are: {', '.join(KEYWORDS)}.")
@@ -58,6 +59,16 @@ def request_from(text: RequestText, keywords: Mapping[str, Any]) -> Request:
             except (ValueError, TypeError, ArithmeticError, RuleError) as error:
                 raise RequestError(f"Cannot read {keyword}={value!r}: {error}") from None
     return Request(values, latest, complete=complete)
+
+
+def _with_hindcast_date(given: dict[str, Any]) -> dict[str, Any]:
+    """Beside `hdate`, MARS means the model's date by `date`."""
+    if "hdate" not in given:
+        return given
+    if given.keys() >= {"date", "refdate"}:
+        raise RequestError("With hdate, date and refdate are the same thing. Give one of them.")
+    names = {"hdate": "date", "date": "refdate"}
+    return {names.get(keyword, keyword): value for keyword, value in given.items()}
 
 
 def parse_request(given: Mapping[str, Any]) -> Request:
@@ -125,7 +136,7 @@ def _labels(keyword: str, value: Any) -> list[str]:
         items = _expand(keyword, canonical(items[0]), canonical(items[2]), *items[4:])
     elif "to" in words[1:-1] and keyword in _SCALES:
         raise ValueError("write a range alone, as first/to/last or first/to/last/by/increment.")
-    if keyword == "date":
+    if keyword in ("date", "refdate"):
         days = (day for item in dict.fromkeys(map(str, items)) for day in _days_of(item))
         if len(items := list(islice(days, MOST_VALUES + 1))) > MOST_VALUES:
             raise ValueError(f"it may name at most {MOST_VALUES:,} days.")
@@ -211,6 +222,7 @@ def _step_seconds(label: str) -> int:
 _CANONICAL: dict[str, Callable[[Any], str]] = {
     "step": _step,
     "date": _date,
+    "refdate": lambda value: _date(value) if value else "",
     "time": _time,
     "levtype": lambda value: _level_type(str(value)),
     "expver": lambda value: _word(value).zfill(4),
@@ -218,14 +230,17 @@ _CANONICAL: dict[str, Callable[[Any], str]] = {
     "paramid": _parameter,
     "type": lambda value: _TYPES.get(str(value).lower(), _word(value)),
     **dict.fromkeys(("centre", "class", "stream", "domain", "origin", "grid"), _word),
-    **dict.fromkeys(("ensemble", "statistic", "interval"), _word),
+    **dict.fromkeys(("ensemble", "statistic", "interval", "variant"), _word),
     **dict.fromkeys(("levelist", "number", "direction", "frequency"), _number),
 }
 
 # For each keyword that takes a range: a label as a number, the same of an increment, and back.
 _SCALES: dict[str, tuple[Callable[[str], Any], Callable[[str], Any], Callable[[Any], Any]]] = {
     "step": (_step_seconds, _step_seconds, lambda seconds: f"{seconds}s"),
-    "date": (lambda label: date.fromisoformat(label).toordinal(), int, date.fromordinal),
+    **dict.fromkeys(
+        ("date", "refdate"),
+        (lambda label: date.fromisoformat(label).toordinal(), int, date.fromordinal),
+    ),
     "time": (_minutes, _minutes, lambda minutes: f"{minutes // 60:02}{minutes % 60:02}"),
     **dict.fromkeys(("levelist", "number", "direction", "frequency"), (Decimal, Decimal, str)),
 }

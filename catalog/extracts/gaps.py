@@ -26,7 +26,8 @@ def why_nothing(index: Index, request: Request) -> str:
         further = replace(narrowed, values=narrowed.values | {keyword: wanted})
         if not index.values_of("dataset", further):
             there = _spelt(in_order(keyword, index.values_of(keyword, narrowed)), 60) or "none"
-            return f"No field has {keyword}={_spelt(wanted, 20)}. The values there are: {there}."
+            asked = _spelt([*filter(None, wanted)], 20)
+            return f"No field has {keyword}={asked}. The values there are: {there}."
         narrowed = further
     if request.complete and index.values_of("dataset", narrowed):
         return (
@@ -46,9 +47,11 @@ def unmet_values(request: Request, rows: Sequence[Row]) -> str:
             found |= {row["key"].get("paramid") for row in rows}
         elif keyword == "levtype" and wanted == ["sfc"]:
             continue  # It stands for other single levels too.
+        elif keyword == "type" and "" in found:
+            found.add("fc")
         elif keyword == "step":
             found |= {_end(step) for step in found if step}
-        if lacking := [v for v in wanted if "*" not in v and v.lower() not in found]:
+        if lacking := [v for v in wanted if v and "*" not in v and v.lower() not in found]:
             unmet.append(f"{keyword}={_spelt(lacking, 20)}")
     return " or ".join(unmet)
 

@@ -1,5 +1,6 @@
 """From a request to its fields, where what the user means is not quite what the keys say."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from rainshed.catalog.index import Index, Request, Row
@@ -8,10 +9,15 @@ from rainshed.catalog.index import Index, Request, Row
 _OF_MIXED_CASE = ("dataset", "model", "levtype", "product")
 # MARS calls these `sfc` too.
 _SINGLE_LEVELS = ("heightAboveGround", "meanSea", "entireAtmosphere", "nominalTop")
+# Of fields that differ only in `type`, a request that names none gets the first of these.
+_TYPE_RANKS = {None: 0, "fc": 0, "ia": 1, "an": 2}
 
 
 def matching(index: Index, request: Request) -> tuple[Request, list[Row]]:
     """If a request in capitals finds nothing, it is tried as the catalogue spells it."""
+    if "fc" in (types := request.values.get("type", ())):
+        # Outside MARS, only an analysis has a type.
+        request = replace(request, values=request.values | {"type": [*types, ""]})
     if rows := _fields(index, request):
         return request, rows
     values = dict(request.values)
@@ -27,13 +33,35 @@ def matching(index: Index, request: Request) -> tuple[Request, list[Row]]:
 
 
 def unambiguous(request: Request, rows: list[Row]) -> list[Row]:
-    """Unless they are asked for, leave out repeats, and the rivals of pressure levels."""
+    """Unless they are asked for, leave out the fields that have a more usual counterpart.
+
+    Those are repeats, variants, analyses beside a forecast, and the rivals of pressure levels.
+    """
     if "levtype" not in request.values:
         isobaric = {row["key"]["param"] for row in rows if row["key"]["levtype"] == "pl"}
         rows = [r for r in rows if r["key"]["levtype"] == "pl" or r["key"]["param"] not in isobaric]
     if "repeat" not in request.values:
         rows = [row for row in rows if "repeat" not in row["key"]] or rows
-    return rows
+    if "variant" not in request.values:
+        usual = {_series(row) for row in rows if "variant" not in row["key"]}
+        rows = [row for row in rows if "variant" not in row["key"] or _series(row) not in usual]
+    return rows if "type" in request.values else _without_analyses(rows)
+
+
+def _series(row: Row) -> tuple[str, ...]:
+    return tuple(row["key"][keyword] for keyword in ("dataset", "date", "time", "param"))
+
+
+def _without_analyses(rows: list[Row]) -> list[Row]:
+    """Leave out each analysis that has a forecast with the same key."""
+    if len({row["key"].get("type") for row in rows}) == 1:
+        return rows
+    rivals = defaultdict(list)
+    for row in rows:
+        if (rank := _TYPE_RANKS.get(row["key"].get("type"))) is not None:
+            rivals[frozenset((row["key"] | {"type": ""}).items())].append((rank, row["id"]))
+    lesser = {id_ for each in rivals.values() for rank, id_ in each if rank > min(each)[0]}
+    return [row for row in rows if row["id"] not in lesser]
 
 
 def _fields(index: Index, request: Request) -> list[Row]:

@@ -34,7 +34,7 @@ class GribDecoder:
                 try:
                     limit.check(message)
                     with source.part(message.label):
-                        field, caution = read_field(message, position)
+                        field, caution = read_field(message, position, source.name)
                 except BadInputError as error:
                     yield Finding("quarantine", "message", f"{message.label} {error}")
                     continue

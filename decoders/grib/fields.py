@@ -11,11 +11,13 @@ from rainshed.decoders.grib.handle import EccodesError, Handle
 from rainshed.decoders.grib.levels import level_of
 from rainshed.decoders.grib.messages import Message
 from rainshed.decoders.grib.models import model_key
+from rainshed.decoders.grib.ncep_ensembles import extension_key
 from rainshed.decoders.grib.parameters import describe_parameter, table_row
 from rainshed.decoders.grib.products import member_key, product_key
 from rainshed.decoders.grib.recent import Recent
 from rainshed.decoders.grib.times import period_of
 from rainshed.decoders.grib.values import check_sizes, mask_markers, read_values
+from rainshed.decoders.grib.variants import header_variant, with_origin
 from rainshed.errors import BadInputError
 from rainshed.fields import Field, Key
 
@@ -32,7 +34,7 @@ _VARYING = {
 _descriptions: Recent[tuple[Key, dict[str, Any]]] = Recent(8192)
 
 
-def read_field(message: Message, position: int) -> tuple[Field, str | None]:
+def read_field(message: Message, position: int, file_name: str = "") -> tuple[Field, str | None]:
     """The field, and a caution if its grid cannot be located.
 
     The text of a BadInputError continues a sentence that starts with the message's label.
@@ -46,6 +48,7 @@ def read_field(message: Message, position: int) -> tuple[Field, str | None]:
             row = table_row(handle)
             layout = layout_of(handle)
             key = key | period.key() | member_key(handle) | {"grid": layout.grid.name}
+            key = with_origin(key, handle, file_name)
     except (EccodesError, UnicodeError) as error:
         raise BadInputError(f"cannot be decoded (ecCodes: {error}); send the file again") from error
     attributes = dict(attributes)
@@ -63,9 +66,11 @@ def read_field(message: Message, position: int) -> tuple[Field, str | None]:
 
 def _describe(handle: Handle) -> tuple[Key, dict[str, Any]]:
     level, level_attributes = level_of(handle)
-    product = product_key(handle)
+    product = product_key(handle) | extension_key(handle)
     parameter, attributes = describe_parameter(handle, product)
-    return model_key(handle) | level | product | parameter, attributes | level_attributes
+    model = model_key(handle)
+    key = model | level | product | header_variant(handle, model) | parameter
+    return key, attributes | level_attributes
 
 
 def _signature(handle: Handle) -> bytes:
@@ -82,4 +87,7 @@ def _signature(handle: Handle) -> bytes:
             headers[offset : offset + width] = bytes(width)
     # A statistic from the start of the forecast can have a name of its own.
     headers.append(handle.has("lengthOfTimeRange") and handle.integer("forecastTime") == 0)
+    # A reforecast's date is also part of its `product`.
+    if handle.has("mars.hdate"):
+        headers += sections[1]
     return blake2b(headers).digest()

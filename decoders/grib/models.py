@@ -88,3 +88,8 @@ def model_key(handle: Handle) -> Key:
     if (subcentre := handle.integer("subCentre")) and subcentre not in MISSING_CODES:
         key["subcentre"] = str(subcentre)
     return key
+
+
+def is_known_model(handle: Handle) -> bool:
+    """Whether the centre and the generating process are those of a model that has a name."""
+    return (handle.code("centre"), handle.integer("generatingProcessIdentifier")) in _MODELS

@@ -128,7 +128,7 @@ def _qualifiers(handle: Handle) -> Iterator[str]:
     ):
         yield _PROCESSES.get(process or 0, f"process{process}")
     # Bred ensembles number their negative and positive perturbations alike.
-    if handle.code("centre") == 7 and (
+    if not handle.has("mars.class") and (
         handle.integer("typeOfEnsembleForecast") == _NEGATIVELY_PERTURBED
     ):
         yield "negative"

@@ -17,7 +17,7 @@ from tests.corpus import manifest, shared
 KEYWORDS = re.compile(
     "dataset|centre|subcentre|process|class|stream|expver|domain|origin|system|method|model|date|"
     "time|levtype|grid|type|ensemble|statistic|interval|product|step|levelist|number|direction|"
-    "frequency|param|paramid"
+    "frequency|param|paramid|refdate|variant"
 )
 WITH_STRAY_TAILS = ("flux.grb", "hrrr_srad.grib2")
 
