@@ -5,6 +5,10 @@ import numpy as np
 from rainshed.cli.samples import grib_message
 
 PATTERN = np.arange(32).reshape(4, 8) / 8
+# The codes by which GFS's .anl and .f000 files differ.
+ANALYSIS = {"generatingProcessIdentifier": 81, "typeOfGeneratingProcess": 0}
+ANALYSIS |= {"typeOfProcessedData": 0}
+FORECAST = {"typeOfGeneratingProcess": 2, "typeOfProcessedData": 1}
 
 
 def message(step=0, level=500, param="t", value=280.0, date=20240101, time=0, number=None, **keys):

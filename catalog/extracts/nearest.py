@@ -83,12 +83,16 @@ def _in_mesh(
     outside = np.zeros(len(wanted), bool)
     reach = np.zeros(len(wanted))
     for axis, size in enumerate(longitudes.shape):
-        along = indexes[axis]
-        inward = list(indexes)
-        inward[axis] = np.where(along == 0, min(1, size - 1), along - 1)
-        neighbour = mesh[tuple(inward)]
-        on_edge = (along == 0) | (along == size - 1)
-        outside |= on_edge & (_apart(wanted, 2 * found - neighbour) < chords)
+        # The grid ends at its last row or column, or where a satellite's view leaves the earth.
+        sides = []
+        for step in (-1, 1):
+            beside = list(indexes)
+            beside[axis] = np.clip(indexes[axis] + step, 0, size - 1)
+            exists = (beside[axis] != indexes[axis]) & ~np.isnan(latitudes[tuple(beside)])
+            sides.append((exists, np.where(exists[:, None], mesh[tuple(beside)], found)))
+        (has_before, before), (has_after, after) = sides
+        neighbour = np.where(has_before[:, None], before, after)
+        outside |= ~(has_before & has_after) & (_apart(wanted, 2 * found - neighbour) < chords)
         reach += _apart(found, neighbour)
     return indexes, outside | (chords > reach + 1e-9)
 

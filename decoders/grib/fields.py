@@ -9,6 +9,7 @@ import numpy as np
 from rainshed.decoders.grib.grids import layout_of
 from rainshed.decoders.grib.handle import EccodesError, Handle
 from rainshed.decoders.grib.levels import level_of
+from rainshed.decoders.grib.local_templates import handle_for
 from rainshed.decoders.grib.messages import Message
 from rainshed.decoders.grib.models import model_key
 from rainshed.decoders.grib.ncep_ensembles import extension_key
@@ -40,7 +41,7 @@ def read_field(message: Message, position: int, file_name: str = "") -> tuple[Fi
     The text of a BadInputError continues a sentence that starts with the message's label.
     """
     try:
-        with Handle(message) as handle:
+        with handle_for(message) as handle:
             check_sizes(handle)
             period = period_of(handle)
             key, attributes = _descriptions.get(_signature(handle), lambda: _describe(handle))

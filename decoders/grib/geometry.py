@@ -18,6 +18,8 @@ MAX_GAUSSIAN_NUMBER = 8000
 # Producers that work in single precision miss the last point by this many degrees.
 _ROUNDING = 2e-5
 _I_NEGATIVE, _J_POSITIVE = 0x80, 0x40
+# By edition: the octets of an NCEP rotated grid's first point, centre and last point.
+_NCEP_OCTETS = {1: (11, 18, 29), 2: (47, 56, 73)}
 
 
 class UnlocatedError(Exception):
@@ -44,7 +46,7 @@ def axes_of(handle: Handle, rows: int, columns: int) -> Axes:
             return _rotated(handle, _even_latitudes(handle, rows), columns)
         case "rotated_gg":
             return _rotated(handle, _gaussian_latitudes(handle, rows), columns)
-        case "ncep_32769":
+        case "ncep_32769" | "ncep_b_grid" | "ncep_e_grid":
             return _rotated_about_centre(handle, rows, columns)
         case "lambert" | "lambert_lam":
             return _conic(handle, "lcc", rows, columns)
@@ -56,6 +58,8 @@ def axes_of(handle: Handle, rows: int, columns: int) -> Axes:
             return _mercator(handle, rows, columns)
         case "lambert_azimuthal_equal_area":
             return _azimuthal(handle, rows, columns)
+        case "space_view":
+            return _space_view(handle, rows, columns)
     raise UnlocatedError("grids of this type are not understood")
 
 
@@ -172,17 +176,22 @@ def _rotated(handle: Handle, latitudes: Axis, columns: int) -> Axes:
 
 
 def _rotated_about_centre(handle: Handle, rows: int, columns: int) -> Axes:
-    """NCEP's template 3.32769, which gives its centre and two corners in true degrees."""
-    section = handle.message.sections[3]
+    """NCEP's grids, which give their centre and one or two corners in true degrees."""
+    section = handle.message.sections[handle.edition + 1]
+    size, per_degree = (3, 1e3) if handle.edition == 1 else (4, 1e6)
+    first, centre, last = _NCEP_OCTETS[handle.edition]
 
-    def angle(octet: int) -> float:
-        coded = int.from_bytes(section[octet - 1 : octet + 3])
-        return (2**31 - coded if coded >= 2**31 else coded) / 1e6
+    def place(octet: int) -> list[float]:
+        sign = 2 ** (8 * size - 1)
+        coded = [int.from_bytes(section[at - 1 :][:size]) for at in (octet, octet + size)]
+        return [(sign - number if number >= sign else number) / per_degree for number in coded]
 
-    projection = _rotation(handle, angle(56) - 90, angle(60))
-    x, y = to_degrees(projection).transform(
-        [angle(51), angle(77)], [angle(47), angle(73)], direction="INVERSE"
-    )
+    latitude, longitude = place(centre)
+    projection = _rotation(handle, latitude - 90, longitude)
+    latitudes, longitudes = zip(place(first), place(last), strict=True)
+    x, y = to_degrees(projection).transform([*longitudes], [*latitudes], direction="INVERSE")
+    if handle.text("gridType") == "ncep_e_grid":
+        x[1], y[1] = -x[0], -y[0]
     if not np.allclose([x[0], y[0]], [-x[1], -y[1]], atol=0.01):
         raise UnlocatedError("its corners do not lie evenly about its centre")
     # Rounded to the corners' own precision, so that the grid's name does not hang on PROJ's.
@@ -216,7 +225,8 @@ def _polar(handle: Handle, rows: int, columns: int) -> Axes:
 
 
 def _mercator(handle: Handle, rows: int, columns: int) -> Axes:
-    if handle.edition == 2 and handle.integer("orientationOfTheGrid"):
+    # The angle is at most 90 degrees. NBM and NDFD put a meridian in its place.
+    if handle.edition == 2 and 0 < (handle.integer("orientationOfTheGrid") or 0) <= 90_000_000:
         raise UnlocatedError("its rows do not run along the parallels")
     projection = {
         "proj": "merc",
@@ -236,6 +246,31 @@ def _azimuthal(handle: Handle, rows: int, columns: int) -> Axes:
     }
     spacing = handle.real("Dy") / 1000, handle.real("Dx") / 1000
     return _projected(handle, projection, spacing, rows, columns)
+
+
+def _space_view(handle: Handle, rows: int, columns: int) -> Axes:
+    """A geostationary image, by the normalised projection of CGMS. Its axes are scan angles."""
+    if _degrees(handle, "latitudeOfSubSatellitePoint"):
+        raise UnlocatedError("its satellite is not above the equator")
+    if _degrees(handle, "orientationOfTheGrid") % 180:
+        raise UnlocatedError("its columns do not run along the satellite's meridian")
+    distance = handle.real("NrInRadiusOfEarthScaled") if handle.integer("Nr") else 0
+    # The earth's apparent diameter, in grid lengths.
+    across, down = handle.code("dx"), handle.code("dy")
+    if distance <= 1 or not across or not down:
+        raise UnlocatedError("its satellite's height or the earth's apparent size is missing")
+    earth = earth_of(handle)
+    equatorial, polar = (earth.get(axis) or earth["R"] for axis in "ab")
+    height = round((distance - 1) * equatorial, 2)
+    diameter = 2 * np.arcsin(1 / distance) * height
+    scanning = handle.code("scanningMode")
+    dx = (-1 if scanning & _I_NEGATIVE else 1) * diameter / across
+    dy = (1 if scanning & _J_POSITIVE else -1) * diameter / down * polar / equatorial
+    x = np.arange(columns) + handle.code("Xo") - handle.real("XpInGridLengths")
+    y = np.arange(rows) + handle.code("Yo") - handle.real("YpInGridLengths")
+    longitude = _meridian(_degrees(handle, "longitudeOfSubSatellitePoint"))
+    projection = {"proj": "geos", "h": height, "lon_0": longitude, "sweep": "y", **earth}
+    return Axes("geos", projection, (y * dy).round(2), (x * dx).round(2))
 
 
 def _projected(
