@@ -137,6 +137,6 @@ def test_points_and_boxes_on_each_grid(site):
     rows = site.catalog.retrieve(dataset="rows", points=[(22.9, 10), (22.1, 12)])
     assert rows["t"].values.ravel().tolist() == [1, 5]
     assert site.catalog.retrieve(dataset="rows", bbox=(21.5, 11, 22.5, 13))["t"].item() == 5
-    beyond = [(-170, 0), (-130, 10), (9.5, 89), (9.5, -89), (140, -10)]
+    beyond = [(-170, 0), (-130, 10), (110, 50), (-95, -50), (140, -10)]
     with pytest.warns(UserWarning, match="outside the grid"):
         assert site.catalog.retrieve(dataset="view", points=beyond)["t"].isnull().all()
