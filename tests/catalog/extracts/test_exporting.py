@@ -179,5 +179,7 @@ def test_every_real_file_is_retrieved_and_exported(corpus_site, entry, tmp_path)
     with xr.open_dataset(tmp_path / "one.nc") as one:
         (values,) = (array.values for array in one.data_vars.values())
     expected = values_of_first(tmp_path / "one.grib")
+    if key["param"] == "PrecipFlag":
+        expected = expected[expected != -3]  # No coverage.
     assert np.isfinite(values).sum() == expected.size
     assert np.nansum(values, dtype="f8") == pytest.approx(expected.sum(), rel=1e-5)

@@ -42,10 +42,8 @@ def test_a_real_file_reads_as_its_manifest_says(entry, decode, real):
 def check_sample(field, sample):
     present = field.values[~np.isnan(field.values)]
     assert field.values.size == sample["numberOfPoints"]
-    # ecCodes takes the markers of MRMS for values. test_grib_tables.py compares those fields.
-    is_marked = field.key["dataset"] == "mrms"
-    assert is_marked or field.values.size - present.size == sample["missing"]
-    if present.size and not is_marked:
+    assert field.values.size - present.size == sample["missing"]
+    if present.size:
         found = [present.min(), present.max(), present.mean(dtype=np.float64)]
         assert found == pytest.approx([sample[name] for name in ("min", "max", "mean")], rel=1e-6)
     valid = f"{sample['validityDate']}{sample['validityTime']:04}"
