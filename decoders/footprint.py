@@ -80,7 +80,7 @@ def _meridians(longitudes: NDArray[Any]) -> NDArray[np.float64]:
 def _thinned(meridians: NDArray[np.float64]) -> NDArray[np.float64]:
     """Keep the first and the last of each small bin, which leaves every wide gap as it is."""
     changes = np.diff(np.floor(meridians * _BINS_PER_DEGREE), prepend=-np.inf, append=np.inf) != 0
-    return meridians[changes[:-1] | changes[1:]]
+    return np.compress(changes[:-1] | changes[1:], meridians)
 
 
 def _extent(longitudes: NDArray[Any]) -> tuple[float, float]:
