@@ -35,12 +35,14 @@ def box_of(tree: xr.DataTree, faults: list[str]) -> Box | None:
     has_arrays = False
     for node in tree.subtree:
         variables = own_variables(node)
-        pairs = [*position_pairs(variables)] or position_pairs(variables, in_radians=True)
+        pairs = [*position_pairs(variables)] or [*position_pairs(variables, in_radians=True)]
         pair = max(pairs, key=_points, default=None)
         box = None
         if pair and (pair[0].ndim or pair[1].ndim):
             has_arrays = True
-            box = enclosing(filter(None, _boxes(*pair, is_gridded)))
+            # Smaller arrays may be of anything, but a second pair of axes is a second grid.
+            grids = [each for each in pairs if each is pair or _are_axes(each, variables)]
+            box = enclosing(b for each in grids for b in _boxes(*each, is_gridded) if b)
         elif pair:
             lone_points.append(pair)
         try:
@@ -88,6 +90,10 @@ def position_pairs(variables: Variables, *, in_radians: bool = False) -> Iterato
         ]
         if partners:
             yield latitude, longitudes[max(partners)[-1]]
+
+
+def _are_axes(pair: Pair, variables: Variables) -> bool:
+    return all(each.ndim == 1 and variables.get(str(each.dims[0])) is each for each in pair)
 
 
 def _points(pair: Pair) -> tuple[bool, int]:

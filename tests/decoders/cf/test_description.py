@@ -88,6 +88,13 @@ def test_only_a_file_that_names_acdd_is_held_to_it():
     assert messages.endswith("recommends: summary, keywords.")
 
 
+def test_the_box_holds_every_grid():
+    north, east = {"units": "degrees_north"}, {"units": "degrees_east"}
+    fine = {"lat": ("lat", [50, 51, 52], north), "lon": ("lon", [2, 3, 4], east)}
+    wide = {"lat_2": ("lat_2", [30, 60], north), "lon_2": ("lon_2", [-10, 40], east)}
+    assert described(fine | wide)[0].box == (-10, 30, 40, 60)
+
+
 def test_positions_in_radians_give_a_box():
     def angles(name, degrees):
         return "cell", np.radians(degrees), {"standard_name": name, "units": "radian"}
