@@ -11,6 +11,8 @@ from rainshed.catalog.database import Connection
 from rainshed.catalog.handover import Candidate
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import Level, PlacedField, run_lock_name
+from rainshed.catalog.replacement.source_paths import source_path_of
+from rainshed.catalog.replacement.versions import has_times
 from rainshed.catalog.rooting import first_alive, root_of_run
 from rainshed.rules.stores import with_run
 from rainshed.store.stores import Stores
@@ -25,7 +27,7 @@ def apportion(
     PassingError if a store that it needs is down.
     """
     file_id = candidate.job.file_id
-    items = _items(stores, candidate)
+    items = _items(connection, stores, candidate)
     consignments.drop_unsent(connection, file_id, stores.sites)
     gone = {
         p for sent in consignments.consignments_of(connection, [file_id]) for p in sent.positions
@@ -63,7 +65,7 @@ def apportion(
 
 
 def _items(
-    stores: Stores, candidate: Candidate
+    connection: Connection, stores: Stores, candidate: Candidate
 ) -> list[tuple[Parcel, Level | None, tuple[str, ...]]]:
     """Each with its run, and the roots that may take it."""
     if not candidate.whole:
@@ -71,7 +73,12 @@ def _items(
     dataset = candidate.datasets[0]
     unit = f"{dataset}/{candidate.job.name}"
     roots = stores.composition.ranked(with_run({"dataset": dataset}, ()), unit)
-    return [(Parcel(WHOLE, dataset, unit, unit), None, tuple(roots))]
+    # A later namesake stands for this file only if they are described alike.
+    source, metadata = source_path_of(connection, candidate.job), candidate.metadata
+    described = [source.folder, metadata.start, metadata.end, metadata.box, metadata.variables]
+    alike = described if has_times(candidate.kind, metadata) else [source.parent]
+    identity = repr([unit, candidate.kind, *alike])
+    return [(Parcel(WHOLE, dataset, unit, identity), None, tuple(roots))]
 
 
 def _parcel(field: PlacedField) -> Parcel:

@@ -113,7 +113,7 @@ def rivals_of(connection: Connection, mine: Consignment, holder: int) -> Rivals:
     rows = connection.execute(
         """
         SELECT other.file_id, marks,
-            rank > (SELECT rank FROM files WHERE id = %(file)s) AS is_later,
+            (rank, files.id) > (SELECT rank, id FROM files WHERE id = %(file)s) AS is_later,
             upload IS NULL AND outcome IS NULL AND holder <> %(holder)s AS is_on_its_way
         FROM consignments AS other JOIN files ON files.id = other.file_id
         LEFT JOIN jobs ON jobs.id = job_id

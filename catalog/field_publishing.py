@@ -147,8 +147,8 @@ def _find_rivals(connection: Connection, contenders: Sequence[_Contender]) -> No
     rivals = connection.execute(
         """
         SELECT number, rival.id, file_id, position,
-               (SELECT rank FROM files WHERE id = file_id)
-               > (SELECT rank FROM files WHERE id = own_file) AS is_later
+               ((SELECT rank FROM files WHERE id = file_id), file_id)
+               > ((SELECT rank FROM files WHERE id = own_file), own_file) AS is_later
         FROM jsonb_to_recordset(%s) AS wanted (
                 number integer, variable_id bigint, cell text[], key jsonb, own_file bigint),
             LATERAL (

@@ -127,7 +127,6 @@ def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[
     asked = [
         {
             "id": candidate.job.file_id,
-            "rank": candidate.job.product_id,
             "checksum": candidate.job.checksum,
             "dataset": candidate.datasets[0],
             "also_in": list(candidate.datasets[1:]),
@@ -141,7 +140,7 @@ def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[
     rows = connection.execute(
         """
         WITH found AS MATERIALIZED (
-            SELECT asked.id, asked.rank, (
+            SELECT asked.id, (SELECT rank FROM files WHERE id = asked.id), (
                 -- The offset keeps a planner with stale statistics from starting at the dataset.
                 SELECT min(files.id) FROM products,
                     LATERAL (SELECT * FROM files WHERE product_id = products.id OFFSET 0) AS files
@@ -152,8 +151,7 @@ def _originals(connection: Connection, candidates: Sequence[Candidate]) -> dict[
                   AND coalesce(start_time = asked.start, true)
             ) AS original
             FROM jsonb_to_recordset(%s) AS asked (
-                id bigint, rank bigint, checksum text, dataset text, also_in text[],
-                start timestamptz)
+                id bigint, checksum text, dataset text, also_in text[], start timestamptz)
             WHERE (SELECT held FROM files WHERE id = asked.id) = 0
         ), raised AS (
             UPDATE files SET rank = greatest(files.rank, found.rank) FROM found

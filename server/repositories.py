@@ -1,17 +1,19 @@
 """Telling the site of files in a repository, for it to index them where they lie."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field
 
 from rainshed.catalog.database import Connection
+from rainshed.catalog.dataset_names import dataset_by_name
 from rainshed.errors import AccessError, BadInputError, LimitError, NotFoundError, PassingError
 from rainshed.feeds.repositories import Indexing, Survey
 from rainshed.feeds.sources import Problem
-from rainshed.names import checked_dataset, dataset_from_file_name, storable
+from rainshed.names import checked_dataset, storable
 from rainshed.provider_settings import RepositorySettings
 from rainshed.server.access import Caller
 from rainshed.server.visits import Uploading, Visit
@@ -62,7 +64,12 @@ def index_files(
     # Reading the files may take long, which a session of the pool must not.
     with closing(visit.host.pool.database.connect()) as connection:
         surveys = list(_surveys(connection, visit, section, announcement.paths, problems))
-        parts = [part for survey in surveys for part in _by_dataset(visit.caller, survey, dataset)]
+        by_name = partial(dataset_by_name, connection, settings)
+        parts = [
+            part
+            for survey in surveys
+            for part in _by_dataset(visit.caller, survey, dataset, by_name)
+        ]
         indexing = Indexing(connection, problems.append)
         ids = [each for part in parts for group in indexing.take(*part) for each in group]
         query = "SELECT id, store_key AS path, status FROM files WHERE id = ANY(%s) ORDER BY id"
@@ -98,7 +105,7 @@ def _surveys(
 
 
 def _by_dataset(
-    caller: Caller, survey: Survey, dataset: str | None
+    caller: Caller, survey: Survey, dataset: str | None, dataset_of: Callable[[str], str]
 ) -> list[tuple[Survey, str | None]]:
     """Raises AccessError unless the caller may write to where each file is, and is to go."""
     for row in survey.known.values():
@@ -107,7 +114,7 @@ def _by_dataset(
     is_free = caller.token and not caller.token.datasets and not caller.hidden
     parts = {dataset: Survey(survey.root, survey.repository, [], survey.known, survey.gone)}
     for seen in survey.present:
-        by_name = dataset_from_file_name(seen.key.rpartition("/")[2])
+        by_name = dataset_of(seen.key.rpartition("/")[2])
         earlier = survey.known.get(seen.key, {}).get("dataset")
         # What a file's content suggests is not known yet, so others go by its name.
         chosen = dataset or (None if is_free else earlier or by_name)

@@ -1,5 +1,6 @@
 """Archiving at other sites: upload, put the job back, and look again until they have stored it."""
 
+import hashlib
 import secrets
 import time
 from collections import defaultdict
@@ -17,7 +18,10 @@ from rainshed import errors
 from rainshed.catalog import consignments
 from rainshed.catalog.apportioning import apportion
 from rainshed.catalog.consignments import FROM_A_STORE, WHOLE, Consignment, consignments_of
+from rainshed.catalog.database import Connection
 from rainshed.catalog.handover import Candidate
+from rainshed.catalog.replacement.source_paths import source_path_of
+from rainshed.catalog.replacement.versions import has_times
 from rainshed.catalog.upload_accounts import Account
 from rainshed.findings import Finding
 from rainshed.names import storable
@@ -120,11 +124,20 @@ def _send(batch: Batch, file: Passage, consignment: Consignment) -> None:
     site = batch.site.store.site(consignment.root)
     try:
         path = _content(file, positions, batch.folder)
-        account = _upload(site, path, file.job.name, consignment.dataset)
+        name = _path_there(connection, file) if WHOLE in positions else file.job.name
+        account = _upload(site, path, name, consignment.dataset)
     except _REFUSALS as error:
         consignments.note_outcome(connection, consignment, "refused", str(error))
     else:
         consignments.note_upload(connection, consignment, account.id)
+
+
+def _path_there(connection: Connection, file: Passage) -> str:
+    """Give a path under which the other site will tell the file from its namesakes as we would."""
+    source = source_path_of(connection, file.job)
+    is_timed = has_times(file.decoded.kind, file.decoded.metadata)
+    folder = source.folder if is_timed else hashlib.sha256(source.parent.encode()).hexdigest()[:12]
+    return f"{folder}/{source.name}" if folder else source.name
 
 
 def _content(file: Passage, positions: set[int], folder: Path) -> Path:

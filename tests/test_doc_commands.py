@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from rainshed.cli.main import app
 from rainshed.cli.samples import write_samples
+from tests.arrivals import queue, sst
 from tests.grib_samples import message
 from tests.ldm_samples import piped
 from tests.netcdf_files import sea_ice
@@ -64,6 +65,7 @@ def reader(new_site, tmp_path_factory):
     with new_site(blocks("retention.md", "toml")[0] + '[ftp]\npath = "ftp"\n') as site:
         (site.home / "ftp").mkdir()
         site.queue(message() + message(level=None, param="2t"), "gfs.t12z.f006")
+        queue(site, sst(), "2023/data.nc")
         for sample in write_samples(folder / "demo"):
             site.queue(sample)
         site.work()

@@ -1,16 +1,17 @@
 """What a file that is stored whole does to the current files of its name in its dataset."""
 
 import posixpath
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
 
 import xarray as xr
 
-from rainshed.catalog.database import Connection, Row, one
+from rainshed.catalog.database import Connection, Row
 from rainshed.catalog.handover import Candidate
 from rainshed.catalog.replacement.checks import recorded_failures, refusal
 from rainshed.catalog.replacement.notes import Replacement, add_notes, file_in_words, named
-from rainshed.catalog.replacement.source_paths import SourcePath
+from rainshed.catalog.replacement.source_paths import SourcePath, source_path_of
 from rainshed.catalog.replacement.versions import Version, difference, new_failures
 from rainshed.catalog.rooting import require_reachable
 from rainshed.findings import Finding
@@ -25,11 +26,11 @@ _NAMESAKES = """
     SELECT files.id, files.name, dataset || also_in AS datasets, held - reports AS held, root,
         store_key, record_name, checksum, origin, folder, kind, start_time, end_time,
         west, south, east, north, variables, attributes, findings,
-        rank > (SELECT rank FROM files WHERE id = %(id)s) AS is_later
+        (rank, files.id) > (SELECT rank, id FROM files WHERE id = %(id)s) AS is_later
     FROM files JOIN products ON products.id = product_id
     WHERE files.name = %(name)s AND dataset = %(dataset)s AND held > reports
       AND NOT EXISTS (SELECT FROM fields WHERE file_id = files.id)
-    ORDER BY rank DESC
+    ORDER BY rank DESC, files.id DESC
 """
 
 
@@ -87,12 +88,10 @@ def namesakes_of(connection: Connection, stores: Stores, candidate: Candidate) -
     asked = {"id": job.file_id, "name": job.name, "dataset": candidate.datasets[0]}
     if not (rows := connection.execute(_NAMESAKES, asked).fetchall()):
         return found
-    query = "SELECT origin, folder FROM products WHERE id = %s"
-    product = one(connection.execute(query, [job.product_id]))
     # What is staged of a file in a repository has no values.
     staged = None if job.is_in_place else str(candidate.whole)
     own = Version(
-        SourcePath.of(product["origin"], product["folder"], job.name),
+        source_path_of(connection, job),
         candidate.kind,
         candidate.metadata,
         candidate.failures,
@@ -102,15 +101,15 @@ def namesakes_of(connection: Connection, stores: Stores, candidate: Candidate) -
         if row["id"] == job.file_id:
             found.older.append(row)
         elif job.is_in_place and is_repository(row["root"]):
-            _compare_paths(found, row, product["origin"])
+            _compare_paths(found, row, own.source)
         else:
             _compare(found, row, own, _version(connection, stores, row))
     return found
 
 
-def _compare_paths(found: Namesakes, row: Row, origin: str) -> None:
+def _compare_paths(found: Namesakes, row: Row, source: SourcePath) -> None:
     """In repositories a path has one file, whatever that holds."""
-    if row["origin"] != origin:
+    if SourcePath.of(row["origin"], row["folder"], row["name"]).parent != source.parent:
         found.beside.append((row, "which lies at another path"))
     elif row["is_later"]:
         found.newer = found.newer or row
@@ -140,13 +139,14 @@ def _version(connection: Connection, stores: Stores, row: Row) -> Version:
         require_reachable(connection, stores, row["root"])
         return open_whole(stores[row["root"]].url(row["store_key"]))
 
-    return Version(
-        SourcePath.of(row["origin"], row["folder"], row["name"]),
-        row["kind"],
-        _metadata(row),
-        recorded_failures(row["findings"]),
-        tree if not is_repository(row["root"]) and _is_tree(row["store_key"]) else None,
-    )
+    is_at_hand = not is_repository(row["root"]) and _is_tree(row["store_key"])
+    return recorded_version(row, tree if is_at_hand else None)
+
+
+def recorded_version(row: Row, tree: Callable[[], xr.DataTree] | None) -> Version:
+    """Describe a file by its row, which also has its product's origin and folder."""
+    source = SourcePath.of(row["origin"], row["folder"], row["name"])
+    return Version(source, row["kind"], _metadata(row), recorded_failures(row["findings"]), tree)
 
 
 def _is_tree(store: str) -> bool:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from rainshed.catalog.database import Connection, one
+from rainshed.catalog.queue import Job
+
 
 @dataclass(frozen=True)
 class SourcePath:
@@ -30,6 +33,11 @@ class SourcePath:
         # A file that was handed in by itself may lie within the other's tree.
         alone, in_tree = (other, self) if self.folder else (self, other)
         return bool(in_tree.folder) and f"{alone.parent}/".startswith(f"{in_tree.tree}/")
+
+
+def source_path_of(connection: Connection, job: Job) -> SourcePath:
+    query = "SELECT origin, folder FROM products WHERE id = %s"
+    return SourcePath.of(**one(connection.execute(query, [job.product_id])), name=job.name)
 
 
 def _joined(first: str, *rest: str) -> str:

@@ -30,13 +30,13 @@ class Version:
     tree: Callable[[], xr.DataTree] | None
 
     @property
-    def has_times(self) -> bool:
-        # An image's time is only that of its arrival.
-        return self.kind != "image" and self.metadata.start is not None
-
-    @property
     def variables(self) -> list[str]:
         return [quantity.name for quantity in self.metadata.variables]
+
+
+def has_times(kind: str | None, metadata: Metadata) -> bool:
+    # An image's time is only that of its arrival.
+    return kind != "image" and metadata.start is not None
 
 
 def difference(new: Version, old: Version) -> str | None:
@@ -45,10 +45,10 @@ def difference(new: Version, old: Version) -> str | None:
         return f"which is of another kind ({old.kind})"
     if new.source.is_in_another_folder_than(old.source):
         return "which came from another folder"
-    if not old.has_times:
+    if not has_times(old.kind, old.metadata):
         if new.source.parent != old.source.parent:
             return "which has no times and came from another path"
-        if not new.has_times:
+        if not has_times(new.kind, new.metadata):
             return None
     if lacking := _lacking_in_metadata(new, old) or _lacking_in_arrays(new, old):
         return f"whose {lacking} it does not have"

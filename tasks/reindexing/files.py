@@ -156,8 +156,8 @@ def _restore_fields(work: Work, file_id: int, fields: list[Row]) -> int:
         f"""
         DELETE FROM fields USING ({listed}) AS listed
         WHERE (fields.variable_id, fields.cell) = (listed.variable_id, listed.cell)
-          AND (SELECT rank FROM files WHERE id = file_id)
-            < (SELECT rank FROM files WHERE id = %(file)s)
+          AND ((SELECT rank FROM files WHERE id = file_id), file_id)
+            < (SELECT rank, id FROM files WHERE id = %(file)s)
         """,
         values,
     )

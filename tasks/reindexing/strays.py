@@ -3,8 +3,9 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import groupby
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ import xarray as xr
 from rainshed.catalog.database import Row, one
 from rainshed.catalog.datasets import mark_changed
 from rainshed.catalog.files import Outcome, outcome_columns
+from rainshed.catalog.replacement.namesakes import recorded_version
+from rainshed.catalog.replacement.source_paths import SourcePath
+from rainshed.catalog.replacement.versions import Version, difference
 from rainshed.catalog.runs import Run
 from rainshed.decoders.cf import describe
 from rainshed.decoders.cf.extent import box_of
@@ -36,7 +40,7 @@ _ADVICE = "`--raw` does better if its raw copy is still there"
 
 
 def adopt_wholes(work: Work, root: str, keys: Iterable[str]) -> None:
-    """These are of one dataset. Of several versions of a name, the last is current."""
+    """These are of one dataset. Of several versions of a file, the last is current."""
     unlisted: list[re.Match[str]] = []
     for key in keys:
         work.on_progress("stores")
@@ -50,12 +54,8 @@ def adopt_wholes(work: Work, root: str, keys: Iterable[str]) -> None:
         if not rows and not work.connection.execute(query, [root, key]).rowcount:
             unlisted += filter(None, [WHOLE_KEY.fullmatch(key)])
     unlisted.sort(key=lambda found: (found[2], int(found[3]), int(found[4] or 0)), reverse=True)
-    for _, versions in groupby(unlisted, lambda found: found[2]):
-        last, *earlier = versions
-        _adopt_whole(work, root, last)
-        for found in earlier:
-            why = f"{last[0]} seems to have replaced it. Delete it yourself if that is so"
-            work.on_loss(Loss(work.stores[root].url(found[0]), why))
+    for found in unlisted:
+        _adopt_whole(work, root, found)
 
 
 def _adopt_whole(work: Work, name: str, found: re.Match[str]) -> None:
@@ -64,30 +64,46 @@ def _adopt_whole(work: Work, name: str, found: re.Match[str]) -> None:
     query = "SELECT name FROM files WHERE id = %s AND finished IS NULL"
     if any(slug(row["name"]) == file_name for row in connection.execute(query, [file_id])):
         return None  # Its worker was cut short, and will store it again.
-    query = "SELECT * FROM files WHERE dataset = %s AND name = %s AND held > reports"
-    rival = connection.execute(query, [dataset, file_name]).fetchone()
-    if rival and (
-        is_repository(rival["root"]) or work.stores[rival["root"]].exists(rival["store_key"])
-    ):
-        why = f"the catalogue has {rival['store_key']} under its name. {_ADVICE}"
-        return work.on_loss(Loss(root.url(key), why))
+    query = """
+        SELECT files.*, origin, folder FROM files JOIN products ON products.id = product_id
+        WHERE dataset = %s AND files.name = %s AND held > reports
+    """
+    lost = []
     try:
-        tree = open_whole(root.url(key), raw=True)
-        kind = _kind(key, tree)
-        if kind == "netcdf":
-            tree.encoding["attributes"] = catalogue_attributes(tree, file_name)
-        metadata = Metadata() if kind == "image" else describe(tree)[0]
+        own, items = _read_whole(root.url(key), key, file_name)
+        for rival in connection.execute(query, [dataset, file_name]).fetchall():
+            other = recorded_version(rival, None)
+            is_indexed = is_repository(rival["root"])
+            if not is_indexed and not work.stores[rival["root"]].exists(rival["store_key"]):
+                lost += [] if difference(replace(own, source=other.source), other) else [rival]
+                continue
+            if not is_indexed and own.tree:
+                url = work.stores[rival["root"]].url(rival["store_key"])
+                other = replace(other, tree=partial(open_whole, url))
+            if not difference(other, replace(own, source=other.source)):
+                why = f"{rival['store_key']} seems to have replaced it. Delete it if that is so"
+                return work.on_loss(Loss(root.url(key), why))
     except (RainshedError, KeyError, ValueError) as error:
         return work.on_loss(Loss(root.url(key), f"it cannot be read ({error})"))
-    items = 1 if kind == "image" else sum(len(own_variables(n)) for n in tree.subtree) or 1
     size = sum(size for _, size in sizes_below(root, key))
     with work.past_the_router():
-        if rival:
+        for rival in lost:
             work.update("files", rival["id"], {"held": rival["reports"], "status": Status.REPLACED})
         columns = {"id": file_id, "root": name, "store_key": key, "stored_size": size}
-        _add_file(work, file_name, dataset, kind, metadata, items, columns)
+        _add_file(work, file_name, dataset, str(own.kind), own.metadata, items, columns)
     why = f"it has no entry, so it is back without its origin and checksum. {_ADVICE}"
     return work.on_loss(Loss(root.url(key), why))
+
+
+def _read_whole(url: str, key: str, file_name: str) -> tuple[Version, int]:
+    """Describe a store, and count its items. Where its file came from is not known."""
+    tree, source = open_whole(url, raw=True), SourcePath("", "", file_name)
+    if (kind := _kind(key, tree)) == "image":
+        return Version(source, kind, Metadata(), (), None), 1
+    if kind == "netcdf":
+        tree.encoding["attributes"] = catalogue_attributes(tree, file_name)
+    items = sum(len(own_variables(node)) for node in tree.subtree) or 1
+    return Version(source, kind, describe(tree)[0], (), partial(open_whole, url)), items
 
 
 def _kind(key: str, tree: xr.DataTree) -> str:

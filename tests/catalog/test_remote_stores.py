@@ -20,6 +20,7 @@ from rainshed.rules.stores import Choice, Local, Remote, Select
 from rainshed.tasks import remote_stores
 from rainshed.tasks.housekeeping import keep_house
 from rainshed.tasks.verifying import Verification
+from tests.arrivals import queue, sst
 from tests.grib_samples import PATTERN, message
 from tests.netcdf_files import sea_ice
 from tests.served_site import Served
@@ -118,6 +119,24 @@ def test_a_file_is_stored_only_once_the_other_site_has_it_and_is_sent_once(near,
     assert through(near, far, content, "again.grib2", "once")["status"] == "duplicate"
     assert near.catalog.fields(file="again.grib2")["id"].tolist() == fields["id"].tolist()
     assert near.catalog.files(dataset="once")["status"].tolist() == ["stored", "duplicate"]
+
+
+def test_files_of_one_name_are_told_apart_at_the_other_site(near, far):
+    mask = sst().isel(time=0, drop=True)
+    sent = [
+        (sst(value=280), "a/data.nc", "/in"),
+        (sst(value=281), "b/data.nc", "/in"),
+        (mask, "data.nc", "/one"),
+        (mask + 1, "data.nc", "/other"),
+        (sst(value=282), "a/data.nc", "/in"),
+    ]
+    for each in sent:
+        queue(near, *each, dataset="alike")
+    for _ in range(3):
+        work_now(near), work_now(far.site)
+    stored = far.site.catalog.files("alike", status="stored")["id"]
+    values = [level_of(far.site.catalog.open(file=each)["sst"]) for each in stored]
+    assert sorted(values) == [280, 281, 281, 282]
 
 
 def test_a_divided_file_is_whole_to_its_reader(near, far, tmp_path):

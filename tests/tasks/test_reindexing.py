@@ -173,7 +173,7 @@ def test_what_comes_before_the_reindex_waits_and_then_joins_its_run(full):
     stored, old = digests(full), temperatures(full, "gfs")
     lose_catalogue(full)
     waiting = [
-        full.queue(message(6, value=99) + message(3, value=203), "f3", d) for d in ("gfs", "h5")
+        full.queue(message(6, value=199) + message(3, value=203), "f3", d) for d in ("gfs", "h5")
     ]
     waiting.append(full.queue(sea_ice(1, 0.3, title="Newest"), "ice_1.nc"))
     assert full.work() == []
@@ -186,10 +186,20 @@ def test_what_comes_before_the_reindex_waits_and_then_joins_its_run(full):
         full.end_grace()
         full.sort_runs()
     for dataset in ("gfs", "h5"):
-        assert temperatures(full, dataset) == [203, 99, old[-1]]
+        assert temperatures(full, dataset) == [203, 199, old[-1]]
         assert full.catalog.fields(dataset=dataset)["url"].nunique() == 1
     assert full.catalog.open(dataset="ice").attrs["title"] == "Newest"
     assert faults(full) == []
+
+
+def test_without_the_repository_different_files_of_one_name_all_come_back(site):
+    for day, value in [(1, 0.1), (2, 0.2), (1, 0.3)]:
+        site.ingest(sea_ice(day, value), "ice.nc")
+    write_records(site.connection, site.settings)
+    lose_catalogue(site)
+    shutil.rmtree(site.home / "xml")
+    reindex(site)
+    assert list(site.catalog.open(dataset="ice")["ice"].values[:, 0, 0]) == [0.3, 0.2]
 
 
 def test_without_the_repository_the_stores_and_raw_copies_tell(new_site):
@@ -215,9 +225,9 @@ def test_without_the_repository_the_stores_and_raw_copies_tell(new_site):
         np.testing.assert_array_equal(was, now)
         now = site.catalog.datasets().set_index("name").loc[boxes.index, boxes.columns]
         pd.testing.assert_frame_equal(boxes, now)
-        site.ingest(message(6, value=99), dataset="h5")
-        site.ingest(message(6, value=99), dataset="gfs")
-        assert temperatures(site, "h5") == temperatures(site, "gfs") == [99, 250]
+        site.ingest(message(6, value=199), dataset="h5")
+        site.ingest(message(6, value=199), dataset="gfs")
+        assert temperatures(site, "h5") == temperatures(site, "gfs") == [199, 250]
 
 
 def test_raw_copies_bring_back_reports_and_the_last_moments(site):
@@ -247,7 +257,7 @@ def test_a_backup_is_restored_and_brought_up_to_the_stores(site, tmp_path):
     keep_house(site)
     backup = tmp_path / "a b.dump"
     assert rainshed(site, "backup", backup).exit_code == 0
-    site.ingest(message(0, value=200) + message(6, value=99), "late")
+    site.ingest(message(0, value=200) + message(6, value=199), "late")
     site.ingest(sea_ice(1, title="New"), "ice_1.nc")
     site.sort_runs()
     site.end_grace()
@@ -263,7 +273,7 @@ def test_a_backup_is_restored_and_brought_up_to_the_stores(site, tmp_path):
     assert outcome.exit_code == 0, outcome.output
     for was, now in zip(before, tables(site), strict=True):
         pd.testing.assert_frame_equal(was, now)
-    assert temperatures(site, "gfs") == [200, 99, 212]
+    assert temperatures(site, "gfs") == [200, 199, 212]
     assert len(site.catalog.observations()) == 1
     assert site.database.rows("SELECT name FROM tokens") == [{"name": "kept"}]
     assert faults(site) == []
