@@ -31,6 +31,12 @@ _US_CENTRES = ("K", "P", "TJ", "NS")
 _CODE_NAMES = re.compile(rb"METAR|SPECI|..XX|AIRMET|SIGMET|AIREP|AMDAR|CLIMAT|ZZYY|GRIB|BUFR")
 _END_OF_FILE = rb"(?:0{10}|\*{4}0{10}\*{4})?[\s\0]*+\Z"
 _TRAILER = re.compile(rb"(?:(?:\r{0,2}\n)?\x03|\nNNNN)[\s\0]*+" + _END_OF_FILE)
+_WHOLE_TRAILER = b"\r\r\n\x03"
+_PART_OF_A_TRAILER = re.compile(rb"[\r\n]{0,3}")
+_MESSAGE = re.compile(rb"GRIB...[\x01\x02]|BUFR...[\x02-\x04]", re.DOTALL)
+_LONGEST_PREAMBLE = 256
+# Less than this cannot be a further GRIB or BUFR message that has been lost.
+_SHORTEST_MESSAGE = 40
 _NOTHING_MORE = re.compile(rb"[\s\0]*+" + _END_OF_FILE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1d\x7f-\xff]")
 _PADDING = b"\0\x03\t\n\r \xef\xbb\xbf"
@@ -78,6 +84,8 @@ def split(content: Content) -> Iterator[Envelope]:
             or is_text(content[opening.body : min(end, opening.body + 512)])
         ):
             end, lacking = trailer.start(), 0
+        else:
+            end, lacking = _without_trailer(content, opening, end, lacking)
         # NDFD puts a heading for the whole file before that of its first bulletin.
         if not (opening.is_flagged and following and end == opening.body):
             yield Envelope(opening.heading, opening.body, end, lacking)
@@ -87,6 +95,21 @@ def split(content: Content) -> Iterator[Envelope]:
 def is_text(body: bytes) -> bool:
     """Whether these first bytes are text, allowing for line noise."""
     return len(_CONTROL.findall(body[:512])) <= max(3, len(body[:512]) // 12)
+
+
+def _without_trailer(
+    content: Content, opening: _Opening, end: int, lacking: int
+) -> tuple[int, int]:
+    """Find the end of a body that no ETX follows, and how much of the body itself was cut off."""
+    after = _past_whole_messages(content, opening.body)
+    if opening.body < after <= end and _PART_OF_A_TRAILER.fullmatch(content, after, end):
+        return after, 0 if lacking < _SHORTEST_MESSAGE else lacking
+    if not opening.is_framed or lacking > len(_WHOLE_TRAILER):
+        return end, lacking
+    rest = _WHOLE_TRAILER[: -(lacking or 1)]
+    if content[max(opening.body, end - len(rest)) : end] == rest:
+        return end - len(rest), 0
+    return end, lacking
 
 
 def _extent(content: Content, current: _Opening) -> tuple[int, _Opening | None]:
@@ -130,11 +153,16 @@ def _openings(content: Content, start: int) -> Iterator[_Opening]:
         )
 
 
-def _past_whole_messages(content: Content, offset: int) -> int:
+def _past_whole_messages(content: Content, start: int) -> int:
     """GRIB and BUFR state their lengths, and may hold any bytes at all."""
+    past = offset = start
+    if (first := _MESSAGE.search(content, start, start + _LONGEST_PREAMBLE)) and (
+        not _HEADING_END.search(content, start, first.start())
+    ):
+        offset = first.start()
     while (head := content[offset : offset + 16]).startswith((b"GRIB", b"BUFR")):
         length = int.from_bytes(head[8:16] if head[:4] + head[7:8] == b"GRIB\x02" else head[4:7])
         if length < 16 or content[offset + length - 4 : offset + length] != b"7777":
             break
-        offset += length
-    return offset
+        past = offset = offset + length
+    return past

@@ -71,3 +71,21 @@ def test_real_binary_has_its_heading(entry):
     content = (shared("corpus") / entry["path"]).read_bytes()
     heading = None if preamble(content[:16384]) is None else bulletins(content)[0][0]
     assert heading == entry["expect"]["wmo_heading"]
+
+
+@pytest.mark.parametrize("missing", [1, 2, 3, 4])
+@pytest.mark.parametrize("wrap", [framed, batched])
+@pytest.mark.parametrize("preamble", [b"", b"DATA FOLLOWS\r\r\n"])
+def test_an_intact_message_needs_no_trailer(wrap, missing, preamble):
+    body = preamble + b"BUFR%s\x04%s7777" % ((len(TRAP) + 12).to_bytes(3), TRAP)
+    one = wrap("ISMD01 EDZW 161200", body)[:-missing]
+    assert [content for _, content in bulletins(one * 2)] == [body, body]
+    assert [each.lacking for each in split(one * 2)] == [0, 0]
+
+
+@pytest.mark.parametrize("missing", [1, 2, 3, 4, 5])
+def test_a_radar_body_lacks_nothing_unless_more_than_its_trailer_is_cut_off(missing):
+    body = bytes(range(128, 256))
+    content = batched("SDUS53 KDMX 192054", body)[:-missing]
+    (found,) = split(content)
+    assert (content[found.start : found.end] == body, not found.lacking) == (missing < 5,) * 2
