@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,11 @@ from rainshed.catalog.index import Index, Row
 from rainshed.catalog.placement import place
 from rainshed.catalog.standalone import Scratch, report_nodes_of
 from rainshed.decoders.contract import Source
-from rainshed.errors import DataLostError, RequestError
+from rainshed.errors import BadInputError, DataLostError, RequestError
+from rainshed.isolation import isolated
+from rainshed.months import Clues
 from rainshed.rules.schema import load_schema
+from rainshed.store.folder_root import FolderRoot
 from rainshed.store.repositories import Indexed, checksum_at
 from rainshed.store.staging import Decoded, decode_file
 from rainshed.store.trees import join_trees, reading
@@ -32,7 +35,7 @@ _COPYING = threading.Lock()
 @dataclass(frozen=True)
 class _File:
     indexed: Indexed
-    created: datetime
+    clues: Clues
     decoder: str | None
     dataset: str | None
 
@@ -48,8 +51,19 @@ class _File:
                         raise file.lost("has changed")
             except FileNotFoundError:
                 raise file.lost("has gone") from None
-        source = Source(path, file.name, self.created, decoder=self.decoder)
-        decoded = decode_file(source, scratch.store, folder / "arrays", lambda: None)
+        source = Source(
+            path,
+            file.name,
+            self.clues.created,
+            decoder=self.decoder,
+            created_from=self.clues.created_from,
+            modified=self.clues.modified,
+            folder=self.clues.folder,
+        )
+        try:
+            decoded = isolated(_decoded, source, scratch.store.folder, folder / "arrays")
+        except BadInputError as error:
+            raise DataLostError(f"{file.name} {error}.") from None
         (folder / "fetched").unlink(missing_ok=True)
         file.require_unchanged()
         if faults := [f.message for f in decoded.findings if f.severity == "quarantine"]:
@@ -60,6 +74,10 @@ class _File:
         with _COPYING:
             _kept_alive, source = _passing_store(self)
         return source.chunk(*which)
+
+
+def _decoded(source: Source, store: Path, folder: Path) -> Decoded:
+    return decode_file(source, FolderRoot(store), folder, lambda: None)
 
 
 @lru_cache(maxsize=8)
@@ -84,7 +102,7 @@ def open_wholes(
             continue
         state = known.get(row["id"], {})
         indexed = Indexed(row["url"], row["name"], state.get("signature", ""), row["checksum"])
-        file = _File(indexed, row["created"], state.get("decoder"), state.get("dataset"))
+        file = _File(indexed, _clues(row, state), state.get("decoder"), state.get("dataset"))
         if outline := state.get("outline"):
             source = InPlaceSource(indexed, outline, file.decoded_chunk)
             trees[label] = reading.read_tree(source, raw=raw)
@@ -109,6 +127,13 @@ def open_wholes(
     tree = _of_fields(scratch, [with_fields[each] for each in sorted(with_fields)], dataset)
     reports = {path: node for each in trees.values() for path, node in each.to_dict().items()}
     return xr.DataTree.from_dict(reports | tree.to_dict())
+
+
+def _clues(row: Row, state: Row) -> Clues:
+    """Return what dated an indexed file, so that it is read with the same month."""
+    modified = datetime.fromtimestamp(state["modified"], UTC) if state.get("modified") else None
+    created_from, folder = state.get("created_from", "feed"), state.get("folder", "")
+    return Clues(row["name"], row["created"], created_from, modified, folder)
 
 
 def _of_fields(

@@ -48,6 +48,7 @@ def enqueue(
 
     Those `handed_in` are ingested whatever the table says, by `holder` if one is given. Those of
     a feed come with `repeat_seconds`, and are not routed if they repeat another within that time.
+    One that is sent again to state its date is no repeat.
     """
     if not products:
         return []
@@ -62,14 +63,16 @@ def enqueue(
                 INSERT INTO products ({columns}, signature)
                 SELECT {columns}, CASE WHEN %(window)s::float8 IS NOT NULL THEN signature END
                 FROM jsonb_populate_recordset(NULL::products, %(products)s)
-                RETURNING id, name, size, signature
+                RETURNING id, name, size, signature, created, created_from
             ), judged AS (
                 SELECT *, CASE WHEN signature IS NOT NULL THEN coalesce(
                     (SELECT id FROM products AS earlier
                      WHERE earlier.signature = product.signature
                        AND received > now() - %(window)s * interval '1 second'
+                       AND (product.created_from <> 'stated' OR earlier.created = product.created)
                      ORDER BY received DESC LIMIT 1),
-                    nullif(min(id) OVER (PARTITION BY signature), id)
+                    nullif(min(id) OVER (PARTITION BY signature,
+                        CASE created_from WHEN 'stated' THEN created END), id)
                 ) END AS original FROM product
             ), file AS (
                 INSERT INTO files (product_id, rank, name, given_dataset, dataset)

@@ -20,6 +20,7 @@ from rainshed.catalog.indexed import publish_in_place
 from rainshed.catalog.locks import stores_locked
 from rainshed.catalog.placement import Level, run_lock_name
 from rainshed.catalog.replacement.namesakes import Namesakes, namesakes_of
+from rainshed.catalog.reports.misdated import remove_misdated
 from rainshed.catalog.reports.publishing import publish_reports
 from rainshed.catalog.rooting import first_alive, note_data_on, root_of_run
 from rainshed.catalog.runs import Run
@@ -79,6 +80,7 @@ def publish(connection: Connection, stores: Stores, candidates: Sequence[Candida
     duplicates |= _twins(c for c in rows_alone if c.job.file_id not in duplicates)
     left_out = duplicates.keys() | deferred.keys()
     publish_reports(connection, [c for c in candidates if c.job.file_id not in left_out])
+    remove_misdated(connection, [c for c in candidates if c.job.file_id not in deferred])
     return Published(duplicates, deferred, refusals)
 
 

@@ -9,6 +9,7 @@ from rainshed.catalog.database import Connection, one
 from rainshed.catalog.locks import Lock
 from rainshed.decoders.contract import Source
 from rainshed.locations import is_repository
+from rainshed.product import CreatedFrom
 
 JOBS_CHANNEL = "rainshed_jobs"
 SMALL_PRODUCT_BYTES = 256 * 1024
@@ -40,6 +41,9 @@ class Job:
     root: str | None = None
     store_key: str | None = None
     folder: str = ""
+    created_from: CreatedFrom = "feed"
+    modified: datetime | None = None
+    filed_under: str = ""
 
     @property
     def is_in_place(self) -> bool:
@@ -47,7 +51,15 @@ class Job:
 
     def source(self, path: Path) -> Source:
         """What a decoder is given of this file, whose bytes are at `path`."""
-        return Source(path, self.name, self.created, decoder=self.given_decoder)
+        return Source(
+            path,
+            self.name,
+            self.created,
+            decoder=self.given_decoder,
+            created_from=self.created_from,
+            modified=self.modified,
+            folder=f"{self.filed_under}/{self.folder}".strip("/"),
+        )
 
 
 def requeue(connection: Connection, file_ids: Collection[int]) -> None:
@@ -99,7 +111,7 @@ class Lease:
                 """
                 SELECT file_id, jobs.product_id, files.name, given_dataset, given_decoder, size,
                        checksum, raw_key, quarantine_key, created, held, lane, strikes, last_fault,
-                       root, store_key, folder
+                       root, store_key, folder, created_from, modified, filed_under
                 FROM jobs
                 JOIN files ON files.id = file_id
                 JOIN products ON products.id = jobs.product_id

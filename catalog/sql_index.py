@@ -74,8 +74,13 @@ class SqlIndex(SqlFields, SqlRuns):
 
     def outlines(self, ids: Collection[int]) -> list[Row]:
         return self._database.rows(
-            "SELECT id, signature, outline, given_decoder AS decoder, given_dataset AS dataset"
-            " FROM indexed JOIN files ON id = file_id WHERE id = ANY(%s::bigint[])",
+            """
+            SELECT files.id, indexed.signature, outline, given_decoder AS decoder,
+                given_dataset AS dataset, created_from, date_part('epoch', modified) AS modified,
+                trim(BOTH '/' FROM filed_under || '/' || folder) AS folder
+            FROM indexed JOIN files ON files.id = file_id JOIN products ON products.id = product_id
+            WHERE files.id = ANY(%s::bigint[])
+            """,
             [list(ids)],
         )
 

@@ -20,6 +20,7 @@ from rainshed.catalog.reports.shapes import report_nodes, with_times
 from rainshed.decoders.contract import Source
 from rainshed.errors import BadInputError
 from rainshed.headings import time_in_name
+from rainshed.months import REMEDY
 from rainshed.names import slug, unused
 from rainshed.rules.schema import load_schema
 from rainshed.store.folder_root import FolderRoot
@@ -27,7 +28,7 @@ from rainshed.store.runs.axes import COORDINATE_NAMES
 from rainshed.store.runs.layout import GRIDS, GroupLayout, VariableLayout
 from rainshed.store.staging import Decoded, decode_file
 from rainshed.store.wholes import open_whole
-from rainshed.times import parse_time
+from rainshed.times import modification_time_of, received_time
 
 _NAMED_FAULTS = 5
 
@@ -37,12 +38,21 @@ def open_file(
 ) -> xr.DataTree:
     """Raises BadInputError if nothing in it can be read, and warns of any part that cannot."""
     path = Path(file).expanduser().resolve(strict=True)
-    time = parse_time(received) if received else time_in_name(path.name) or datetime.now(UTC)
+    time = received_time(received) if received else time_in_name(path.name) or datetime.now(UTC)
     scratch = Scratch()
-    source = Source(path, path.name, time)
+    source = Source(
+        path,
+        path.name,
+        time,
+        created_from="stated" if received else "arrival",
+        modified=modification_time_of(path),
+        folder=str(path.parent),
+    )
     decoded = decode_file(source, scratch.store, scratch.store.folder / ".staging", lambda: None)
     faults = [
-        f.message for f in decoded.findings if f.severity == "quarantine" or f.check == "report"
+        f.message.replace(REMEDY, 'give its date, as in received="YYYY-MM-DD"')
+        for f in decoded.findings
+        if f.severity == "quarantine" or f.check in ("report", "month")
     ]
     complaint = f"{path}: {'. '.join(faults[:_NAMED_FAULTS])}."
     if not decoded.has_data:
@@ -50,6 +60,8 @@ def open_file(
     if faults:
         warnings.warn(f"{complaint} Faults in all: {len(faults)}. The rest is read.", stacklevel=4)
     nodes = _nodes(decoded, scratch)
+    if month := decoded.metadata.attributes.get("month"):
+        nodes = {name: node.assign_attrs(month=month) for name, node in nodes.items()}
     return xr.DataTree.from_dict(
         {name: node.drop_vars(dropped, errors="ignore") for name, node in nodes.items()}
     )

@@ -161,6 +161,7 @@ def _print_story(row: "Row", prefect_api: str | None) -> None:
             ("size", f"{decimal(row['size'])}, SHA-256 {row['checksum']}"),
             ("kind", row["kind"]),
             ("covers", row["start"] and f"{shown(row['start'])} to {shown(row['end'])} UTC"),
+            ("month", row["attributes"].get("month")),
             ("box", box_of(row)),
             ("variables", _names(row, 12)),
             ("current", f"{current:,} of its {items:,} items" if 0 < current < items else None),

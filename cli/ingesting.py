@@ -118,11 +118,11 @@ def ingest_sources(
     from rainshed.names import checked_dataset
     from rainshed.store.roots import open_root
     from rainshed.store.space import Room
-    from rainshed.times import parse_time
+    from rainshed.times import received_time
 
     dataset = dataset and checked_dataset(dataset)
     feed = feed and checked_feed(feed)
-    created = parse_time(received) if received else None
+    created = received_time(received) if received else None
     failures = copied_bytes = 0
 
     def report(problem: "Problem") -> None:
@@ -178,10 +178,10 @@ def _index_sources(
     from rainshed.feed_types import checked_feed
     from rainshed.feeds.repositories import Indexing, dataset_of, surveys_of
     from rainshed.names import checked_dataset
-    from rainshed.times import parse_time
+    from rainshed.times import received_time
 
     dataset, feed = dataset and checked_dataset(dataset), feed and checked_feed(feed)
-    created, failures = parse_time(received) if received else None, 0
+    created, failures = received_time(received) if received else None, 0
 
     def report(problem: "Problem") -> None:
         nonlocal failures

@@ -56,7 +56,10 @@ def quantity_of(name: str) -> Quantity:
 
 @dataclass(frozen=True, slots=True)
 class Bulletin:
-    """A text bulletin, whole. `unparsed` are those of its reports that could not be read."""
+    """A text bulletin, whole. `unparsed` are those of its reports that could not be read.
+
+    `month` says where its month came from.
+    """
 
     dataset: str
     time: datetime
@@ -65,6 +68,7 @@ class Bulletin:
     awips_id: str | None
     text: str
     unparsed: list[str] = field(default_factory=list)
+    month: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

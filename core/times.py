@@ -1,8 +1,10 @@
 """Times as people type them. They are UTC unless they say otherwise."""
 
 import calendar
+import os
 import re
 from datetime import UTC, date, datetime, time
+from pathlib import Path
 from typing import Any
 
 from rainshed.errors import RequestError
@@ -12,6 +14,22 @@ _DAYS = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?))?)?|(\d{4})(\d\d)(\d\d)")
 
 def parse_time(moment: Any) -> datetime:
     return period(moment)[0].astimezone(UTC)
+
+
+def received_time(moment: Any) -> datetime:
+    """Parse the date that a user states for bulletins. A month stands for its last day."""
+    first, last = period(moment)
+    if first.month != last.month:
+        raise RequestError(f"{moment!r} gives no month. Write a day or a month, as in 2024-03.")
+    return first.replace(day=last.day).astimezone(UTC)
+
+
+def modification_time_of(file: str | Path | int) -> datetime | None:
+    """Return when a path or an open file was last modified, if that can be told."""
+    try:
+        return datetime.fromtimestamp(os.stat(file).st_mtime, UTC)  # noqa: PTH116
+    except (OSError, OverflowError, ValueError):
+        return None
 
 
 def period(moment: Any) -> tuple[datetime, datetime]:

@@ -32,6 +32,8 @@ def lasting(time: timedelta | float) -> str:
 
 def outcome_detail(file: Mapping[str, Any]) -> str:
     amount = f"{counted(file['items'], 'item')} in {file['dataset']}"
+    if file.get("attributes", {}).get("month", "").startswith("assumed"):
+        amount += ", month assumed"
     if file["status"] == "stored" and file["reason"]:
         return f"{amount}; {file['reason']}"
     return str(file["reason"] or amount)

@@ -11,6 +11,8 @@ from rainshed.fields import Field
 from rainshed.findings import Finding
 from rainshed.headings import Heading
 from rainshed.metadata import Metadata
+from rainshed.months import Clues
+from rainshed.product import CreatedFrom
 from rainshed.reports import Report
 
 if TYPE_CHECKING:
@@ -38,9 +40,23 @@ class Original:
     metadata: Metadata
 
 
+class Neighbours(NamedTuple):
+    """What a file's text bulletins say of its date.
+
+    `days` are those that their content gives. The rest `are_recent` if most lie near the file's
+    modification or arrival.
+    """
+
+    days: frozenset[datetime]
+    are_recent: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
-    """A local, unpacked copy of a file, with the name and the time (UTC) of its arrival.
+    """A local, unpacked copy of a file, with its name and its time of creation (UTC).
+
+    `received` is that time, and `created_from` says where it came from. `modified` is the original
+    file's modification time, and `folder` the path that it was found in.
 
     If it came as a WMO bulletin, `path` holds only the body, and `heading` is what stood before
     it or in the file's name. A file of several bulletins is a source for each. `decoder` is the
@@ -58,6 +74,14 @@ class Source:
     part: Callable[[str], AbstractContextManager[object]] = nullcontext
     heading: Heading | None = None
     decoder: str | None = None
+    created_from: CreatedFrom = "feed"
+    modified: datetime | None = None
+    folder: str = ""
+    neighbours: Callable[[], Neighbours] | None = None
+
+    @property
+    def clues(self) -> Clues:
+        return Clues(self.name, self.received, self.created_from, self.modified, self.folder)
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -5,21 +5,23 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 
 import xarray as xr
 
 from rainshed.decoders import envelopes
-from rainshed.decoders.contract import HEAD_BYTES, Item, Source
+from rainshed.decoders.contract import HEAD_BYTES, Item, Neighbours, Source
 from rainshed.decoders.envelopes import Envelope
 from rainshed.decoders.registry import decoder_called, decoder_for
+from rainshed.decoders.text import dating, text_of, time_lines
 from rainshed.decoders.unpacking import unpacked
 from rainshed.errors import BadInputError, PassingError
 from rainshed.fields import Field
 from rainshed.findings import Finding
 from rainshed.headings import heading_in_name
+from rainshed.months import UnknownMonthError
 
 MOST_BAD_BULLETINS = 1000
 _BLOCK_BYTES = 2**20
@@ -46,6 +48,12 @@ class Decoding:
         return next(iter(self.kinds), None)
 
     def __iter__(self) -> Iterator[Item]:
+        try:
+            yield from self._unpacked_items()
+        except UnknownMonthError as error:
+            yield Finding("quarantine", "month", str(error))
+
+    def _unpacked_items(self) -> Iterator[Item]:
         path = unpacked(self._source.path, self._scratch / "file", self._progress)
         with path.open("rb") as file:
             stray = envelopes.preamble(file.read(HEAD_BYTES))
@@ -64,15 +72,21 @@ class Decoding:
         if len(first) == 1:
             yield from self._bulletin(content, first[0], self._source)
             return
-        bad = 0
+        bad = undated = 0
+        first_undated = ""
+        neighbours = cache(partial(self._neighbours, content))
         for number, envelope in enumerate(chain(first, found), 1):
             label = f"bulletin {number} ({envelope.heading})"
-            source = replace(self._source, part=partial(_part_of, self._source, label))
+            part = partial(_part_of, self._source, label)
+            source = replace(self._source, part=part, neighbours=neighbours)
             try:
                 for item in self._bulletin(content, envelope, source):
                     yield _labelled(item, label, number, envelope)
-            except (PassingError, OSError):
+            except (PassingError, OSError, MemoryError):
                 raise
+            except UnknownMonthError as error:
+                first_undated = first_undated or f"{label}: {error}"
+                undated += 1
             except Exception as error:
                 cause = error if isinstance(error, BadInputError) else f"it is corrupt ({error!r})"
                 yield Finding("quarantine", "bulletin", f"{label}: {cause}")
@@ -80,6 +94,19 @@ class Decoding:
                     message = f"{bad:,} bulletins are bad, and the rest was not read; send it again"
                     yield Finding("quarantine", "bulletin", message)
                     return
+        if undated:
+            others = f". The same goes for {undated - 1:,} more of its bulletins" * (undated > 1)
+            yield Finding("quarantine", "month", first_undated + others)
+
+    def _neighbours(self, content: mmap.mmap) -> Neighbours:
+        def texts() -> Iterator[tuple[str, str]]:
+            for each in envelopes.split(content):
+                self._progress()
+                end = min(each.end, each.start + time_lines.SEARCHED_CHARACTERS)
+                if envelopes.is_text(top := content[each.start : end]):
+                    yield each.heading.stamp, text_of(top)
+
+        return dating.neighbours_of(texts(), self._source.clues)
 
     def _bulletin(self, content: mmap.mmap, envelope: Envelope, source: Source) -> Iterator[Item]:
         if envelope.lacking:

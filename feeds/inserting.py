@@ -24,6 +24,7 @@ from rainshed.settings import Settings
 from rainshed.store.raw import blocks_of, keep
 from rainshed.store.roots import open_root
 from rainshed.store.space import Room
+from rainshed.times import modification_time_of
 
 _LARGEST_GROUP = 2000
 # A commit costs the same for one product as for dozens, so a busy stream waits for more.
@@ -80,10 +81,13 @@ class Inserter:
             raise SettingsError(f"The identifier is over {LONGEST_NAME} characters. Shorten it.")
         if sequence is not None and not 0 <= sequence < 2**32:
             raise SettingsError(f"A sequence number runs from 0 to {2**32 - 1}.")
+        modified, filed_under = None, ""
         with ExitStack() as stack:
             if isinstance(content, str | os.PathLike):
-                name = name or Path(content).name
-                content = stack.enter_context(Path(content).open("rb"))
+                path = Path(content).absolute()
+                name, filed_under = name or path.name, str(path.parent)
+                modified = modification_time_of(path)
+                content = stack.enter_context(path.open("rb"))
             if isinstance(content, bytes | bytearray):
                 blocks = self.room.guarding([content], len(content))
             else:
@@ -97,6 +101,8 @@ class Inserter:
                 identifier=identifier,
                 feed=feed,
                 sequence=sequence,
+                modified=modified,
+                filed_under=filed_under,
             )
         if not product.identifier:
             self.raw.delete(product.raw_key)

@@ -24,6 +24,7 @@ from rainshed.rules.scour_folders import is_within
 from rainshed.settings import SETTINGS_FILE, Settings
 from rainshed.store.raw import keep
 from rainshed.store.repositories import Repository, Sighting, blocks_at, signature_at
+from rainshed.times import modification_time_of
 from rainshed.wording import counted
 
 _GROUP_SECONDS = 0.25
@@ -115,7 +116,7 @@ class Indexing:
             standing = row if row and self._may_stand(row, dataset) else {}
             if standing.get("signature") == seen.signature:
                 unchanged.append(standing["file_id"])
-            elif not (product := self._read(survey.repository.url(seen.key), seen)):
+            elif not (product := self._read(survey.repository, seen)):
                 pass
             elif standing.get("checksum") == product.checksum:
                 indexed.note_unchanged(connection, root, seen)
@@ -129,15 +130,33 @@ class Indexing:
 
     def _may_stand(self, row: Row, dataset: str | None) -> bool:
         is_current = row["status"] in (Status.STORED, Status.WAITING)
-        return not self.again or (is_current and dataset in (None, row["dataset"]))
+        if self.again and not (is_current and dataset in (None, row["dataset"])):
+            return False
+        query = """
+            SELECT FROM files JOIN products ON products.id = product_id
+            WHERE files.id = %s AND kind = 'bulletin' AND created <> %s
+        """
+        # Text that is given another date must be read again.
+        asked = [row["file_id"], self.created]
+        return not (self.created and self.connection.execute(query, asked).rowcount)
 
-    def _read(self, url: str, seen: Sighting) -> Product | None:
+    def _read(self, repository: Repository, seen: Sighting) -> Product | None:
+        url = repository.url(seen.key)
         folder, _, name = seen.key.rpartition("/")
         try:
             if seen.size > LARGEST_PRODUCT_BYTES:
                 raise BadInputError(f"it is over the limit of {LARGEST_PRODUCT_BYTES >> 30} GiB")
             product = keep(
-                None, self._counted(url), name, url, self.created, feed=self.feed, folder=folder
+                None,
+                self._counted(url),
+                name,
+                url,
+                self.created,
+                feed=self.feed,
+                folder=folder,
+                created_from="stated",
+                modified=None if "://" in url else modification_time_of(url),
+                filed_under=repository.location,
             )
             if signature_at(url) != seen.signature:
                 raise BadInputError("it is still being written; index it once it is whole")

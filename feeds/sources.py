@@ -2,8 +2,9 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from rainshed.product import Product
 from rainshed.store.raw import blocks_of, keep
 from rainshed.store.roots import Root
 from rainshed.store.space import NoRoomError, Room
+from rainshed.times import modification_time_of
 
 DOWNLOAD_ATTEMPTS = 5
 # Files are queued in groups, so that workers can start and a commit serves many.
@@ -62,7 +64,26 @@ def find_offers(sources: Iterable[str], home: Path, report: Report) -> list[Offe
                 offers.append(offer)
         if not found:
             report(Problem(shown, "it holds no files", False))
-    return offers
+    return _told_apart(offers)
+
+
+def _told_apart(offers: list[Offer]) -> list[Offer]:
+    """Give local files of one name and folder the directories that they differ by.
+
+    Otherwise `member1/data.nc` would be taken for an earlier version of `member2/data.nc`.
+    """
+    tops = defaultdict(set)
+    for offer in (offer for offer in offers if offer.filed_under):
+        tops[offer.folder, offer.name].add(offer.filed_under)
+    ancestors = {key: os.path.commonpath(paths) for key, paths in tops.items() if len(paths) > 1}
+
+    def moved(offer: Offer) -> Offer:
+        if not (offer.filed_under and (ancestor := ancestors.get((offer.folder, offer.name)))):
+            return offer
+        below = Path(offer.filed_under, offer.folder).relative_to(ancestor).parts
+        return replace(offer, folder="/".join(below), filed_under=ancestor)
+
+    return [moved(offer) for offer in offers]
 
 
 @dataclass(frozen=True)
@@ -118,6 +139,9 @@ class Intake:
                 self.created,
                 feed=self.feed,
                 folder=offer.folder,
+                created_from="stated",
+                modified=offer.modified,
+                filed_under=offer.filed_under,
             )
         )
 
@@ -136,7 +160,7 @@ def _local_offers(path: Path, home: Path, report: Report) -> list[Offer]:
     if not path.is_dir():
         if not os.path.lexists(path):
             raise BadInputError("there is no such file or folder; check the path")
-        return [Offer(path.name, str(path), partial(_read, path))]
+        return [_local_offer(path, path.parent)]
     offers = []
     walk = os.walk(path, onerror=lambda e: report(Problem(e.filename, f"{e.strerror}")))
     for parent, subfolders, names in walk:
@@ -146,10 +170,14 @@ def _local_offers(path: Path, home: Path, report: Report) -> list[Offer]:
                 subfolders.remove(name)
                 report(Problem(str(folder), "left out: it is hidden, a link or the home", False))
         subfolders.sort()
-        files = (Path(parent, name) for name in sorted(names))
-        below = "/".join(Path(parent).relative_to(path).parts)
-        offers += [Offer(file.name, str(file), partial(_read, file), below) for file in files]
+        offers += [_local_offer(Path(parent, name), path) for name in sorted(names)]
     return offers
+
+
+def _local_offer(file: Path, top: Path) -> Offer:
+    below = "/".join(file.parent.relative_to(top).parts)
+    modified = modification_time_of(file)
+    return Offer(file.name, str(file), partial(_read, file), below, modified, os.path.normpath(top))
 
 
 def _read(path: Path) -> Iterator[bytes]:

@@ -34,7 +34,8 @@ _IDENTITY = {
     Forecast: ("raw",),
     Statement: ("vtec", "text"),
 }
-_COLUMNS = {sort: [f.name for f in fields(sort) if f.name != "dataset"] for sort in TABLES}
+_OF_THE_FILE = ("dataset", "month")
+_COLUMNS = {sort: [f.name for f in fields(sort) if f.name not in _OF_THE_FILE] for sort in TABLES}
 _MOST_LOOSE_BOXES = 1000
 # Postgres takes no NUL, even spelt as JSON.
 _NUL, _NUL_SHOWN, _BACKSLASH = "\\u0000", "\\u2400", "\\\\"
@@ -52,13 +53,17 @@ class StagedReport(NamedTuple):
 
 @dataclass(frozen=True)
 class StagedReports:
-    """`count` lines from an offset in a file. `items` counts the bulletins and BUFR subsets."""
+    """`count` lines from an offset in a file. `items` counts the bulletins and BUFR subsets.
+
+    `month` says where the months of its bulletins came from.
+    """
 
     path: str
     offset: int
     count: int
     items: int
     datasets: list[str]
+    month: str | None = None
 
     def __iter__(self) -> Iterator[StagedReport]:
         with Path(self.path).open("rb") as lines:
@@ -91,6 +96,7 @@ class ReportStager:
     _tallies: dict[str, _Tally] = field(default_factory=lambda: defaultdict(_Tally))
     _span: list[datetime] = field(default_factory=list)
     _boxes: list[Box] = field(default_factory=list)
+    _months: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self._offset = self.stream.tell()
@@ -107,11 +113,15 @@ class ReportStager:
         self._positions[table] += 1
         self.items += sort is Bulletin or row.get("format") == "bufr"
         self.datasets[report.dataset] = None
+        if isinstance(report, Bulletin) and report.month:
+            self._months.add(report.month)
         self._survey(report)
 
     def staged(self) -> StagedReports:
-        lines = self._positions.total()
-        return StagedReports(self.stream.name, self._offset, lines, self.items, list(self.datasets))
+        lines, datasets = self._positions.total(), list(self.datasets)
+        return StagedReports(
+            self.stream.name, self._offset, lines, self.items, datasets, self._month()
+        )
 
     def statistics(self, first_position: int) -> list[Statistics]:
         """One for each quantity that any observation gives."""
@@ -124,7 +134,13 @@ class ReportStager:
 
     def metadata(self) -> Metadata:
         variables = tuple(map(quantity_of, self._tallies))
-        return Metadata(self._span[0], self._span[-1], enclosing(self._boxes), variables)
+        attributes = {"month": month} if (month := self._month()) else {}
+        return Metadata(
+            self._span[0], self._span[-1], enclosing(self._boxes), variables, attributes
+        )
+
+    def _month(self) -> str | None:
+        return "; ".join(sorted(self._months)) or None
 
     def _survey(self, report: Report) -> None:
         times, points = [*self._span, report.time], []

@@ -9,7 +9,7 @@ from rainshed.tasks import in_place
 from rainshed.tasks.batch import Passage
 
 # Checks that are of one bulletin among several, and so say nothing against a whole store.
-_OF_OTHER_PARTS = ("bulletin", "mixture")
+_OF_OTHER_PARTS = ("bulletin", "mixture", "month")
 
 
 def candidate_of(file: Passage) -> Candidate:

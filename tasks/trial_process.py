@@ -12,8 +12,10 @@ from pathlib import Path
 from rainshed.catalog.database import Row
 from rainshed.catalog.queue import SMALL_LANE, Job
 from rainshed.catalog.uploads import Member
-from rainshed.decoders.contract import Source
+from rainshed.decoders.contract import HEAD_BYTES
+from rainshed.decoders.sidecars import sidecar_kind
 from rainshed.errors import PassingError, RainshedError
+from rainshed.filters.archives import plain_head_of
 from rainshed.names import storable
 from rainshed.tasks import steps
 from rainshed.tasks.batch import Passage
@@ -79,8 +81,14 @@ def _decoded(site: Site, number: int, member: Member, path: Path, folder: Path) 
         lane=SMALL_LANE,
         strikes=0,
         last_fault=None,
+        folder=product.folder,
+        created_from=product.created_from,
+        modified=product.modified,
+        filed_under=product.filed_under,
     )
-    source = Source(path, product.name, product.created)
+    if sidecar_kind(product.name, plain_head_of(path, HEAD_BYTES)):
+        return Passage(job, path)
+    source = job.source(path)
     order = Order(source, folder / "store", folder / "file", site.settings.workers.stall_seconds)
     try:
         (answer,) = site.sandbox.decode([order])

@@ -49,13 +49,12 @@ class BareSite(Site):
         (self.home / "rainshed.toml").unlink()
         return BareSite(self.home, self.database_url, self.sandbox, toml)
 
-    def queue(self, content, name=None, dataset=None, received=None):
-        """Queue bytes or a file, and return the file's id."""
+    def queue(self, content, name=None, dataset=None, received=None, **dates):
+        """Queue bytes or a file, and return its id. `received` is a feed's time by default."""
         if isinstance(content, Path):
             content, name = content.read_bytes(), name or content.name
-        product = keep(
-            self.raw, [content], name or "sample.grib2", "test", received and parse_time(received)
-        )
+        created = received and parse_time(received)
+        product = keep(self.raw, [content], name or "sample.grib2", "test", created, **dates)
         self.raw.sync()
         (logged,) = enqueue(self.connection, [product], dataset, handed_in=True)
         self.route()
@@ -75,8 +74,8 @@ class BareSite(Site):
                 rows += steps.record(steps.store(validated))
         return rows
 
-    def ingest(self, content, name=None, dataset=None, received=None):
-        (row,) = self.work([self.queue(content, name, dataset, received)])
+    def ingest(self, content, name=None, dataset=None, received=None, **dates):
+        (row,) = self.work([self.queue(content, name, dataset, received, **dates)])
         return row
 
     def retry(self, file_id):

@@ -33,7 +33,7 @@ from tests.grib_samples import PATTERN, message
 from tests.live_site import LiveSite, eventually
 from tests.netcdf_files import sea_ice
 from tests.s3_server import CREDENTIALS, Line, running_s3
-from tests.wmo_samples import framed
+from tests.wmo_samples import notice
 
 IN_A_NAMESPACE = ("unshare", "--map-root-user", "--mount")
 WORKERS = ("worker-1", "worker-small")
@@ -86,7 +86,7 @@ class Feed(threading.Thread):
 def product(number):
     """In turn: fields for the disk and the bucket, dropped or uploaded; a chart; and a bulletin."""
     if number % 4 == 3:
-        return f"notice_{number}", framed("NOUS41 KWBC 011200", f"This is {number}.")
+        return f"notice_{number}", notice(f"This is {number}.")
     if number % 4 == 2:
         return f"ice_{number}.nc", sea_ice(1 + number, value_of(number) / 1000)
     run, step = divmod(number, 100)

@@ -22,6 +22,11 @@ def batched_without_frame(heading, body):
     return b"%08d01%s" % (len(message), message)
 
 
+def notice(text):
+    """A plain bulletin that its own time line dates."""
+    return framed("NOUS41 KWBC 011200", f"1200 UTC FRI MAR 1 2024\n{text}")
+
+
 def warning(stamp, *segments):
     """Each segment is its zones, its VTEC less the slashes, and its polygon or None."""
     texts = [

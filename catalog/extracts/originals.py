@@ -115,9 +115,9 @@ class _Copying(Decoding):
     def _verify(self, field: Message, row: Row) -> None:
         """Only in a damaged file can the count have gone astray."""
         if self._faults:
-            from rainshed.decoders.grib.fields import read_field
+            from rainshed.decoders.grib.isolation import call_isolated, read_key
 
-            key = read_field(field, 0)[0].key
+            key = call_isolated(read_key, field)
             if any(
                 key.get(k) != row["key"].get(k) for k in ("param", "step", "levelist", "number")
             ):

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from rainshed.catalog.database import Connection
 from rainshed.store.inventory import file_entry_key, run_entry_key
 
-# The condition of the trigger in 0011_records.sql. Reports are too many to have entries.
+# The condition of the triggers in 0011_records.sql and 0020_dates.sql. Most reports have none.
 HAS_ENTRY = """(
     files.root IS NOT NULL OR files.was_uploaded OR files.status = 'quarantined'
-    OR coalesce(files.kind NOT IN ('bulletin', 'bufr'), false))"""
+    OR coalesce(files.kind NOT IN ('bulletin', 'bufr'), false)
+    OR needs_entry_for_its_month(files))"""
 
 
 def file_entries(connection: Connection, ids: Collection[int]) -> dict[str, bytes | None]:

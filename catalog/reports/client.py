@@ -124,7 +124,7 @@ class ReportQuestions:
         search = replace(search, latest=file is None and not superseded)
         periods = shapes.forecast_frame(self._index.reports("forecasts", search))
         if search.start:
-            periods = periods[periods["end"] > search.start]
+            periods = periods[~(periods["end"] <= search.start)]  # An unknown end is kept.
         if search.end:
             periods = periods[periods["start"] <= search.end]
         return periods.reset_index(drop=True)

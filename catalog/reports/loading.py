@@ -1,6 +1,6 @@
 """Staged reports into their tables. A whole batch takes a few statements, and can be repeated."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
 from psycopg import sql
@@ -18,14 +18,16 @@ _STAGED = """
 """
 # In order of the key, so that two workers with the same reports cannot wait for each other.
 # A repeat in a later correction shares in that correction's standing.
+# A text that is read differently than before, as after an upgrade, takes the new reading.
 _INSERT = """
     INSERT INTO {table} AS stored
     SELECT DISTINCT ON (staged.time, staged.digest) {columns}
     FROM staged, json_populate_record(NULL::{table}, report) AS report
     WHERE sort = {name}
     ORDER BY staged.time, staged.digest, report.correction DESC, staged.file_id, staged.position
-    ON CONFLICT (time, digest) DO UPDATE SET correction = excluded.correction
-    WHERE excluded.correction > stored.correction;
+    ON CONFLICT (time, digest) DO UPDATE
+    SET correction = greatest(excluded.correction, stored.correction), ({decoded}) = ROW({new})
+    WHERE excluded.correction > stored.correction OR ROW({new})::text <> ROW({old})::text;
 
     INSERT INTO repeats
     SELECT file_id, sort, position, time, digest FROM staged
@@ -48,6 +50,8 @@ _LEARN_STATIONS = """
     WHERE excluded.learnt > stations.learnt
 """
 _OWN_COLUMNS = ("file_id", "position", "digest")
+# These may depend on the bulletin that carried a report, and not on its text alone.
+_OF_THE_CARRIER = ("time", "correction", "kind", "heading")
 
 
 # A purge may drop a week between our finding it there and filling it.
@@ -66,14 +70,23 @@ def load_reports(connection: Connection, files: Mapping[int, StagedReports]) -> 
     for table in (table for table in TABLES.values() if table in days):
         for monday in {_monday(date.fromisoformat(day)) for day in days[table]}:
             _add_partition(connection, table, monday)
-        columns = sql.SQL(", ").join(
-            sql.Identifier("staged" if name in _OWN_COLUMNS else "report", name)
-            for name in _columns(connection, table)
+        names = _columns(connection, table)
+        decoded = [name for name in names if name not in _OWN_COLUMNS + _OF_THE_CARRIER]
+        insert = sql.SQL(_INSERT).format(
+            table=sql.Identifier(table),
+            name=table,
+            columns=_listed(("staged" if n in _OWN_COLUMNS else "report", n) for n in names),
+            decoded=_listed((name,) for name in decoded),
+            new=_listed(("excluded", name) for name in decoded),
+            old=_listed(("stored", name) for name in decoded),
         )
-        insert = sql.SQL(_INSERT).format(table=sql.Identifier(table), name=table, columns=columns)
         connection.execute(insert)
     if has_bufr:
         connection.execute(_LEARN_STATIONS)
+
+
+def _listed(columns: Iterable[tuple[str, ...]]) -> sql.Composed:
+    return sql.SQL(", ").join(sql.Identifier(*column) for column in columns)
 
 
 def _monday(day: date) -> date:

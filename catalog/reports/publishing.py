@@ -8,12 +8,20 @@ from rainshed.catalog.database import Connection
 from rainshed.catalog.files import lock_files
 from rainshed.catalog.handover import Candidate
 from rainshed.catalog.reports.loading import load_reports
+from rainshed.catalog.reports.withdrawing import withdraw_reports
 
 
 def publish_reports(connection: Connection, candidates: Sequence[Candidate]) -> None:
-    staged = {c.job.file_id: c.reports for c in candidates if c.reports}
-    if not staged:
+    """Store each file's reports, in place of any that it has from an earlier try."""
+    if not (candidates := [c for c in candidates if c.reports]):
         return
+    query = "SELECT id, misdated FROM files WHERE id = ANY(%s) AND (misdated OR reports > 0)"
+    for file in connection.execute(query, [[c.job.file_id for c in candidates]]).fetchall():
+        if file["misdated"]:  # A retry must not undo the later file that gave the right month.
+            candidates = [c for c in candidates if c.job.file_id != file["id"]]
+        else:
+            withdraw_reports(connection, file["id"])
+    staged = {c.job.file_id: c.reports for c in candidates if c.reports}
     load_reports(connection, staged)
     loaded = [
         {"id": c.job.file_id, "reports": c.reports.items, "items": c.items, "sound": c.sound}

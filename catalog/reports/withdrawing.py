@@ -1,28 +1,43 @@
 """Taking back the reports of one file. Those that another file also carried pass to that one."""
 
+from collections.abc import Sequence
+
 from rainshed.catalog.database import Connection
 from rainshed.catalog.datasets import mark_changed
 from rainshed.catalog.files import lock_files
+from rainshed.catalog.reports.copies import ReportKey
 from rainshed.store.reports import TABLES
 
 
-def withdraw_reports(connection: Connection, file_id: int) -> None:
-    file = {"file": file_id}
+def withdraw_reports(
+    connection: Connection, file_id: int, only: Sequence[ReportKey] | None = None
+) -> None:
+    """Withdraw all of a file's reports, or `only` these while others stay."""
+    file = {
+        "file": file_id,
+        "times": [key.time for key in only or ()],
+        "digests": [key.digest for key in only or ()],
+        "is_all": only is None,
+        "bulletins": sum(key.table == "bulletins" for key in only or ()),
+    }
+    chosen = "file_id = %(file)s"
+    if only is not None:
+        keys = "unnest(%(times)s::timestamptz[], %(digests)s::uuid[])"
+        chosen += f" AND (time, digest) IN (SELECT * FROM {keys})"
     with connection.transaction():
-        connection.execute("DELETE FROM repeats WHERE file_id = %(file)s", file)
+        connection.execute(f"DELETE FROM repeats WHERE {chosen}", file)
         for table in TABLES.values():
             # A loader that notes a repeat locks the row, so none is missed below.
             connection.execute(
-                f"SELECT FROM {table} WHERE file_id = %(file)s ORDER BY time, digest FOR UPDATE",
-                file,
+                f"SELECT FROM {table} WHERE {chosen} ORDER BY time, digest FOR UPDATE", file
             )
             connection.execute(
                 f"""
                 WITH heir AS (
                     DELETE FROM repeats WHERE (file_id, sort, position) IN (
                         SELECT DISTINCT ON (time, digest) other.file_id, sort, other.position
-                        FROM {table} AS own JOIN repeats AS other USING (time, digest)
-                        WHERE own.file_id = %(file)s AND sort = '{table}'
+                        FROM (SELECT time, digest FROM {table} WHERE {chosen}) AS own
+                        JOIN repeats AS other USING (time, digest) WHERE sort = '{table}'
                         ORDER BY time, digest, other.file_id, other.position)
                     RETURNING *
                 )
@@ -31,10 +46,12 @@ def withdraw_reports(connection: Connection, file_id: int) -> None:
                 """,
                 file,
             )
-            connection.execute(f"DELETE FROM {table} WHERE file_id = %(file)s", file)
+            connection.execute(f"DELETE FROM {table} WHERE {chosen}", file)
         lock_files(connection, [file_id])
+        # A file whose bulletins have gone is still current while its observations stay.
+        kept = "CASE WHEN %(is_all)s THEN 0 ELSE greatest(reports - %(bulletins)s, 1) END"
         changed = connection.execute(
-            "UPDATE files SET held = held - reports, reports = 0, sound = false"
+            f"UPDATE files SET held = held - reports + {kept}, reports = {kept}, sound = false"
             " WHERE id = %(file)s RETURNING dataset || also_in AS datasets",
             file,
         )

@@ -2,12 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from rainshed.decoders.contract import Format, Item, Source
+from rainshed.decoders.text import dating, vtec
+from rainshed.decoders.text.collective import Collective
+from rainshed.decoders.text.date_lines import dated_texts, has_date_lines
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 from rainshed.headings import Heading
+from rainshed.months import Dated
 from rainshed.reports import Bulletin
 
 LARGEST_TEXT_BYTES = 16 * 2**20
@@ -21,7 +27,10 @@ _WITHOUT_A_HEADING = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:(?:METAR|SPECI|TAF|[ABO]{2}XX)\s+[A-Z0-9\s]{3,20}?\d{5}"
     rb"|[A-Z][A-Z0-9]{3} \d{6}Z )"
 )
-_BARE_TAF = re.compile(r"\w{4} \d{6}Z \d{4}/\d{4} ")
+_BARE_TAF = re.compile(
+    r"(?:AMD |COR )*\w{4} (?:TAF |(?:AMD |COR )*(?:\d{6}Z? )?\d{4}/\d{4}\s"
+    r"|\d{6}Z [0-3]\d[0-2]\d[0-2]\d )"
+)
 
 
 class BulletinDecoder:
@@ -29,36 +38,39 @@ class BulletinDecoder:
     format = Format(
         "WMO text bulletins; METAR, SPECI, SYNOP, SHIP, TAF and VTEC are parsed",
         "bulletins, observations, forecasts and warnings",
-        "metar, pymetdecoder",
+        "pymetdecoder",
     )
 
     def recognises(self, head: bytes) -> bool:
         """Reports with no heading. Any other text is ours only if it has one."""
-        return _WITHOUT_A_HEADING.match(head) is not None
+        return bool(_WITHOUT_A_HEADING.match(head)) or has_date_lines(text_of(head))
 
     def decode(self, source: Source) -> Iterator[Item]:
-        from rainshed.decoders.text import metar, synop, taf, vtec
-        from rainshed.decoders.text.collective import Collective
+        from rainshed.decoders.text import metar, synop, taf
 
         if source.path.stat().st_size > LARGEST_TEXT_BYTES:
             raise BadInputError(
                 f"its text is over the limit of {LARGEST_TEXT_BYTES >> 20} MiB for one bulletin; "
                 "split it"
             )
-        body = source.path.read_bytes().decode("utf-8-sig", errors="backslashreplace")
-        body = re.sub(r"\r*\n|\r+", "\n", body).rstrip("\n\x03\0 ")
-        heading, time = source.heading, source.received
+        body, heading = text_of(source.path.read_bytes()), source.heading
+        parts: list[_Part] = []
         if heading:
             try:
-                time = vtec.issue_time(heading.stamp, body, source.received)
+                dated = dating.date_heading(heading.stamp, body, source)
+                parts = [_Part(_form(heading, body), body, dated.time, dated)]
             except ValueError as error:
-                yield Finding("warn", "time", f"{error}, so it is filed under its time of arrival")
+                message = f"{error}, so it is filed under its reports' time, or else its arrival"
+                yield Finding("warn", "time", message)
+        elif has_date_lines(body):
+            parts = list(_dated_parts(body, source))
+        parts = parts or [_undated_part(body, source)]
 
-        form = _form(heading, body) or ("warnings" if vtec.is_in(body) else "text")
-        collective = Collective(body, heading, time)
+        collective = Collective(body, heading, source.received)
         readers = {"metar": metar, "synop": synop, "taf": taf, "warnings": vtec}
-        if form in readers:
-            yield from readers[form].read(collective)
+        for part in (part for part in parts if part.form in readers):
+            collective.body, collective.time = part.text, part.reference
+            yield from readers[part.form].read(collective)
         if unparsed := collective.unparsed:
             named = [f"{text[:60]!r} ({cause})" for text, cause in unparsed[:_NAMED_IN_A_FINDING]]
             yield Finding(
@@ -68,15 +80,54 @@ class BulletinDecoder:
                 f"kept only in its text: {'; '.join(named)}",
             )
         yield from collective.findings()
-        yield _whole(form, heading, time, body, [text for text, _ in unparsed])
+        dates = [part.dated for part in parts if part.dated]
+        if doubt := next((each.doubt for each in dates if each.doubt), None):
+            yield Finding("warn", "month", doubt)
+        time, month = max(each[:2] for each in dates) if dates else (source.received, None)
+        whole = _whole(parts[0].form, heading, time, body, [text for text, _ in unparsed])
+        yield replace(whole, month=month and month.value)
 
 
-def _form(heading: Heading | None, body: str) -> str | None:
+class _Part(NamedTuple):
+    """Reports of one form, whose days are resolved from the time `reference`."""
+
+    form: str
+    text: str
+    reference: datetime
+    dated: Dated | None
+
+
+def text_of(content: bytes) -> str:
+    """Decode a bulletin's bytes, with plain line ends."""
+    text = content.decode("utf-8-sig", errors="backslashreplace")
+    return re.sub(r"\r*\n|\r+", "\n", text).rstrip("\n\x03\0 ")
+
+
+def _dated_parts(body: str, source: Source) -> Iterator[_Part]:
+    # A cycle file has a report once for each bulletin that carried it.
+    texts, clues = list(dict.fromkeys(dated_texts(body))), source.clues
+    stated = next((time for time, _ in texts if time), None)
+    for time, text in texts:
+        if stated := time or stated:
+            dated = dating.date_report(text, stated, clues)
+            if not time:
+                doubt = f"{text[:40]!r} has no readable date, so it goes by the report beside it"
+                dated = dated._replace(doubt=doubt)
+            yield _Part(_form(None, text), text, dated.time, dated)
+
+
+def _undated_part(body: str, source: Source) -> _Part:
+    dated, reference = dating.date_reports(body, source.clues) or (None, source.received)
+    return _Part(_form(source.heading, body), body, reference, dated)
+
+
+def _form(heading: Heading | None, body: str) -> str:
     start = body.lstrip()[:40]
     if form := _FIRST_WORDS.get(next(iter(start.split()), "")):
         return form
     if heading:
-        return _DESIGNATORS.get(heading.designator[:2])
+        other = "warnings" if vtec.is_in(body) else "text"
+        return _DESIGNATORS.get(heading.designator[:2], other)
     return "taf" if _BARE_TAF.match(start) else "metar"
 
 

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from rainshed.decoders.text.collective import Collective
-from rainshed.headings import resolve
 from rainshed.reports import Statement
 
 _LINE = re.compile(r"^ *(/[OTEX]\.[A-Z]{3}\.\S*)", re.MULTILINE)
@@ -19,24 +17,30 @@ _ZONE = re.compile(r"([A-Z]{2}[CZ])?(\d{3}|ALL)(?:>(\d{3}))?")
 _POLYGON = re.compile(r"LAT\.\.\.LON((?:\s+\d{3,4}\s+\d{4,5}\b){3,})")
 # Positions have no sign. They are north and west, except at Guam and Pago Pago.
 _SIGNS = {"PGUM": (1, 1), "NSTU": (-1, -1)}
-_LONGEST_NOTICE = timedelta(days=25)
 
 
 def is_in(body: str) -> bool:
     return _LINE.search(body) is not None
 
 
-def issue_time(stamp: str, body: str, received: datetime) -> datetime:
-    """A heading's time. VTEC gives the month and the year, should they belie the arrival."""
-    issued = resolve(stamp, received)
-    with suppress(ValueError):
+def first_start(body: str) -> datetime | None:
+    """Return the earliest start, if no event has begun. The product was issued shortly before."""
+    starts = [start for start, _ in _spans(body)]
+    return min(filter(None, starts)) if starts and all(starts) else None
+
+
+def stated_times(body: str) -> list[datetime]:
+    """Return the starts and ends of all events, in order."""
+    return sorted(time for span in _spans(body) for time in span if time)
+
+
+def _spans(body: str) -> list[tuple[datetime | None, datetime | None]]:
+    try:
         spans = [_times(line) for line in _VTEC.finditer(body)]
-        stated = [time for span in spans for time in span if time]
-        # An event that has begun, such as a flood, may end any time later.
-        is_early = all(start and issued < start - _LONGEST_NOTICE for start, _ in spans)
-        if stated and (is_early or issued > max(stated) + timedelta(2)):
-            return resolve(stamp, min(stated))
-    return issued
+    except ValueError:
+        return []
+    # VTEC dates from this century, but offices have sent 1970 for "no time".
+    return [span for span in spans if all(time.year >= 2000 for time in span if time)]
 
 
 def read(collective: Collective) -> Iterator[Statement]:

@@ -20,7 +20,8 @@ class Announcement:
     """Data, inline as `content` or at any of `urls`. `message` is what the quarantine would get.
 
     `method` is hashlib's name for the `digest`. `fields` are passed on when it is published, and
-    `notes` are the protocol's own. Both must be fit for JSON.
+    `notes` are the protocol's own. Both must be fit for JSON. So must `dates`, which say more of
+    its date than `time` does, and are read by `read_dates`.
     """
 
     message: bytes
@@ -35,6 +36,7 @@ class Announcement:
     identifier: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
+    dates: object = None
 
     def packed(self) -> bytes:
         told: dict[str, Any] = vars(self) | {"time": self.time and self.time.isoformat()}

@@ -132,7 +132,7 @@ class Follower:
         """One that is stuck holds up the others for a minute at most."""
         query = (
             "SELECT product_id FROM files JOIN products ON products.id = product_id"
-            " WHERE product_id = ANY(%s) AND status = 'waiting'"
+            " WHERE product_id = ANY(%s) AND status = 'waiting' AND reason IS NULL"
             " AND received > now() - interval '1 minute'"
         )
         return {r["product_id"] for r in self._database.rows(query, [[r["id"] for r in rows]])}

@@ -17,6 +17,7 @@ from rainshed.catalog.products import Logged, enqueue
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds import remote
 from rainshed.feeds.brokers.announcements import Announcement, Message, Passed, Unusable, fetch
+from rainshed.feeds.brokers.dates import read_dates
 from rainshed.feeds.offers import Offer
 from rainshed.feeds.uploads import Gathering
 from rainshed.names import storable
@@ -152,10 +153,10 @@ class Intake:
             self._room.guarding(while_open(), told.size or 0),
             told.name,
             _host_in(url or "") or self._entry.host,
-            told.time,
             identifier=told.identifier,
             feed=self._entry.feed,
             folder=told.folder,
+            **read_dates(told.dates, told.time),
         )
 
     def _record(

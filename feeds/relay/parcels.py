@@ -13,7 +13,7 @@ from rainshed.catalog.relay.links import Miss, Place
 from rainshed.catalog.relay.log import PAGE, Identity
 from rainshed.errors import BadInputError, PassingError
 from rainshed.names import storable
-from rainshed.product import LARGEST_PRODUCT_BYTES, LONGEST_NAME
+from rainshed.product import LARGEST_PRODUCT_BYTES, LONGEST_NAME, CreatedFrom
 from rainshed.relay_settings import SITE_NAME, Feed
 from rainshed.sections import DatasetName
 
@@ -48,6 +48,10 @@ class Label(BaseModel):
     source: SiteName
     dataset: DatasetName | None
     missed: Text | None = None
+    # A site that does not say may have had only its clock.
+    created_from: CreatedFrom = "arrival"
+    modified: AwareDatetime | None = None
+    filed_under: Text = ""
 
     @property
     def identity(self) -> Identity:

@@ -138,5 +138,6 @@ class Receiver:
 
 
 def _labels_of(label: Label) -> dict[str, Any]:
-    names = ("name", "origin", "created", "feed", "sequence", "folder")
+    names: tuple[str, ...] = ("name", "origin", "created", "feed", "sequence", "folder")
+    names += ("created_from", "modified", "filed_under")
     return {name: getattr(label, name) for name in names}

@@ -136,10 +136,11 @@ def _label(row: Row, site: str) -> Label:
     missed = "it was scoured upstream before it could be sent" if row["scoured"] else None
     own = {"position": row["id"], "mark": row["received"], "source": row["source"] or site}
     texts = {"origin": row["origin"][:4096], "folder": row["folder"][:4096], "missed": missed}
+    texts["filed_under"] = row["filed_under"][-4096:]
     return Label.model_construct(**{name: row[name] for name in _COPIED}, **own, **texts)
 
 
 _COPIED = (
     *("identifier", "name", "feed", "created", "size", "checksum"),
-    *("sequence", "filters", "dataset"),
+    *("sequence", "filters", "dataset", "created_from", "modified"),
 )

@@ -72,8 +72,8 @@ def offers_at(url: str) -> tuple[list[Offer], bool]:
     if _scheme(url) is s3:
         keys, is_folder = s3.keys_at(url)
         return [
-            Offer(name, f"s3://{key}", partial(download, f"s3://{key}"), "/".join(folders))
-            for key in keys
+            Offer(name, f"s3://{key}", partial(download, f"s3://{key}"), "/".join(folders), time)
+            for key, time in keys.items()
             for _, *folders, name in [key.split("/")]
         ], is_folder
     origin = without_secrets(url)

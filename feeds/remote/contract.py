@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -31,11 +32,15 @@ class Login:
 
 
 class Body(NamedTuple):
-    """`start` is where `blocks` begin: 0 from a server that ignores Range. `size` is the file's."""
+    """`start` is where `blocks` begin: 0 from a server that ignores Range. `size` is the file's.
+
+    `modified` is the file's modification time, if the server gives it.
+    """
 
     blocks: Iterator[bytes]
     start: int
     size: int | None
+    modified: datetime | None = None
 
 
 class Entry(NamedTuple):

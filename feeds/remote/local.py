@@ -8,6 +8,7 @@ from pathlib import Path
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.remote.contract import AbsentError, Body, Entry, Login, body_of
 from rainshed.feeds.remote.places import Allowed, parts_of
+from rainshed.times import modification_time_of
 
 
 @contextmanager
@@ -22,7 +23,7 @@ def reading(
         stream = path.open("rb")
     with stream:
         stream.seek(start)
-        yield body_of(stream.read, start, stop, size)
+        yield body_of(stream.read, start, stop, size)._replace(modified=modification_time_of(path))
 
 
 def listing(folder: str, prefix: str, login: Login) -> Iterator[Entry]:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -42,9 +43,10 @@ def reading(
             if sent := answer.get("ContentRange"):
                 # Past `stop` comes the end of the answer, which frees the connection for the next.
                 body = body_of(stream.read, start, None, None)
-                yield body._replace(size=int(sent.rpartition("/")[2]))
+                body = body._replace(size=int(sent.rpartition("/")[2]))
             else:
-                yield body_of(stream.read, 0, None, answer.get("ContentLength"))
+                body = body_of(stream.read, 0, None, answer.get("ContentLength"))
+            yield body._replace(modified=answer.get("LastModified"))
 
 
 def listing(folder: str, prefix: str, login: Login) -> Iterator[Entry]:
@@ -57,21 +59,25 @@ def listing(folder: str, prefix: str, login: Login) -> Iterator[Entry]:
             yield Entry(each["Key"][len(key) :], False, each["Size"], version)
 
 
-def keys_at(url: str) -> tuple[list[str], bool]:
-    """An object, or all below a folder, each after its bucket; and whether it is a folder."""
+def keys_at(url: str) -> tuple[dict[str, datetime | None], bool]:
+    """List an object or all below a folder, and tell whether it is a folder.
+
+    Each key comes after its bucket, with its modification time.
+    """
     bucket, key = _split(url)
     if key and not key.endswith("/"):
         try:
             with _errors():
-                _client(Login()).head_object(Bucket=bucket, Key=key)
-            return [f"{bucket}/{key}"], False
+                head = _client(Login()).head_object(Bucket=bucket, Key=key)
+            return {f"{bucket}/{key}": head.get("LastModified")}, False
         except AbsentError:
             key += "/"
     pages = _pages(Login(), Bucket=bucket, Prefix=key)
-    keys = [f"{bucket}/{each['Key']}" for page in pages for each in page.get("Contents", ())]
+    objects = (each for page in pages for each in page.get("Contents", ()))
+    keys = {f"{bucket}/{each['Key']}": each.get("LastModified") for each in objects}
     if key and not keys:
         raise AbsentError(_ABSENT)
-    return [each for each in keys if not each.endswith("/")], True
+    return {each: time for each, time in keys.items() if not each.endswith("/")}, True
 
 
 def _split(url: str) -> tuple[str, str]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import cache
 from html.parser import HTMLParser
 from typing import TYPE_CHECKING
@@ -39,13 +41,22 @@ def reading(
         blocks = response.iter_raw(BLOCK_BYTES)
         part = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", response.headers.get("Content-Range", ""))
         if response.status_code == 200:
-            yield Body(blocks, 0, _length(response))
+            yield Body(blocks, 0, _length(response), _modified(response))
         elif response.status_code == 416:
             yield Body(iter(()), start, None)
         elif is_part and part and int(part[1]) <= start:
-            yield Body(blocks, int(part[1]), None if part[2] == "*" else int(part[2]))
+            size = None if part[2] == "*" else int(part[2])
+            yield Body(blocks, int(part[1]), size, _modified(response))
         else:
             raise PassingError("the server sent another part of the file than was asked for")
+
+
+def _modified(response: "httpx.Response") -> datetime | None:
+    try:
+        time = parsedate_to_datetime(response.headers.get("Last-Modified", ""))
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
 
 
 def listing(folder: str, prefix: str, login: Login) -> Iterator[Entry]:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
+from rainshed.feeds.brokers import dates
 from rainshed.feeds.brokers.announcements import Announcement, Message, Passed, Unusable
 from rainshed.feeds.brokers.following import Outgoing
 from rainshed.names import storable
@@ -26,6 +27,7 @@ _OF_THE_COPY = {
     *("pubTime", "baseUrl", "relPath", "retrievePath", "retPath", "rename", "identity"),
     *("integrity", "size", "content", "fileOp", "blocks", "mtime", "atime", "mode"),
     *("sum", "parts", "topic", "subtopic", "exchange", "oldname", "newname", "link"),
+    dates.FIELD,
 }
 _NO_DATA = {"remove", "directory", "link", "mkdir", "rmdir"}
 _NO_DIGEST = {"cod", "random", "arbitrary", "md5name", ""}
@@ -92,6 +94,7 @@ def _announced(body: bytes, told: dict[str, Any], path: str) -> Message:
         digest=digest,
         time=_time(told.get("mtime")) or _time(told.get("pubTime")),
         fields=fields,
+        dates=told.get(dates.FIELD),
     )
 
 
@@ -197,6 +200,7 @@ def written(outgoing: Outgoing, prefix: str, source: str) -> tuple[str, bytes]:
         "retrievePath": quote(key) if _is_http(outgoing.base_url) else key,
         "size": product.size,
         "mtime": _stamp(product.created),
+        dates.FIELD: dates.written_dates(product),
         "identity": {"method": "sha512", "value": base64.b64encode(outgoing.digest).decode()},
     }
     if outgoing.content is not None:

@@ -12,6 +12,7 @@ from uuid import NAMESPACE_URL, uuid5
 from rainshed.broker_settings import PublishSettings
 from rainshed.catalog import editions
 from rainshed.catalog.database import Database, Row
+from rainshed.feeds.brokers import dates
 from rainshed.feeds.brokers.following import Follower, Outgoing, base_url_of
 from rainshed.feeds.wis2.connection import Connection
 from rainshed.settings import Settings
@@ -76,6 +77,8 @@ def notification(outgoing: Outgoing, facts: Row, metadata_id: str | None) -> byt
         properties["datetime"] = start and _time(start)
     if metadata_id:
         properties["metadata_id"] = metadata_id
+    if facts["kind"] == "bulletin":
+        properties[dates.FIELD] = dates.written_dates(outgoing.product, with_folder=True)
     kind = facts["kind"] if facts["kind"] in ("grib", "bufr") else "octet-stream"
     link = {"href": outgoing.url, "rel": "update" if facts["is_update"] else "canonical"}
     message = _FEATURE | {

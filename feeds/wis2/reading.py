@@ -7,10 +7,11 @@ import re
 import time
 import zlib
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rainshed.errors import BadInputError, RequestError
+from rainshed.feeds.brokers import dates
 from rainshed.feeds.brokers.announcements import Announcement, Unusable
 from rainshed.feeds.brokers.editions import name_and_folder
 from rainshed.names import slug, storable
@@ -18,6 +19,7 @@ from rainshed.times import parse_time
 
 MOST_BYTES = 2**20
 _LONGEST_DATA_ID_BYTES = 1000
+_LONGEST_USUAL_DELAY = timedelta(days=20)
 _METHODS = {name: name for name in ("md5", "sha256", "sha384", "sha512")}
 _METHODS |= {f"sha3{bits}": f"sha3_{bits}" for bits in (256, 384, 512)}
 # The first of these that a link's relation ends in decides.
@@ -58,6 +60,7 @@ def _read(topic: str, body: bytes, message: Any) -> Announcement:
     method, digest = _integrity({} if action == "deletion" else properties.get("integrity") or {})
     lengths = [link.get("length") for link in chosen]
     message_id = storable(str(message.get("id") or ""))[:200] or None
+    published = datetime.fromtimestamp(pubtime / 10**9, UTC)
     return Announcement(
         body,
         *name_and_folder(data_id),
@@ -66,13 +69,27 @@ def _read(topic: str, body: bytes, message: Any) -> Announcement:
         size=next((each for each in lengths if type(each) is int and each > 0), None),
         method=method,
         digest=digest,
-        time=datetime.fromtimestamp(pubtime / 10**9, UTC),
+        time=published,
+        dates=properties.get(dates.FIELD) or _dates_of_old_data(properties, published),
         notes={
             "edition": [data_id, pubtime, action, message_id],
             "dataset": dataset_of(topic),
             "is_named_apart": True,
         },
     )
+
+
+def _dates_of_old_data(properties: Any, published: datetime) -> dict[str, str] | None:
+    """Data that is published long after its own time is dated by that, and not by `pubtime`."""
+    try:
+        start = parse_time(properties.get("datetime") or properties.get("start_datetime"))
+        end = parse_time(properties.get("datetime") or properties.get("end_datetime"))
+    except (RequestError, OverflowError):
+        return None
+    if published - end < _LONGEST_USUAL_DELAY:
+        return None
+    period = f"{start:%Y-%m-%d} to {end:%Y-%m-%d}"
+    return {"created": published.isoformat(), "created_from": "arrival", "filed_under": period}
 
 
 def _nanoseconds(pubtime: object) -> int:

@@ -60,7 +60,7 @@ def test_every_grib_field_is_there(entry):
     ],
 )
 def test_each_format_opens_and_can_be_saved_as_netcdf(name, group, variable, size, tmp_path):
-    tree = open_tree(shared("corpus") / name)
+    tree = open_tree(shared("corpus") / name, received="2018-07")
     assert tree[group][variable].size == size
     tree[group].to_dataset().to_netcdf(tmp_path / "saved.nc")
 

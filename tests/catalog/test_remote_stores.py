@@ -167,7 +167,7 @@ def test_whole_files_go_and_reports_stay(near, far):
     assert near.catalog.open(dataset="ice")["ice"][:, 0, 0].values.tolist() == [0.3, 0.2]
     assert near.catalog.files(dataset="ice", latest=True)["name"].tolist() == ["ice_2.nc"]
     before = far.uploads()
-    row = near.ingest(framed("FXUS63 KDMX 011200", "A quiet day."), "discussion.txt")
+    row = near.ingest(framed("FXUS63 KDMX 011200", "A quiet day."), "discussion_20240301.txt")
     assert (row["status"], far.uploads(), len(near.catalog.bulletins())) == ("stored", before, 1)
     keep_house(near)
     assert list(Verification(near.connection, near.store).faults()) == []

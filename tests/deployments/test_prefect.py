@@ -11,7 +11,7 @@ from rainshed.catalog import Catalog
 from rainshed.catalog.events import PAGE
 from tests.grib_samples import PATTERN, message
 from tests.live_site import LiveSite, eventually
-from tests.wmo_samples import framed
+from tests.wmo_samples import notice
 
 STEPS = ["fetch", "decode", "validate", "store", "record", "notify"]
 
@@ -65,7 +65,7 @@ def test_under_load_a_run_takes_a_batch_and_a_bad_file_spoils_none(live_site):
 def test_a_burst_of_several_pages_gives_an_event_and_a_log_line_for_each_file(live_site):
     names = {f"burst-{number}" for number in range(3 * PAGE)}
     for name in names:
-        live_site.drop(name, framed("NOUS41 KWBC 011200", f"This is {name}."))
+        live_site.drop(name, notice(f"This is {name}."))
     wanted = {
         "event": {"name": ["rainshed.file.stored"]},
         "resource": {"labels": {"prefect.resource.name": "burst-*"}},

@@ -80,7 +80,7 @@ def test_one_low_lane_or_a_low_raw_store_does_not_stop_the_work(tmp_path, monkey
 
 def test_status_shows_use_and_warns_ahead(site, free):
     site.ingest(message(0))
-    site.ingest(b"SAUS70 KWBC 052000\nMETAR\nKDSM 051954Z 18012KT 10SM BKN030 21/17 A2970=", "m")
+    site.ingest(b"METAR KDSM 051954Z 18012KT 10SM BKN030 21/17 A2970=", "m_20240305")
     states = []
     for gib in (50, 4, 0.5):
         free(gib)

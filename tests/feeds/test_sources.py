@@ -9,6 +9,7 @@ import pytest
 from rainshed.feeds import sources
 from rainshed.feeds.sources import Intake, find_offers
 from rainshed.store import raw
+from tests.netcdf_files import sea_ice
 
 
 @pytest.fixture
@@ -23,6 +24,19 @@ def hand_in(site):
         return kept, problems
 
     return take
+
+
+@pytest.mark.parametrize("pattern", ["member*", "member*/ice.nc"])
+def test_namesakes_that_are_handed_in_together_do_not_replace_each_other(
+    hand_in, site, tmp_path, pattern
+):
+    for number in (1, 2):
+        (tmp_path / f"member{number}").mkdir()
+        (tmp_path / f"member{number}/ice.nc").write_bytes(sea_ice(1, number / 10))
+    hand_in(*sorted(tmp_path.glob(pattern)))
+    site.route()
+    site.work()
+    assert site.statuses() == ["stored", "stored"]
 
 
 def test_a_folder_is_walked_and_its_originals_are_left_alone(hand_in, site, tmp_path):

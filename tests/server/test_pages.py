@@ -53,9 +53,14 @@ def served(new_site):
         # Two grids, which `retrieve` will not put in one array.
         other_grid = message(level=850, longitudeOfFirstGridPointInDegrees=1)
         site.queue(message(0) + message(6) + other_grid, "gfs.grib2")
-        site.queue(framed("NOUS41 KWBC 011200", f"NOTICE\n{HOSTILE}"), "notice.txt", "notices")
+        site.queue(
+            framed("NOUS41 KWBC 011200", f"NOTICE\n{HOSTILE}"),
+            "notice.txt",
+            "notices",
+            "2024-03-01",
+        )
         metar = "METAR KJFK 011151Z 31008KT 10SM FEW250 M02/M13 A3012="
-        site.queue(framed("SAUS70 KWBC 011200", metar), "metar.txt", "metar")
+        site.queue(framed("SAUS70 KWBC 011200", metar), "metar.txt", "metar", "2024-03-01")
         ids = {row["name"]: row["id"] for row in site.work()}
         made_of = [ids["ice_1.nc"], ids["embargoed_9.nc"]]  # Here a product's id is its file's.
         record_lineage(site.connection, "blend", made_of, [ids["ice_2.nc"]])

@@ -18,7 +18,11 @@ def site(new_site):
     with new_site() as bare:
         for path in sorted(shared("corpus").glob("*/*")):
             # Some samples hold the same field, and one would rightly replace the other's.
-            bare.queue(path, dataset=f"sample-{path.name}" if path.parent.name == "grib" else None)
+            dataset = f"sample-{path.name}" if path.parent.name == "grib" else None
+            # Most of the bulletins have no date, and are given a feed's time.
+            bare.queue(
+                path, None, dataset, "2024-03-28" if path.parent.name == "bulletin" else None
+            )
         bare.work()
         yield bare
 

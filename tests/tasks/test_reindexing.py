@@ -207,7 +207,7 @@ def test_without_the_repository_the_stores_and_raw_copies_tell(new_site):
         fill(site)
         site.end_grace()
         site.ingest(sea_ice(1, 0.2, title="Newer"), "ice_1.nc")
-        site.ingest(METAR, "metar.txt")
+        site.ingest(METAR, "metar_20240305.txt")
         before, fields = arrays(site), site.catalog.fields(dataset="*")
         boxes = site.catalog.datasets().set_index("name").loc[["gfs", "h5", "ice"], "west":"north"]
         lose_catalogue(site)
@@ -249,7 +249,7 @@ def test_raw_copies_bring_back_reports_and_the_last_moments(site):
 
 
 def test_a_backup_is_restored_and_brought_up_to_the_stores(site, tmp_path):
-    site.ingest(METAR, "metar.txt")
+    site.ingest(METAR, "metar_20240305.txt")
     site.ingest(message(12, value=212) + message(6, value=206), "early")
     site.ingest(message(date=20231231), "purged")
     site.ingest(sea_ice(1, title="Old"), "ice_1.nc")
