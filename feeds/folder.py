@@ -6,6 +6,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rainshed.catalog.database import Connection
 from rainshed.catalog.products import enqueue
 from rainshed.catalog.queue import SMALL_PRODUCT_BYTES
 from rainshed.catalog.sightings import signature_of
+from rainshed.decoders.completeness import unfinished_part
 from rainshed.decoders.envelopes import is_text, preamble
 from rainshed.errors import BadInputError
 from rainshed.feeds.local_files import (
@@ -23,11 +25,17 @@ from rainshed.feeds.local_files import (
     remove_if_same,
 )
 from rainshed.feeds.offers import is_unfinished
+from rainshed.feeds.removed_files import RemovedFiles
 from rainshed.product import Product
 from rainshed.settings import WatchSettings
 from rainshed.store.raw import blocks_of, keep
 from rainshed.store.roots import Root
 from rainshed.store.space import NoRoomError, Room
+from rainshed.times import modification_time_of
+from rainshed.wording import lasting
+
+# A file that ends in mid-message must be quiet for this many times `quiet_seconds`.
+PATIENCE = 24
 
 _GROUP_SECONDS = 0.25
 _BLOCKS_BETWEEN_PAUSES = 32
@@ -42,6 +50,8 @@ class _Pending:
     ready_at: float
     modified: int
     is_urgent: bool
+    was_renamed: bool
+    has_had_longer: bool = False
 
 
 class Folder:
@@ -58,6 +68,10 @@ class Folder:
         self._known = sightings.recall(connection, self._name)
         self._pending: dict[str, _Pending] = {}
         self._next_listing = 0.0
+        self._removed = RemovedFiles(settings.quiet_seconds, PATIENCE * settings.quiet_seconds)
+
+    def close(self) -> None:
+        self._removed.close()
 
     def notice(self, path: str, *, renamed: bool = False) -> None:
         """Look at one path in the folder. One renamed into place is whole, and need not wait."""
@@ -80,7 +94,7 @@ class Folder:
         elif renamed or path not in self._pending or self._pending[path].signature != signature:
             ready_at = time.monotonic() + (0 if renamed else self.settings.quiet_seconds)
             self._pending[path] = _Pending(
-                signature, ready_at, status.st_mtime_ns, _is_urgent(file, status)
+                signature, ready_at, status.st_mtime_ns, _is_urgent(file, status), renamed
             )
 
     def seconds_to_wait(self) -> float:
@@ -93,6 +107,7 @@ class Folder:
         `meanwhile` is called now and then during a long copy.
         """
         if time.monotonic() >= self._next_listing:
+            self._removed.restore_grown()
             self._list()
         self.take_urgent()
         self._take(meanwhile, urgent=False)
@@ -108,6 +123,7 @@ class Folder:
             if pending.ready_at <= started and pending.is_urgent == urgent
         ]
         taken: dict[str, tuple[Product, os.stat_result]] = {}
+        renamed = {path for _, path in ready if self._pending[path].was_renamed}
         for _, path in sorted(ready):
             if copy := self._copy(path, meanwhile):
                 taken[path] = copy
@@ -122,7 +138,7 @@ class Folder:
             enqueue(self._connection, [copy[0] for copy in taken.values()], self.settings.dataset)
         self._known |= signatures
         if self.settings.remove:
-            self._forget([path for path, copy in taken.items() if self._remove(path, copy[1])])
+            self._forget([p for p, copy in taken.items() if self._remove(p, copy[1], p in renamed)])
 
     def _list(self) -> None:
         faults: list[OSError] = []
@@ -167,6 +183,13 @@ class Folder:
                 if is_open or signature_of(before) != pending.signature:
                     self.notice(path)
                     return None
+                is_due = pending.was_renamed or pending.has_had_longer
+                if not is_due and unfinished_part(stream, meanwhile):
+                    pending.ready_at += (PATIENCE - 1) * self.settings.quiet_seconds
+                    pending.has_had_longer = True
+                    self._pending.setdefault(path, pending)
+                    return None
+                stream.seek(0)
                 product = keep(
                     self._raw,
                     _with_pauses(self._room.guarding(blocks_of(stream), before.st_size), meanwhile),
@@ -174,6 +197,7 @@ class Folder:
                     str(file),
                     feed=self.settings.feed,
                     folder=path.rpartition("/")[0],
+                    modified=modification_time_of(stream.fileno()),
                 )
                 if content_version(os.fstat(stream.fileno())) == content_version(before):
                     return product, before
@@ -189,10 +213,21 @@ class Folder:
                 self._report(path, f"{file} cannot be taken in yet: {error}")
         return None
 
-    def _remove(self, path: str, copied: os.stat_result) -> bool:
+    def _remove(self, path: str, copied: os.stat_result, was_renamed: bool = False) -> bool:
         file = self.settings.path / path
         try:
-            remove_if_same(file, copied)
+            with ExitStack() as opened:
+                stream = opened.enter_context(open(file, "rb", opener=open_without_following))
+                is_removed = remove_if_same(file, copied)
+                # Asked after the removal, when no further writer can open it.
+                has_writer = is_being_written(stream) if self.settings.events else None
+                size = os.fstat(stream.fileno()).st_size
+                may_grow = has_writer or (has_writer is None and not was_renamed)
+                if is_removed and (may_grow or size > copied.st_size):
+                    self._removed.hold(file, stream, copied.st_size)
+                    opened.pop_all()
+        except FileNotFoundError:
+            pass
         except OSError as error:
             _log.warning("%s is queued, but cannot be removed: %s.", file, error.strerror)
             return False
@@ -220,10 +255,21 @@ def why_not_taken(name: str, watched: Sequence[WatchSettings], connection: Conne
             if _is_ignored(path):
                 reasons.append(f"{file} is ignored: its name is hidden or temporary. Rename it.")
             elif path not in known:
-                reasons.append(f"{file} waits to go quiet, or for `rainshed up` to be running.")
+                reasons.append(_why_waiting(file, folder))
             elif not known[path]:
                 reasons.append(f"{file} could not be taken in. `rainshed status` says why.")
     return reasons
+
+
+def _why_waiting(file: Path, folder: WatchSettings) -> str:
+    with suppress(OSError), open(file, "rb", opener=open_without_following) as stream:
+        if stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and (part := unfinished_part(stream)):
+            return (
+                f"{file} seems to end inside {part}, so it waits for its writer to finish. Once it "
+                f"has not changed for {lasting(PATIENCE * folder.quiet_seconds)}, `rainshed up` "
+                "takes it as it is."
+            )
+    return f"{file} waits to go quiet, or for `rainshed up` to be running."
 
 
 def _is_urgent(file: Path, status: os.stat_result) -> bool:

@@ -73,6 +73,8 @@ def watch(
                 folder.take_ready(take_urgent)
     finally:
         observer.stop()
+        for folder in folders:
+            folder.close()
 
 
 def _pass_on(hints: _Hints, wait: float) -> None:

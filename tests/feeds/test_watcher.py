@@ -211,3 +211,50 @@ def test_odd_names_are_taken_into_the_folders_dataset(watching, taken, site, tmp
         names = {name for name, _ in taken(3)}
     assert names == {"a b'; $(x)\n.grib", "caf\\udce9", "é" * 120}
     assert set(site.catalog.files()["dataset"]) == {"odd"}
+
+
+def test_a_file_that_ends_in_mid_message_waits_for_the_rest(watching, taken, site, tmp_path):
+    whole = message()
+    (tmp_path / "slow.grib2").write_bytes(whole[:100])
+    with watching(quiet_seconds=0.5, remove=True):
+        (tmp_path / "neighbour.grib2").write_bytes(message(step=6))
+        assert [name for name, _ in taken(1)] == ["neighbour.grib2"]
+        (reason,) = why_not_taken("slow.grib2", [WatchSettings(path=tmp_path)], site.connection)
+        assert "seems to end inside a GRIB message" in reason
+        assert "2 min" in reason
+        with (tmp_path / "slow.grib2").open("ab") as file:
+            file.write(whole[100:])
+        assert taken(2)[1] == ("slow.grib2", whole)
+
+
+def test_a_truncated_file_is_taken_in_the_end_and_quarantined(watching, taken, site, tmp_path):
+    (tmp_path / "cut.grib2").write_bytes(message()[:100])
+    with watching(quiet_seconds=0.02):
+        taken(1)
+    site.route()
+    assert [row["status"] for row in site.work()] == ["quarantined"]
+
+
+def test_a_writer_that_pauses_between_messages_loses_nothing(watching, taken, tmp_path):
+    """Without events it cannot be told that the file is open, as on a network file system."""
+    first, second = message(), message(step=6)
+    with (
+        (tmp_path / "run.grib2").open("wb", buffering=0) as file,
+        watching(quiet_seconds=0.2, remove=True, events=False),
+    ):
+        file.write(first)
+        taken(1)
+        eventually(lambda: not (tmp_path / "run.grib2").exists(), 30)
+        file.write(second)
+        assert taken(2) == [("run.grib2", first), ("run.grib2", first + second)]
+
+
+def test_a_file_keeps_its_modification_time(watching, taken, site, tmp_path):
+    (tmp_path / "sa.txt").write_text("METAR KAAA 051155Z 21008KT 18/12 Q1017=\n")
+    os.utime(tmp_path / "sa.txt", (1709640000, 1709640000))
+    with watching():
+        taken(1)
+    site.route()
+    (row,) = site.work()
+    assert f"{row['start']:%Y-%m-%d}" == "2024-03-05"
+    assert row["attributes"] == {"month": "assumed from its modification time"}
