@@ -19,8 +19,8 @@ from rainshed.decoders.sidecars import sidecar_kind
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.local_files import is_being_written, open_without_following, remove_if_same
 from rainshed.feeds.offers import Offer, is_unfinished
+from rainshed.feeds.upload_datasets import DatasetNames
 from rainshed.feeds.uploads import Gathering, take_batch
-from rainshed.names import dataset_from_file_name
 from rainshed.rules.ftp_events import FTP_EVENTS, FtpEvents, load_ftp_events
 from rainshed.settings import Settings
 from rainshed.store.raw import blocks_of
@@ -140,7 +140,8 @@ class FtpFolder:
                 else:
                     gathering.refuse(offer, _why_stray(offer.name, events))
             # So that a restricted dataset's stray stays hidden with it.
-            gathering.assign(lambda member: dataset_from_file_name(member.product.name))
+            names = DatasetNames(self._database, self._settings)
+            gathering.assign(lambda member: names.of_file_name(member.product.name))
             return gathering.queue(self._database, name=name, sender=sender)
 
     def _blocks(self, file: Path, listed: os.stat_result) -> Iterator[bytes]:

@@ -19,6 +19,7 @@ from rainshed.decoders.unpacking import size_limit
 from rainshed.errors import BadInputError, LimitError
 from rainshed.feeds.cdl import compiled, is_cdl, netcdf_name
 from rainshed.feeds.offers import Offer
+from rainshed.feeds.upload_datasets import DatasetNames
 from rainshed.filters.archives import files_in, is_packed, needs_unpacking, plain_head_of
 from rainshed.filters.contract import Output
 from rainshed.filters.members import (
@@ -29,14 +30,14 @@ from rainshed.filters.members import (
     require_depth,
     sibling_origin,
 )
-from rainshed.names import checked_dataset, dataset_from_file_name, slug, storable
+from rainshed.names import checked_dataset, slug, storable
 from rainshed.product import Product
 from rainshed.settings import Settings
 from rainshed.store.raw import blocks_of, head_of, keep
 from rainshed.store.roots import Root, open_root
 from rainshed.store.space import Room
 
-__all__ = ["Gathering", "named_dataset", "take_batch", "too_large", "upload_of"]
+__all__ = ["Gathering", "take_batch", "too_large", "upload_of"]
 
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -67,14 +68,9 @@ def take_batch(
     with Gathering(settings) as gathering:
         for offer in offers:
             gathering.add(offer)
-        gathering.assign(lambda member: dataset or named_dataset(member))
+        names = DatasetNames(database, settings)
+        gathering.assign(lambda member: dataset or names.by_underscore(member))
         return gathering.queue(database, name=name, sender=sender)
-
-
-def named_dataset(member: Member) -> str | None:
-    """What stands before an underscore in its name, or else in its archive's."""
-    names = (member.product.name, member.packed_in or "")
-    return next((dataset_from_file_name(name) for name in names if "_" in name.lstrip("_")), None)
 
 
 class Gathering(ExitStack):

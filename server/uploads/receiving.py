@@ -10,8 +10,9 @@ from rainshed.catalog.upload_accounts import Account, account_of
 from rainshed.catalog.uploads import Member
 from rainshed.errors import RequestError
 from rainshed.feeds.offers import Offer
-from rainshed.feeds.uploads import Gathering, named_dataset, too_large
-from rainshed.names import checked_dataset, dataset_from_file_name, storable
+from rainshed.feeds.upload_datasets import DatasetNames
+from rainshed.feeds.uploads import Gathering, too_large
+from rainshed.names import checked_dataset, storable
 from rainshed.server.access import Caller
 from rainshed.server.uploads.form import HOW, Form
 from rainshed.server.visits import Visit
@@ -24,6 +25,7 @@ _YES, _NO = ("true", "1", "on", "yes"), ("false", "0", "off", "no", "")
 @dataclass
 class _Wishes:
     caller: Caller
+    names: DatasetNames
     dataset: str | None = None
     is_check: bool = False
 
@@ -42,9 +44,9 @@ class _Wishes:
     def dataset_of(self, member: Member) -> str | None:
         """Content may decide only for a caller who may write wherever it leads."""
         tied = self.caller.token.datasets if self.caller.token else ()
-        dataset = self.dataset or named_dataset(member)
+        dataset = self.dataset or self.names.by_underscore(member)
         if not dataset and (tied or self.caller.hidden):
-            dataset = tied[0] if len(tied) == 1 else dataset_from_file_name(member.product.name)
+            dataset = tied[0] if len(tied) == 1 else self.names.of_file_name(member.product.name)
         if dataset:
             self.caller.require_dataset(dataset)
         return dataset
@@ -71,7 +73,8 @@ def receive(
                 raise too_large(most)
             yield chunk
 
-    wishes, names = _Wishes(visit.caller), []
+    wishes = _Wishes(visit.caller, DatasetNames(visit.whole_database, visit.settings))
+    names = []
     origin = f"upload by {sender}"
     for name, text in query:
         if name == FROM_A_STORE:

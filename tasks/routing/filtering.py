@@ -116,7 +116,7 @@ def serve(pipe: Connection) -> None:
             try:
                 if (use := repr(order.use)) not in bound:
                     bound[use] = bind(order.use.use, order.use.options, order.modules)
-                tempfile.tempdir = order.scratch and str(order.scratch)
+                tempfile.tempdir = str(order.scratch) if order.scratch else None
                 with tempfile.TemporaryDirectory(prefix="rainshed-filter-") as spare:
                     for product in _made(order, bound[use], Path(spare)):
                         pipe.send(product)

@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from rainshed.cli.main import app
 from rainshed.store.space import NoRoomError, Room
 from rainshed.tasks import trials
-from tests.feeds.test_upload_batches import raw_files, tar
+from tests.archive_samples import tar
+from tests.feeds.test_upload_batches import raw_files
 from tests.grib_samples import message
 from tests.netcdf_files import sea_ice
 from tests.served_site import Served
@@ -27,6 +28,7 @@ DESCRIBED = {"title": "Ice", "summary": "s", "keywords": "k", "Conventions": "CF
 @pytest.fixture(scope="module")
 def served(new_site):
     toml = f'[server]\nmost_upload = {MOST}\n[[dataset]]\nname = "secret"\nrestricted = true'
+    toml += '\n[[dataset]]\nname = "air.2022"\nrestricted = true'
     with new_site(toml) as site, Served(site) as served:
         yield served
 
@@ -298,3 +300,18 @@ def test_the_page_in_a_browser(served, tmp_path):
         page.screenshot(path=tmp_path / "report.png", full_page=True)
         assert [each for each in complaints if "404" not in each] == []
         browser.close()
+
+
+def test_a_date_leaves_a_datasets_name_unless_that_would_lift_its_restriction(served):
+    headers = served.bearer("upload")
+    account = finished(served, post(served, {"20230101_sst.nc": sea_ice(1)}, headers), headers)
+    assert [(file["dataset"], file["status"]) for file in account["files"]] == [("sst", "stored")]
+    assert post(served, {"air.2022_x.nc": sea_ice(2)}, headers).status_code == 403
+
+
+def test_files_of_one_name_in_different_folders_are_all_stored(served):
+    headers = served.bearer("upload")
+    packed = tar({"a/obs.nc": sea_ice(3, 0.1), "b/obs.nc": sea_ice(3, 0.2)})
+    files = {"both.tar": packed, "c/obs.nc": sea_ice(3, 0.3), "d/obs.nc": sea_ice(3, 0.4)}
+    account = finished(served, post(served, files, headers, dataset="folders"), headers)
+    assert [file["status"] for file in account["files"]] == ["stored"] * 4
