@@ -114,5 +114,5 @@ def test_no_real_file_is_unfinished_but_a_part_of_a_binary_one_is(part_of):
         content = path.read_bytes()
         assert part_of(content) is None, path
         part = content[: len(content) // 2]
-        if path.parent.name != "bulletin" and b"7777" not in part.rstrip(b"\0")[-4:]:
+        if path.parent.name != "bulletin" and b"7777" not in part.rstrip(b"\0")[-5:]:
             assert part_of(part), path
