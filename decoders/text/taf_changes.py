@@ -54,7 +54,7 @@ class Validity(NamedTuple):
         start = resolve(group[:4], issued, _DAYS_AHEAD)
         if "/" not in group:
             return cls(start, _next_time(group[4:], start + timedelta(minutes=1)), True)
-        end = resolve(group[5:], issued, _DAYS_AHEAD)
+        end = resolve(group[5:], start, _DAYS_AHEAD)
         if end < start:
             raise ValueError("it ends before it starts")
         return cls(start, end, False)

@@ -119,3 +119,8 @@ def test_a_change_group_among_the_remarks_is_counted(decode):
     (taf,), (finding,) = decode(f"{START} RMK PGU BECMG 0513/0515 23005KT=")
     assert outline(taf) == ["BASE 051200 061800"]
     assert "'BECMG 0513/0515' of KAAA (it follows RMK" in finding
+
+
+def test_the_end_is_dated_from_the_start(decode):
+    (taf,), _ = decode("TAF KAAA 051100Z 1518/1618 27010KT=")
+    assert (taf.end - taf.start).days == 1
