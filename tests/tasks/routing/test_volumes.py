@@ -137,7 +137,7 @@ def test_radars_that_start_together_are_told_apart_by_folder_or_content(routed, 
     }
 
 
-def test_a_site_with_a_route_of_its_own_gets_one_volume(routed, short):
+def test_neither_a_route_nor_the_repeat_of_a_scoured_chunk_gives_a_second_volume(routed, short):
     routed.configure(
         "[filters.radar]\nuse = 'nexrad_volume'\n[[route]]\naction = 'ingest'\n"
         "[[route]]\npattern = '^L2'\naction = 'filter'\nfilter = 'radar'\n"
@@ -146,7 +146,9 @@ def test_a_site_with_a_route_of_its_own_gets_one_volume(routed, short):
     with routed.running():
         follow(routed.site, send(routed.site, short))
         routed.await_no_backlog()
-    assert routed.site.statuses() == ["joined"] * 4 + ["stored"]
+        routed.site.connection.execute("UPDATE products SET scoured = now()")
+        follow(routed.site, send(routed.site, short[1:2]))
+    assert routed.site.statuses() == ["joined"] * 4 + ["stored", "joined"]
     assert (routed.data / "volumes").read_bytes() == content_of(short)
 
 
@@ -164,12 +166,3 @@ def test_a_damaged_chunk_costs_only_itself_and_model_data_is_kept(routed, short)
     assert site.statuses()[:2] == ["joined", "quarantined"]
     assert [each["status"] for each in volumes(site)] == ["replaced", "stored"]
     assert Path(volumes(site)[-1]["raw"]).read_bytes() == content_of(short)
-
-
-def test_a_chunk_that_repeats_a_scoured_one_makes_no_second_volume(routed, short):
-    site = routed.site
-    with routed.running():
-        follow(site, send(site, short))
-        site.connection.execute("UPDATE products SET scoured = now()")
-        follow(site, send(site, short[1:2]))
-    assert site.statuses() == ["joined"] * 4 + ["stored", "joined"]
