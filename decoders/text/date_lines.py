@@ -30,7 +30,7 @@ _UNDATED_REPORT = re.compile(r"\b(?:(?:METAR|SPECI|TAF) )?[A-Z][A-Z0-9]{3} \d{6}
 # Comments, rules, the markup of a saved page, rows of column names and empty cells.
 _NO_REPORT = re.compile(
     r'^[ \t]*(?:["]?[#<].*|-{4,}.*|(?:"?[A-Za-z_]*"?[,;\t]){3,}"?[A-Za-z_]*"?)$'
-    rf'|</?\w+>|^\s*{_PART}|"|(?<==)[,;\t].*|[,;]$',
+    rf'|</?\w+>|^[ \t]*{_PART}|"|(?<==)[,;\t].*|[,;]$',
     re.MULTILINE,
 )
 

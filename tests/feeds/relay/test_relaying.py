@@ -113,7 +113,7 @@ def test_a_restricted_dataset_is_not_relayed_even_before_it_is_decoded(new):
     source, leaf = new("source", '[[dataset]]\nname = "gfs"\nrestricted = true'), new("leaf")
     taking = request(leaf, source)
     insert(source, "secret", content=message())
-    insert(source, "SAUS", content=framed("SAUS70 KWBC 151200", "NIL="))
+    insert(source, "SAUS", content=framed("SAUS70 KWBC 151200", "NIL="), created=NOON)
     drain(taking)
     assert identifiers(leaf) == []
     source.site.route()
