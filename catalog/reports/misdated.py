@@ -189,6 +189,10 @@ def _record(
     duplicates = [row["id"] for row in connection.execute(query, [old]) if row["id"] < new]
     lock_files(connection, [old, new, *duplicates])
     files = names_for(connection, (old, new))
+    if files[old]["datasets"] == [None]:
+        # It had no dataset for want of a month, and has the same bytes as the new one.
+        has_same_name = files[old]["name"] == files[new]["name"]
+        files[old]["datasets"] = files[new]["datasets"] if has_same_name else []
     by, of = named(files[new], files[old]["datasets"]), named(files[old], files[new]["datasets"])
     if misdated.keys:
         what = _in_words(misdated.keys)

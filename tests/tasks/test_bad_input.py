@@ -17,7 +17,6 @@ from rainshed.tasks.batch import claim, working_on
 from tests.corpus import shared
 from tests.grib_samples import PATTERN, message
 from tests.plugins import install
-from tests.wmo_samples import framed
 
 # Each line of a SCRIPT file after the first is a part, and says what reading it does.
 PLUG_IN = """
@@ -213,7 +212,7 @@ def test_a_file_is_not_blamed_for_a_process_that_was_killed(site, tmp_path):
 
 def test_each_bulletin_keeps_its_own_reports_around_a_crash(site):
     def metar(station):
-        return framed("SAUS70 KWBC 011200", f"{station} 011151Z 18004KT=")
+        return f"2024/03/01 11:51\n{station} 011151Z 18004KT=".encode()
 
     files = {"KAAA": metar("KAAA"), "crash": b"SCRIPT crash", "KBBB": metar("KBBB")}
     outcomes = in_one_batch(site, "around", files)

@@ -115,10 +115,15 @@ def test_names_that_differ_little_get_records_of_their_own(site):
 
 def test_a_bulletin_is_noted_only_if_it_was_uploaded(site):
     write_records(site.connection, site.settings)
-    site.ingest(METAR, "fed.txt", received="2024-03-05")
+    site.ingest(METAR, "fed_20240305.txt")
     assert not site.database.rows("SELECT FROM unrecorded")
+    # One whose raw copy would not tell its month has an entry in the inventory, but no record.
+    site.ingest(METAR, "replayed.txt", received="2024-02-05")
+    assert site.database.rows("SELECT FROM unrecorded")
+    write_records(site.connection, site.settings)
+    assert not list((site.home / "xml").rglob("replayed*"))
     with Served(site) as served:
-        sent = {"file": ("obs_1.txt", METAR.replace(b"KDSM", b"KOMA"))}
+        sent = {"file": ("obs_1.txt", b"2024/03/05 19:54\nKOMA 051954Z 18012KT 21/17 A2970")}
         served.http.post("/upload", files=sent, headers=served.bearer("upload")).raise_for_status()
     site.route()
     (row,) = site.work()

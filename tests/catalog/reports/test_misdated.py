@@ -152,6 +152,10 @@ def test_an_undated_file_is_quarantined_until_it_is_sent_with_its_date(site, sen
     assert "--received" in first["reason"]
     assert send(content, received=date)["attributes"] == {"month": "from --received"}
     assert (site.statuses(), months(site)) == (["replaced", "stored"], ([3], [3]))
+    assert list(site.catalog.files()["reason"]) == [
+        "replaced by sa.txt (id 2), which gives its month: all of it",
+        "it replaces sa.txt (id 1), whose month was unknown",
+    ]
 
 
 def test_a_retry_replaces_what_the_file_was_read_as_before(site, send):

@@ -54,9 +54,9 @@ def test_with_a_table_only_what_it_ingests_or_is_handed_in(routed, site):
 
 def test_a_route_can_name_the_decoder(routed, site):
     routed.configure("[[route]]\npattern = 'named'\naction = 'ingest'\ndecoder = 'bulletin'")
-    content = b"2024/03/05 19:54\nKDSM 051954Z 18012KT 10SM BKN030 21/17 A2970"
+    content = b"From Iowa:\nKDSM 051954Z 18012KT 10SM BKN030 21/17 A2970"
     assert site.ingest(content, "plain")["status"] == "quarantined"
-    assert site.ingest(content, "named")["kind"] == "bulletin"
+    assert site.ingest(content, "named_20240305")["items"] == 1
 
 
 def test_an_unknown_decoder_stops_the_start(routed):
