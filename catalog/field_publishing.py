@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.former_keys import FORMER_COPY, former_keys
 from rainshed.catalog.handover import Candidate, Handover, hand_over
 from rainshed.catalog.placement import PlacedField
 from rainshed.catalog.replacement.checks import recorded_failures, refusal
@@ -139,22 +140,26 @@ def _contenders(candidate: Candidate, runs: Sequence[Run]) -> list[_Contender]:
 
 def _find_rivals(connection: Connection, contenders: Sequence[_Contender]) -> None:
     """The current fields in the same cells, and those with the same keys in other stores."""
+    formers = former_keys([each.field.key for each in contenders])
     wanted = [
         {"number": number, "variable_id": each.run.locate(each.field.address)[1].id}
         | {"cell": each.field.address.cell, "key": each.field.key, "own_file": each.file_id}
+        | {"former_key": formers[number]}
         for number, each in enumerate(contenders)
     ]
     rivals = connection.execute(
-        """
+        f"""
         SELECT number, rival.id, file_id, position,
                ((SELECT rank FROM files WHERE id = file_id), file_id)
                > ((SELECT rank FROM files WHERE id = own_file), own_file) AS is_later
         FROM jsonb_to_recordset(%s) AS wanted (
-                number integer, variable_id bigint, cell text[], key jsonb, own_file bigint),
+                number integer, variable_id bigint, cell text[], key jsonb, own_file bigint,
+                former_key jsonb),
             LATERAL (
                 SELECT id, file_id, position FROM fields
                 WHERE variable_id = wanted.variable_id AND cell = wanted.cell
                 UNION SELECT id, file_id, position FROM fields WHERE key = wanted.key
+                UNION {FORMER_COPY}
             ) AS rival
         """,
         [Jsonb(wanted)],
