@@ -5,9 +5,9 @@ from collections.abc import Collection
 from rainshed.catalog.database import Connection
 from rainshed.store.inventory import file_entry_key, run_entry_key
 
-# The condition of the triggers in 0011_records.sql and 0020_dates.sql. Most reports have none.
+# The condition of the triggers in the migrations 0011, 0019 and 0020. Most reports have none.
 HAS_ENTRY = """(
-    files.root IS NOT NULL OR files.was_uploaded OR files.status = 'quarantined'
+    files.root IS NOT NULL OR files.was_uploaded OR files.status IN ('quarantined', 'withdrawn')
     OR coalesce(files.kind NOT IN ('bulletin', 'bufr'), false)
     OR needs_entry_for_its_month(files))"""
 

@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 from rainshed.catalog.database import Database
 from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.tokens import create_token
+from rainshed.catalog.withdrawing_by_hand import files_to_withdraw, withdraw_file
 from rainshed.cli.main import app
 from rainshed.errors import ServiceError
 from rainshed.feeds.repositories import Indexing, surveys_of
@@ -190,6 +191,16 @@ def test_what_comes_before_the_reindex_waits_and_then_joins_its_run(full):
         assert full.catalog.fields(dataset=dataset)["url"].nunique() == 1
     assert full.catalog.open(dataset="ice").attrs["title"] == "Newest"
     assert faults(full) == []
+
+
+def test_withdrawn_reports_stay_withdrawn(site):
+    row = site.ingest(METAR, "metar_20240305.txt")
+    withdraw_file(site.connection, site.store, *files_to_withdraw(site.connection, [row["id"]]))
+    write_records(site.connection, site.settings)
+    lose_catalogue(site)
+    reindex(site)
+    assert queue_unread(Work(site.connection, site.settings, print, print)) == 0
+    assert site.statuses() == ["withdrawn"]
 
 
 def test_without_the_repository_different_files_of_one_name_all_come_back(site):
