@@ -5,9 +5,9 @@ behind that `finish_deletions` will not find.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.database import Connection, Row, one
 from rainshed.catalog.datasets import mark_changed
 from rainshed.catalog.field_publishing import delete_field_rows
 from rainshed.catalog.files import lock_files
@@ -67,6 +67,33 @@ def delete_fields(
         delete_retired(connection, stores, run.root, run.layout.path)
     else:
         _sweep(connection, stores, run, None if row["unswept"] else fields)
+
+
+def delete_fields_of(
+    connection: Connection,
+    stores: Stores,
+    file_id: int,
+    status: Status,
+    reason: str | None = None,
+    is_chosen: Callable[[Row], bool] = lambda field: True,
+) -> bool:
+    """Delete a file's fields, or those chosen by `key` and `position`. Tell whether it had any."""
+    runs = connection.execute(
+        "SELECT id, key FROM runs WHERE id IN (SELECT run_id FROM fields"
+        " JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id"
+        " WHERE file_id = %s)",
+        [file_id],
+    ).fetchall()
+    query = f"""
+        SELECT {FIELD_COLUMNS}, fields.key, position FROM {FIELDS_OF_RUN} AND file_id = %(file)s
+    """
+    for run in runs:
+        with stores_locked(connection, [run_lock_name(run["key"])]):
+            own = connection.execute(query, {"run": run["id"], "file": file_id})
+            if chosen := [field for field in own if is_chosen(field)]:
+                row = one(connection.execute("SELECT * FROM runs WHERE id = %s", [run["id"]]))
+                delete_fields(connection, stores, row, chosen, status, reason)
+    return bool(runs)
 
 
 def delete_wholes(

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.database import Connection
+from rainshed.catalog.database import Connection, Row
+from rainshed.catalog.deleting import delete_fields_of
 from rainshed.catalog.field_publishing import in_turns, publish_fields
 from rainshed.catalog.handover import Candidate, Handover, hand_over
 from rainshed.catalog.indexed import publish_in_place
@@ -28,6 +29,7 @@ from rainshed.errors import PassingError
 from rainshed.findings import Finding
 from rainshed.locations import is_repository
 from rainshed.names import slug
+from rainshed.product import Status
 from rainshed.rules.stores import DEFAULT_ROOT, with_run
 from rainshed.store.stores import Stores
 
@@ -53,6 +55,9 @@ def publish(connection: Connection, stores: Stores, candidates: Sequence[Candida
     duplicates: dict[int, int] = {}
     deferred: dict[int, str] = {}
     refusals: dict[int, list[Finding]] = {}
+    for candidate in (c for c in with_arrays if c.fields and c.job.held):
+        with _deferring(stores, [candidate], deferred):
+            _delete_earlier_reading(connection, stores, candidate)
     with stores_locked(connection, names):
         runs = _runs_of(connection, stores, with_arrays, deferred)
         for group in in_turns([c for c in with_arrays if c.job.file_id not in deferred], runs):
@@ -96,6 +101,17 @@ def _deferring(
     except OSError as error:
         deferred |= dict.fromkeys(file_ids, f"it could not be stored ({error})")
         stores.doubt()
+
+
+def _delete_earlier_reading(connection: Connection, stores: Stores, candidate: Candidate) -> None:
+    """Delete the fields that a file which is read again had stored under other keys."""
+    positions = {field.staged.position for field in candidate.fields}
+    keys = {frozenset(field.key.items()) for field in candidate.fields}
+
+    def has_moved(field: Row) -> bool:
+        return field["position"] in positions and frozenset(field["key"].items()) not in keys
+
+    delete_fields_of(connection, stores, candidate.job.file_id, Status.REPLACED, None, has_moved)
 
 
 def _runs_of(

@@ -9,14 +9,11 @@ import time
 from collections.abc import Sequence
 
 from rainshed.catalog.database import Connection, Row, one
-from rainshed.catalog.deleting import FIELD_COLUMNS, delete_fields, delete_wholes
+from rainshed.catalog.deleting import delete_fields_of, delete_wholes
 from rainshed.catalog.files import lock_files
 from rainshed.catalog.holds import held_products
-from rainshed.catalog.locks import stores_locked
-from rainshed.catalog.placement import run_lock_name
 from rainshed.catalog.queue import requeue
 from rainshed.catalog.reports.withdrawing import withdraw_reports
-from rainshed.catalog.sql_fields import FIELDS_OF_RUN
 from rainshed.errors import PassingError
 from rainshed.product import Status
 from rainshed.store.stores import Stores
@@ -110,20 +107,8 @@ def _are_busy(connection: Connection, products: list[int]) -> bool:
 
 
 def delete_data(connection: Connection, stores: Stores, file: Row, reason: str) -> None:
-    runs = connection.execute(
-        "SELECT id, key FROM runs WHERE id IN (SELECT run_id FROM fields"
-        " JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id"
-        " WHERE file_id = %s)",
-        [file["id"]],
-    ).fetchall()
-    for run in runs:
-        with stores_locked(connection, [run_lock_name(run["key"])]):
-            query = f"SELECT {FIELD_COLUMNS} FROM {FIELDS_OF_RUN} AND file_id = %(file)s"
-            own = connection.execute(query, {"run": run["id"], "file": file["id"]}).fetchall()
-            if own:
-                row = one(connection.execute("SELECT * FROM runs WHERE id = %s", [run["id"]]))
-                delete_fields(connection, stores, row, own, Status.WITHDRAWN, reason)
-    if not runs and file["held"] > file["reports"]:
+    had_fields = delete_fields_of(connection, stores, file["id"], Status.WITHDRAWN, reason)
+    if not had_fields and file["held"] > file["reports"]:
         delete_wholes(connection, stores, [file], reason)
     if file["reports"]:
         withdraw_reports(connection, file["id"])

@@ -153,8 +153,8 @@ class Mender:
                 again = by_position.get(field["position"])
                 if not again or again.key | {"dataset": ""} != field["key"] | {"dataset": ""}:
                     raise DataLostError(
-                        f"field {field['position']} no longer decodes to the same key. Wipe it, "
-                        "and use `rainshed retry NAME`"
+                        f"field {field['position']} no longer decodes to the same key. "
+                        "Use `rainshed retry NAME`"
                     )
                 located.append((*variables[field["variable_id"]], tuple(field["cell"]), again))
             parts: Sequence[Part | None] = [None] * len(fields)

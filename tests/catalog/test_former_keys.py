@@ -30,3 +30,14 @@ def test_a_named_parameter_replaces_its_numbered_copy(site):
     as_first_stored(site, """key - 'paramid' || '{"param": "p209_6_1"}', cell = '{other}'""")
     site.ingest(rate + b"\n", "second")
     assert site.statuses() == ["replaced", "stored"]
+
+
+def test_a_file_that_is_read_again_keeps_no_field_under_its_earlier_key(site):
+    row = site.ingest(message(0) + message(6), "gdas.t00z.pgrb2", dataset="gfs")
+    site.connection.execute("UPDATE files SET given_dataset = NULL")
+    row = site.retry(row["id"])
+    assert (row["dataset"], row["items"], row["current_items"]) == ("gdas", 2, 2)
+    assert list(site.catalog.fields(dataset="*")["dataset"]) == ["gdas"] * 2
+    assert list(site.catalog.datasets()["name"]) == ["gdas"]
+    assert list(site.catalog.runs()["dataset"]) == ["gdas"]
+    assert not list(site.home.glob("store/gfs/*"))
