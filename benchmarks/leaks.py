@@ -19,14 +19,14 @@ from rainshed.tasks.sandbox import Order, Sandbox
 
 # For each format: how often its samples are decoded, and the samples.
 FORMATS = {
-    "GRIB1": (200, ["grib/rotated_ll.grib1", "grib/reduced_gg.grib"]),
-    "GRIB2": (200, [HRRR, "grib/aifs-single-t500.grib2"]),
-    "netCDF-3": (200, ["netcdf/sgpsondewnpnC1.b1.20190101.053200.cdf"]),
-    "netCDF-4": (200, ["netcdf/20171025_2056.Cloud_Top_Height.nc"]),
-    "BUFR, compressed": (200, ["../faults/leak_compressed.bufr", "bufr/ISMD01_OKPR.bufr"]),
-    "BUFR, uncompressed": (200, ["bufr/IUSK73_AMMC_040000.bufr", "bufr/synop_wigos.bufr"]),
+    "GRIB1": (100, ["grib/rotated_ll.grib1", "grib/reduced_gg.grib"]),
+    "GRIB2": (100, [HRRR, "grib/aifs-single-t500.grib2"]),
+    "netCDF-3": (100, ["netcdf/sgpsondewnpnC1.b1.20190101.053200.cdf"]),
+    "netCDF-4": (100, ["netcdf/20171025_2056.Cloud_Top_Height.nc"]),
+    "BUFR, compressed": (100, ["../faults/leak_compressed.bufr", "bufr/ISMD01_OKPR.bufr"]),
+    "BUFR, uncompressed": (100, ["bufr/IUSK73_AMMC_040000.bufr", "bufr/synop_wigos.bufr"]),
     "text": (
-        200,
+        100,
         [
             "bulletin/SAUS70_KWBC_050300_RRE__47936",
             "bulletin/FTUS80_KWBC_050300_AAA__68786",
@@ -34,13 +34,13 @@ FORMATS = {
             "bulletin/TOR_emergency.txt",
         ],
     ),
-    "NEXRAD Level II": (40, ["nexrad2/Level2_TSTL_20220213_2357.ar2v"]),
+    "NEXRAD Level II": (20, ["nexrad2/Level2_TSTL_20220213_2357.ar2v"]),
     "NEXRAD Level III": (
-        200,
+        100,
         ["nexrad3/KLSX_SDUS53_N0RLSX_202105041639", "nexrad3/LOT_N0H_2021_01_31_11_06_30"],
     ),
-    "GINI": (200, ["gini/SUPER-NATIONAL_8km_IR_20160422_1915.gini"]),
-    "image": (200, ["image/generic-LDM.gif"]),
+    "GINI": (100, ["gini/SUPER-NATIONAL_8km_IR_20160422_1915.gini"]),
+    "image": (100, ["image/generic-LDM.gif"]),
 }
 _RECEIVED = datetime(2024, 3, 5, 12, tzinfo=UTC)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ByteSize
 
-# A GRIB field of 200 million points, the most that is allowed, takes up to 3.7 GiB.
+# A latitude-longitude GRIB field of 200 million points, at 24 bits each, takes up to 3.6 GiB.
 DEFAULT_LIMIT = 4 * 2**30
 
 _PRIVATE_KIB = re.compile(rb"^(?:RssAnon|VmSwap):\s*(\d+)", re.MULTILINE)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from datetime import datetime
 from typing import BinaryIO, TypeVar
 from urllib.parse import quote
 
@@ -47,6 +48,8 @@ class Mirrors:
     def __init__(self, login: remote.Login, room: Room) -> None:
         self.login, self._room = login, room
         self.heard: set[str] = set()
+        # By URL, the modification time that the server gave with a file's content.
+        self.modified: dict[str, datetime | None] = {}
         # Ends the downloads that are under way.
         self.is_abandoned = False
         self._failures = Counter[str]()
@@ -93,7 +96,7 @@ class Mirrors:
         size, end = None, spans[-1][1]
         while spans:
             with self._reading(url, *spans[0]) as body:
-                place, size = body.start, body.size
+                place, size, self.modified[url] = body.start, body.size, body.modified
                 for block in self._room.guarding(body.blocks):
                     if self.is_abandoned:
                         raise CancelledError

@@ -205,6 +205,7 @@ class Taker:
                 feed=plan.layout.feed,
                 folder=folder,
                 filed_under=file.period,
+                modified=self.mirrors.modified.get(fetch.url),
             )
         size = product.size if product else 0
         return Result(file, "taken", None, fetch.unmatched, False, mirror, product, size=size)

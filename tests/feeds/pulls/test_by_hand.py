@@ -1,5 +1,6 @@
 """Mirrors, waiting, backfills, and the presets' layouts."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -99,3 +100,11 @@ def test_goes_gives_the_channels_asked_for(mirror, pull):
     span = OLD_RUN, OLD_RUN + timedelta(minutes=5)
     results = pull("goes", span, options=options, mirrors=mirror.url + "/goes{satellite}")
     assert [result.file.path for result in results] == names[::2]
+
+
+def test_a_pulled_file_keeps_the_day_of_its_run_and_its_modification_time(pull, tmp_path):
+    put_gfs(folder := tmp_path / "local", OLD_RUN, [0])
+    written = OLD_RUN + timedelta(hours=4)
+    os.utime(folder / gfs_path(OLD_RUN, 0), (written.timestamp(),) * 2)
+    (result,) = pull(span=OLD_RUN, steps="0", mirrors=[str(folder)], **WISH)
+    assert (result.product.filed_under, result.product.modified) == (f"{OLD_RUN:%Y-%m-%d}", written)
