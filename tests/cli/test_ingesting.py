@@ -51,11 +51,13 @@ def test_ingest_under_up_tells_of_duplicates_and_missing_files(live_site, tmp_pa
 
 
 def test_ingest_says_when_one_of_its_files_replaces_another(live_site, tmp_path):
-    for day in (1, 2):
-        (tmp_path / str(day)).mkdir()
-        (tmp_path / str(day) / "clash.nc").write_bytes(sea_ice(day))
-    said = live_site.run("ingest", tmp_path).stderr
-    assert f"{tmp_path}/1/clash.nc is not current: replaced by clash.nc" in said
+    for folder, day in (("first", 1), ("other", 2), ("corrected", 1)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "clash.nc").write_bytes(sea_ice(day, title=folder))
+    rows = live_site.rows("ingest", tmp_path / "first", tmp_path / "other")
+    assert [row["status"] for row in rows] == ["stored", "stored"]
+    said = live_site.run("ingest", tmp_path / "corrected").stdout
+    assert f"it replaces all of clash.nc (id {rows[0]['id']}): 1 variable (ice)" in said
 
 
 def test_retry_stores_a_file_once_the_rule_that_refused_it_has_gone(live_site, tmp_path):
