@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import TypeVar
 
 from rainshed.findings import Finding
-from rainshed.headings import Heading
+from rainshed.headings import Heading, resolve
 from rainshed.wording import counted
 
 # The longest real TAF is a third of this. The libraries' time grows faster than a report's length.
@@ -17,7 +17,8 @@ _NAMED_IN_A_FINDING = 10
 
 _EQUALS = re.compile("=")
 _NOISE = re.compile(r"\\x[0-9a-f]{2}|[^!-~]+")
-_NIL = re.compile(r"(?:\S+ ){0,5}(?:NIL|FINO)(?: .{0,20})?")
+# A report that has a wind is not NIL, whichever of its other groups says so.
+_NIL = re.compile(r"(?:(?!\w*\d(?:KT|MPS) )\S+ ){0,5}(?:NIL|FINO)(?: .{0,20})?")
 
 Parsed = TypeVar("Parsed")
 
@@ -37,6 +38,16 @@ class Collective:
     @property
     def correction(self) -> int:
         return self.heading.correction if self.heading else 0
+
+    def time_of(self, figures: str) -> datetime:
+        """Resolve a report's DDHHMM, or the HHMM of older forms. Raises ValueError."""
+        if len(figures) == 6:
+            return resolve(figures, self.time)
+        if not self.heading:
+            raise ValueError("it has no day, and no heading gives one")
+        days = (self.time + timedelta(days=days) for days in (-1, 0, 1))
+        times = (resolve(f"{day:%d}{figures}", day) for day in days)
+        return min(times, key=lambda time: abs(time - self.time))
 
     def split(self, start: re.Pattern[str], end: re.Pattern[str] = _EQUALS) -> Iterator[str]:
         """Each report on one line. Where its `end` is missing, the `start` of the next ends it."""

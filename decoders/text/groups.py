@@ -214,7 +214,23 @@ _FORMS: list[tuple[Kind, Callable[[re.Match[str]], dict[str, Any]], str]] = [
 ]
 _PATTERNS = [(kind, values, re.compile(pattern)) for kind, values, pattern in _FORMS]
 # Where the first word would change the meaning of the second, the two are one group.
-_WORD = re.compile(rf"\d \d/\d\d? ?SM(?!\S)|(?:VC|[-+]) {_WEATHER_CODE}+(?!\S)|\S+")
+_WORD = re.compile(
+    "|".join(
+        rf"(?:{words})(?!\S)"
+        for words in (
+            r"(?:\d )?\d ?/ ?\d\d? ?SM",
+            rf"(?:VC|[-+]) {_WEATHER_CODE}+",
+            # A sign. With no cloud before it, M may stand for clouds that are missing.
+            r"(?:(?<=[A-Z]{3}\d{3} )M|-) \d\d/M\d\d",
+            r"M?\d\d ?/ ?M?\d\d",
+            r"(?:(?<=/\d\d )|(?<=/M\d\d ))(?:Q [01]|A [23])\d{3}",
+            r"\d \d\d?SM",
+            r"\S+",
+        )
+    )
+)
+# These may be one number, or a fraction that has lost its stroke.
+_SPLIT_MILES = re.compile(r"\d \d\d?SM")
 _POSSIBLE_EDGE = re.compile(r"KT|MPS|SM|\d(?=[-+A-Z])")
 _LONGEST_GROUP = 16
 
@@ -222,7 +238,7 @@ _LONGEST_GROUP = 16
 @lru_cache(maxsize=2**14)
 def read_group(text: str) -> Group:
     """Read one group. One that has no known form, or an impossible value, is UNREADABLE."""
-    compact = text.replace(" ", "")
+    compact = text if _SPLIT_MILES.fullmatch(text) else text.replace(" ", "")
     for kind, values, pattern in _PATTERNS:
         if match := pattern.fullmatch(compact):
             try:

@@ -13,7 +13,6 @@ from rainshed.decoders.text.groups import (
     read_groups,
     resembles,
 )
-from rainshed.headings import resolve
 from rainshed.reports import Observation
 
 _INCH = 0.0254
@@ -27,7 +26,8 @@ _START = re.compile(
 _TYPE_ALONE = re.compile(r"(?:METAR|SPECI)(?: COR)?(?: \d{4,6}Z?)?")
 _REPORT = re.compile(
     rf"(?:(?P<type>METAR|SPECI) )?(?P<cor>COR )?(?P<station>{STATION}) "
-    r"(?:AUTO |(?P<late_cor>COR ))?(?P<time>\d{6})Z?(?P<groups>(?: .*)?)"
+    r"(?:AUTO |(?P<late_cor>COR ))?(?P<time>\d{6}|\d{4}(?=Z))"
+    r"(?:Z|(?!\S))(?P<groups>.*)"
 )
 _CORRECTED = re.compile(r"(?: AUTO)? (?:CORR?|CC([A-Z]))\b")
 _TREND_WORDS = ("TEMPO", "BECMG", "INTER", "GRADU", "RAPID", "TREND")
@@ -50,7 +50,7 @@ def read(collective: Collective) -> Iterator[Observation]:
     def parse(text: str) -> Observation:
         if not (report := _REPORT.fullmatch(text)):
             raise ValueError("it does not start with a station and a time")
-        time = resolve(report["time"], collective.time)
+        time = collective.time_of(report["time"])
         values, weather, elements, unread = _observed(report["groups"])
         if unread:
             if not (values or weather or elements):

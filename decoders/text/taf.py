@@ -10,7 +10,6 @@ from rainshed.decoders.text.conditions import Conditions, gather
 from rainshed.decoders.text.groups import Kind, read_groups
 from rainshed.decoders.text.metar import STATION
 from rainshed.decoders.text.taf_changes import CHANGE, REMARK, Section, Validity, split_sections
-from rainshed.headings import resolve
 from rainshed.reports import Forecast
 
 _PREFIX = r"(?:(?:TAF|AMD|COR|RTD) )*"
@@ -23,7 +22,12 @@ _TYPE_ALONE = re.compile(r"TAF(?: (?:AMD|COR|RTD|\d{6}Z))*")
 _REPORT = re.compile(
     rf"(?P<prefix>{_PREFIX}(?P<station>{STATION}) {_PREFIX})(?:(?P<issued>\d{{6}})Z? )?"
     r"(?P<stray>(?!TEMPO|BECMG|INTER|PROB|FM)\S+ )??"
-    r"(?P<validity>\d{4}/\d{4}|\d{6})(?P<groups>(?: .*)?)"
+    r"(?P<validity>\d{4} ?/ ?\d{4}|\d{8}|\d{6})Z?(?P<groups>(?: .*)?)"
+)
+# The oldest form gives only the hours of its validity, which a wind follows.
+_REPORT_WITHOUT_DAYS = re.compile(
+    rf"(?P<prefix>{_PREFIX}(?P<station>{STATION}) {_PREFIX})(?:(?P<issued>(?:\d\d){{2,3}})Z )?"
+    r"(?P<stray>)(?P<validity>\d{4})(?P<groups> \w{5}(?:G\d\d)?(?:KT|MPS|KMH)\b.*)"
 )
 _CANCELLED = re.compile(r" (?:CNL|CNCLD?|CANCELL?ED)\b")
 _CLOSING_REMARK = re.compile(r" (?:AMD NOT SKED|AMD LTD|LAST NO AMDS)\b")
@@ -38,11 +42,15 @@ def read(collective: Collective) -> Iterator[Forecast]:
     """Yield the bulletin's forecasts, and count the groups that they leave out."""
 
     def parse(text: str) -> Forecast:
-        if not (report := _REPORT.fullmatch(text)):
+        if not (report := _REPORT_WITHOUT_DAYS.fullmatch(text) or _REPORT.fullmatch(text)):
             raise ValueError("it does not start with a station and a period")
         station = report["station"]
-        issued = resolve(report["issued"], collective.time) if report["issued"] else collective.time
-        validity = Validity.parse(report["validity"], issued)
+        issued = collective.time_of(report["issued"]) if report["issued"] else collective.time
+        figures = re.sub(r"\D", "", report["validity"])
+        if len(figures) == 4:
+            start = collective.time_of(f"{figures[:2]}00")
+            figures = f"{start:%d%H}{figures[2:]}"
+        validity = Validity.parse(figures, issued)
         groups = _without_closing_remarks(f" {report['stray'] or ''}".rstrip() + report["groups"])
         periods = []
         if not _CANCELLED.search(groups):
@@ -74,11 +82,11 @@ def _periods(sections: list[Section], station: str, collective: Collective) -> l
         raise ValueError("none of its groups is known")
     periods = []
     for at, (section, conditions) in enumerate(zip(sections, stated, strict=True)):
-        if not section.change:
+        if not section.change or section.is_day_inferred:
             cause = f"its change group at {section.group.split()[0][:40]} is malformed"
-            collective.count_unread(
-                station, [section.group], f"{cause}, so that period is left out"
-            )
+            result = "its day is inferred" if section.change else "that period is left out"
+            collective.count_unread(station, [section.group], f"{cause}, so {result}")
+        if not section.change:
             continue
         period: dict[str, Any] = {"change": section.change, "start": section.start}
         if section.change in ("BASE", "FM"):

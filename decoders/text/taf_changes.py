@@ -50,11 +50,12 @@ class Validity(NamedTuple):
     is_old: bool
 
     @classmethod
-    def parse(cls, group: str, issued: datetime) -> "Validity":
-        start = resolve(group[:4], issued, _DAYS_AHEAD)
-        if "/" not in group:
-            return cls(start, _next_time(group[4:], start + timedelta(minutes=1)), True)
-        end = resolve(group[5:], start, _DAYS_AHEAD)
+    def parse(cls, figures: str, issued: datetime) -> "Validity":
+        """Read DDHHDDHH, or the DDHHHH of the old form."""
+        start = resolve(figures[:4], issued, _DAYS_AHEAD)
+        if len(figures) == 6:
+            return cls(start, _next_time(figures[4:], start + timedelta(minutes=1)), True)
+        end = resolve(figures[4:], start, _DAYS_AHEAD)
         if end < start:
             raise ValueError("it ends before it starts")
         return cls(start, end, False)
@@ -63,7 +64,7 @@ class Validity(NamedTuple):
         """Give the time of an FM. Raises ValueError if it is none within the validity."""
         if len(figures) == 6:
             time = resolve(figures, self.start, _DAYS_AHEAD)
-        elif self.is_old and len(figures) in (2, 4):
+        elif (self.is_old and len(figures) in (2, 4)) or self._can_only_be_hours(figures):
             time = _next_time(figures, self.start)
         else:
             raise ValueError(f"{figures} is not a day and a time")
@@ -75,7 +76,9 @@ class Validity(NamedTuple):
         """Give a change's start and end. Raises ValueError unless they meet the validity."""
         if "/" in figures:
             start, end = (resolve(e.strip(), self.start, _DAYS_AHEAD) for e in figures.split("/"))
-        elif self.is_old and figures:
+        elif (self.is_old and figures) or (
+            self._can_only_be_hours(figures) and read_group(figures).kind is not Kind.VISIBILITY
+        ):
             start = _next_time(figures[:2], self.start)
             end = _next_time(figures[2:], start + timedelta(minutes=1))
             # An amended TAF may keep a change that began before it.
@@ -86,6 +89,16 @@ class Validity(NamedTuple):
         if end < start or end < self.start or start > self.end:
             raise ValueError(f"{figures} is outside the forecast")
         return start, end
+
+    def _can_only_be_hours(self, figures: str) -> bool:
+        """Tell whether four figures in a TAF of the new form are an old change group's time.
+
+        They may also be a day and an hour, or an hour that comes twice in a long forecast.
+        """
+        days = (f"{day:%d}" for day in (self.start, self.start + _DAY, self.end))
+        if len(figures) != 4 or figures[:2] in days:
+            return False
+        return _next_time(figures[:2], self.start) + _DAY >= self.end
 
 
 def _next_time(figures: str, earliest: datetime) -> datetime:
@@ -111,6 +124,7 @@ class Section(NamedTuple):
     end: datetime | None = None
     probability: float | None = None
     may_be_from: bool = False
+    is_day_inferred: bool = False
 
 
 def split_sections(text: str, validity: Validity) -> list[Section]:
@@ -121,6 +135,8 @@ def split_sections(text: str, validity: Validity) -> list[Section]:
     sections = _split_further(base, validity)
     for change, stop in zip(changes, edges[1:], strict=True):
         section = _section(change, text[change.end() : stop], validity)
+        if section.change and not validity.is_old and len(change["from"] or change["times"]) == 4:
+            section = section._replace(is_day_inferred=True)
         previous = sections[-1]
         # Without its mistyped PROB30, a TEMPO would pass for more likely than it is.
         if change["keyword"] and not previous.text.strip() and _is_like_prob(previous.group):

@@ -55,6 +55,13 @@ def test_an_odd_group_does_not_affect_the_others(decode, name, values, unread):
     ("group", "name", "value"),
     [
         ("10 SM", "visibility_in_air", 10 * MILE),
+        ("1 1 /2SM", "visibility_in_air", 1.5 * MILE),
+        ("1 1/ 2SM", "visibility_in_air", 1.5 * MILE),
+        ("OVC005 M 02/M03", "air_temperature", 271.15),
+        ("10SM M 02/M03", "air_temperature", 275.15),
+        ("M02/ M03", "dew_point_temperature", 270.15),
+        ("18 / 12", "dew_point_temperature", 285.15),
+        ("18/12 Q 1000", "altimeter_setting", 100_000),
         ("11/2SM", "visibility_in_air", 1.5 * MILE),
         ("M1/4SM", "visibility_in_air", MILE / 4),
         ("3/16SM", "visibility_in_air", MILE * 3 / 16),
@@ -85,7 +92,8 @@ def test_each_form_of_a_group_is_read(read, group, name, value):
 
 
 @pytest.mark.parametrize(
-    "group", ["37008KT", "21008", "3/2SM", "FEW2000", "81/12", "1/2", "Q0000", "A9999", "?RA"]
+    "group",
+    ["37008KT", "21008", "3/2SM", "1 2SM", "FEW2000", "81/12", "1/2", "Q0000", "A9999", "?RA"],
 )
 def test_an_impossible_group_gives_no_value_and_is_counted(read, group):
     report, (finding,) = read(f"{group} BR")
@@ -164,3 +172,17 @@ def test_real_reports_agree_with_python_metar(decode, name):
         ]:
             expected = value and pytest.approx(value.value(unit) * factor, rel=1e-5)
             assert report.values.get(quantity) == expected, report.raw
+
+
+def test_nil_among_the_groups_costs_only_itself(decode):
+    text = "METAR EAAA 051150Z 21008KT 9999 NIL 18/12 Q1013=\nEFKT 051150Z NIL="
+    (report,), (finding,) = decode(text)
+    assert report.values["air_temperature"] == 291.15
+    assert "'NIL' of EAAA" in finding
+
+
+@pytest.mark.parametrize("time", ["292350Z", "2350Z ", "292350 "])
+def test_a_time_may_lack_its_day_or_the_space_after_it(decode, time):
+    (report,), findings = decode(f"SAXX01 KWBC 010000\nMETAR EAAA {time}{BODY}=")
+    assert f"{report.time:%m-%d %H:%M}" == "02-29 23:50"
+    assert (report.values, findings) == (pytest.approx(VALUES), [])

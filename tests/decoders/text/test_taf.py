@@ -71,7 +71,7 @@ def test_a_broken_change_group_costs_only_its_period(decode, remark, change):
     [
         ("FN051800", "051800"),
         ("FM05180", "051800"),
-        ("FM1800", "051800"),
+        ("FM1700", "051700"),
         ("FM056300", None),
         ("????????", None),
         ("", None),
@@ -124,3 +124,24 @@ def test_a_change_group_among_the_remarks_is_counted(decode):
 def test_the_end_is_dated_from_the_start(decode):
     (taf,), _ = decode("TAF KAAA 051100Z 1518/1618 27010KT=")
     assert (taf.end - taf.start).days == 1
+
+
+@pytest.mark.parametrize("head", ["EGAA", "EGAA 2300Z", "EGAA 292300Z"])
+def test_a_validity_with_no_day_takes_the_headings(decode, head):
+    text = f"FCXX31 KWBC 292300\nTAF {head} 0009 27010KT 9999 TEMPO 0306 4000="
+    (taf,), findings = decode(text)
+    assert (outline(taf), findings) == (["BASE 010000 010900", "TEMPO 010300 010600"], [])
+    assert f"{taf.time:%m%d%H} {taf.start:%m}" == "022923 03"
+
+
+@pytest.mark.parametrize("validity", ["0512 /0618", "0512/ 0618", "05120618", "0512/0618Z"])
+def test_a_mistyped_validity_is_read(decode, validity):
+    (taf,), findings = decode(f"TAF KAAA 051100Z {validity} 27010KT 9999=")
+    assert (outline(taf), findings) == (["BASE 051200 061800"], [])
+
+
+def test_old_change_groups_are_read_in_a_new_forecast_unless_ambiguous(decode):
+    changes = "TEMPO 1418 RA TEMPO 0800 FG PROB30 0514 SN FM1900 18005KT CAVOK"
+    (taf,), (finding,) = decode(f"TAF KAAA 051100Z 0512/0612 27010KT 9999 {changes}=")
+    assert outline(taf) == ["BASE 051200 051900", "TEMPO 051400 051800", "FM 051900 061200"]
+    assert (finding.count("day is inferred"), finding.count("period is left out")) == (2, 2)
