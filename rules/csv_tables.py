@@ -26,7 +26,8 @@ _POSITION_TITLES = {
 }
 _UNIT_OF_ANGLE = re.compile(r"\W*(°|dd|(decimal )?deg(rees?)?)[\W_]*(n|e|north|east)?\W*", re.I)
 _ABSENT = ("", "-", "--", "NA", "N/A", "#N/A", "NULL", "NAN", "NONE")
-_TOTAL = re.compile(r"(grand |sub-?)?totals?( *[:(].*| \d.*)?", re.IGNORECASE)
+_COUNTED = r"(all|count|(\w+ ){0,2}(stations|sites|points|places|locations|rows))"
+_TOTAL = re.compile(rf"(grand |sub-?)?totals?( {_COUNTED})?( *[:(].*| \d.*)?", re.IGNORECASE)
 _OTHER_SUMMARY = re.compile(r"(sum|summe|gesamt|average|mean|count):?", re.IGNORECASE)
 
 NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]\d\d?)?"
@@ -173,7 +174,8 @@ def _is_summary(row: Row, label: re.Pattern[str]) -> bool:
     """A summary has its label and numbers. A place that is called Total has more words."""
     if not any(map(label.fullmatch, row.cells)):
         return False
-    return all(label.fullmatch(cell) or not cell[:1].isalpha() for cell in row.cells)
+    words = (cell for cell in row.cells if cell[:1].isalpha() and cell.upper() not in _ABSENT)
+    return all(label.fullmatch(cell) or re.fullmatch(_COUNTED, cell.lower()) for cell in words)
 
 
 def _is_footer(table: Table, row: Row) -> bool:

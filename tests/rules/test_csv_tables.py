@@ -29,6 +29,8 @@ def saved(tmp_path):
         HEADER + ROWS.replace("-", "\u2212"),
         (HEADER + ROWS).replace(",", " ,").replace("\n", "\u00a0 ,,\n"),
         f"{HEADER}{ROWS}Total,18.09,-70.29\n",
+        f"{HEADER}{ROWS}Total stations,2,\nTotal count,18.09,-70.29\n",
+        f"id,lat,lon,name\n{ROWS}TOTAL,18.09,-70.29,All stations\nTotal,18.09,-70.29,n/a\n",
         f"{HEADER}Subtotal,0,0\n{ROWS}\nAverage,9.05,-35.15\nTOTAL (2 stations),,\n",
         f"{HEADER}{ROWS}\nSource: our survey, 2024\n2 rows,,\n",
         f"# id,lon,lat\n{HEADER}#KAAA,1,2\n{ROWS}{HEADER}",
