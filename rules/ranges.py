@@ -22,14 +22,17 @@ def usual_range(quantity: Quantity, kind: str, defaults: Defaults) -> UsualRange
         if kind not in usual.except_kinds
         and (usual.units is None or (quantity.units and not is_derived))
     ]
-    for usual in candidates:
-        if quantity.standard_name in usual.standard_names:
-            return usual
     units = quantity.units or ""
+
+    def suits_units(usual: UsualRange) -> bool:
+        return converted(usual.limits, usual.units or units, units) is not None
+
+    if own := [usual for usual in candidates if quantity.standard_name in usual.standard_names]:
+        return next(filter(suits_units, own), own[0])
     for usual in candidates:
         is_named = usual.named and usual.named.search(own_names)
         is_spelt = usual.spelt and usual.spelt.fullmatch(units.lower())
-        if (is_named or is_spelt) and converted(usual.limits, usual.units or units, units):
+        if (is_named or is_spelt) and suits_units(usual):
             return usual
     return None
 

@@ -106,11 +106,26 @@ def test_implausible_values_get_a_warning_with_the_likely_cause(quantity, values
         ("netcdf", T._replace(long_name="Standard deviation of temperature")),
         ("netcdf", Quantity("temp_diff", units="K")),
         ("netcdf", Quantity("dtdt", None, "Temperature tendency", "K")),
+        ("netcdf", Quantity("scaling_temperature", None, "Scaling temperature", "K")),
         ("grib", T._replace(standard_name=None)),
     ],
 )
 def test_what_is_no_absolute_temperature_may_be_small(kind, quantity, defaults):
     assert faults([file(item(quantity, -3, 5), kind=kind)], defaults) == [[]]
+
+
+@pytest.mark.parametrize(
+    ("standard_name", "units"),
+    [
+        ("precipitation_flux", "mm/day"),
+        ("precipitation_amount", "mm"),
+        ("lwe_thickness_of_precipitation_amount", "kg m-2"),
+    ],
+)
+def test_precipitation_may_be_a_depth_or_a_mass(standard_name, units, defaults):
+    rain = Quantity("pr", standard_name, None, units)
+    subject = file(item(rain, 0, 300), item(rain, -999, 300))
+    assert faults([subject], defaults) == [[("warn", "range", 1)]]
 
 
 def test_spherical_harmonics_are_no_temperatures(defaults):
