@@ -43,7 +43,8 @@ def gather(groups: Sequence[Group]) -> Conditions:
     elements: dict[str, Any] = {}
     if layers := [dict(group.values) for group in by_kind.get(Kind.CLOUD, ())]:
         elements["clouds"] = layers
-        if oktas := [_OKTAS[layer["cover"]] for layer in layers if layer["cover"] in _OKTAS]:
+        known = (layer for layer in layers if layer["cover"] in _OKTAS)
+        if oktas := [layer.get("oktas", _OKTAS[layer["cover"]]) for layer in known]:
             values["cloud_area_fraction"] = max(oktas) / 8
         bases = [layer["base"] for layer in layers if _OKTAS.get(layer["cover"], 0) > 4]
         if ceilings := [base for base in bases if base is not None]:

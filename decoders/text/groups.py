@@ -126,7 +126,9 @@ _WEATHER_CODE = (
     "|BR|FG|FU|VA|DU|SA|HZ|PY|PO|SQ|FC|SS|DS)"
 )
 _COLOUR_STATE = r"(?:BLACK)?(?:BLU\+?|WHT|GRN|YLO[12]?|AMB|RED)"
-_CLOUD_GENUS = "(?:CI|CC|CS|AC|AS|NS|SC|ST|CU|CB|TCU)"
+_CLOUD_IN_OKTAS = re.compile(
+    r"(?P<oktas>[1-8])(?P<genus>CI|CC|CS|AC|AS|NS|SC|ST|CU|CB|TCU)(?P<height>\d{3})"
+)
 
 _FORMS: list[tuple[Kind, Callable[[re.Match[str]], dict[str, Any]], str]] = [
     # Anything that is wholly missing. It must precede the forms that may be missing in part.
@@ -207,7 +209,7 @@ _FORMS: list[tuple[Kind, Callable[[re.Match[str]], dict[str, Any]], str]] = [
                 rf"{_COLOUR_STATE}(?:/?{_COLOUR_STATE})*",
                 # Australia's rainfall, other pressures, humidity, a runway's wind, clouds in oktas.
                 r"RF[\d/.]{8,}|QF[EF][\d/.]*|SLP\d{3}|RH\d{2,3}|RS\d{5}KT",
-                rf"[1-8]{_CLOUD_GENUS}\d{{3}}",
+                _CLOUD_IN_OKTAS.pattern,
             )
         ),
     ),
@@ -224,13 +226,13 @@ _WORD = re.compile(
             r"(?:(?<=[A-Z]{3}\d{3} )M|-) \d\d/M\d\d",
             r"M?\d\d ?/ ?M?\d\d",
             r"(?:(?<=/\d\d )|(?<=/M\d\d ))(?:Q [01]|A [23])\d{3}",
-            r"\d \d\d?SM",
+            r"\d \dSM",
             r"\S+",
         )
     )
 )
 # These may be one number, or a fraction that has lost its stroke.
-_SPLIT_MILES = re.compile(r"\d \d\d?SM")
+_SPLIT_MILES = re.compile(r"\d \dSM")
 _POSSIBLE_EDGE = re.compile(r"KT|MPS|SM|\d(?=[-+A-Z])")
 _LONGEST_GROUP = 16
 
@@ -260,6 +262,18 @@ def read_groups(text: str) -> list[Group]:
                 continue
         groups += _run_together(group) if group.kind is Kind.UNREADABLE else [group]
     return groups
+
+
+def in_old_form(group: Group) -> Group:
+    """Read clouds in oktas, as in `3CU025`, and weather after its code figure, as in `61RA`."""
+    if layer := _CLOUD_IN_OKTAS.fullmatch(group.text):
+        oktas = int(layer["oktas"])
+        cover = "FEW" if oktas < 3 else "SCT" if oktas < 5 else "BKN" if oktas < 8 else "OVC"
+        values = read_group(f"{cover}{layer['height']}{layer['genus']}").values
+        return Group(group.text, Kind.CLOUD, {**values, "oktas": oktas})
+    if group.text[:2].isdigit() and (weather := read_group(group.text[2:])).kind is Kind.WEATHER:
+        return weather._replace(text=group.text)
+    return group
 
 
 def _run_together(group: Group) -> list[Group]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rainshed.decoders.text.collective import Collective
 from rainshed.decoders.text.conditions import Conditions, gather
-from rainshed.decoders.text.groups import Kind, read_groups
+from rainshed.decoders.text.groups import Kind, in_old_form, read_groups
 from rainshed.decoders.text.metar import STATION
 from rainshed.decoders.text.taf_changes import CHANGE, REMARK, Section, Validity, split_sections
 from rainshed.reports import Forecast
@@ -54,7 +54,9 @@ def read(collective: Collective) -> Iterator[Forecast]:
         groups = _without_closing_remarks(f" {report['stray'] or ''}".rstrip() + report["groups"])
         periods = []
         if not _CANCELLED.search(groups):
-            periods = _periods(split_sections(groups, validity), station, collective)
+            periods = _periods(
+                split_sections(groups, validity), validity.is_old, station, collective
+            )
         if late := _CHANGE_IN_REMARKS.findall(report["groups"].partition("RMK")[2]):
             collective.count_unread(station, late, "it follows RMK, so that period is left out")
         amendment = collective.heading and (collective.heading.indicator or "").startswith("AA")
@@ -75,9 +77,11 @@ def _without_closing_remarks(text: str) -> str:
     return text[: remark.start()] if remark and not CHANGE.search(text, remark.end()) else text
 
 
-def _periods(sections: list[Section], station: str, collective: Collective) -> list[dict[str, Any]]:
+def _periods(
+    sections: list[Section], is_old: bool, station: str, collective: Collective
+) -> list[dict[str, Any]]:
     """Make a period of each section whose change group can be read, and count what is left."""
-    stated = [_stated(section.text) for section in sections]
+    stated = [_stated(section.text, is_old) for section in sections]
     if len(sections) == 1 and stated[0].unread and not any(stated[0][:3]):
         raise ValueError("none of its groups is known")
     periods = []
@@ -115,10 +119,12 @@ def _end_of_prevailing(
     return min((s for s in starts if section.start and s > section.start), default=section.end)
 
 
-def _stated(text: str) -> Conditions:
+def _stated(text: str, is_old: bool) -> Conditions:
     if remark := REMARK.search(text):
         text = text[: remark.start()]
     groups = read_groups(_OF_TAF_ALONE.sub("", text))
+    if is_old:
+        groups = list(map(in_old_form, groups))
     # A TAF has no group like a METAR's temperature, so that is what is left of something else.
     return gather(
         [

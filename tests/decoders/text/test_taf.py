@@ -145,3 +145,10 @@ def test_old_change_groups_are_read_in_a_new_forecast_unless_ambiguous(decode):
     (taf,), (finding,) = decode(f"TAF KAAA 051100Z 0512/0612 27010KT 9999 {changes}=")
     assert outline(taf) == ["BASE 051200 051900", "TEMPO 051400 051800", "FM 051900 061200"]
     assert (finding.count("day is inferred"), finding.count("period is left out")) == (2, 2)
+
+
+def test_old_clouds_in_oktas_and_numbered_weather_are_read(decode):
+    (taf,), findings = decode("TAF EGAA 051221 27010KT 4000 61RA 3CU025 5SC040=")
+    (base,) = taf.periods
+    assert (base["weather"], base["cloud_area_fraction"], findings) == ("RA", 5 / 8, [])
+    assert base["ceiling"] == pytest.approx(4000 * 0.3048)
