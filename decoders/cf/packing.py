@@ -154,7 +154,10 @@ def _is_unsigned(variable: xr.Variable) -> bool:
     # Some writers give a packed variable's range in unpacked units, which says nothing of its sign.
     offset = float(numbers.get("add_offset", [0])[0])
     is_around_offset = abs((lowest + float(highest)) / 2 - offset) < (float(highest) - lowest) / 20
-    may_be_packed = highest.dtype.kind != "f" and (variable.dtype.itemsize == 1 or lowest <= 1)
+    if highest.dtype.kind == "f":
+        may_be_packed = lowest <= 1 and highest >= 2 * signed_top
+    else:
+        may_be_packed = variable.dtype.itemsize == 1 or lowest <= 1
     return bool(may_be_packed and not is_around_offset)
 
 

@@ -63,6 +63,11 @@ def test_every_reader_gets_unsigned_values(tmp_path, values, attributes, expecte
     assert not stored.messages("packing")
 
 
+def test_a_floating_point_range_to_255_makes_packed_bytes_unsigned(tmp_path):
+    stored = classic(tmp_path, BYTES, {"valid_range": f4([0, 255]), "scale_factor": f4(0.5)})
+    assert stored.open()["v"].values[:3].tolist() == [0.5, 50, 100]
+
+
 def test_values_outside_an_unsigned_range_are_missing(tmp_path):
     stored = classic(tmp_path, BYTES, {"valid_range": i2([2, 250])})
     np.testing.assert_array_equal(stored.open()["v"], [nan, 100, 200, nan])
