@@ -1,5 +1,6 @@
 """Reads the period of a GRIB1 field, by table 5 of its time range indicators."""
 
+from calendar import monthrange
 from datetime import UTC, datetime, timedelta
 
 from rainshed.decoders.grib.handle import Handle
@@ -47,6 +48,7 @@ _OVER_INTERVALS: dict[tuple[int, int], tuple[str, int | None]] = {
 # MARS streams that cover a calendar month: all its hours, or one hour or step of each day.
 _WHOLE_MONTH_STREAMS = ("moda", "edmo", "ewmo", "wamd", "msda")
 _PART_OF_DAY_STREAMS = ("mnth", "edmm", "ewmm", "wamo", "msdc", "mdfa")
+_MEAN_OF_FORECASTS = 113
 _LONGEST_MONTH_AND_STEP = timedelta(days=33)
 
 
@@ -95,10 +97,19 @@ def _of_series(handle: Handle, coded: Period) -> Period:
         inside = start + timedelta(days=2)
         month = datetime(inside.year, inside.month, 1, tzinfo=UTC)
         return _month_from(month, reference, coded.statistic)
-    if stream in _PART_OF_DAY_STREAMS and end - start > _LONGEST_MONTH_AND_STEP:
+    is_monthly = stream in _PART_OF_DAY_STREAMS or _counts_a_month(handle, reference)
+    if is_monthly and end - start > _LONGEST_MONTH_AND_STEP:
         return _month_from(start, reference, coded.statistic)
     in_months = start < end and start.day == end.day == 1 and start.time() == end.time()
     return Period(reference, start, end, coded.statistic, in_months)
+
+
+def _counts_a_month(handle: Handle, reference: datetime) -> bool:
+    """Tell whether a mean of ECMWF's has as many samples for each day of the month it starts."""
+    if (handle.code("centre"), handle.code("timeRangeIndicator")) != (_ECMWF, _MEAN_OF_FORECASTS):
+        return False
+    days = monthrange(reference.year, reference.month)[1]
+    return reference.day == 1 and handle.code("numberIncludedInAverage") % days == 0
 
 
 def _month_from(start: datetime, reference: datetime, statistic: str | None) -> Period:

@@ -61,7 +61,9 @@ def read_period(handle: Handle, reference: datetime) -> Period:
     if from_end is None and length:
         from_end = _shifted(stated, -abs(length), handle.code("indicatorOfUnitOfTimeRange"))
     if from_end is None:
-        return Period(reference, stated, stated, statistic)
+        # A length of -1 has the bits of a missing one. The lead then lies that far past the end.
+        is_minus_one = length is None and _shifted(start, -1, unit) == stated
+        from_end = (_shifted(stated, -1, unit) if is_minus_one else None) or stated
     return Period(reference, from_end, stated, statistic, unit in MONTHS)
 
 

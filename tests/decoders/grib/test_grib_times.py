@@ -51,6 +51,7 @@ def test_the_shared_samples(name, step, end, field_of, fault):
         pytest.param({"lead": -7, "length": 23, "hour": 16}, "-7-16", id="AQM's negative lead"),
         pytest.param({"lead": SIGN + 7, "length": 23, "hour": 16}, "-7-16", id="sign bit"),
         pytest.param({"lead": 24, "length": -24, "hour": 0}, "-24-0", id="RDPA"),
+        pytest.param({"lead": 1, "length": -1, "hour": 0}, "-1-0", id="RDPA's form, one hour"),
         pytest.param({"lead": 12, "length": SIGN + 6}, "6-12", id="length with a sign bit"),
         pytest.param({"lead": 12, "length": 12}, "0-12", id="the lead marks the end"),
         pytest.param({"hour": 18}, "12-18", id="a later end"),
@@ -117,6 +118,7 @@ def test_grib1_time_ranges(arguments, step, statistic, field_of):
     [
         ((113, 24, 24, 232, 20240131), "moda", 0),
         ((113, 24, 24, 29, 20240201), "moda", 0),
+        ((113, 0, 24, 232, 20240201), "oper", 0),
         ((123, 0, 1, 696, 20240201), "moda", 0),
         ((130, 0, 24, 29, 20240201), "moda", 0),
         ((130, 0, 12, 58, 20240131, 1800), "edmo", 0),
