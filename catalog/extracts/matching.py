@@ -13,11 +13,16 @@ _SINGLE_LEVELS = ("heightAboveGround", "meanSea", "entireAtmosphere", "nominalTo
 _TYPE_RANKS = {None: 0, "fc": 0, "ia": 1, "an": 2}
 
 
+def with_untyped_forecasts(request: Request) -> Request:
+    """Let `type=fc` find the fields with no type, since outside MARS only an analysis has one."""
+    if "fc" not in (types := request.values.get("type", ())):
+        return request
+    return replace(request, values=request.values | {"type": [*types, ""]})
+
+
 def matching(index: Index, request: Request) -> tuple[Request, list[Row]]:
     """If a request in capitals finds nothing, it is tried as the catalogue spells it."""
-    if "fc" in (types := request.values.get("type", ())):
-        # Outside MARS, only an analysis has a type.
-        request = replace(request, values=request.values | {"type": [*types, ""]})
+    request = with_untyped_forecasts(request)
     if rows := _fields(index, request):
         return request, rows
     values = dict(request.values)

@@ -15,7 +15,7 @@ _NCEP = 7
 # These have no forecast from which their analysis could differ.
 _ONLY_ANALYSES = ("rtma", "urma", "ccpa", "mrms")
 # Code tables 1.4 and 4.3, GRIB1's table 5, and NCEP's table A.
-_ANALYSIS_DATA, _MIXED_DATA = 0, 2
+_ANALYSIS_DATA, _FORECAST_DATA, _MIXED_DATA = 0, 1, 2
 _ANALYSIS, _INITIALISATION, _FORECAST = 0, 1, 2
 _INITIALISED_ANALYSIS = 1
 _GFS_ANALYSIS = 81
@@ -65,6 +65,7 @@ _NUMBERED = {
 _SCALED = {"SpatialScale": "length", "TemporalScale": "duration"}
 
 _ANALYSIS_NAME = re.compile(r"(?:[._]|grb2?[a-z]?)anl(?![a-z])")
+_ANALYSIS_WORD = re.compile(r"(?<![a-z])an(?:l|a|al|aly[sz][a-z]*)?(?![a-z])")
 _FORECAST_NAME = re.compile(r"f000?(?![0-9])")
 _GDAS_NAME = re.compile(r"(?<![a-z])(?:gdas(?:wave)?|fnl)(?![a-z])")
 # By dataset: the run that NCEP's data assimilation makes under the same codes.
@@ -100,9 +101,10 @@ def with_origin(key: Key, handle: Handle, file_name: str) -> Key:
         key = key | {"type": kind}
     if key["centre"] != "kwbc":
         return key
+    words = [key["variant"]] if "variant" in key else []
     if _GDAS_NAME.search(name):
         key = key | _GDAS.get(key["dataset"], {})
-    words = [key["variant"]] if "variant" in key else []
+        words += [] if key["dataset"].startswith("gdas") else ["gdas"]
     for pattern, word in _NAMED_VARIANTS.items():
         if found := pattern.search(name):
             words.append(found.expand(word))
@@ -115,19 +117,23 @@ def _analysis_type(key: Key, handle: Handle, name: str) -> str | None:
         return None
     if _ANALYSIS_NAME.search(name):
         return "an"
-    process = handle.integer("typeOfGeneratingProcess") if handle.edition == 2 else None
-    if process == _FORECAST or (key["centre"] == "kwbc" and _FORECAST_NAME.search(name)):
+    if key["centre"] == "kwbc" and _FORECAST_NAME.search(name):
         return None
-    if key["dataset"] == "gfs" and handle.integer("generatingProcessIdentifier") == _GFS_ANALYSIS:
-        return "an"
+    process, data = map(handle.integer, ("typeOfGeneratingProcess", "typeOfProcessedData"))
     if handle.edition == 1:
-        return "ia" if handle.integer("timeRangeIndicator") == _INITIALISED_ANALYSIS else None
-    if process == _INITIALISATION:
+        is_initialised = handle.integer("timeRangeIndicator") == _INITIALISED_ANALYSIS
+        process, data = _INITIALISATION if is_initialised else None, None
+    is_gfs = key["dataset"] == "gfs" and process != _FORECAST
+    if is_gfs and handle.integer("generatingProcessIdentifier") == _GFS_ANALYSIS:
+        return "an"
+    # An analysis among forecast products is the state from which the forecast starts.
+    if process == _INITIALISATION or (process == _ANALYSIS and data == _FORECAST_DATA):
         return "ia"
-    data = handle.integer("typeOfProcessedData")
+    if data == _ANALYSIS_DATA:
+        return "an"
     # Where analyses and forecasts are declared to be one product, the analysis is its first step.
-    is_analysis = data == _ANALYSIS_DATA or (process == _ANALYSIS and data != _MIXED_DATA)
-    return "an" if is_analysis else None
+    is_own_product = data != _MIXED_DATA or _ANALYSIS_WORD.search(name)
+    return "an" if process == _ANALYSIS and is_own_product else None
 
 
 def _of_production(handle: Handle, model: Key) -> Iterator[str]:
