@@ -75,7 +75,7 @@ def _items(
     roots = stores.composition.ranked(with_run({"dataset": dataset}, ()), unit)
     # A later namesake stands for this file only if they are described alike.
     source, metadata = source_path_of(connection, candidate.job), candidate.metadata
-    described = [source.folder, metadata.start, metadata.end, metadata.box, metadata.variables]
+    described = [source.full_folder, metadata.start, metadata.end, metadata.box, metadata.variables]
     alike = described if has_times(candidate.kind, metadata) else [source.parent]
     identity = repr([unit, candidate.kind, *alike])
     return [(Parcel(WHOLE, dataset, unit, identity), None, tuple(roots))]

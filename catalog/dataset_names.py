@@ -1,6 +1,6 @@
 """The dataset that a file's name gives it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from rainshed.catalog.database import Connection
@@ -15,11 +15,22 @@ from rainshed.rules.suites import load_suites
 from rainshed.settings import Settings
 
 
-def dataset_by_name(connection: Connection, settings: Settings, file_name: str) -> str:
+def dataset_by_name(
+    connection: Connection, settings: Settings, file_name: str, archive_names: Sequence[str] = ()
+) -> str:
+    """Give the dataset of a file's name or, if only that is declared, of an archive that held it.
+
+    The connection must see the whole catalogue.
+    """
+    declared = {each.name.casefold() for each in settings.dataset}
+    datasets = [_of_name(connection, settings, name) for name in (file_name, *archive_names)]
+    return next((each for each in datasets if each.casefold() in declared), datasets[0])
+
+
+def _of_name(connection: Connection, settings: Settings, file_name: str) -> str:
     """Give the name's prefix without its date, unless the site knows the prefix with it.
 
-    Otherwise the file could escape the restriction or the rules of that dataset. The connection
-    must see the whole catalogue.
+    Otherwise the file could escape the restriction or the rules of that dataset.
     """
     dated, undated = name_prefix(file_name), dataset_from_file_name(file_name)
     if dated == undated:

@@ -83,14 +83,16 @@ def ingest_passed_by(connection: Connection, member_ids: Sequence[int]) -> None:
         requeue(connection, file_ids)
 
 
-def quarantined_members(connection: Connection, file_ids: Sequence[int]) -> list[int]:
-    """Return the ids of these files' quarantined members that can be tried again."""
+def members_to_retry(connection: Connection, file_ids: Sequence[int]) -> list[int]:
+    """Return the ids of these files' members that are quarantined, or withdrawn like the file."""
     rows = connection.execute(
         """
-        SELECT files.id FROM files JOIN products ON products.id = product_id
-        WHERE product_id = ANY(ARRAY(
-            SELECT members_of(product_id) FROM files WHERE id = ANY(%s) AND status = 'unpacked'))
-          AND status = 'quarantined' AND (scoured IS NULL OR quarantine_key IS NOT NULL)
+        SELECT files.id FROM files AS archive
+        JOIN files ON files.product_id = ANY(ARRAY(SELECT members_of(archive.product_id)))
+        JOIN products ON products.id = files.product_id
+        WHERE archive.id = ANY(%s) AND (scoured IS NULL OR files.quarantine_key IS NOT NULL)
+          AND (archive.status, files.status)
+              IN (('unpacked', 'quarantined'), ('withdrawn', 'withdrawn'))
         """,
         [list(file_ids)],
     )

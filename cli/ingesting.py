@@ -63,7 +63,7 @@ def retry(
 ) -> None:
     """Try quarantined files and failed actions again, or any files that you name."""
     from rainshed.catalog.index import Search
-    from rainshed.catalog.members import quarantined_members
+    from rainshed.catalog.members import members_to_retry
     from rainshed.catalog.queue import requeue
     from rainshed.catalog.sql_index import SqlIndex
     from rainshed.cli.asking import files_called
@@ -84,7 +84,7 @@ def retry(
             rows += [row for row in found if row["status"] == Status.QUARANTINED] or (
                 [] if again else [row for row in found if row["current_items"]] or found[-1:]
             )
-        members = quarantined_members(database.connection(), [row["id"] for row in rows])
+        members = members_to_retry(database.connection(), [row["id"] for row in rows])
         for row in [
             row for row in rows if not (row["raw"] or row["quarantined"] or row["indexed"])
         ]:

@@ -12,6 +12,8 @@ from rainshed.wording import counted, listed
 if TYPE_CHECKING:
     from rainshed.catalog.index import Index
 
+_MAY_HOLD_DATA = (Status.QUARANTINED, Status.UNPACKED)
+
 
 def withdraw(
     names: Annotated[list[str], typer.Argument(help="Names, paths or ids; * matches anything.")],
@@ -64,8 +66,14 @@ def _ids(index: "Index", name: str) -> list[int]:
         raise NotFoundError(f"No file {name!r} has arrived. `rainshed search --files` lists them.")
     if "*" in name:
         return [row["id"] for row in found]
-    live = [row for row in found if row["current_items"] or row["status"] == Status.QUARANTINED]
+    live = [row for row in found if row["current_items"] or row["status"] in _MAY_HOLD_DATA]
     if len(live) > 1:
         choices = listed((f"id {row['id']} from {row['origin']}" for row in live), 10)
         raise RequestError(f"{len(live):,} files are called {name}: {choices}. Give an id.")
-    return [row["id"] for row in live or found[-1:]]
+    (row,) = live or found[-1:]
+    if row["status"] in (Status.DUPLICATE, Status.JOINED):
+        raise RequestError(
+            f"{row['name']} has no data of its own ({row['status']}: {row['reason']}). "
+            "Withdraw that file."
+        )
+    return [row["id"]]

@@ -9,18 +9,26 @@ from rainshed.errors import SettingsError
 _LONGEST_BYTES = 120
 _MONTH = r"(?:0[1-9]|1[0-2])"
 _DAY = r"(?:0[1-9]|[12]\d|3[01])"
-_MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?![a-z])"
+_MONTH_NAME = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
+)
 _HOUR = r"(?:[01]\d|2[0-4])"
 _TIME = rf"(?:[-._T ]?t?{_HOUR}(?:[-._:]?[0-5]\d){{0,2}}(?:z|utc)?)"
-_YEAR = r"(?:18[5-9]\d|19\d\d|20\d\d|2100)"
+# NASA's precipitation files give a start, an end, and the minute of the day or the orbit.
+_START_AND_END = r"(?:-S\d{6}-E\d{6}(?:\.\d{4,6})?)"
+_YEAR = r"(?:1[89]\d\d|20\d\d|2100)"
 _DATE = re.compile(
     rf"""(?:^|([-.\ ])[ydsea]?|(?<!\d))(?:
-        {_YEAR}[-._]?{_MONTH}[-._]?{_DAY}{_TIME}?
+        {_YEAR}[-._]?{_MONTH}[-._]?{_DAY}(?:{_START_AND_END}|{_TIME})?
+        | {_YEAR}[-._](?:1[0-2]|0?[1-9])[-._](?:{_DAY}|[1-9]){_TIME}?
         | (?:{_DAY}[-._]?(?:{_MONTH}|{_MONTH_NAME})|{_MONTH}[-._]?{_DAY})[-._]?{_YEAR}{_TIME}?
         | {_YEAR}[-._]?[0-3]\d\d(?:\.?\d{{4}})?  # with the day of the year
         | {_YEAR}[-._]?(?:{_MONTH}|{_MONTH_NAME})
         | (?<![a-z]){_MONTH_NAME}[-._]?{_YEAR}
-        | {_YEAR}
+        | (?<![a-z])\d\d{_MONTH}{_DAY}{_TIME}?(?![a-z])
+        | {_YEAR}[-._]?(?:q[1-4]|w[0-5]\d|(?<=[-._])[1-9])(?![a-z])  # a quarter, a week or a month
+        | (?<!\dx){_YEAR}(?!(?:k?m|ft)\b|x\d)  # but not a length or a size
     )(?!\d)""",
     re.IGNORECASE | re.VERBOSE,
 )

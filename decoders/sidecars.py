@@ -1,14 +1,19 @@
-"""Recognising the indexes and checksum files that providers put beside their data."""
+"""Recognising the indexes, checksum files and notes that providers put beside their data."""
 
 import re
 
-from rainshed.decoders.envelopes import is_text
+from rainshed.decoders.envelopes import is_text, preamble
+from rainshed.decoders.registry import BUILT_IN
 
 _END = r"(?:\.txt|\.asc)?(?:\.gz|\.bz2)?(?::.*)?\Z"  # A Sundew name goes on after a colon.
 _INDEX_NAME = re.compile(rf"[._](?:idx|index|inv|gbx\d|ncx\d?){_END}", re.IGNORECASE)
 _CHECKSUM_NAME = re.compile(
     r"(?:\A|[._-])(?:md5|sha\d{0,3}|b2|blake2b?|ck|check|hash(?:es)?|crc(?:32)?|sfv)"
     rf"(?:[._-]?sums?)?{_END}|\A(?:md5|sha\d{{0,3}}|check)sums?[._-]|\A(?:tag)?manifest{_END}",
+    re.IGNORECASE,
+)
+_NOTE_NAME = re.compile(
+    r"(?:\A|[._-])(?:read_?me|licen[cs]e|copying|copyright|citation|provenance)(?:[._-]|\Z)",
     re.IGNORECASE,
 )
 _INDEXES = (
@@ -36,3 +41,10 @@ def sidecar_kind(name: str, head: bytes) -> str | None:
     if _CHECKSUM_NAME.search(name) and is_text(head) and _DIGEST.search(head):
         return "a checksum file"
     return None
+
+
+def is_note(name: str, head: bytes) -> bool:
+    """Tell whether a file is a README, a licence or the like, which no built-in decoder reads."""
+    if not (_NOTE_NAME.search(name) and (is_text(head) or head.startswith(b"%PDF-"))):
+        return False
+    return preamble(head) is None and not any(each.recognises(head) for each in BUILT_IN)

@@ -26,6 +26,7 @@ from rainshed.filters.members import (
     MOST_MEMBERS,
     Allowance,
     is_desktop_metadata,
+    member_filed_under,
     member_origin,
     require_depth,
     sibling_origin,
@@ -279,7 +280,7 @@ def _member_of(archive: Offer, output: Output) -> Offer:
         iter(output.content).__iter__,
         folder,
         output.modified or archive.modified,
-        f"{archive.filed_under}/{archive.name}".lstrip("/"),
+        member_filed_under(archive.filed_under, f"{archive.folder}/{archive.name}".lstrip("/")),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rainshed.catalog.dataset_names import dataset_by_name
 from rainshed.catalog.placement import Address, PlacedField, place
+from rainshed.catalog.replacement.source_paths import source_paths_of
 from rainshed.errors import BadInputError, MemoryLimitError, RuleError
 from rainshed.findings import Finding
 from rainshed.names import slug
@@ -44,7 +45,11 @@ def _addressed(file: Passage, schema: Schema, site: Site) -> Passage:
 def _suggested_dataset(file: Passage, site: Site) -> str:
     if file.decoded.dataset:
         return slug(str(file.decoded.dataset))
-    return dataset_by_name(site.database.connection(), site.settings, file.job.name)
+    connection, job = site.database.connection(), file.job
+    source = source_paths_of(connection, [job.product_id]).get(job.product_id)
+    return dataset_by_name(
+        connection, site.settings, job.name, source.archive_names if source else ()
+    )
 
 
 def _in_format(file: Passage, site: Site) -> Passage:

@@ -136,7 +136,8 @@ def _path_there(connection: Connection, file: Passage) -> str:
     """Give a path under which the other site will tell the file from its namesakes as we would."""
     source = source_path_of(connection, file.job)
     is_timed = has_times(file.decoded.kind, file.decoded.metadata)
-    folder = source.folder if is_timed else hashlib.sha256(source.parent.encode()).hexdigest()[:12]
+    digest = hashlib.sha256(source.parent.encode()).hexdigest()[:12]
+    folder = source.full_folder if is_timed else digest
     return f"{folder}/{source.name}" if folder else source.name
 
 

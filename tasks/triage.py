@@ -1,17 +1,17 @@
 """Setting apart, before decoding, the files that hold no data of their own.
 
-These are archives, radar chunks, indexes and checksum files.
+These are archives, radar chunks, indexes, checksum files, and the notes in archives.
 """
 
 from dataclasses import replace
 from pathlib import Path
 
-from rainshed.catalog import routing, volumes
+from rainshed.catalog import members, routing, volumes
 from rainshed.catalog.outputs import given_datasets
 from rainshed.decoders.contract import HEAD_BYTES
 from rainshed.decoders.nexrad import Level2Decoder
 from rainshed.decoders.registry import is_for_a_plugin
-from rainshed.decoders.sidecars import sidecar_kind
+from rainshed.decoders.sidecars import is_note, sidecar_kind
 from rainshed.errors import ActionError, BadInputError, PassingError, RuleError
 from rainshed.filters.archives import needs_unpacking, plain_head_of
 from rainshed.filters.nexrad import chunk_of, radar_in
@@ -39,7 +39,11 @@ def _triaged(batch: Batch, file: Passage) -> Passage | None:
     if not file.path or file.refusals:
         return file
     head = plain_head_of(file.path, HEAD_BYTES)
-    if kind := sidecar_kind(job.name, head):
+    kind = sidecar_kind(job.name, head)
+    # A sender can leave a loose note out, but not one that a provider packed.
+    if is_note(job.name, head) and members.nesting_of(batch.lease.connection, job.product_id).depth:
+        kind = "a note that came with the archive's data"
+    if kind:
         return file if is_for_a_plugin(head, job.given_decoder) else _kept(file, kind)
     if job.is_in_place:
         return file  # Nothing is copied from a repository.

@@ -13,7 +13,7 @@ from rainshed.catalog.database import Row
 from rainshed.catalog.queue import SMALL_LANE, Job
 from rainshed.catalog.uploads import Member
 from rainshed.decoders.contract import HEAD_BYTES
-from rainshed.decoders.sidecars import sidecar_kind
+from rainshed.decoders.sidecars import is_note, sidecar_kind
 from rainshed.errors import PassingError, RainshedError
 from rainshed.filters.archives import plain_head_of
 from rainshed.names import storable
@@ -68,7 +68,7 @@ def _decoded(site: Site, number: int, member: Member, path: Path, folder: Path) 
     product = member.product
     job = Job(
         file_id=number,
-        product_id=number,
+        product_id=0,  # It is not in the catalogue.
         name=product.name,
         given_dataset=member.dataset,
         given_decoder=None,
@@ -86,7 +86,8 @@ def _decoded(site: Site, number: int, member: Member, path: Path, folder: Path) 
         modified=product.modified,
         filed_under=product.filed_under,
     )
-    if sidecar_kind(product.name, plain_head_of(path, HEAD_BYTES)):
+    head = plain_head_of(path, HEAD_BYTES)
+    if sidecar_kind(product.name, head) or (member.packed_in and is_note(product.name, head)):
         return Passage(job, path)
     source = job.source(path)
     order = Order(source, folder / "store", folder / "file", site.settings.workers.stall_seconds)

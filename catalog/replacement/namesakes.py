@@ -11,7 +11,7 @@ from rainshed.catalog.database import Connection, Row
 from rainshed.catalog.handover import Candidate
 from rainshed.catalog.replacement.checks import recorded_failures, refusal
 from rainshed.catalog.replacement.notes import Replacement, add_notes, file_in_words, named
-from rainshed.catalog.replacement.source_paths import SourcePath, source_path_of
+from rainshed.catalog.replacement.source_paths import SourcePath, source_paths_of
 from rainshed.catalog.replacement.versions import Version, difference, new_failures
 from rainshed.catalog.rooting import require_reachable
 from rainshed.findings import Finding
@@ -24,7 +24,7 @@ from rainshed.wording import counted
 
 _NAMESAKES = """
     SELECT files.id, files.name, dataset || also_in AS datasets, held - reports AS held, root,
-        store_key, record_name, checksum, origin, folder, kind, start_time, end_time,
+        store_key, record_name, checksum, product_id, kind, start_time, end_time,
         west, south, east, north, variables, attributes, findings,
         (rank, files.id) > (SELECT rank, id FROM files WHERE id = %(id)s) AS is_later
     FROM files JOIN products ON products.id = product_id
@@ -90,26 +90,28 @@ def namesakes_of(connection: Connection, stores: Stores, candidate: Candidate) -
         return found
     # What is staged of a file in a repository has no values.
     staged = None if job.is_in_place else str(candidate.whole)
+    sources = source_paths_of(connection, [job.product_id, *(row["product_id"] for row in rows)])
     own = Version(
-        source_path_of(connection, job),
+        sources[job.product_id],
         candidate.kind,
         candidate.metadata,
         candidate.failures,
         cache(partial(open_whole, staged)) if staged and _is_tree(staged) else None,
     )
     for row in rows:
+        source = sources[row["product_id"]]
         if row["id"] == job.file_id:
             found.older.append(row)
         elif job.is_in_place and is_repository(row["root"]):
-            _compare_paths(found, row, own.source)
+            _compare_paths(found, row, own.source, source)
         else:
-            _compare(found, row, own, _version(connection, stores, row))
+            _compare(found, row, own, _version(connection, stores, row, source))
     return found
 
 
-def _compare_paths(found: Namesakes, row: Row, source: SourcePath) -> None:
+def _compare_paths(found: Namesakes, row: Row, own: SourcePath, other: SourcePath) -> None:
     """In repositories a path has one file, whatever that holds."""
-    if SourcePath.of(row["origin"], row["folder"], row["name"]).parent != source.parent:
+    if other.parent != own.parent:
         found.beside.append((row, "which lies at another path"))
     elif row["is_later"]:
         found.newer = found.newer or row
@@ -133,19 +135,20 @@ def _compare(found: Namesakes, row: Row, own: Version, other: Version) -> None:
         found.older.append(row)
 
 
-def _version(connection: Connection, stores: Stores, row: Row) -> Version:
+def _version(connection: Connection, stores: Stores, row: Row, source: SourcePath) -> Version:
     def tree() -> xr.DataTree:
         # A store that is not mounted would pass for a lost one.
         require_reachable(connection, stores, row["root"])
         return open_whole(stores[row["root"]].url(row["store_key"]))
 
     is_at_hand = not is_repository(row["root"]) and _is_tree(row["store_key"])
-    return recorded_version(row, tree if is_at_hand else None)
+    return recorded_version(row, source, tree if is_at_hand else None)
 
 
-def recorded_version(row: Row, tree: Callable[[], xr.DataTree] | None) -> Version:
-    """Describe a file by its row, which also has its product's origin and folder."""
-    source = SourcePath.of(row["origin"], row["folder"], row["name"])
+def recorded_version(
+    row: Row, source: SourcePath, tree: Callable[[], xr.DataTree] | None
+) -> Version:
+    """Describe a file by its row."""
     return Version(source, row["kind"], _metadata(row), recorded_failures(row["findings"]), tree)
 
 

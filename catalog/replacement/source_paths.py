@@ -1,18 +1,34 @@
 """Where a file came from, as a path within a tree of folders."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
-from rainshed.catalog.database import Connection, one
+from rainshed.catalog.database import Connection
 from rainshed.catalog.queue import Job
+from rainshed.filters.members import MOST_NESTED_ARCHIVES
+
+# Each product, after the archives that enclose it.
+_WITH_ARCHIVES = f"""
+    WITH RECURSIVE enclosing (asked, id, depth) AS (
+        SELECT id, id, 0 FROM unnest(%s::bigint[]) AS id
+        UNION ALL SELECT asked, taken[1], depth + 1 FROM enclosing
+        JOIN lineage ON made @> ARRAY[id] AND is_unpacking AND depth < {MOST_NESTED_ARCHIVES}
+    )
+    SELECT asked, origin, folder, name FROM enclosing JOIN products USING (id) ORDER BY depth DESC
+"""
 
 
 @dataclass(frozen=True)
 class SourcePath:
-    """A tree is a watched folder, a folder that was handed in, a server, a bucket or an archive."""
+    """A tree is a watched folder, a folder that was handed in, a server, a bucket or an archive.
+
+    `archive` is where the archive lay, if the file is a member of one.
+    """
 
     tree: str
     folder: str
     name: str
+    archive: "SourcePath | None" = None
 
     @classmethod
     def of(cls, origin: str, folder: str, name: str) -> "SourcePath":
@@ -23,10 +39,25 @@ class SourcePath:
     def parent(self) -> str:
         return _joined(self.tree, self.folder)
 
+    @property
+    def archive_names(self) -> list[str]:
+        """The names of the archives that enclose it, the innermost first."""
+        return [self.archive.name, *self.archive.archive_names] if self.archive else []
+
+    @property
+    def full_folder(self) -> str:
+        """Its folder, below that of any archive that it came in."""
+        if not (archive := self.archive):
+            return self.folder
+        inner_name = archive.name if archive.archive else ""
+        return "/".join(filter(None, [archive.full_folder, inner_name, self.folder]))
+
     def is_in_another_folder_than(self, other: "SourcePath") -> bool:
         """Tell whether the two lie in different folders of one tree."""
         if self.parent == other.parent:
             return False
+        if self._is_parted_by_an_archive_from(other) or other._is_parted_by_an_archive_from(self):
+            return True
         if self.folder and other.folder:
             # Trees are not compared, since the mirrors of one server have different names.
             return self.folder != other.folder
@@ -34,10 +65,27 @@ class SourcePath:
         alone, in_tree = (other, self) if self.folder else (self, other)
         return bool(in_tree.folder) and f"{alone.parent}/".startswith(f"{in_tree.tree}/")
 
+    def _is_parted_by_an_archive_from(self, other: "SourcePath") -> bool:
+        """Members lie where their archive does, and the archives within one are its folders."""
+        if not (ours := self.archive):
+            return False
+        if not (theirs := other.archive):
+            return bool(ours.folder or ours.archive) and ours.is_in_another_folder_than(other)
+        if ours.archive and ours.parent == theirs.parent:
+            return ours.name != theirs.name
+        return ours.is_in_another_folder_than(theirs)
+
 
 def source_path_of(connection: Connection, job: Job) -> SourcePath:
-    query = "SELECT origin, folder FROM products WHERE id = %s"
-    return SourcePath.of(**one(connection.execute(query, [job.product_id])), name=job.name)
+    return source_paths_of(connection, [job.product_id])[job.product_id]
+
+
+def source_paths_of(connection: Connection, product_ids: Collection[int]) -> dict[int, SourcePath]:
+    paths: dict[int, SourcePath] = {}
+    for row in connection.execute(_WITH_ARCHIVES, [list(set(product_ids))]):
+        path = SourcePath.of(row["origin"], row["folder"], row["name"])
+        paths[row["asked"]] = replace(path, archive=paths.get(row["asked"]))
+    return paths
 
 
 def _joined(first: str, *rest: str) -> str:

@@ -11,7 +11,7 @@ from rainshed.catalog.replacement.source_paths import SourcePath
 from rainshed.errors import DataLostError
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata
-from rainshed.store.trees.comparing import what_is_lacking
+from rainshed.store.trees.comparing import lacks_undecoded_times, what_is_lacking
 from rainshed.wording import listed
 
 # The same coordinates, written in other units or in 32 bits, differ by less than these.
@@ -45,12 +45,11 @@ def difference(new: Version, old: Version) -> str | None:
         return f"which is of another kind ({old.kind})"
     if new.source.is_in_another_folder_than(old.source):
         return "which came from another folder"
-    if not has_times(old.kind, old.metadata):
-        if new.source.parent != old.source.parent:
-            return "which has no times and came from another path"
-        if not has_times(new.kind, new.metadata):
-            return None
-    if lacking := _lacking_in_metadata(new, old) or _lacking_in_arrays(new, old):
+    if not has_times(old.kind, old.metadata) and new.source.parent != old.source.parent:
+        return "which has no times and came from another path"
+    is_timed = has_times(old.kind, old.metadata) or has_times(new.kind, new.metadata)
+    lacking = _lacking_in_metadata(new, old) if is_timed else None
+    if lacking := lacking or _lacking_in_arrays(new, old, is_timed):
         return f"whose {lacking} it does not have"
     return None
 
@@ -92,10 +91,12 @@ def _lacking_in_metadata(new: Version, old: Version) -> str | None:
     return None
 
 
-def _lacking_in_arrays(new: Version, old: Version) -> str | None:
+def _lacking_in_arrays(new: Version, old: Version, is_timed: bool) -> str | None:
     if not (new.tree and old.tree):
         return None
     try:
+        if not is_timed:
+            return "times" if lacks_undecoded_times(new.tree(), old.tree()) else None
         # A box stands for a grid, which a new version may refine.
         return what_is_lacking(new.tree(), old.tree(), skip_grid=old.metadata.box is not None)
     except DataLostError:

@@ -1,5 +1,6 @@
 """Whether one tree has every time, level, member and station that another has."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,9 +26,11 @@ _REFERENCE_TIMES = {
     *("initial_time", "init_time", "simulation_start_date", "_coordinatemodelrundate"),
 }
 _STATIONS = {
-    *("station", "station_id", "station_name", "site_id"),
+    *("station", "station_id", "station_name", "site", "site_id", "site_name"),
     *("platform_code", "platform_number", "wmo_id", "wmo_platform_code"),
 }
+_POSITION_ATTRIBUTE = re.compile(r"(?:(?:station|site|platform)_)?(?:lat|lon|latitude|longitude)")
+_TIME_NAMES = ("time", "date", "year", "month", "day")
 _PROJECTED = (
     *("projection_x_coordinate", "projection_y_coordinate", "grid_latitude", "grid_longitude"),
     *("projection_x_angular_coordinate", "projection_y_angular_coordinate"),
@@ -44,7 +47,7 @@ def what_is_lacking(new: xr.DataTree, old: xr.DataTree, *, skip_grid: bool) -> s
     """
     claimed = {str(name).lower(): as_text(value) for name, value in new.attrs.items()}
     for name, value in old.attrs.items():
-        role = _role(str(name))
+        role = "place" if _POSITION_ATTRIBUTE.fullmatch(str(name).lower()) else _role(str(name))
         if role and claimed.get(str(name).lower(), as_text(value)) != as_text(value):
             return role
     groups = {node.path: own_variables(node) for node in new.subtree}
@@ -54,6 +57,15 @@ def what_is_lacking(new: xr.DataTree, old: xr.DataTree, *, skip_grid: bool) -> s
         if what := next(lacking, None):
             return what
     return None
+
+
+def lacks_undecoded_times(new: xr.DataTree, old: xr.DataTree) -> bool:
+    """Tell whether `new` lacks times that are plain numbers or text in `old`, such as years."""
+    return any(
+        name in new.variables and not _includes(new[name].values, coordinate.values)
+        for name, coordinate in old.coords.items()
+        if str(name).lower() in _TIME_NAMES
+    )
 
 
 def _lacking(

@@ -263,5 +263,5 @@ def _require_same(what: str, found: Mapping[str, str | None]) -> None:
 def _refuse(reason: str) -> NoReturn:
     raise RequestError(
         f"These files cannot be joined: {reason}. Narrow the request with time= or name=, "
-        "or open one of them with open(file=…)."
+        "or open one of them with open(file=…), by its name or its id."
     )

@@ -64,23 +64,20 @@ def _adopt_whole(work: Work, name: str, found: re.Match[str]) -> None:
     query = "SELECT name FROM files WHERE id = %s AND finished IS NULL"
     if any(slug(row["name"]) == file_name for row in connection.execute(query, [file_id])):
         return None  # Its worker was cut short, and will store it again.
-    query = """
-        SELECT files.*, origin, folder FROM files JOIN products ON products.id = product_id
-        WHERE dataset = %s AND files.name = %s AND held > reports
-    """
+    query = "SELECT * FROM files WHERE dataset = %s AND name = %s AND held > reports"
     lost = []
     try:
         own, items = _read_whole(root.url(key), key, file_name)
         for rival in connection.execute(query, [dataset, file_name]).fetchall():
-            other = recorded_version(rival, None)
+            other = recorded_version(rival, own.source, None)
             is_indexed = is_repository(rival["root"])
             if not is_indexed and not work.stores[rival["root"]].exists(rival["store_key"]):
-                lost += [] if difference(replace(own, source=other.source), other) else [rival]
+                lost += [] if difference(own, other) else [rival]
                 continue
             if not is_indexed and own.tree:
                 url = work.stores[rival["root"]].url(rival["store_key"])
                 other = replace(other, tree=partial(open_whole, url))
-            if not difference(other, replace(own, source=other.source)):
+            if not difference(other, own):
                 why = f"{rival['store_key']} seems to have replaced it. Delete it if that is so"
                 return work.on_loss(Loss(root.url(key), why))
     except (RainshedError, KeyError, ValueError) as error:

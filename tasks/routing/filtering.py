@@ -20,7 +20,13 @@ from rainshed.errors import (
 )
 from rainshed.feed_types import checked_feed
 from rainshed.filters.contract import Input, Output
-from rainshed.filters.members import ArchiveMember, Uncompressed, member_origin, sibling_origin
+from rainshed.filters.members import (
+    ArchiveMember,
+    Uncompressed,
+    member_filed_under,
+    member_origin,
+    sibling_origin,
+)
 from rainshed.filters.registry import BoundFilter, bind
 from rainshed.memory import ran_out_of_memory
 from rainshed.product import Product
@@ -139,8 +145,9 @@ def _made(order: Order, filter: BoundFilter, spare: Path) -> Iterator[Product]:
         if count > MOST_OUTPUTS:
             raise BadInputError(f"it gives more than {MOST_OUTPUTS:,} products; send it in parts")
         folder, _, name = output.name.rpartition("/")
-        origin = first.origin
+        origin, dates = first.origin, first.inherited_dates(output.modified)
         if isinstance(output, ArchiveMember):
+            dates["filed_under"] = member_filed_under(first.filed_under, first.path)
             origin = member_origin(origin, first.folder, first.file_name, output.name)
         else:
             folder = "/".join(part for part in (first.folder, folder) if part)
@@ -154,7 +161,7 @@ def _made(order: Order, filter: BoundFilter, spare: Path) -> Iterator[Product]:
             identifier=output.identifier,
             feed=checked_feed(output.feed) if output.feed else first.feed,
             folder=folder,
-            **first.inherited_dates(output.modified),
+            **dates,
         )
         yield replace(product, filters=(*forebears, order.name))
     raw.sync()

@@ -6,7 +6,8 @@ from rainshed.catalog.dataset_names import dataset_by_name
 from rainshed.catalog.holds import Hold, place_hold
 from rainshed.catalog.tokens import create_token
 from rainshed.names import dataset_from_file_name
-from tests.arrivals import arrive, sst
+from tests.archive_samples import zipped
+from tests.arrivals import arrive, as_bytes, queue, sst
 
 NAMES = {
     "air.2022.nc": "air",
@@ -33,6 +34,17 @@ NAMES = {
     "oisst-avhrr-v02r01.20230101.nc": "oisst-avhrr-v02r01",
     "20230101090000-JPL-L4_GHRSST-SSTfnd-MUR.nc": "JPL-L4",
     "20230101.nc": "unnamed",
+    "air.1836.nc": "air",
+    "2023-1-5_sst.nc": "sst",
+    "2023_1_sst.nc": "sst",
+    "2023Q1_sst.nc": "sst",
+    "240305_rpts.nc": "rpts",
+    "sst.January2023.nc": "sst",
+    "3B-HHR.MS.MRG.3IMERG.20240101-S003000-E005959.0030.V07B.HDF5": "3B-HHR.MS.MRG.3IMERG.V07B",
+    "air.2022.2m.nc": "air.2m",
+    "topo2000m.nc": "topo2000m",
+    "radar-2048x2048.png": "radar-2048x2048",
+    "725300_obs.nc": "725300",
     "ice_20240102.nc": "ice",
     "hgt.1000.nc": "hgt.1000",
     "era5_t2m.nc": "era5",
@@ -54,6 +66,15 @@ def test_a_dataset_that_exists_keeps_its_files(site):
     arrive(site, sst(value=280), "air.2022.nc", dataset="air.2022")
     assert arrive(site, sst(value=281), "air.2022.nc")["dataset"] == "air.2022"
     assert arrive(site, sst(value=282), "air.2023.nc")["dataset"] == "air"
+
+
+def test_members_do_not_escape_the_declared_dataset_of_their_archive(site):
+    toml = '[[dataset]]\nname = "partner"\nrestricted = true\n[[dataset]]\nname = "ice"\n'
+    packed = zipped({name: as_bytes(sst()) for name in ("data_0.nc", "ice_0.nc")})
+    with site.restarted(toml) as declared:
+        queue(declared, packed, "partner_2023.zip"), queue(declared, packed, "other_2023.zip")
+        declared.work(), declared.route(), declared.work()
+        assert list(declared.catalog.files()["dataset"][2:]) == ["partner", "ice", "data", "ice"]
 
 
 PURGE = '[[purge]]\nkind = "file"\ndataset = "{}"\nversions = 3\n'

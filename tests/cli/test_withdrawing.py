@@ -6,9 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 from rainshed.catalog.holds import Hold, place_hold
+from rainshed.catalog.members import members_to_retry
 from rainshed.cli.main import app
 from rainshed.errors import NotFoundError, RequestError
-from tests.arrivals import arrive, sst
+from tests.archive_samples import zipped
+from tests.arrivals import arrive, queue, sst
 from tests.grib_samples import message
 
 METAR = "METAR {} 051954Z 18010KT 10SM CLR 21/10 A2992=\r\r\n"
@@ -57,6 +59,23 @@ def test_what_a_wrong_file_replaced_can_be_brought_back(site):
     assert site.retry(1)["reason"] is None
     assert site.statuses() == ["stored", "withdrawn", "withdrawn"]
     assert site.catalog.open(dataset="data")["sst"].max() == 280
+
+
+def test_an_archive_is_told_from_its_namesakes_and_a_retry_brings_its_members_back(site):
+    for step in (0, 6):
+        queue(site, zipped({"f": message(step)}), f"{step}/download.zip")
+    site.work(), site.route(), site.work()
+    with pytest.raises(RequestError, match=r"2 files are called download.zip"):
+        withdraw(site, "download.zip", "--confirm")
+    withdraw(site, "3", "--confirm"), withdraw(site, "6/download.zip", "--confirm")
+    assert site.statuses() == ["unpacked", "withdrawn", "withdrawn", "withdrawn"]
+    assert members_to_retry(site.connection, [1, 2]) == [4]
+
+
+def test_a_duplicate_leads_to_the_file_that_has_its_data(site):
+    site.ingest(message(), "first"), site.ingest(message(), "copy")
+    with pytest.raises(RequestError, match=r"the same bytes as first \(id 1\)"):
+        withdraw(site, "copy", "--confirm")
 
 
 def test_a_quarantined_file_loses_the_part_that_was_stored(site):

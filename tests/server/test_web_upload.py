@@ -315,3 +315,15 @@ def test_files_of_one_name_in_different_folders_are_all_stored(served):
     files = {"both.tar": packed, "c/obs.nc": sea_ice(3, 0.3), "d/obs.nc": sea_ice(3, 0.4)}
     account = finished(served, post(served, files, headers, dataset="folders"), headers)
     assert [file["status"] for file in account["files"]] == ["stored"] * 4
+
+
+def test_the_report_on_a_partly_refused_resend_says_what_it_replaced(served):
+    headers = served.bearer("upload")
+    for fields in (message(0) + message(6), message(0, value=-20) + message(6, value=255)):
+        account = finished(
+            served, post(served, {"run": fields}, headers, dataset="resent"), headers
+        )
+    assert account["files"][0]["status"] == "quarantined"
+    assert (
+        "it replaces 1 of the 2 fields" in served.http.get(account["report"], headers=headers).text
+    )

@@ -159,6 +159,23 @@ def test_files_with_no_times_go_by_their_path():
     assert "another path" in difference(version(mask, elsewhere), version(mask))
 
 
+def test_times_that_are_plain_numbers_are_compared_too():
+    def years(*numbers):
+        return version(sst(DAYS[: len(numbers)]).rename(time="year").assign(year=list(numbers)))
+
+    assert difference(years(2024), years(2023)) == "whose times it does not have"
+    assert difference(years(2023, 2024), years(2023)) is None
+
+
+@pytest.mark.parametrize("attribute", ["latitude", "station_lon", "site"])
+def test_stations_that_only_attributes_tell_apart(attribute):
+    def station(number):
+        return version(sst(**{attribute: number}).isel(lat=0, lon=0, drop=True))
+
+    assert difference(station(1), station(2))
+    assert difference(station(1), station(1)) is None
+
+
 def test_an_image_is_not_dated_by_its_arrival():
     def image(day, source=HERE):
         time = datetime(2024, 1, day, tzinfo=UTC)

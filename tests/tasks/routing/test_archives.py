@@ -11,13 +11,14 @@ import pytest
 
 from rainshed.catalog.deliveries import relatives
 from rainshed.catalog.following import Following
-from rainshed.catalog.members import quarantined_members
+from rainshed.catalog.members import members_to_retry
 from rainshed.catalog.queue import requeue
 from rainshed.decoders import registry, unpacking
 from rainshed.flows import ingest as flow
 from rainshed.tasks import steps
 from rainshed.tasks.batch import claim, working_on
 from tests.archive_samples import tar, zipped
+from tests.arrivals import as_bytes, queue, sst
 from tests.grib_samples import PATTERN, message
 
 RUN = {"00/f000": message(step=0, value=200), "00/f006": message(step=6, value=206)}
@@ -92,6 +93,42 @@ def test_litter_is_left_out_and_sidecars_are_kept_in_either_order(site):
     ]
 
 
+def test_a_note_in_an_archive_is_kept_unless_it_is_data(site):
+    notes = {"README.txt": b"Our data.\n", "docs/LICENSE": b"", "provenance.json": b"{}"}
+    site.queue(zipped(notes | {"readme.grib2": message(), "other.txt": b"Our data.\n"}), "a.zip")
+    site.queue(b"Our data.\n", "README.txt")
+    assert [status for _, status in outcomes(site)] == [
+        *("unpacked", "quarantined", "kept", "kept", "kept", "stored", "quarantined")
+    ]
+
+
+def test_members_lie_in_the_folder_of_their_archive(site):
+    def packed(value):
+        return zipped({"data.nc": as_bytes(sst(value=value))})
+
+    queue(site, packed(280), "a/first.zip"), queue(site, packed(281), "b/first.zip")
+    queue(site, sst(value=282))
+    queue(site, tar({"mean.zip": packed(283), "spread.zip": packed(284)}), "c/both.tar")
+    queue(site, packed(285), "a/corrected.zip")
+    assert {row["origin"]: row["status"] for row in settle(site) if row["name"] == "data.nc"} == {
+        "/incoming/data.nc": "stored",
+        "/incoming/a/first.zip/data.nc": "replaced",
+        "/incoming/a/corrected.zip/data.nc": "stored",
+        "/incoming/b/first.zip/data.nc": "stored",
+        "/incoming/c/both.tar/mean.zip/data.nc": "stored",
+        "/incoming/c/both.tar/spread.zip/data.nc": "stored",
+    }
+
+
+def test_the_folder_of_an_archive_dates_its_members_unless_its_name_does(site):
+    text = b"SAUS70 KWBC 052000\r\r\nMETAR KAAA 051954Z 18010KT 10SM CLR 21/10 A2992=\r\r\n"
+    queue(site, tar({"sa.txt": text}), "2021-06-05/metars.tar")
+    queue(site, tar({"sa.txt": text}), "2021-08/metars_20210705.tar")
+    settle(site)
+    times = site.catalog.observations()["time"]
+    assert sorted(f"{time:%F}" for time in times) == ["2021-06-05", "2021-07-05"]
+
+
 def test_members_are_queued_once_after_a_crash_a_retry_or_a_loss_of_lineage(site):
     archive = site.queue(zipped(RUN | {"note": b"?"}), "run.zip")
     with working_on(site, claim(site)) as batch:
@@ -102,7 +139,7 @@ def test_members_are_queued_once_after_a_crash_a_retry_or_a_loss_of_lineage(site
     for _ in range(2):
         requeue(site.connection, [archive])
         assert (outcomes(site), raw_copies(site)) == (expected, 4)
-        assert quarantined_members(site.connection, [archive]) == [archive + 3]
+        assert members_to_retry(site.connection, [archive]) == [archive + 3]
         site.connection.execute("DELETE FROM lineage")
 
 
