@@ -119,6 +119,8 @@ def hand_over(connection: Connection, *handovers: Handover) -> None:
         UPDATE files AS old SET hollow = false FROM files AS new
         WHERE new.id = ANY(%s) AND old.hollow
           AND (old.name, old.dataset, old.kind) = (new.name, new.dataset, new.kind)
+          AND (old.west, old.south, old.east, old.north)
+              IS NOT DISTINCT FROM (new.west, new.south, new.east, new.north)
           AND (old.kind = 'image' OR coalesce(
             old.start_time >= new.start_time AND old.end_time <= new.end_time, true))
         """,

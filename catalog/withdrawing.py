@@ -13,6 +13,7 @@ from rainshed.catalog.deleting import delete_fields_of, delete_wholes
 from rainshed.catalog.files import lock_files
 from rainshed.catalog.holds import held_products
 from rainshed.catalog.queue import requeue
+from rainshed.catalog.replacement.notes import note_succession
 from rainshed.catalog.reports.withdrawing import withdraw_reports
 from rainshed.errors import PassingError
 from rainshed.product import Status
@@ -118,7 +119,9 @@ def _record(
     connection: Connection, files: Sequence[Row], reason: str, successor: int | None
 ) -> None:
     ids = [file["id"] for file in files]
-    lock_files(connection, ids)
+    lock_files(connection, [*ids, *filter(None, [successor])])
+    if successor:
+        note_succession(connection, [file for file in files if file["held"]], successor)
     connection.execute(
         "UPDATE files SET status = %s, reason = %s, other_id = %s, finished = now()"
         " WHERE id = ANY(%s) AND status NOT IN ('quarantined', 'replaced')",

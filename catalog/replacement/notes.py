@@ -75,6 +75,15 @@ def note_replacements(connection: Connection, replacements: Sequence[Replacement
     add_notes(connection, {id: _gain(taken, files) for id, taken in gains.items()})
 
 
+def note_succession(connection: Connection, earlier: Sequence[Row], successor: int) -> None:
+    """Have an update say whose data it replaced. The rows are as they were with that data."""
+    files = names_for(connection, [successor, *(row["id"] for row in earlier)])
+    for row in earlier:
+        name = named(files[row["id"]], files[successor]["datasets"])
+        sentence = f"it replaces all of {name}: {counted(row['held'], 'item')}"
+        add_notes(connection, {successor: sentence})
+
+
 def add_notes(connection: Connection, sentences: Mapping[int, str]) -> None:
     """Add to what files say of those that they replaced or were kept beside, by id."""
     connection.cursor().executemany(

@@ -14,7 +14,8 @@ _WITH_ARCHIVES = f"""
         UNION ALL SELECT asked, taken[1], depth + 1 FROM enclosing
         JOIN lineage ON made @> ARRAY[id] AND is_unpacking AND depth < {MOST_NESTED_ARCHIVES}
     )
-    SELECT asked, origin, folder, name FROM enclosing JOIN products USING (id) ORDER BY depth DESC
+    SELECT asked, origin, folder, name, filed_under FROM enclosing JOIN products USING (id)
+    ORDER BY depth DESC
 """
 
 
@@ -83,7 +84,10 @@ def source_path_of(connection: Connection, job: Job) -> SourcePath:
 def source_paths_of(connection: Connection, product_ids: Collection[int]) -> dict[int, SourcePath]:
     paths: dict[int, SourcePath] = {}
     for row in connection.execute(_WITH_ARCHIVES, [list(set(product_ids))]):
-        path = SourcePath.of(row["origin"], row["folder"], row["name"])
+        origin = row["origin"]
+        if "/" not in origin and row["filed_under"].startswith("/"):
+            origin += row["filed_under"]  # An inserted file has only its host for an origin.
+        path = SourcePath.of(origin, row["folder"], row["name"])
         paths[row["asked"]] = replace(path, archive=paths.get(row["asked"]))
     return paths
 

@@ -28,7 +28,10 @@ def dataset_page(request: Request, visit: Reading, name: str) -> HTMLResponse:
     if not (dataset := next((row for row in rows if row["name"] == name), None)):
         raise NotFoundError(f"No dataset {name} holds any data. Search lists those that do.")
     box, whole = box_of(dataset), Span(dataset["start"], dataset["end"])
-    current = visit.index.files(Search(dataset=name, current=True), 1)
+    # An image or a note beside the data is no example of it.
+    kinds = [kind for kind in dataset["kinds"] if kind not in ("image", "bulletin")]
+    kind = kinds[0] if len(kinds) == 1 and len(dataset["kinds"]) > 1 else None
+    current = visit.index.files(Search(dataset=name, kind=kind, current=True), 1)
     return page(
         request,
         "dataset.html",
@@ -37,7 +40,7 @@ def dataset_page(request: Request, visit: Reading, name: str) -> HTMLResponse:
         strips=strips(visit.database, name, whole) if all(whole) else [],
         runs=_latest_runs(visit, name) if "grib" in dataset["kinds"] else [],
         files=visit.index.files(Search(dataset=name), _FILES)[::-1],
-        snippet=dataset_snippet(visit, name, current[0]) if current else None,
+        snippet=dataset_snippet(visit, name, current[0], kind) if current else None,
     )
 
 

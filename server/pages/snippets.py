@@ -11,11 +11,12 @@ _MOST_FIELDS = 5000
 _OF_REPORTS = {"bufr": "observations", "bulletin": "bulletins"}
 
 
-def dataset_snippet(visit: Visit, name: str, latest: Row) -> str:
-    """`latest` is a current file of the dataset."""
+def dataset_snippet(visit: Visit, name: str, latest: Row, kind: str | None) -> str:
+    """`latest` is a current file of the dataset, and of the `kind` if one is given."""
     if call := latest["kind"] == "grib" and _retrieval(visit, name, latest):
         return _with_catalog(visit, name, call)
-    listing = f'files = cat.files({_literal(name)}, status="stored", limit=10)'
+    of_kind = f", kind={_literal(kind)}" if kind else ""
+    listing = f'files = cat.files({_literal(name)}{of_kind}, status="stored", limit=10)'
     newest = 'newest = int(files["id"].iloc[-1])'
     return _with_catalog(visit, name, listing, newest, _opening(latest, "newest"))
 

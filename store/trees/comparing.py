@@ -62,7 +62,7 @@ def what_is_lacking(new: xr.DataTree, old: xr.DataTree, *, skip_grid: bool) -> s
 def lacks_undecoded_times(new: xr.DataTree, old: xr.DataTree) -> bool:
     """Tell whether `new` lacks times that are plain numbers or text in `old`, such as years."""
     return any(
-        name in new.variables and not _includes(new[name].values, coordinate.values)
+        name in new.variables and not _includes(new.variables[name].values, coordinate.values)
         for name, coordinate in old.coords.items()
         if str(name).lower() in _TIME_NAMES
     )

@@ -13,6 +13,7 @@ from rainshed.removals import Fate
 from rainshed.tasks.checking import check_site
 from rainshed.tasks.retention.sweeps import Order, purge
 from tests import grib_samples
+from tests.arrivals import as_bytes, sst
 from tests.netcdf_files import sea_ice
 
 # 14:30 in Oslo.
@@ -109,6 +110,8 @@ def test_after_its_days_the_data_goes_and_the_metadata_stays(site, put):
         index_files(site.connection)
     with pytest.raises(NotFoundError, match=r"Only the metadata .* ftp_events:2 \(2 days\)"):
         site.catalog.open(dataset="brief")
+    site.ingest(as_bytes(sst(["1999-01-01", "2030-01-01"])), "brief_1.nc")  # Of another place.
+    assert not site.catalog.datasets("polynya").empty
     site.ingest(sea_ice(1, title="Lead"), "brief_1.nc")
     assert site.catalog.datasets("polynya").empty
 

@@ -1,4 +1,5 @@
 import gzip
+import html
 import json
 import shutil
 import socket
@@ -13,6 +14,7 @@ from rainshed.cli.main import app
 from rainshed.store.space import NoRoomError, Room
 from rainshed.tasks import trials
 from tests.archive_samples import tar
+from tests.arrivals import png
 from tests.feeds.test_upload_batches import raw_files
 from tests.grib_samples import message
 from tests.netcdf_files import sea_ice
@@ -315,6 +317,13 @@ def test_files_of_one_name_in_different_folders_are_all_stored(served):
     files = {"both.tar": packed, "c/obs.nc": sea_ice(3, 0.3), "d/obs.nc": sea_ice(3, 0.4)}
     account = finished(served, post(served, files, headers, dataset="folders"), headers)
     assert [file["status"] for file in account["files"]] == ["stored"] * 4
+
+
+def test_the_page_of_a_dataset_opens_its_data_and_not_an_image_beside_it(served):
+    finished(served, post(served, {"shown_1.nc": sea_ice(1), "shown_1.png": png()}))
+    assert 'cat.files("shown", kind="netcdf"' in html.unescape(
+        served.http.get("/datasets/shown").text
+    )
 
 
 def test_the_report_on_a_partly_refused_resend_says_what_it_replaced(served):

@@ -53,6 +53,12 @@ def test_folders_of_one_tree_never_replace_each_other(site):
     assert "kept beside data.nc (id 1), which came from another folder" in reasons(site)[1]
 
 
+def test_inserted_files_with_no_times_replace_by_their_path(site):
+    for shade, directory in enumerate(["/north", "/south", "/north"]):
+        site.ingest(png(shade), "map.png", filed_under=directory)
+    assert site.statuses() == ["replaced", "stored", "stored"]
+
+
 def test_both_outcomes_say_what_a_grown_file_replaced(site):
     arrive(site, sst(DAYS)), arrive(site, sst([*DAYS, "2023-01-03"]))
     what = "1 variable (sst) from 2023-01-01 00:00 to 2023-01-02 00:00"
