@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from rainshed.catalog.extracts.matching import with_untyped_forecasts
 from rainshed.catalog.holders import naming
 from rainshed.catalog.index import Search
 from rainshed.catalog.reports.client import report_search
@@ -96,7 +97,7 @@ def file(visit: Reading, id: Annotated[int, Path(ge=0, lt=2**63)]) -> Response:
 @router.get("/fields", response_model=Rows)
 def fields(visit: Reading, asked: Annotated[OfFields, Query()]) -> Response:
     """The GRIB fields that have these keys."""
-    request = request_from(asked.request, {})
+    request = with_untyped_forecasts(request_from(asked.request, {}))
     return paging.fields_page(visit.index, request, asked.cursor, asked.limit).answer()
 
 

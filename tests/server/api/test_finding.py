@@ -72,6 +72,7 @@ def all_rows(served, path, **query):
         ("files", {"dataset": "gfs", "time": "2024-01-02"}, "name", ["gfs.2.f006", "gfs.2.f000"]),
         ("files", {"status": "quarantined"}, "name", ["junk"]),
         ("fields", {"request": "date=latest,step=6"}, "file", ["gfs.2.f006"] * 2),
+        ("fields", {"request": "date=latest,step=6,type=fc"}, "file", ["gfs.2.f006"] * 2),
         ("runs", {"dataset": "g*"}, "time", ["2024-01-01T00:00:00Z", "2024-01-02T00:00:00Z"]),
         ("observations", {"station": "kjfk,KO*"}, "station", ["KORD", "KJFK", "KJFK"]),
         ("bulletins", {"heading": "wf"}, "awips_id", ["TORDMX"] * 3),
