@@ -9,7 +9,7 @@ from rainshed.catalog.database import Connection, one
 from rainshed.catalog.locks import Lock
 from rainshed.decoders.contract import Source
 from rainshed.locations import is_repository
-from rainshed.product import CreatedFrom
+from rainshed.product import CreatedFrom, filing_path
 
 JOBS_CHANNEL = "rainshed_jobs"
 SMALL_PRODUCT_BYTES = 256 * 1024
@@ -58,7 +58,7 @@ class Job:
             decoder=self.given_decoder,
             created_from=self.created_from,
             modified=self.modified,
-            folder=f"{self.filed_under}/{self.folder}".strip("/"),
+            folder=filing_path(self.filed_under, self.folder),
         )
 
 

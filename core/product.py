@@ -32,6 +32,7 @@ class Product:
 
     `modified` is its file's modification time. `filed_under` is a path that stands above `folder`
     and may hold a date: the folder given to `ingest`, a pull's period, or an archive's name.
+    One that ends in a slash includes `folder`.
     """
 
     identifier: str
@@ -51,13 +52,13 @@ class Product:
     modified: datetime | None = None
     filed_under: str = ""
 
-    def inherited_dates(self, modified: datetime | None = None) -> Dates:
+    def inherited_dates(self, modified: datetime | None = None, folder: str = "") -> Dates:
         """Return the dates of a product made from this one, which may have its own `modified`."""
         return {
             "created": self.created,
             "created_from": self.created_from,
             "modified": modified or self.modified,
-            "filed_under": f"{self.filed_under}/{self.file_name}".lstrip("/"),
+            "filed_under": filed_within(self.filed_under, self.folder, self.file_name, folder),
         }
 
     @property
@@ -68,6 +69,17 @@ class Product:
     @property
     def path(self) -> str:
         return f"{self.folder}/{self.file_name}" if self.folder else self.file_name
+
+
+def filing_path(filed_under: str, folder: str) -> str:
+    """Return the whole path above a file, in which a date may stand."""
+    return (filed_under if filed_under.endswith("/") else f"{filed_under}/{folder}").strip("/")
+
+
+def filed_within(filed_under: str, folder: str, name: str, inner_folder: str) -> str:
+    """Return `filed_under` for what was made of a file. The last slash says that it is complete."""
+    parts = filter(None, [filing_path(filed_under, folder), name, inner_folder])
+    return "/".join(parts) + "/"
 
 
 class Status(StrEnum):

@@ -156,7 +156,7 @@ class Indexing:
                 folder=folder,
                 created_from="stated",
                 modified=None if "://" in url else modification_time_of(url),
-                filed_under=repository.location,
+                filed_under=repository.location.rstrip("/"),
             )
             if signature_at(url) != seen.signature:
                 raise BadInputError("it is still being written; index it once it is whole")

@@ -26,13 +26,12 @@ from rainshed.filters.members import (
     MOST_MEMBERS,
     Allowance,
     is_desktop_metadata,
-    member_filed_under,
     member_origin,
     require_depth,
     sibling_origin,
 )
 from rainshed.names import checked_dataset, slug, storable
-from rainshed.product import Product
+from rainshed.product import Product, filed_within
 from rainshed.settings import Settings
 from rainshed.store.raw import blocks_of, head_of, keep
 from rainshed.store.roots import Root, open_root
@@ -278,9 +277,9 @@ def _member_of(archive: Offer, output: Output) -> Offer:
         name,
         member_origin(archive.origin, archive.folder, archive.name, output.name),
         iter(output.content).__iter__,
-        folder,
+        "/".join(filter(None, [archive.folder, folder])),
         output.modified or archive.modified,
-        member_filed_under(archive.filed_under, f"{archive.folder}/{archive.name}".lstrip("/")),
+        filed_within(archive.filed_under, archive.folder, archive.name, folder),
     )
 
 

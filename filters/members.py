@@ -52,11 +52,6 @@ def member_origin(origin: str, folder: str, name: str, member_path: str) -> str:
     return "/".join(filter(None, [origin, member_folder, member_name[:LONGEST_NAME]]))
 
 
-def member_filed_under(filed_under: str, archive_path: str) -> str:
-    """Return the path above a member's folder, in which a date may stand."""
-    return f"{filed_under}/{archive_path}".lstrip("/")
-
-
 def sibling_origin(origin: str, name: str, new_name: str) -> str:
     """Return the origin of a file that takes another's place under a new name."""
     return origin.removesuffix(name) + new_name if origin.endswith(f"/{name}") else origin

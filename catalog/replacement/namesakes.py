@@ -4,8 +4,7 @@ import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
-
-import xarray as xr
+from typing import TYPE_CHECKING
 
 from rainshed.catalog.database import Connection, Row
 from rainshed.catalog.handover import Candidate
@@ -19,8 +18,10 @@ from rainshed.geography import Box
 from rainshed.locations import is_repository
 from rainshed.metadata import Metadata, Quantity
 from rainshed.store.stores import Stores
-from rainshed.store.wholes import open_whole
 from rainshed.wording import counted
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _NAMESAKES = """
     SELECT files.id, files.name, dataset || also_in AS datasets, held - reports AS held, root,
@@ -96,7 +97,7 @@ def namesakes_of(connection: Connection, stores: Stores, candidate: Candidate) -
         candidate.kind,
         candidate.metadata,
         candidate.failures,
-        cache(partial(open_whole, staged)) if staged and _is_tree(staged) else None,
+        cache(partial(_open, staged)) if staged and _is_tree(staged) else None,
     )
     for row in rows:
         source = sources[row["product_id"]]
@@ -136,20 +137,26 @@ def _compare(found: Namesakes, row: Row, own: Version, other: Version) -> None:
 
 
 def _version(connection: Connection, stores: Stores, row: Row, source: SourcePath) -> Version:
-    def tree() -> xr.DataTree:
+    def tree() -> "xr.DataTree":
         # A store that is not mounted would pass for a lost one.
         require_reachable(connection, stores, row["root"])
-        return open_whole(stores[row["root"]].url(row["store_key"]))
+        return _open(stores[row["root"]].url(row["store_key"]))
 
     is_at_hand = not is_repository(row["root"]) and _is_tree(row["store_key"])
     return recorded_version(row, source, tree if is_at_hand else None)
 
 
 def recorded_version(
-    row: Row, source: SourcePath, tree: Callable[[], xr.DataTree] | None
+    row: Row, source: SourcePath, tree: Callable[[], "xr.DataTree"] | None
 ) -> Version:
     """Describe a file by its row."""
     return Version(source, row["kind"], _metadata(row), recorded_failures(row["findings"]), tree)
+
+
+def _open(url: str) -> "xr.DataTree":
+    from rainshed.store.wholes import open_whole  # Scour loads this module, and needs no xarray.
+
+    return open_whole(url)
 
 
 def _is_tree(store: str) -> bool:

@@ -83,11 +83,15 @@ def source_path_of(connection: Connection, job: Job) -> SourcePath:
 
 def source_paths_of(connection: Connection, product_ids: Collection[int]) -> dict[int, SourcePath]:
     paths: dict[int, SourcePath] = {}
+    folders: dict[int, str] = {}
     for row in connection.execute(_WITH_ARCHIVES, [list(set(product_ids))]):
         origin = row["origin"]
         if "/" not in origin and row["filed_under"].startswith("/"):
             origin += row["filed_under"]  # An inserted file has only its host for an origin.
-        path = SourcePath.of(origin, row["folder"], row["name"])
+        # A member's folder starts with its archive's.
+        above, folders[row["asked"]] = folders.get(row["asked"], ""), row["folder"]
+        folder = row["folder"].removeprefix(above).lstrip("/") if above else row["folder"]
+        path = SourcePath.of(origin, folder, row["name"])
         paths[row["asked"]] = replace(path, archive=paths.get(row["asked"]))
     return paths
 

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-
-import xarray as xr
+from typing import TYPE_CHECKING
 
 from rainshed.catalog.files import SUBJECTS
 from rainshed.catalog.replacement.source_paths import SourcePath
 from rainshed.errors import DataLostError
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata
-from rainshed.store.trees.comparing import lacks_undecoded_times, what_is_lacking
 from rainshed.wording import listed
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 # The same coordinates, written in other units or in 32 bits, differ by less than these.
 _TIME_MARGIN = timedelta(seconds=1)
@@ -27,7 +28,7 @@ class Version:
     kind: str | None
     metadata: Metadata
     failures: Sequence[Finding]
-    tree: Callable[[], xr.DataTree] | None
+    tree: Callable[[], "xr.DataTree"] | None
 
     @property
     def variables(self) -> list[str]:
@@ -94,6 +95,8 @@ def _lacking_in_metadata(new: Version, old: Version) -> str | None:
 def _lacking_in_arrays(new: Version, old: Version, is_timed: bool) -> str | None:
     if not (new.tree and old.tree):
         return None
+    from rainshed.store.trees.comparing import lacks_undecoded_times, what_is_lacking
+
     try:
         if not is_timed:
             return "times" if lacks_undecoded_times(new.tree(), old.tree()) else None

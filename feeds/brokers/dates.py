@@ -10,7 +10,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, Validation
 
 from rainshed.named_dates import dates_of_folder
 from rainshed.names import storable
-from rainshed.product import CreatedFrom, Product
+from rainshed.product import CreatedFrom, Product, filing_path
 
 FIELD = "rainshedDates"
 
@@ -30,7 +30,7 @@ class _Dates(BaseModel):
 
 def written_dates(product: Product, *, with_folder: bool = False) -> dict[str, Any]:
     """Return the value of the field. Of a local path, only the date is given away."""
-    path = f"{product.filed_under}/{product.folder * with_folder}".strip("/")
+    path = filing_path(product.filed_under, product.folder * with_folder)
     return {
         "created": product.created.isoformat(),
         "created_from": product.created_from,

@@ -23,7 +23,6 @@ from rainshed.filters.contract import Input, Output
 from rainshed.filters.members import (
     ArchiveMember,
     Uncompressed,
-    member_filed_under,
     member_origin,
     sibling_origin,
 )
@@ -145,12 +144,9 @@ def _made(order: Order, filter: BoundFilter, spare: Path) -> Iterator[Product]:
         if count > MOST_OUTPUTS:
             raise BadInputError(f"it gives more than {MOST_OUTPUTS:,} products; send it in parts")
         folder, _, name = output.name.rpartition("/")
-        origin, dates = first.origin, first.inherited_dates(output.modified)
+        origin, dates = first.origin, first.inherited_dates(output.modified, folder)
         if isinstance(output, ArchiveMember):
-            dates["filed_under"] = member_filed_under(first.filed_under, first.path)
             origin = member_origin(origin, first.folder, first.file_name, output.name)
-        else:
-            folder = "/".join(part for part in (first.folder, folder) if part)
         if isinstance(output, Uncompressed):
             origin = sibling_origin(origin, first.name, name)
         product = keep(
@@ -160,7 +156,7 @@ def _made(order: Order, filter: BoundFilter, spare: Path) -> Iterator[Product]:
             origin,
             identifier=output.identifier,
             feed=checked_feed(output.feed) if output.feed else first.feed,
-            folder=folder,
+            folder="/".join(part for part in (first.folder, folder) if part),
             **dates,
         )
         yield replace(product, filters=(*forebears, order.name))

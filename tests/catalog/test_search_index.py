@@ -237,7 +237,7 @@ def test_real_files_are_followed_through_replacement_and_deletion(site, indexed)
     assert found(institution="met nor") == ["ice"]
     assert found(institution="NCEP") == found(text="irst.gr") == ["model"]
 
-    site.ingest(sea_ice(2, institution="DMI"), "ice_a.nc")
+    site.ingest(sea_ice(1, institution="DMI"), "ice_a.nc")
     site.ingest(message(value=270, centre=7), "second.grib2", "model")
     assert (found(institution="norway"), found(institution="dmi")) == ([], ["ice"])
     assert list(site.catalog.files(institution="norway")["status"]) == ["replaced"]

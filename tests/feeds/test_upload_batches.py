@@ -113,7 +113,7 @@ def test_members_keep_their_folders_and_the_archive_is_a_product_too(site):
     assert [(row["origin"], row["folder"]) for row in rows] == [
         ("test/years.zip/2023/data.nc", "2023"),
         ("test/years.zip/2024/data.nc", "2024"),
-        ("test/years.zip/more/in.tgz/data.nc", ""),
+        ("test/years.zip/more/in.tgz/data.nc", "more"),
         ("test/years.zip/more/in.tgz", "more"),
         ("test", ""),
     ]

@@ -106,11 +106,16 @@ def test_ndfd_gives_each_grib_message_whole(split):
     assert [piece[piece.index(b"GRIB") : -4] for piece in split(path)] == messages
 
 
+def has_no_heading(body):
+    """A heading after an SOH starts another bulletin, as it must where an ETX was lost."""
+    return not re.search(rb"[A-Z]{4}\w* +\w{4} +\d{6}", body)
+
+
 AWKWARD = st.sampled_from([b"\x01", b"\x03", EOL, EOL + b"\x03", b"\0", b"\nNNNN", b"0" * 10])
 BULLETINS = st.builds(
     framed,
     st.sampled_from([METAR[0], FORECAST[0], "ISMD01 OKPR 050000 CCA"]),
-    st.lists(AWKWARD | st.binary(max_size=40), max_size=12).map(b"".join),
+    st.lists(AWKWARD | st.binary(max_size=40), max_size=12).map(b"".join).filter(has_no_heading),
     st.integers(0, 999) | st.integers(10000, 99999),
 )
 

@@ -82,7 +82,7 @@ def test_a_file_and_its_dataset_are_named_and_described_as_in_metamod(site):
 def test_records_follow_a_replacement_and_a_purge(site):
     site.ingest(sea_ice(1, title="First"), "lake_1.nc")
     created = written(site, "lake/lake_1")[0]["creationDate"]
-    second = site.ingest(sea_ice(2, title="Second"), "lake_1.nc")
+    second = site.ingest(sea_ice(1, title="Second"), "lake_1.nc")
     site.ingest(b"CDF\x01 broken", "lake_1.nc", "lake")
     head, body = written(site, "lake/lake_1")
     assert (head["status"], head["creationDate"], body["title"]) == ("active", created, ["Second"])

@@ -120,6 +120,13 @@ def test_members_lie_in_the_folder_of_their_archive(site):
     }
 
 
+def test_a_member_lies_below_the_folder_of_its_archive(site):
+    queue(site, tar({"2023/note.bin": b"\0"}), "a/dl.tar")
+    settle(site)
+    rows = site.database.rows("SELECT folder FROM products ORDER BY id")
+    assert [row["folder"] for row in rows] == ["a", "a/2023"]
+
+
 def test_the_folder_of_an_archive_dates_its_members_unless_its_name_does(site):
     text = b"SAUS70 KWBC 052000\r\r\nMETAR KAAA 051954Z 18010KT 10SM CLR 21/10 A2992=\r\r\n"
     queue(site, tar({"sa.txt": text}), "2021-06-05/metars.tar")
