@@ -68,20 +68,19 @@ def find_offers(sources: Iterable[str], home: Path, report: Report) -> list[Offe
 
 
 def _told_apart(offers: list[Offer]) -> list[Offer]:
-    """Give local files of one name and folder the directories that they differ by.
+    """Give local files of one name and folder their whole directories for folders.
 
     Otherwise `member1/data.nc` would be taken for an earlier version of `member2/data.nc`.
     """
     tops = defaultdict(set)
     for offer in (offer for offer in offers if offer.filed_under):
         tops[offer.folder, offer.name].add(offer.filed_under)
-    ancestors = {key: os.path.commonpath(paths) for key, paths in tops.items() if len(paths) > 1}
 
     def moved(offer: Offer) -> Offer:
-        if not (offer.filed_under and (ancestor := ancestors.get((offer.folder, offer.name)))):
+        if not offer.filed_under or len(tops[offer.folder, offer.name]) == 1:
             return offer
-        below = Path(offer.filed_under, offer.folder).relative_to(ancestor).parts
-        return replace(offer, folder="/".join(below), filed_under=ancestor)
+        folder = str(Path(offer.filed_under, offer.folder)).lstrip("/")
+        return replace(offer, folder=folder, filed_under="")
 
     return [moved(offer) for offer in offers]
 

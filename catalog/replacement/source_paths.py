@@ -62,9 +62,10 @@ class SourcePath:
         if self.folder and other.folder:
             # Trees are not compared, since the mirrors of one server have different names.
             return self.folder != other.folder
-        # A file that was handed in by itself may lie within the other's tree.
+        # A file that was handed in alone may lie within the other's tree, if that is not the root.
         alone, in_tree = (other, self) if self.folder else (self, other)
-        return bool(in_tree.folder) and f"{alone.parent}/".startswith(f"{in_tree.tree}/")
+        has_tree = bool(in_tree.tree and in_tree.folder)
+        return has_tree and f"{alone.parent}/".startswith(f"{in_tree.tree}/")
 
     def _is_parted_by_an_archive_from(self, other: "SourcePath") -> bool:
         """Members lie where their archive does, and the archives within one are its folders."""

@@ -39,6 +39,17 @@ def test_namesakes_that_are_handed_in_together_do_not_replace_each_other(
     assert site.statuses() == ["stored", "stored"]
 
 
+def test_a_correction_replaces_one_of_the_namesakes_that_came_together(hand_in, site, tmp_path):
+    for folder, day in (("first", 1), ("second", 2), ("corrected", 1)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "ice.nc").write_bytes(sea_ice(day, title=folder))
+    hand_in(tmp_path / "first", tmp_path / "second")
+    hand_in(tmp_path / "corrected")
+    site.route()
+    site.work()
+    assert site.statuses() == ["replaced", "stored", "stored"]
+
+
 def test_a_folder_is_walked_and_its_originals_are_left_alone(hand_in, site, tmp_path):
     (tmp_path / "below").mkdir()
     (tmp_path / ".git").mkdir()
