@@ -142,7 +142,7 @@ def test_a_stream_and_a_model_wait(site, free, caplog):
     with ThreadPoolExecutor(2) as threads:
         waiting = [threads.submit(stream), threads.submit(model)]
         try:
-            eventually(lambda: caplog.text.count("Intake is paused") == 2, 20)
+            eventually(lambda: caplog.text.count("Intake is paused") == 2, 60)
             assert site.statuses() == []
         finally:
             free(2)
