@@ -19,8 +19,7 @@ from rainshed.decoders.registry import decoder_for
 from rainshed.errors import BadInputError, DataLostError, NotFoundError
 from rainshed.store.buckets import fetched, is_there
 from rainshed.store.sites import files_at
-
-_NAMED_FILES = 5
+from rainshed.wording import listed
 
 
 def write_messages(index: Index, rows: Sequence[Row], path: Path, progress: Progress) -> None:
@@ -31,9 +30,8 @@ def write_messages(index: Index, rows: Sequence[Row], path: Path, progress: Prog
     files = {file["id"]: file for file in index.files(Search(ids=list(wanted)))}
     gone = [f["name"] for f in files.values() if not (f["raw"] and is_there(*files_at(f["raw"])))]
     if gone:
-        more = f" and {len(gone) - _NAMED_FILES:,} more" if len(gone) > _NAMED_FILES else ""
         raise NotFoundError(
-            f"The raw file has gone for {', '.join(gone[:_NAMED_FILES])}{more}, so no GRIB was "
+            f"The raw file has gone for {listed(gone)}, so no GRIB was "
             "written. The values are still stored: write netCDF or Zarr."
         )
     with path.open("wb") as output:

@@ -13,8 +13,7 @@ from rainshed.catalog.extracts.blocks import block_shape, blocks
 from rainshed.catalog.extracts.boxes import positions_of
 from rainshed.catalog.extracts.nearest import Nearest, nearest_to
 from rainshed.catalog.extracts.places import Places
-
-_NAMED_OUTSIDE = 5
+from rainshed.wording import listed
 
 
 def at_points(fields: xr.Dataset, places: Places) -> tuple[xr.Dataset, str]:
@@ -80,9 +79,7 @@ def _of_nearest(what: str, units: str) -> dict[str, str]:
 def _outside(names: NDArray[Any]) -> str:
     if not len(names):
         return ""
-    named = ", ".join(map(str, names[:_NAMED_OUTSIDE]))
-    more = f" and {len(names) - _NAMED_OUTSIDE:,} more" if len(names) > _NAMED_OUTSIDE else ""
     return (
-        f"These points lie outside the grid, and have no values: {named}{more}. "
+        f"These points lie outside the grid, and have no values: {listed(map(str, names))}. "
         "A position is the longitude, then the latitude."
     )
