@@ -25,7 +25,7 @@ from rainshed.db.pool import Pool
 from rainshed.db.products import enqueue
 from rainshed.store.raw import write_raw
 from rainshed.store.roots import open_root
-from rainshed.tasks.inline_ingest import InlineIngest
+from rainshed.tasks.standalone.inline_ingest import InlineIngest
 
 FEW, MANY = 100_000, 1_000_000
 ROUNDS, PAGE, ARRIVING = 15, 50, 100

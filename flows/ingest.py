@@ -12,11 +12,11 @@ from prefect import flow
 from rainshed.db.queue import Job
 from rainshed.errors import BadInputError
 from rainshed.tasks.batch import claim, open_batch
+from rainshed.tasks.fetching.sources import accept, claims_until_done
 from rainshed.tasks.notify import notify
 from rainshed.tasks.pipeline import run_steps
 from rainshed.tasks.prefect_tasks import as_task, flow_run_id
 from rainshed.tasks.site import Site, current_site
-from rainshed.tasks.sources import accept, claims_until_done
 
 
 @flow(name="ingest", persist_result=False)

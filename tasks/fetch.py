@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rainshed.findings import Finding
 from rainshed.store.roots import Root
-from rainshed.tasks import in_place
 from rainshed.tasks.batch import Batch, IngestItem
+from rainshed.tasks.fetching.in_place import fetch_in_place
 from rainshed.tasks.site import Site
 from rainshed.tasks.storing import remote_stores
 
@@ -22,7 +22,7 @@ def fetch(batch: Batch) -> Batch:
 def _fetch_file(batch: Batch, file: IngestItem) -> IngestItem | None:
     site, job = batch.site, file.job
     found = (
-        in_place.fetch_in_place(batch, file)
+        fetch_in_place(batch, file)
         if job.is_in_place
         else _with_stored_copy(site, file, batch.folder)
     )

@@ -72,7 +72,7 @@ class Sandbox(IsolatedProcess):
     """The process in which a worker decodes. It is restarted when it dies."""
 
     def __init__(self, memory_limit: int | None = None) -> None:
-        super().__init__("rainshed.tasks.sandbox_process", memory_limit)
+        super().__init__("rainshed.tasks.decoding.sandbox_process", memory_limit)
 
     def decode(self, orders: Sequence[DecodeRequest]) -> list[DecodeResult]:
         """Decode files in one exchange with the process or, should it die, one by one."""

@@ -96,7 +96,7 @@ def check(
     from rainshed.rules.routing.ingesting import what_is_ingested
     from rainshed.rules.sarracenia.checking import remarks_on_config
     from rainshed.rules.sarracenia.files import SUBSCRIBE
-    from rainshed.tasks.check import check_site
+    from rainshed.tasks.standalone.check import check_site
 
     if files:
         tables = [file for file in files if file.absolute().parent.name != SUBSCRIBE]

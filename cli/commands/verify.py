@@ -54,8 +54,8 @@ def verify(
     with open_site(home) as (settings, database), progress, ExitStack() as stack:
         repairer = None
         if repair:
-            from rainshed.tasks.repair import Repairer
             from rainshed.tasks.site import Site
+            from rainshed.tasks.standalone.repair import Repairer
 
             repairer = Repairer(stack.enter_context(closing(Site(settings))))
         verification = Verification(

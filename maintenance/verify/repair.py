@@ -36,7 +36,7 @@ OBSTACLES = (DataLostError, PassingError, BadInputError, OSError)
 
 
 class StoreRepairer(ABC):
-    """Writes damaged arrays again. `tasks/repair.py` supplies the decoding, which is ingest's."""
+    """Writes damaged arrays again. `tasks/standalone/repair.py` supplies ingest's decoding."""
 
     def __init__(self, connection: Connection, settings: Settings, stores: Stores) -> None:
         self._connection, self._stores, self._room = connection, stores, DiskSpace(settings)

@@ -16,7 +16,7 @@ from rainshed.names import checked_dataset, storable
 from rainshed.server.access import Caller
 from rainshed.server.context import RequestContext
 from rainshed.server.uploads.form import HOW, Form
-from rainshed.tasks.dry_run import DryRunPool
+from rainshed.tasks.standalone.dry_run import DryRunPool
 
 _CHECK = ("check", "check_only", "check-only")
 _YES, _NO = ("true", "1", "on", "yes"), ("false", "0", "off", "no", "")

@@ -19,7 +19,7 @@ from rainshed.server.rendering import page
 from rainshed.server.uploads.receiving import receive
 from rainshed.server.uploads.report import report_html, report_policy
 from rainshed.store.space import format_size
-from rainshed.tasks.dry_run import DryRunPool
+from rainshed.tasks.standalone.dry_run import DryRunPool
 
 MOST_AT_ONCE = 32
 SILENT_SECONDS = 120

@@ -1,1 +1,1 @@
-"""What the step `decode` does before and after a file is decoded."""
+"""What the step `decode` does before and after decoding, and the program of its sandbox."""

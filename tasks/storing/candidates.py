@@ -5,7 +5,6 @@ from dataclasses import replace
 from rainshed.catalog.write.candidates import Candidate
 from rainshed.catalog.write.publishing import PublishResult
 from rainshed.catalog.write.replacement.checks import failed_checks
-from rainshed.tasks import in_place
 from rainshed.tasks.batch import IngestItem
 
 # These checks concern one bulletin among several, so they do not keep the file's arrays out.
@@ -19,7 +18,7 @@ def candidate_of(file: IngestItem) -> Candidate:
     entire file, unless it is about one GRIB field.
     """
     if file.job.is_in_place:
-        return in_place.candidate(file)
+        return _candidate_in_place(file)
     decoded, refusals = file.decoded, file.refusals
     refused = {f.position for f in refusals if f not in decoded.findings or f.position is not None}
     fields = [] if None in refused else [f for f in file.fields if f.staged.position not in refused]
@@ -38,6 +37,18 @@ def candidate_of(file: IngestItem) -> Candidate:
         decoded.whole_items if whole else 0,
         None if is_rest_refused else decoded.reports,
     )
+
+
+def _candidate_in_place(file: IngestItem) -> Candidate:
+    """Offer all of the file or none, since readers get it as it is. Only netCDF has an outline."""
+    decoded = file.decoded
+    described = (decoded.kind, decoded.metadata, failed_checks(file.findings))
+    if file.refusals:
+        return Candidate(file.job, file.datasets, False, *described)
+    items = len(decoded.fields) + decoded.whole_items
+    items += decoded.reports.items if decoded.reports else 0
+    outlined = decoded.whole if decoded.kind == "netcdf" else None
+    return Candidate(file.job, file.datasets, True, *described, whole=outlined, whole_items=items)
 
 
 def after_publishing(

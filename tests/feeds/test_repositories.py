@@ -16,7 +16,7 @@ from rainshed.feeds.repositories import Indexer, scan_sources, update_repository
 from rainshed.maintenance.health.status_report import counts
 from rainshed.maintenance.retention.sweeps import SweepOptions, purge, scour
 from rainshed.maintenance.verify.verification import Verification
-from rainshed.tasks.repair import Repairer
+from rainshed.tasks.standalone.repair import Repairer
 from tests.support import grib_samples, wmo_samples
 from tests.support.netcdf_files import add, sea_ice
 from tests.support.served_site import Served

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from rainshed.cli.main import app
 from rainshed.maintenance.verify import orphans
 from rainshed.maintenance.verify.verification import Verification
-from rainshed.tasks.repair import Repairer
+from rainshed.tasks.standalone.repair import Repairer
 from tests.catalog.write.test_places import anywhere, objects, wipe  # noqa: F401
 from tests.catalog.write.test_runs import cells_held, field, plain
 from tests.support.grib_samples import message

@@ -5,7 +5,7 @@ import pytest
 from rainshed.config.settings import Settings
 from rainshed.errors import RainshedError
 from rainshed.feeds.pulls.plans import pull_plan
-from rainshed.tasks.check import check_site
+from rainshed.tasks.standalone.check import check_site
 from rainshed.times import parse_time
 
 

@@ -11,7 +11,7 @@ from rainshed.feeds.uploads.tables import files_of_upload
 from rainshed.maintenance.health.status_report import counts
 from rainshed.maintenance.retention.sweeps import SweepOptions, purge
 from rainshed.removals import Fate
-from rainshed.tasks.check import check_site
+from rainshed.tasks.standalone.check import check_site
 from tests.support import grib_samples
 from tests.support.arrivals import as_bytes, sst
 from tests.support.netcdf_files import sea_ice

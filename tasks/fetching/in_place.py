@@ -1,11 +1,9 @@
-"""The steps `fetch` and `store` for a file that is only indexed, and stays in its repository."""
+"""The step `fetch` for a file that is only indexed, and stays in its repository."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from rainshed.catalog.write.candidates import Candidate
 from rainshed.catalog.write.indexed_files import indexed_files_at
-from rainshed.catalog.write.replacement.checks import failed_checks
 from rainshed.db.site_state import recorded_location
 from rainshed.findings import Finding
 from rainshed.store.repositories import Repository, checksum_at, signature_at
@@ -43,15 +41,3 @@ def fetch_in_place(batch: Batch, file: IngestItem) -> IngestItem | None:
         message = f"{url} changed before it could be indexed; index it again"
         return file.with_findings(Finding("quarantine", "repository", message))
     return replace(file, path=path)
-
-
-def candidate(file: IngestItem) -> Candidate:
-    """Offer all of the file or none, since readers get it as it is. Only netCDF has an outline."""
-    decoded = file.decoded
-    described = (decoded.kind, decoded.metadata, failed_checks(file.findings))
-    if file.refusals:
-        return Candidate(file.job, file.datasets, False, *described)
-    items = len(decoded.fields) + decoded.whole_items
-    items += decoded.reports.items if decoded.reports else 0
-    outlined = decoded.whole if decoded.kind == "netcdf" else None
-    return Candidate(file.job, file.datasets, True, *described, whole=outlined, whole_items=items)

@@ -37,7 +37,7 @@ from rainshed.product import LARGEST_PRODUCT_BYTES, Status
 from rainshed.store.raw import write_raw
 from rainshed.store.roots import open_root
 from rainshed.store.space import DiskSpace
-from rainshed.tasks.inline_ingest import InlineIngest
+from rainshed.tasks.standalone.inline_ingest import InlineIngest
 
 _FAULTS_IN_A_MESSAGE = 3
 

@@ -31,7 +31,9 @@ class DryRunPool:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._all = [WarmProcess("rainshed.tasks.dry_run_process") for _ in range(MOST_AT_ONCE)]
+        self._all = [
+            WarmProcess("rainshed.tasks.standalone.dry_run_process") for _ in range(MOST_AT_ONCE)
+        ]
         self._free = queue.LifoQueue[WarmProcess]()
         for process in self._all:
             self._free.put(process)

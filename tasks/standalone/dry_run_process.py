@@ -19,11 +19,11 @@ from rainshed.filters.archives import plain_head_of
 from rainshed.names import storable
 from rainshed.tasks.batch import IngestItem
 from rainshed.tasks.decoding.placing import with_placement
-from rainshed.tasks.dry_run import DryRun
 from rainshed.tasks.record import reason_for
 from rainshed.tasks.recording.upload_reviews import review
 from rainshed.tasks.sandbox import DecodeRequest
 from rainshed.tasks.site import Site
+from rainshed.tasks.standalone.dry_run import DryRun
 from rainshed.tasks.validate import validate_files
 
 _IDLE_SECONDS = 600
