@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from rainshed.catalog.holds import current_holds
+from rainshed.catalog.safeguards.holds import current_holds
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection
 from rainshed.errors import RuleError

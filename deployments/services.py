@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from rainshed.catalog.query.usage import dataset_sizes
+from rainshed.catalog.safeguards.tokens import relaying_tokens
 from rainshed.catalog.tables.files import with_urls
-from rainshed.catalog.tokens import relaying_tokens
 from rainshed.config.settings import Settings
 from rainshed.db import site_state
 from rainshed.db.database import OUTAGES, Database, Row

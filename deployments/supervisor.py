@@ -113,7 +113,7 @@ class Supervisor:
     ) -> Self | None:
         """Become the home's supervisor, or return None if it has one."""
         # Imported here, since it needs NumPy and `status` must start quickly.
-        from rainshed.catalog.safeguards import sync_safeguards
+        from rainshed.catalog.safeguards.copies import sync_safeguards
 
         if not (lock := lock_home(settings.home)):
             return None

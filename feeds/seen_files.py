@@ -1,7 +1,7 @@
 """The record of which files of a folder or a pull have been taken, so that none is taken twice."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from rainshed.db.database import Connection
 from rainshed.names import storable
@@ -19,6 +19,13 @@ def recall(connection: Connection, folder: str) -> dict[str, str | None]:
     return {
         os.fsdecode(row["path"]): row["signature"] for row in connection.execute(query, [folder])
     }
+
+
+def signatures_taken(connection: Connection, folder: str, paths: Sequence[str]) -> dict[str, str]:
+    """Return the signature that each of these watched files had when it was taken in."""
+    query = "SELECT path, signature FROM sightings WHERE folder = %s AND path = ANY(%b)"
+    rows = connection.execute(query, [folder, [os.fsencode(path) for path in paths]])
+    return {os.fsdecode(row["path"]): row["signature"] for row in rows}
 
 
 def remember(connection: Connection, folder: str, signatures: Mapping[str, str]) -> None:

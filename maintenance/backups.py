@@ -8,7 +8,7 @@ from pathlib import Path
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from rainshed.catalog.safeguards import apply_safeguards, catalogue_safeguards
+from rainshed.catalog.safeguards.copies import apply_safeguards, catalogue_safeguards
 from rainshed.db import site_state
 from rainshed.db.database import Database, migrations, one
 from rainshed.db.postgres.programs import find_programs

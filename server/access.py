@@ -3,7 +3,7 @@
 import base64
 from dataclasses import dataclass
 
-from rainshed.catalog.tokens import Role, Token
+from rainshed.catalog.safeguards.tokens import Role, Token
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
 from rainshed.db.restrictions import HiddenDatasets, hidden_datasets

@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rainshed.catalog.client.catalog import Catalog
 from rainshed.catalog.query.sql_index import SqlIndex
-from rainshed.catalog.tokens import token_of
+from rainshed.catalog.safeguards.tokens import token_of
 from rainshed.config.server import is_loopback
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from rainshed.catalog.tokens import relaying_tokens
+from rainshed.catalog.safeguards.tokens import relaying_tokens
 from rainshed.config.relay import Feed
 from rainshed.db.products import PRODUCTS_CHANNEL
 from rainshed.errors import AccessError

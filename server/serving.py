@@ -8,7 +8,7 @@ from typing import Any
 
 import uvicorn
 
-from rainshed.catalog.safeguards import sync_safeguards
+from rainshed.catalog.safeguards.copies import sync_safeguards
 from rainshed.config.settings import Settings
 from rainshed.db.database import OUTAGES, Database
 from rainshed.errors import SettingsError

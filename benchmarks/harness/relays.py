@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.harness.site import RAINSHED
 from benchmarks.harness.trial import Trial, require
-from rainshed.catalog.tokens import create_token
+from rainshed.catalog.safeguards.tokens import create_token
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
 from rainshed.db.products import PRODUCTS_CHANNEL

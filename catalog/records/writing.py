@@ -17,7 +17,7 @@ from rainshed.catalog.records.building import dataset_record, file_record
 from rainshed.catalog.records.entries import HAS_ENTRY, file_entries, run_entries
 from rainshed.catalog.records.staleness import is_behind, own_stamp
 from rainshed.catalog.records.xml_formats import Record, creation_date
-from rainshed.catalog.safeguards import sync_safeguards
+from rainshed.catalog.safeguards.copies import sync_safeguards
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection, Row, one
 from rainshed.db.locks import Lock

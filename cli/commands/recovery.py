@@ -81,7 +81,7 @@ def restore(
     home: Home = None,
 ) -> None:
     """Put a backup in the catalogue's place, then reindex what was stored since."""
-    from rainshed.catalog.safeguards import sync_safeguards
+    from rainshed.catalog.safeguards.copies import sync_safeguards
     from rainshed.maintenance import backups
 
     with open_site(home, to_start=True) as (settings, database):

@@ -66,10 +66,10 @@ def hold(
     home: Home = None,
 ) -> None:
     """Keep a time range, or a request, from scour and purge. With no arguments, list the holds."""
-    from rainshed.catalog import holds
     from rainshed.catalog.query.sql_fields import with_latest_resolved
     from rainshed.catalog.requests import parse_search, request_from
-    from rainshed.catalog.safeguards import sync_safeguards
+    from rainshed.catalog.safeguards import holds
+    from rainshed.catalog.safeguards.copies import sync_safeguards
     from rainshed.maintenance.retention.misspelt import datasets_misspelt_as
     from rainshed.names import storable, unused_name
 
@@ -168,7 +168,7 @@ def _sweep(name: str, order: "SweepOptions", json: bool, home: Path | None) -> N
 def _run(name: str, order: "SweepOptions", home: Path | None) -> None:
     """Run scour or purge as a flow run if the site's Prefect answers, and otherwise directly."""
     from rainshed.catalog.records.writing import write_records
-    from rainshed.catalog.safeguards import sync_safeguards
+    from rainshed.catalog.safeguards.copies import sync_safeguards
     from rainshed.deployments.environment import enter_service_environment
     from rainshed.deployments.running_services import prefect_answers, running_services
     from rainshed.maintenance.retention import sweeps

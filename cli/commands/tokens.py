@@ -29,7 +29,7 @@ def create(
     home: Home = None,
 ) -> None:
     """Print a new bearer token. It is stored hashed, so it cannot be shown again."""
-    from rainshed.catalog.tokens import create_token
+    from rainshed.catalog.safeguards.tokens import create_token
 
     datasets = [each.strip() for listed in dataset or () for each in listed.split(",")]
     with open_site(home) as (_, database):
@@ -43,7 +43,7 @@ def create(
 @app.command("list")
 def list_(json: AsJson = False, home: Home = None) -> None:
     """Show the tokens, without their secrets."""
-    from rainshed.catalog.tokens import list_tokens
+    from rainshed.catalog.safeguards.tokens import list_tokens
 
     with open_site(home) as (_, database):
         rows = list_tokens(database)
@@ -62,8 +62,8 @@ def revoke(
     name: Annotated[str, typer.Argument(help="The token's name.")], home: Home = None
 ) -> None:
     """End a token, at once and on every server."""
-    from rainshed.catalog.safeguards import sync_safeguards
-    from rainshed.catalog.tokens import revoke_token
+    from rainshed.catalog.safeguards.copies import sync_safeguards
+    from rainshed.catalog.safeguards.tokens import revoke_token
 
     with open_site(home) as (settings, database):
         revoke_token(database, name)

@@ -11,7 +11,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import BinaryIO, Literal
 
-from rainshed.catalog.scoured import signatures_taken
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection
 from rainshed.db.locks import Lock, lock_number
@@ -24,6 +23,7 @@ from rainshed.feeds.pulls.finding import Listing, growing, listed_among
 from rainshed.feeds.pulls.mirrors import Mirrors, UnavailableError, is_denial
 from rainshed.feeds.pulls.plans import PullPlan, WantedFile
 from rainshed.feeds.pulls.rate_limits import RateLimiter
+from rainshed.feeds.seen_files import signatures_taken
 from rainshed.product import Product
 from rainshed.rules.pulls.indexes import byte_ranges
 from rainshed.store.raw import blocks_of, write_raw

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from rainshed.catalog.records.staleness import is_behind, own_stamp
 from rainshed.catalog.records.writing import write_records
-from rainshed.catalog.safeguards import sync_safeguards
+from rainshed.catalog.safeguards.copies import sync_safeguards
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.catalog.tables.run_completeness import declare_datasets
 from rainshed.catalog.tables.runs import Run

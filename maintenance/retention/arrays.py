@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from rainshed.catalog.holds import current_holds, hold_on_run
 from rainshed.catalog.query.sql_fields import FIELDS_OF_RUN
+from rainshed.catalog.safeguards.holds import current_holds, hold_on_run
 from rainshed.catalog.tables.placement import run_lock_name
 from rainshed.catalog.write import deleting
 from rainshed.db.database import Connection, Row

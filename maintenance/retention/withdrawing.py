@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Sequence
 
-from rainshed.catalog.holds import held_products
+from rainshed.catalog.safeguards.holds import held_products
 from rainshed.catalog.tables.files import lock_files
 from rainshed.catalog.write.deleting import delete_fields_of, delete_whole_files
 from rainshed.catalog.write.replacement_notes import note_succession

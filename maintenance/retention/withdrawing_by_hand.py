@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rainshed.catalog.holds import held_products
+from rainshed.catalog.safeguards.holds import held_products
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.catalog.tables.files import lock_files
 from rainshed.db.database import Connection, Row

@@ -3,8 +3,8 @@
 import pytest
 
 from rainshed.catalog.dataset_names import dataset_by_name
-from rainshed.catalog.holds import Hold, place_hold
-from rainshed.catalog.tokens import create_token
+from rainshed.catalog.safeguards.holds import Hold, place_hold
+from rainshed.catalog.safeguards.tokens import create_token
 from rainshed.names import dataset_from_file_name
 from tests.support.archive_samples import zipped
 from tests.support.arrivals import arrive, as_bytes, queue, sst

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from rainshed.catalog.holds import Hold, place_hold
+from rainshed.catalog.safeguards.holds import Hold, place_hold
 from rainshed.cli.main import app
 from rainshed.errors import NotFoundError, RequestError
 from rainshed.routing.tables.members import members_to_retry

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 import xarray as xr
 
-from rainshed.catalog.holds import Hold, place_hold, release_hold
+from rainshed.catalog.safeguards.holds import Hold, place_hold, release_hold
 from rainshed.config.brokers import PublishSettings, SubscribeSettings
 from rainshed.config.settings import Settings
 from rainshed.errors import PassingError, SettingsError

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from rainshed.catalog import Catalog
-from rainshed.catalog.holds import Hold, current_holds, place_hold, release_hold
 from rainshed.catalog.records.arrivals import ARRIVALS
 from rainshed.catalog.records.writing import write_records
-from rainshed.catalog.safeguards import sync_safeguards
-from rainshed.catalog.tokens import create_token, token_of
+from rainshed.catalog.safeguards.copies import sync_safeguards
+from rainshed.catalog.safeguards.holds import Hold, current_holds, place_hold, release_hold
+from rainshed.catalog.safeguards.tokens import create_token, token_of
 from rainshed.db.products import enqueue
 from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.maintenance.reindex.raw import queue_unread

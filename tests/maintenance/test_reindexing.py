@@ -15,7 +15,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from rainshed.catalog.records.writing import write_records
-from rainshed.catalog.tokens import create_token
+from rainshed.catalog.safeguards.tokens import create_token
 from rainshed.cli.main import app
 from rainshed.db.database import Database
 from rainshed.errors import ServiceError

@@ -10,8 +10,8 @@ import psycopg
 import pytest
 from typer.testing import CliRunner
 
-from rainshed.catalog.holds import current_holds
-from rainshed.catalog.tokens import token_of
+from rainshed.catalog.safeguards.holds import current_holds
+from rainshed.catalog.safeguards.tokens import token_of
 from rainshed.cli.main import app
 from rainshed.db.database import migrations
 from tests.releases.contents import BULLETINS, JUNK, LEVELS, STEPS, temperature

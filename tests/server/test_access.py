@@ -9,7 +9,7 @@ import xarray as xr
 from typer.testing import CliRunner
 
 from rainshed.catalog import Catalog
-from rainshed.catalog.tokens import revoke_token
+from rainshed.catalog.safeguards.tokens import revoke_token
 from rainshed.cli.main import app
 from rainshed.config.settings import Settings
 from rainshed.db.pool import Pool

@@ -9,7 +9,7 @@ import httpx
 from fastapi.routing import iter_route_contexts
 
 from rainshed.catalog import Catalog
-from rainshed.catalog.tokens import create_token
+from rainshed.catalog.safeguards.tokens import create_token
 from rainshed.db.database import Database
 from rainshed.server.app import _ROUTERS
 from rainshed.server.serving import serve_site

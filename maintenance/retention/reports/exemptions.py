@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from rainshed.catalog.holds import current_holds
 from rainshed.catalog.query.reports.vtec_events import events_of
+from rainshed.catalog.safeguards.holds import current_holds
 from rainshed.db.database import Connection, Row
 from rainshed.maintenance.retention.reports.series import KEYS, describe_series, key_of, keys_of
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from psycopg import errors
 
-from rainshed.catalog.holds import current_holds
+from rainshed.catalog.safeguards.holds import current_holds
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.db.database import Connection, Row
 from rainshed.maintenance.retention.reports.carriers import update_carriers

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
-from rainshed.catalog import scoured
-from rainshed.catalog.holds import Hold, current_holds
+from rainshed.catalog.safeguards.holds import Hold, current_holds
 from rainshed.catalog.write.indexed_files import roots_within
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection
-from rainshed.feeds.seen_files import signature_of
+from rainshed.feeds.seen_files import signature_of, signatures_taken
 from rainshed.locations import is_repository
+from rainshed.maintenance.retention.scour import tables
 from rainshed.maintenance.retention.scour.trees import (
     PAGE,
     WRITING_SECONDS,
@@ -63,7 +63,7 @@ def _clear_of_recorded_roots(
     """
     if not rules:
         return []
-    ours, recorded = scourable_roots(settings), scoured.recorded_roots(connection)
+    ours, recorded = scourable_roots(settings), tables.recorded_roots(connection)
     recorded = {name: url for name, url in recorded.items() if not is_repository(name)}
     places = [url for name, url in recorded.items() if name not in ours]
     places += [settings.roots[name] for name in recorded if name not in ours]
@@ -189,7 +189,7 @@ class _Sweep:
 
     def _in_watched(self, page: Page, old: list[FoundFile], top: str) -> Iterator[FileDecision]:
         prefix = f"{page.folder}/".removeprefix(f"{top}/")
-        taken = scoured.signatures_taken(self._connection, top, [prefix + f.name for f in old])
+        taken = signatures_taken(self._connection, top, [prefix + f.name for f in old])
         names = {file.name for file in old}
         # They are looked at again, since one may have been sent anew meanwhile.
         for file in page.files(names.__contains__):
@@ -204,8 +204,8 @@ class _Sweep:
         connection = self._connection
         prefix = f"{page.folder}/".removeprefix(f"{self._roots[root]}/")
         files = {prefix + file.name: file for file in old}
-        copies = scoured.copies_at(connection, root, files)
-        reasons = scoured.reasons_to_keep(connection, copies, self._retention, self._now)
+        copies = tables.copies_at(connection, root, files)
+        reasons = tables.reasons_to_keep(connection, copies, self._retention, self._now)
         kept = {copy.key: reasons[copy.product_id] for copy in copies if copy.product_id in reasons}
         # By the real clock too, so that no pretended time can take a file from its writer.
         written_by = min(self._now.timestamp(), time.time()) - WRITING_SECONDS
@@ -218,11 +218,11 @@ class _Sweep:
         if not self._dry_run:
             to_delete = [copy for copy in copies if copy.key not in kept]
             unlisted = [copy for copy in copies if copy.key in kept and not copy.listed]
-            with scoured.marked_deleted(connection, to_delete) as staying:
-                kept |= dict.fromkeys(staying, scoured.WORK_WAITS)
+            with tables.marked_deleted(connection, to_delete) as staying:
+                kept |= dict.fromkeys(staying, tables.WORK_WAITS)
                 faults = page.delete([file.name for key, file in files.items() if key not in kept])
             unlisted += [c for c in to_delete if c.key in kept or files[c.key].name in faults]
-            scoured.relist(connection, unlisted)
+            tables.relist(connection, unlisted)
         for key, file in files.items():
             if key in kept:
                 yield file, Fate.HELD, kept[key]

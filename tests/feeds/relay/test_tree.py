@@ -16,7 +16,7 @@ from contextlib import ExitStack
 import pytest
 
 from rainshed.catalog import Catalog
-from rainshed.catalog.tokens import create_token
+from rainshed.catalog.safeguards.tokens import create_token
 from rainshed.db.database import Database
 from rainshed.feeds import Inserter
 from rainshed.feeds.relay import statistics

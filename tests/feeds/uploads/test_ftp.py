@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rainshed.catalog.holds import Hold, place_hold, release_hold
+from rainshed.catalog.safeguards.holds import Hold, place_hold, release_hold
 from rainshed.catalog.tables.search_index import index_files
 from rainshed.errors import NotFoundError
 from rainshed.feeds.uploads.ftp import FtpFolder, why_it_waits

@@ -2,7 +2,7 @@
 
 from typer.testing import CliRunner
 
-from rainshed.catalog.holds import Hold
+from rainshed.catalog.safeguards.holds import Hold
 from rainshed.cli.main import app
 from tests.support.corpus import shared
 from tests.support.grib_samples import message

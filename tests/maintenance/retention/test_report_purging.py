@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from rainshed.catalog.holds import Hold, place_hold, release_hold
+from rainshed.catalog.safeguards.holds import Hold, place_hold, release_hold
 from rainshed.catalog.tables.report_partitions import weeks_of
 from rainshed.catalog.write.reports import loading
 from rainshed.db.queue import requeue

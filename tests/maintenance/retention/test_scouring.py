@@ -7,12 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rainshed.catalog import scoured
-from rainshed.catalog.holds import Hold, place_hold, release_hold
+from rainshed.catalog.safeguards.holds import Hold, place_hold, release_hold
 from rainshed.db.products import enqueue
 from rainshed.db.queue import requeue
 from rainshed.feeds.folders.folder import WatchedFolder
-from rainshed.maintenance.retention.scour import scour
+from rainshed.maintenance.retention.scour import scour, tables
 from rainshed.removals import Fate
 from rainshed.store.raw import write_raw
 from rainshed.store.space import DiskSpace
@@ -206,13 +205,13 @@ def test_a_killed_scour_is_finished_by_the_next(site, monkeypatch, is_retried):
 
 @pytest.mark.parametrize("root", ["raw", "quarantine"])
 def test_a_retry_at_the_last_moment_keeps_its_copy(site, monkeypatch, root):
-    def after_a_retry(*arguments, real=scoured.marked_deleted):
+    def after_a_retry(*arguments, real=tables.marked_deleted):
         with site.database.connect() as other:
             requeue(other, [file_id])
         return real(*arguments)
 
     file_id = refused(site)
-    monkeypatch.setattr(scoured, "marked_deleted", after_a_retry)
+    monkeypatch.setattr(tables, "marked_deleted", after_a_retry)
     assert fates(site, f"{root} 1", 2) == [Fate.HELD]
     assert copies(site) == KEPT
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import psycopg
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.holds import current_holds
+from rainshed.catalog.safeguards.holds import current_holds
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection, as_json
 from rainshed.db.site_state import post_notice

@@ -1,6 +1,5 @@
 """The scour's queries about raw and quarantined copies: which are needed, and which are gone."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from psycopg.rows import args_row
 
-from rainshed.catalog.holds import held_products
+from rainshed.catalog.safeguards.holds import held_products
 from rainshed.config.settings import RetentionSettings
 from rainshed.db.database import Connection, one
 from rainshed.names import storable
@@ -33,13 +32,6 @@ class Copy(NamedTuple):
 
 def recorded_roots(connection: Connection) -> dict[str, str]:
     return {row["name"]: row["url"] for row in connection.execute("SELECT name, url FROM roots")}
-
-
-def signatures_taken(connection: Connection, folder: str, paths: Sequence[str]) -> dict[str, str]:
-    """Return the signature that each of these watched files had when it was taken in."""
-    query = "SELECT path, signature FROM sightings WHERE folder = %s AND path = ANY(%b)"
-    rows = connection.execute(query, [folder, [os.fsencode(path) for path in paths]])
-    return {os.fsdecode(row["path"]): row["signature"] for row in rows}
 
 
 def copies_at(connection: Connection, root: str, keys: Collection[str]) -> list[Copy]:
