@@ -94,6 +94,8 @@ class Lease:
         self.connection = connection
         self.holder: int = one(connection.execute("SELECT nextval('holders') AS id"))["id"]
         Lock.HOLDER.take(connection, self.holder)
+        # Jobs that are claimed for a flow run that has yet to start. They end with the lease.
+        self.handed_over: list[Job] = []
 
     def claim(
         self,
@@ -106,6 +108,8 @@ class Lease:
         """Claim the oldest job that is due, and those of its lane that fit in a batch with it.
 
         Jobs with one strike are batched only with each other, and those with more go alone.
+        Jobs that this lease holds already count as free, so none is stranded by a run that never
+        started.
         """
         with self.connection.transaction():
             rows = self.connection.execute(

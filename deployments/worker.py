@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -28,7 +28,7 @@ from rainshed.flows.ingest import ingest
 from rainshed.maintenance.health.silence import announce_silences
 from rainshed.maintenance.retention import sweeps
 from rainshed.maintenance.retention.run import run_sweep
-from rainshed.tasks.batch import claim
+from rainshed.tasks.batch import claim, handing_over
 from rainshed.tasks.housekeeping import do_housekeeping
 from rainshed.tasks.notify import send_events
 from rainshed.tasks.site import Site, current_site
@@ -98,11 +98,13 @@ class Worker:
             else:
                 list(connection.notifies(timeout=_LONGEST_SLEEP_SECONDS, stop_after=1))
 
-    def _ingest(self, connection: Connection, jobs: Sequence[Job]) -> None:
+    def _ingest(self, connection: Connection, jobs: list[Job]) -> None:
+        # The run's parameters name its files, so that it can be retried from the UI.
         files = [job.file_id for job in jobs]
         name = jobs[0].name + (f" and {len(jobs) - 1} more" if len(jobs) > 1 else "")
-        if not self._deployment.run(connection, name, {"files": files}):
-            self._run_logging_errors(lambda: ingest.fn(files=files))
+        with handing_over(self._site, jobs):
+            if not self._deployment.run(connection, name, {"files": files}):
+                self._run_logging_errors(lambda: ingest.fn(files=files))
 
     def _run_scheduled(self, connection: Connection) -> None:
         # A few at a time, so that a flood of them cannot keep the queue waiting.

@@ -11,7 +11,7 @@ from prefect import flow
 
 from rainshed.db.queue import Job
 from rainshed.errors import BadInputError
-from rainshed.tasks.batch import claim, open_batch
+from rainshed.tasks.batch import jobs_for_run, open_batch
 from rainshed.tasks.fetching.sources import accept, claims_until_done
 from rainshed.tasks.notify import notify
 from rainshed.tasks.pipeline import run_steps
@@ -37,10 +37,8 @@ def ingest(
     site = current_site()
     outcomes = Counter[str]()
     if not sources:
-        while jobs := claim(site, files):
+        for jobs in jobs_for_run(site, files):
             outcomes += _ingest_batch(site, jobs)
-            if files is None:
-                break
         return dict(outcomes)
 
     accepted, failures = accept(site, sources, dataset, received)

@@ -90,6 +90,34 @@ def claim(site: Site, only: Sequence[int] | None = None, lane: str | None = None
 
 
 @contextmanager
+def handing_over(site: Site, jobs: list[Job]) -> Iterator[None]:
+    """Give claimed jobs to the flow run that the block starts, so that it need not claim them."""
+    lease = site.lease()
+    lease.handed_over = jobs
+    try:
+        yield
+    finally:
+        lease.handed_over = []
+
+
+def jobs_for_run(site: Site, file_ids: Sequence[int] | None) -> Iterator[list[Job]]:
+    """Yield the jobs that a worker has handed over, as one batch.
+
+    A run that is started or retried from Prefect has none, and claims its own: those of these
+    files that remain or, with no ids, one batch of whatever is due.
+    """
+    lease = site.lease()
+    if jobs := lease.handed_over:
+        lease.handed_over = []
+        yield jobs
+        return
+    while jobs := claim(site, file_ids):
+        yield jobs
+        if file_ids is None:
+            return
+
+
+@contextmanager
 def open_batch(site: Site, jobs: Sequence[Job], flow_run: UUID | None = None) -> Iterator[Batch]:
     """Make a batch of claimed jobs, with a staging folder. An error puts them back in the queue."""
     lease = site.lease()
