@@ -40,12 +40,14 @@ def open_site(
     """Open a home's settings and database.
 
     If the settings file has a fault, those of the last start are used, unless it is `to_start`.
+    With `to_start`, the host must also share the site's roots.
     """
     from rainshed.config.settings import Settings
     from rainshed.db.database import Database
+    from rainshed.db.hosts import database_for_host
 
     settings = Settings.load(home) if to_start else Settings.in_force(home)
-    with Database.of(settings) as database:
+    with database_for_host(settings) if to_start else Database.of(settings) as database:
         yield settings, database
 
 

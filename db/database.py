@@ -3,7 +3,7 @@
 import json
 import selectors
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import resources
@@ -36,6 +36,8 @@ class Database:
         self._cluster = PrivateCluster(where) if isinstance(where, Path) else None
         self._shared: Connection | None = None
         self._reconnecting = threading.Lock()
+        # Called with each new session until it has passed once. If it raises, so does `connect`.
+        self.first_check: Callable[[Connection], None] | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -75,6 +77,9 @@ class Database:
                 "SET tcp_keepalives_count = 3"
             )
             migrate(connection)
+            if check := self.first_check:
+                check(connection)
+                self.first_check = None
         except BaseException:
             connection.close()
             raise

@@ -8,7 +8,7 @@ from pathlib import Path
 from psycopg.types.json import Jsonb
 
 from rainshed.config.settings import Settings
-from rainshed.db.database import Connection
+from rainshed.db.database import Connection, Database
 from rainshed.db.restrictions import share_restrictions
 from rainshed.db.site_state import ACTIONS, ROUTER, running_hosts
 from rainshed.errors import SettingsError
@@ -21,9 +21,20 @@ _SHARE = "Give every host the same s3:// place, or a folder that all of them mou
 _SECONDS_TO_STOP = 10
 
 
+def database_for_host(settings: Settings) -> Database:
+    """Return the database for a process that takes in, serves or deletes the site's files.
+
+    It gives no session, and raises SettingsError, while this host would not find files where the
+    other hosts put them. A process that only reads the catalogue uses `Database.of`.
+    """
+    database = Database.of(settings)
+    if settings.database.url:  # The private Postgres serves one host, whose name may change.
+        database.first_check = lambda connection: _check_host(connection, settings)
+    return database
+
+
 def register_host(connection: Connection, settings: Settings) -> None:
-    """Check that this host may start its services, and register it if it is the routing host."""
-    check_host(connection, settings)
+    """Refuse to start beside a host with the same name or role, and register the routing host."""
     deadline = time.monotonic() + _SECONDS_TO_STOP
     while settings.database.url and (clash := _conflict(connection, settings)):
         if time.monotonic() >= deadline:
@@ -55,10 +66,7 @@ def register_routing_host(connection: Connection, settings: Settings) -> None:
     share_restrictions(connection, settings)
 
 
-def check_host(connection: Connection, settings: Settings) -> None:
-    """Raise SettingsError if this host would not find files where the other hosts put them."""
-    if not settings.database.url:
-        return  # The private Postgres serves one host, whose name may change.
+def _check_host(connection: Connection, settings: Settings) -> None:
     if not (leader := settings.routing.host):
         if others := sorted(running_hosts(connection) - {settings.host.name}):
             raise SettingsError(
@@ -98,7 +106,7 @@ def _require_shared_roots(connection: Connection, settings: Settings, leader: st
     if not (theirs := connection.execute("SELECT roots, token FROM routing_host").fetchone()):
         raise SettingsError(
             f"This host is {settings.host.name}, and routing.host is {leader}, which has not "
-            "started with that setting yet. Start it first, or mend either name."
+            "started with that setting yet. Start it first, or correct either name."
         )
     ours = _roots(settings)
     for name in sorted(ours.keys() | theirs["roots"].keys()):

@@ -12,7 +12,6 @@ from rainshed.catalog.tables.files import with_urls
 from rainshed.config.settings import Settings
 from rainshed.db import site_state
 from rainshed.db.database import OUTAGES, Database, Row
-from rainshed.db.hosts import check_host
 from rainshed.db.restrictions import restriction_problems
 from rainshed.deployments.running_services import prefect_answers, running_services, server_answers
 from rainshed.deployments.supervisor import Supervisor
@@ -106,7 +105,6 @@ class OneShotServices:
     """The services that process one command's files: those of `up`, or else temporary ones."""
 
     def __init__(self, settings: Settings, database: Database, files: int) -> None:
-        check_host(database.connection(), settings)
         self._settings = settings
         self._database = database
         self._workers = min(settings.workers.count, max(1, files))

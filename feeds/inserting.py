@@ -14,8 +14,8 @@ from queue import Full, Queue
 from typing import BinaryIO, NamedTuple, Self
 
 from rainshed.config.settings import Settings
-from rainshed.db.database import OUTAGES, Database
-from rainshed.db.hosts import check_host
+from rainshed.db.database import OUTAGES
+from rainshed.db.hosts import database_for_host
 from rainshed.db.products import EnqueuedProduct, enqueue
 from rainshed.errors import BadInputError, SettingsError
 from rainshed.feed_types import checked_feed
@@ -71,9 +71,8 @@ class Inserter:
         self.settings = Settings.in_force(home)
         self.raw = open_root(self.settings.roots["raw"])
         self.room = DiskSpace(self.settings)
-        self._database = Database.of(self.settings)
-        with self._database.connect() as connection:
-            check_host(connection, self.settings)
+        self._database = database_for_host(self.settings)
+        self._database.connect().close()  # So that a fault shows before any bytes are copied.
 
     def __enter__(self) -> Self:
         return self

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from rainshed.catalog.tables.run_completeness import declare_datasets
 from rainshed.config.settings import SETTINGS_FILE, Settings
-from rainshed.db.database import Database
-from rainshed.db.hosts import check_host
+from rainshed.db.hosts import database_for_host
 from rainshed.db.queue import Lease
 from rainshed.errors import RuleError
 from rainshed.routing.routes import CurrentRoutes
@@ -39,7 +38,7 @@ class Site:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database = Database.of(settings)
+        self.database = database_for_host(settings)
         self.raw = open_root(settings.roots["raw"])
         self.store = Stores(settings)
         self.quarantine = open_root(settings.roots["quarantine"])
@@ -52,8 +51,6 @@ class Site:
         """Return this process's lease, or a new one if its session has ended."""
         connection = self.database.connection()
         if self._lease is None or self._lease.connection is not connection:
-            if self._lease is None:
-                check_host(connection, self.settings)
             declare_datasets(connection, self.settings.dataset)
             self._lease = Lease(connection)
         return self._lease

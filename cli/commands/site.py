@@ -60,12 +60,11 @@ def serve(
     home: Home = None,
 ) -> None:
     """Run only the HTTP server: one more behind a load balancer, or one beside no workers."""
-    from rainshed.db.hosts import check_host
     from rainshed.deployments.ports import Port
     from rainshed.server.serving import serve_site
 
     with suppress(KeyboardInterrupt), open_site(home, to_start=True) as (settings, database):
-        check_host(database.connection(), settings)
+        database.connection()  # So that a fault shows before the port is opened.
         server = settings.server
         opened = Port(server.host, server.port if port is None else port, or_any=False)
         out.print(f"The pages and the API are at {opened.url(server.scheme)}")

@@ -1,14 +1,13 @@
 """What a host must share with the routing host before it may work."""
 
 import shutil
-import subprocess
-import sys
 import threading
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from rainshed.cli.main import app
 from rainshed.db import hosts, site_state
 from rainshed.db.restrictions import hidden_datasets
 from rainshed.deployments import router
@@ -63,15 +62,17 @@ def test_a_root_of_its_own_is_refused(host, root):
         host("other", **{root: "own"}).lease()
 
 
-@pytest.mark.parametrize("command", ["insert", "ingest"])
-def test_nothing_is_queued_from_a_host_with_raw_files_of_its_own(host, tmp_path, command):
+@pytest.mark.parametrize(
+    "command", ["insert FILE", "ingest FILE", "serve --port 0", "scour", "purge", "reindex"]
+)
+def test_no_command_works_on_a_host_with_raw_files_of_its_own(host, tmp_path, command):
     main, other = start(host("main")), host("other", raw="own")
     (file := tmp_path / "field").write_bytes(message())
-    arguments = [Path(sys.executable).with_name("rainshed"), command, file, "--home", other.home]
-    result = subprocess.run(arguments, capture_output=True, text=True, check=False)
-    assert result.returncode == 2
-    assert "The root raw is" in result.stderr
+    words = [str(file) if word == "FILE" else word for word in command.split()]
+    with pytest.raises(SettingsError, match="The root raw is"):
+        CliRunner().invoke(app, [*words, "--home", str(other.home)], catch_exceptions=False)
     assert main.catalog.files().empty
+    assert other.catalog.files().empty  # A notebook there may still read.
 
 
 def test_a_name_or_the_routes_cannot_be_taken_from_a_host_at_work(host, monkeypatch):
