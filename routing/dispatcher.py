@@ -208,7 +208,7 @@ class Dispatcher:
         put_back = {}
         for tasks, error in results.faults:
             first, is_strike = tasks[0], not isinstance(error, PassingError)
-            if isinstance(error, DiskFullError):
+            if is_full := isinstance(error, DiskFullError):
                 self._last_out_of_space = time.monotonic()
             attempts = 1 if work.runs_once else self._limits.attempts
             is_last = is_strike and first.strikes + 1 >= attempts
@@ -216,7 +216,7 @@ class Dispatcher:
                 ended |= {task.id: str(error) for task in tasks}
                 _log.warning("%s: %s gave up: %s.", first.arrived.product.name, work.entry, error)
             else:
-                put_back[first.id] = action_queues.Fault(str(error), is_strike)
+                put_back[first.id] = action_queues.FailedAttempt(str(error), is_strike, is_full)
         unused: list[Product] = []
         with self._connection.transaction():
             for name, tasks, products in results.made:

@@ -23,7 +23,7 @@ _CACHE_FAILURE_SECONDS = 20
 _PROBE_SECONDS = 10
 
 
-class Fault(NamedTuple):
+class WriteFailure(NamedTuple):
     """The reason why a root cannot be written. If it `is_full`, reading and deleting still work."""
 
     text: str
@@ -41,7 +41,7 @@ class Stores:
         self._settings = settings
         self._formats = {dataset.name: dataset.format for dataset in settings.dataset}
         self._roots: dict[str, Root] = {}
-        self._probes: dict[str, tuple[float, Fault | None]] = {}
+        self._probes: dict[str, tuple[float, WriteFailure | None]] = {}
         default = self.locations[DEFAULT_ROOT]
         # Beside the default store if it can be, so that publishing is a rename.
         self.scratch = FolderRoot(settings.home / "store" if "://" in default else Path(default))
@@ -66,7 +66,7 @@ class Stores:
     def format_of(self, dataset: str) -> Format:
         return self._formats.get(dataset, "zarr")
 
-    def fault_of(self, name: str, holds_data: Callable[[], bool]) -> Fault | None:
+    def fault_of(self, name: str, holds_data: Callable[[], bool]) -> WriteFailure | None:
         """Return why a root cannot be written, if it cannot. The answer is cached for seconds."""
         until, fault = self._probes.get(name, (0, None))
         # A disk may go at any moment, and asking is cheap.
@@ -77,10 +77,10 @@ class Stores:
                 self._probes[name] = time.monotonic() + _CACHE_SUCCESS_SECONDS, None
             except OSError as error:
                 text = f"the store {self.locations[name]} is down: {error.strerror or error}"
-                fault = Fault(text, error.errno in (errno.ENOSPC, errno.EDQUOT))
+                fault = WriteFailure(text, error.errno in (errno.ENOSPC, errno.EDQUOT))
                 self._probes[name] = time.monotonic() + _CACHE_FAILURE_SECONDS, fault
         lack = self.room.shortage_at(self.locations[name])
-        return self._probes[name][1] or (Fault(lack, True) if lack else None)
+        return self._probes[name][1] or (WriteFailure(lack, True) if lack else None)
 
     def forget_probes(self) -> None:
         """Probe each root again before its next use."""

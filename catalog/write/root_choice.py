@@ -10,7 +10,7 @@ from rainshed.catalog.tables.placement import KeyLevel
 from rainshed.db.database import Connection
 from rainshed.db.site_state import post_notice, record_roots
 from rainshed.errors import PassingError
-from rainshed.store.stores import Fault, Stores
+from rainshed.store.stores import Stores, WriteFailure
 
 
 def root_of_run(
@@ -51,7 +51,7 @@ def require_reachable(connection: Connection, stores: Stores, name: str) -> None
         raise PassingError(fault.text)
 
 
-def root_fault(connection: Connection, stores: Stores, name: str) -> Fault | None:
+def root_fault(connection: Connection, stores: Stores, name: str) -> WriteFailure | None:
     """Return why a root cannot be written, if it cannot, and update its notice in `status`."""
     was_probed = False
 

@@ -12,7 +12,7 @@ from rainshed.cli.common import AsJson, Home, err, open_site, out, print_json, p
 from rainshed.wording import counted
 
 if TYPE_CHECKING:
-    from rainshed.maintenance.verify.faults import Fault
+    from rainshed.maintenance.verify.faults import Discrepancy
 
 app = typer.Typer()
 
@@ -77,7 +77,7 @@ def verify(
     raise typer.Exit(1 if mended[False] else 0)
 
 
-def _line(fault: "Fault") -> Text:
+def _line(fault: "Discrepancy") -> Text:
     text = f"{fault.url}: {fault.detail}."
     if fault.repair:
         text += f" {'Mended' if fault.mended else 'Not mended'}: {fault.repair.rstrip('.')}."

@@ -1,4 +1,4 @@
-"""The faults that `verify` reports."""
+"""The discrepancies between the catalogue and the stores, which `verify` reports and repairs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Subject = Literal["field", "part", "grid", "metadata", "store", "raw", "quaranti
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class Discrepancy:
     """Something that is missing, damaged, unreadable or orphaned in a store.
 
     After a repair, `repair` says what was done, or why nothing could be.

@@ -12,7 +12,7 @@ from rainshed.db.database import Connection, Row
 from rainshed.db.locks import Lock, stores_locked
 from rainshed.errors import BadInputError, DataLostError
 from rainshed.locations import REPOSITORY
-from rainshed.maintenance.verify.faults import Fault, Kind
+from rainshed.maintenance.verify.faults import Discrepancy, Kind
 from rainshed.store.checksums import checksum_of
 from rainshed.store.raw import blocks_of
 from rainshed.store.roots import Root
@@ -65,7 +65,9 @@ QUARANTINED = Copies(
 )
 
 
-def whole_file_faults(connection: Connection, root: Root, row: Row, quick: bool) -> list[Fault]:
+def whole_file_faults(
+    connection: Connection, root: Root, row: Row, quick: bool
+) -> list[Discrepancy]:
     """Check a file that is stored whole. A fault is confirmed under its dataset's lock."""
     if not _store_damage(root, row, quick):
         return []
@@ -74,12 +76,12 @@ def whole_file_faults(connection: Connection, root: Root, row: Row, quick: bool)
         if not now or now["root"] != row["root"] or not (damage := _store_damage(root, now, quick)):
             return []
     url = root.url(now["store_key"])
-    return [Fault(damage[0], "store", url, damage[1], now["dataset"], now["name"])]
+    return [Discrepancy(damage[0], "store", url, damage[1], now["dataset"], now["name"])]
 
 
 def copy_faults(
     connection: Connection, copies: Copies, root: Root, rows: Sequence[Row], quick: bool
-) -> list[tuple[int, Fault]]:
+) -> list[tuple[int, Discrepancy]]:
     """Check raw or quarantined copies, and return each fault with the id of its row."""
     damaged = {
         row["id"]: (row, damage) for row in rows if (damage := _copy_damage(root, row, quick))
@@ -93,7 +95,7 @@ def copy_faults(
     return [
         (
             row["id"],
-            Fault(kind, copies.root, root.url(row["key"]), why, row["dataset"], row["name"]),
+            Discrepancy(kind, copies.root, root.url(row["key"]), why, row["dataset"], row["name"]),
         )
         for row, (kind, why) in confirmed
     ]

@@ -6,7 +6,7 @@ from itertools import islice
 
 from rainshed.db.database import Connection
 from rainshed.db.locks import Lock, stores_locked
-from rainshed.maintenance.verify.faults import PAGE_ROWS, Fault
+from rainshed.maintenance.verify.faults import PAGE_ROWS, Discrepancy
 from rainshed.maintenance.verify.file_faults import QUARANTINED, Copies
 from rainshed.names import slug, storable
 from rainshed.store.roots import Root
@@ -22,7 +22,7 @@ def orphan_stores(
     names: Collection[str],
     others: Collection[str],
     dataset: str | None,
-) -> Iterator[Fault]:
+) -> Iterator[Discrepancy]:
     """Yield a fault for each store on a root that no row points to.
 
     `names` are all the names of this root. `others` are locations that may lie within it.
@@ -38,12 +38,12 @@ def orphan_stores(
                 with stores_locked(connection, [storable(folder.key)]):
                     page = [key for key in _unknown(connection, names, page) if root.exists(key)]
             for key in page:
-                yield Fault("orphan", "store", root.url(key), "no row points to it", dataset)
+                yield Discrepancy("orphan", "store", root.url(key), "no row points to it", dataset)
 
 
 def orphan_copies(
     connection: Connection, copies: Copies, root: Root, others: Collection[str]
-) -> Iterator[Fault]:
+) -> Iterator[Discrepancy]:
     """Yield a fault for each raw or quarantined file that no row points to."""
 
     def unknown(keys: list[str]) -> list[str]:
@@ -64,7 +64,7 @@ def orphan_copies(
             with Lock.SCOUR.held(connection):
                 page = [key for key in unknown(page) if root.exists(key)]
         for key in page:
-            yield Fault("orphan", copies.root, root.url(key), "no product has it as its copy")
+            yield Discrepancy("orphan", copies.root, root.url(key), "no product has it as its copy")
 
 
 def _files_before(root: Root, prefix: str, others: Collection[str], limit: float) -> Iterator[str]:

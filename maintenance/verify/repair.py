@@ -17,7 +17,7 @@ from rainshed.db.database import Connection, Row
 from rainshed.db.locks import stores_locked
 from rainshed.db.queue import Job
 from rainshed.errors import BadInputError, DataLostError, PassingError, ServiceError
-from rainshed.maintenance.verify.faults import Fault
+from rainshed.maintenance.verify.faults import Discrepancy
 from rainshed.maintenance.verify.file_faults import WHOLE_FILES_QUERY
 from rainshed.store.checksums import checksum_of_path
 from rainshed.store.hdf5.parts import write_part
@@ -50,7 +50,7 @@ class StoreRepairer(ABC):
     @abstractmethod
     def _convert_to_hdf5(self, tree: Path, target: Path) -> None: ...
 
-    def repair_run(self, row: Row, faults: Sequence[Fault]) -> dict[int, str]:
+    def repair_run(self, row: Row, faults: Sequence[Discrepancy]) -> dict[int, str]:
         """Repair a run. Return, by id, why each remaining field could not be repaired."""
         obstacles: dict[int, str] = {}
         lost = {field_id for fault in faults if fault.of != "grid" for field_id in fault.field_ids}

@@ -14,7 +14,7 @@ from rainshed.catalog.tables.runs import Group, Run
 from rainshed.db.database import Connection, Row
 from rainshed.db.locks import stores_locked
 from rainshed.errors import DataLostError
-from rainshed.maintenance.verify.faults import Fault, Kind, Subject
+from rainshed.maintenance.verify.faults import Discrepancy, Kind, Subject
 from rainshed.store.checksums import checksum_of
 from rainshed.store.hdf5.parts import checksum_in_name
 from rainshed.store.roots import Root
@@ -41,7 +41,7 @@ _Listings = dict[str, dict[str, Document]]
 
 def run_faults(
     connection: Connection, root: Root, row: Row, quick: bool, on_fields: Callable[[int], None]
-) -> list[Fault]:
+) -> list[Discrepancy]:
     """Check a run. Only one with faults is locked and checked again, so workers rarely wait."""
     if not next(_faults(connection, root, row["id"], quick, on_fields), None):
         return []
@@ -51,7 +51,7 @@ def run_faults(
 
 def _faults(
     connection: Connection, root: Root, run_id: int, quick: bool, on_fields: Callable[[int], None]
-) -> Iterator[Fault]:
+) -> Iterator[Discrepancy]:
     if row := connection.execute("SELECT * FROM runs WHERE id = %s", [run_id]).fetchone():
         yield from _RunCheck(connection, root, row, quick, on_fields).faults()
 
@@ -71,7 +71,7 @@ class _RunCheck:
         self._top = self._run.layout.path
         self._inner = f"{folder}/" if (folder := self._run.layout.folder) else ""
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self) -> Iterator[Discrepancy]:
         if not self._root.exists(self._top):
             query = f"SELECT fields.id FROM {FIELDS_OF_RUN}"
             if rows := self._connection.execute(query, {"run": self._run.id}).fetchall():
@@ -100,7 +100,7 @@ class _RunCheck:
         except (AttributeError, KeyError, TypeError, ValueError):
             return {}
 
-    def _of_group(self, group: Group, nodes: _Listings) -> Iterator[Fault]:
+    def _of_group(self, group: Group, nodes: _Listings) -> Iterator[Discrepancy]:
         layout = group.layout
         # Until a field claims it, each chunk that is there is a stray.
         strays = stray_chunks(self._root, replace(self._run.layout, groups=[layout]), ())
@@ -132,7 +132,7 @@ class _RunCheck:
 
     def _of_variable(
         self, group: GroupLayout, variable: VariableLayout, rows: list[Row], unclaimed: set[str]
-    ) -> Iterator[Fault]:
+    ) -> Iterator[Discrepancy]:
         """Check a variable's fields, and remove their chunks from `unclaimed`."""
         for start in range(0, len(rows), _FIELDS_AT_ONCE):
             fields = []
@@ -156,7 +156,7 @@ class _RunCheck:
                     )
             self._on_fields(len(fields))
 
-    def _of_metadata(self, group: GroupLayout, listings: _Listings) -> Iterator[Fault]:
+    def _of_metadata(self, group: GroupLayout, listings: _Listings) -> Iterator[Discrepancy]:
         coordinates, documents = describe_group(self._run.layout, group)
         stored = self._read([f"{self._inner}{path}/{METADATA}" for path in documents])
         for key, nodes in listings.items():
@@ -185,7 +185,7 @@ class _RunCheck:
                 except ValueError as error:
                     yield self._fault("damaged", "metadata", key, str(error))
 
-    def _of_parts(self) -> Iterator[Fault]:
+    def _of_parts(self) -> Iterator[Discrepancy]:
         present, variables = set(self._root.keys(self._top)), self._run.variables()
         fields = self._fields(list(variables))
         for part, found in groupby(fields, lambda row: row["part"]):
@@ -204,7 +204,7 @@ class _RunCheck:
                 if not retired.rowcount and self._root.exists(f"{self._top}/{part}"):
                     yield self._fault("orphan", "part", part, "no field lies in it")
 
-    def _of_part(self, part: str, rows: list[Row]) -> Iterator[Fault]:
+    def _of_part(self, part: str, rows: list[Row]) -> Iterator[Discrepancy]:
         from rainshed.store.hdf5 import runs as hdf5
 
         url, variables = self._root.url(f"{self._top}/{part}"), self._run.variables()
@@ -222,7 +222,7 @@ class _RunCheck:
             except DataLostError:
                 yield self._fault("damaged", "field", part, _named(row), [row])
 
-    def _of_checksum(self, part: str, rows: list[Row]) -> Iterator[Fault]:
+    def _of_checksum(self, part: str, rows: list[Row]) -> Iterator[Discrepancy]:
         """Check an HDF5 file's own checksum, since its text and scalars have none."""
         if (expected := checksum_in_name(part)) is not None:
             with suppress(FileNotFoundError), self._root.open(f"{self._top}/{part}") as stream:
@@ -246,10 +246,10 @@ class _RunCheck:
 
     def _fault(
         self, kind: Kind, of: Subject, key: str, detail: str, rows: Sequence[Row] = ()
-    ) -> Fault:
+    ) -> Discrepancy:
         url = self._root.url(f"{self._top}/{key}").removesuffix("/")
         file, ids = rows[0]["name"] if of == "field" and rows else None, [r["id"] for r in rows]
-        return Fault(kind, of, url, detail, self._row["dataset"], file, field_ids=tuple(ids))
+        return Discrepancy(kind, of, url, detail, self._row["dataset"], file, field_ids=tuple(ids))
 
 
 def _named(field: Row) -> str:

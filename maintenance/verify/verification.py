@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rainshed.db.database import Connection, Row, one
 from rainshed.errors import BadInputError, DataLostError, NotFoundError, PassingError, ServiceError
 from rainshed.locations import is_repository
-from rainshed.maintenance.verify.faults import Fault, pages
+from rainshed.maintenance.verify.faults import Discrepancy, pages
 from rainshed.maintenance.verify.file_faults import (
     QUARANTINED,
     RAW,
@@ -58,7 +58,7 @@ class Verification:
     checked: dict[str, int] = field(default_factory=lambda: defaultdict(int), init=False)
     _is_down: dict[str, bool] = field(default_factory=dict, init=False)
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self) -> Iterator[Discrepancy]:
         query = "SELECT FROM files WHERE dataset = %(d)s UNION ALL SELECT FROM runs WHERE dataset"
         if (
             self.dataset
@@ -84,7 +84,7 @@ class Verification:
         for fault in self._orphans():
             yield replace(fault, repair=_ORPHANS_STAY) if self._stays(fault) else fault
 
-    def _stays(self, fault: Fault) -> bool:
+    def _stays(self, fault: Discrepancy) -> bool:
         return bool(self.repairer) and fault.kind == "orphan"
 
     def _pages(self, query: str) -> Iterator[tuple[list[Row], int]]:
@@ -96,7 +96,9 @@ class Verification:
         self.checked[what] += more
         self.on_progress(what, self.checked[what], total)
 
-    def _on(self, name: str, faults: Iterable[Fault], key: str | None = None) -> Iterator[Fault]:
+    def _on(
+        self, name: str, faults: Iterable[Discrepancy], key: str | None = None
+    ) -> Iterator[Discrepancy]:
         """Yield the faults of a lazy check on a root or, once, that the root is down."""
         root = self.stores[name]
         if root.location not in self._is_down:
@@ -107,10 +109,10 @@ class Verification:
             yield from faults
         except (OSError, ServiceError) as error:
             url = root.url(key) if key else root.location
-            unreadable = Fault("unreadable", "store" if key else "root", url, str(error))
+            unreadable = Discrepancy("unreadable", "store" if key else "root", url, str(error))
             yield from self._outage(name) or [unreadable]
 
-    def _outage(self, name: str) -> list[Fault]:
+    def _outage(self, name: str) -> list[Discrepancy]:
         """Find out whether a root is down. It only reads, so a full or read-only root passes."""
         root, cause = self.stores[name], None
         query = """
@@ -131,10 +133,10 @@ class Verification:
         except (OSError, ServiceError) as error:
             cause = f"nothing more of it was checked ({error})"
         self._is_down[root.location] = bool(cause)
-        return [Fault("down", "root", root.location, cause)] if cause else []
+        return [Discrepancy("down", "root", root.location, cause)] if cause else []
 
-    def _run(self, row: Row) -> Iterator[Fault]:
-        def check() -> list[Fault]:
+    def _run(self, row: Row) -> Iterator[Discrepancy]:
+        def check() -> list[Discrepancy]:
             root = self.stores[row["root"]]
             return run_faults(self.connection, root, row, self.quick, on_fields)
 
@@ -159,7 +161,7 @@ class Verification:
             reason = next(filter(None, map(obstacles.get, fault.field_ids)), "it could not be had")
             yield replace(fault, repair=_ORPHANS_STAY if self._stays(fault) else reason)
 
-    def _whole(self, row: Row) -> Iterator[Fault]:
+    def _whole(self, row: Row) -> Iterator[Discrepancy]:
         root = self.stores[row["root"]]
         for fault in whole_file_faults(self.connection, root, row, self.quick):
             if not self.repairer:
@@ -175,7 +177,7 @@ class Verification:
             if not remaining:
                 yield replace(fault, mended=True, repair="written again")
 
-    def _copies(self, copies: Copies, rows: list[Row]) -> Iterator[Fault]:
+    def _copies(self, copies: Copies, rows: list[Row]) -> Iterator[Discrepancy]:
         found = copy_faults(self.connection, copies, self.stores[copies.root], rows, self.quick)
         # The disk may have been unmounted since the last page.
         if found and (outage := self._outage(copies.root)):
@@ -190,7 +192,7 @@ class Verification:
             else:
                 yield replace(fault, repair="put the original there, or delete it and repair again")
 
-    def _orphans(self) -> Iterator[Fault]:
+    def _orphans(self) -> Iterator[Discrepancy]:
         recorded = [row["name"] for row in self.connection.execute("SELECT name FROM roots")]
         names = defaultdict(list)
         for name in sorted({DEFAULT_ROOT, *self.stores.composition.roots, *recorded}):

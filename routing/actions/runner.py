@@ -26,7 +26,7 @@ from rainshed.routing.actions.payload import Payload
 from rainshed.routing.actions.pipes import PipePool
 from rainshed.routing.actions.single_runs import run_once
 from rainshed.routing.routes import Routes
-from rainshed.routing.tables.action_queues import NO_ROOM, ActionJob
+from rainshed.routing.tables.action_queues import ActionJob
 from rainshed.rules.routing.actions import Execute, Option, Pipe, RunDeployment, RunFilter, Write
 from rainshed.rules.routing.table import NEXRAD_VOLUME
 from rainshed.store.roots import Root
@@ -250,7 +250,7 @@ class ActionRunner:
 
 def _require_room(lack: str | None) -> None:
     if lack:
-        raise DiskFullError(f"{NO_ROOM}: {lack.rstrip('.')}")
+        raise DiskFullError(f"it waits for room: {lack.rstrip('.')}")
 
 
 def _bytes_of(jobs: Jobs) -> int:

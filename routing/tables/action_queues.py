@@ -20,12 +20,9 @@ from rainshed.names import storable
 from rainshed.rules.routing.actions import Action, NoOp, StoredAction
 
 MOST_HEADS = 256
-# The start of the error message of a job that waits for free space.
-NO_ROOM = "it waits for room"
 
 _ACTION: TypeAdapter[Action] = TypeAdapter(StoredAction)
 _HEAD = "consumer <> 'ingest' AND due < 'infinity'"
-_LACKS_ROOM = f"starts_with(last_fault, '{NO_ROOM}')"
 
 # Given a collecting filter's name and its products' identifiers, tells whether it has them all.
 IsComplete = Callable[[str, Sequence[str]], bool]
@@ -59,11 +56,15 @@ class ActionJob:
     earlier: Sequence[LoggedProduct] = ()
 
 
-class Fault(NamedTuple):
-    """A job's failure. If the product may be its cause, it `is_strike` and uses up an attempt."""
+class FailedAttempt(NamedTuple):
+    """A failure after which a job is tried again.
 
-    text: str
+    If the product may be its cause, it `is_strike` and uses up an attempt.
+    """
+
+    message: str
     is_strike: bool
+    waits_for_space: bool
 
 
 def jobs_in(queue_id: str, columns: str, limit: str | int) -> str:
@@ -153,7 +154,7 @@ def due_heads(connection: Connection, busy_entries: Collection[str]) -> list[Row
             WHERE {_HEAD} AND entry = name AND due <= now() AND holder IS NULL
             ORDER BY due, id LIMIT {MOST_HEADS}
         ) AS head
-        WHERE name <> ALL(%s) AND NOT {_awaits_a_write(f"last_fault IS NULL OR {_LACKS_ROOM}")}
+        WHERE name <> ALL(%s) AND NOT {_awaits_a_write("last_fault IS NULL OR waits_for_space")}
         ORDER BY due, id
         """,
         [list(busy_entries)],
@@ -213,16 +214,19 @@ def move_to_own_queue(connection: Connection, head: Row, is_complete: IsComplete
 
 
 def note_stall(connection: Connection, job_ids: Sequence[int], fault: str) -> None:
-    connection.execute("UPDATE jobs SET last_fault = %s WHERE id = ANY(%s)", [fault, job_ids])
+    query = "UPDATE jobs SET last_fault = %s, waits_for_space = false WHERE id = ANY(%s)"
+    connection.execute(query, [fault, job_ids])
 
 
 def note_commands_without_room(connection: Connection) -> None:
     """Mark the commands behind a write that waits for free space, so that they show as waiting."""
     connection.execute(
         f"""
-        UPDATE jobs SET last_fault = '{NO_ROOM} to file its product first' WHERE id = ANY(ARRAY(
+        UPDATE jobs SET last_fault = 'it waits for room to file its product first',
+            waits_for_space = true
+        WHERE id = ANY(ARRAY(
             SELECT id FROM jobs AS head
-            WHERE {_HEAD} AND last_fault IS NULL AND {_awaits_a_write(_LACKS_ROOM)}
+            WHERE {_HEAD} AND last_fault IS NULL AND {_awaits_a_write("waits_for_space")}
             FOR UPDATE SKIP LOCKED))
         """
     )
@@ -232,7 +236,7 @@ def record_results(
     connection: Connection,
     heads: Sequence[ActionJob],
     ended: Mapping[int, str | None],
-    put_back: Mapping[int, Fault],
+    put_back: Mapping[int, FailedAttempt],
     is_complete: IsComplete,
 ) -> None:
     """Record the results of claimed queues, and release them.
@@ -261,8 +265,11 @@ def record_results(
             f"UPDATE jobs SET due = now() + {BACK_OFF}, last_fault = %s, failures = failures + 1,"
             # A command that runs once is put back only if it has not started.
             " mark = CASE WHEN action ->> 'once' = 'true' THEN NULL ELSE mark END,"
-            " strikes = strikes + %s WHERE id = %s",
-            [(storable(fault.text), int(fault.is_strike), id) for id, fault in put_back.items()],
+            " strikes = strikes + %s, waits_for_space = %s WHERE id = %s",
+            [
+                (storable(failed.message), int(failed.is_strike), failed.waits_for_space, id)
+                for id, failed in put_back.items()
+            ],
         )
         if remaining := [head.id for head in heads if head.id not in ended]:
             connection.execute("UPDATE jobs SET holder = NULL WHERE id = ANY(%s)", [remaining])
