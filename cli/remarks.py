@@ -2,21 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from rainshed.cli.common import err, out, print_json, printable
-from rainshed.rules.files import Remark, SourceLocation
+from rainshed.findings import Finding, SourceLocation
 from rainshed.wording import counted, listed
 
 # In the order in which they are printed.
-_STYLES = {"fault": "red", "trap": "yellow", "note": "dim"}
+_STYLES = {"error": "red", "warn": "yellow", "note": "dim"}
+_NOUNS = {"error": "error", "warn": "warning", "note": "note"}
 
 
-def print_remarks(remarks: Sequence[Remark], json: bool) -> None:
-    """Print faults, then traps, then notes. Unless as JSON, a repeated message is printed once."""
+def print_remarks(remarks: Sequence[Finding], json: bool) -> None:
+    """Print errors, then warnings, then notes. Only JSON repeats a message for each place."""
     order = list(_STYLES)
     remarks = sorted(
         dict.fromkeys(remarks),
-        key=lambda each: (order.index(each.severity), each.place.file, each.place.line or 0),
+        key=lambda each: (order.index(each.severity), Path(each.place.file), each.place.line or 0),
     )
     if json:
         for remark in remarks:
@@ -28,10 +30,10 @@ def print_remarks(remarks: Sequence[Remark], json: bool) -> None:
         repeats[remark.severity, remark.message].append(remark)
     for (severity, _), (first, *others) in repeats.items():
         also = _also_at([each.place for each in others], first.place) if others else ""
-        out.print(printable(f"{severity}: {first}{also}"), style=_STYLES[severity])
+        out.print(printable(f"{_NOUNS[severity]}: {first}{also}"), style=_STYLES[severity])
     if remarks:
         counts = Counter[str](remark.severity for remark in remarks)
-        err.print(", ".join(counted(counts[each], each) for each in order) + ".")
+        err.print(", ".join(counted(counts[each], _NOUNS[each]) for each in order) + ".")
 
 
 def _also_at(places: Sequence[SourceLocation], first: SourceLocation) -> str:

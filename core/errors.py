@@ -3,6 +3,9 @@
 import errno
 from typing import Self
 
+from rainshed.findings import Finding, SourceLocation
+from rainshed.wording import with_remedy, without_remedy
+
 # Transient faults of the machine, which say nothing about the file.
 TRANSIENT_ERRNOS = {
     *(errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.ESTALE),
@@ -14,7 +17,38 @@ class RainshedError(Exception):
     """The base class of all of Rainshed's errors.
 
     Catch it to handle any of them. Commands print its message without a traceback.
+
+    Parameters
+    ----------
+    message : str
+        The cause.
+    remedy : str, optional
+        What to do about it. It is added to `message`, unless that already ends with it.
+    location : SourceLocation, optional
+        The file and line at fault, which the error's text then starts with.
     """
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        remedy: str | None = None,
+        location: SourceLocation | None = None,
+    ) -> None:
+        self.message = with_remedy(message, remedy)
+        self.remedy = remedy
+        self.location = location
+        super().__init__(f"{location}: {self.message}" if location else self.message)
+
+    @property
+    def problem(self) -> str:
+        """The message without its remedy."""
+        return without_remedy(self.message, self.remedy)
+
+    def finding(self, check: str, subject: str = "", *, part: str | None = None) -> Finding:
+        """Return the finding that quarantines a file for this error. `subject` starts its text."""
+        message = f"{subject} {self}" if subject else str(self)
+        return Finding("quarantine", check, message, remedy=self.remedy, part=part)
 
 
 class SettingsError(RainshedError):
@@ -45,7 +79,7 @@ class BadInputError(RainshedError):
     --------
     >>> def require_times(columns):
     ...     if "time" not in columns:
-    ...         raise BadInputError("it has no column time; add one")
+    ...         raise BadInputError("it has no column time", remedy="add one")
     """
 
 
@@ -60,8 +94,8 @@ class MemoryLimitError(BadInputError):
         """Make the error for a limit, which is given in bytes."""
         size = f"{limit >> 30} GiB" if limit % 2**30 == 0 else f"{limit >> 20:,} MiB"
         return cls(
-            f"needs more than the limit of {size} of memory to decode; "
-            "if the file is valid, raise workers.memory_limit"
+            f"needs more than the limit of {size} of memory to decode",
+            remedy="if the file is valid, raise workers.memory_limit",
         )
 
 

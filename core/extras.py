@@ -18,5 +18,5 @@ def require_extra(protocol: str) -> None:
         extra = _EXTRAS[protocol][0]
         raise SettingsError(
             f"{protocol}:// needs Rainshed's extra {extra}. "
-            f"In its clone, run: uv tool install '.[{extra}]'"
+            f"In its clone, run: uv tool install '.[{extra}]' (or '.[all]', for every extra)"
         )

@@ -4,7 +4,21 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple, Self
 
+from rainshed.findings import Finding
 from rainshed.geography import Box, enclosing
+
+
+def metadata_warning(
+    problem: str,
+    remedy: str | None = None,
+    variable: str | None = None,
+    attribute: str | None = None,
+    value: str | None = None,
+) -> Finding:
+    """Make a warning about metadata. An `attribute` with no `variable` is a global attribute."""
+    return Finding(
+        "warn", "metadata", problem, None, variable, remedy=remedy, attribute=attribute, value=value
+    )
 
 
 class Quantity(NamedTuple):

@@ -54,7 +54,9 @@ class UnknownMonthError(BadInputError):
     """Nothing tells the month of a text."""
 
     def __init__(self, stamp: str) -> None:
-        super().__init__(f"its month is unknown, as it gives only the day {stamp[:2]}; {REMEDY}")
+        super().__init__(
+            f"its month is unknown, as it gives only the day {stamp[:2]}", remedy=REMEDY
+        )
 
 
 @dataclass(frozen=True)

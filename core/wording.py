@@ -20,6 +20,23 @@ def listed(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + more
 
 
+def shortened(text: str, most: int = 200) -> str:
+    """Cut a text that is too long, and end it with an ellipsis."""
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def with_remedy(message: str, remedy: str | None) -> str:
+    """End a message with its remedy: as a new sentence after a full stop, or else as a clause."""
+    if not remedy or message.endswith(remedy):
+        return message
+    return f"{message} {remedy}" if message.endswith(".") else f"{message}; {remedy}"
+
+
+def without_remedy(message: str, remedy: str | None) -> str:
+    """Undo `with_remedy`."""
+    return message.removesuffix(remedy).rstrip("; ") if remedy else message
+
+
 def percentage(percent: float | None) -> str:
     """Format a percentage, rounded down so that only the whole shows as 100%."""
     return "" if percent is None else f"{int(percent * 10) / 10:g}%"

@@ -54,7 +54,7 @@ class Decoding:
         try:
             yield from self._unpacked_items()
         except UnknownMonthError as error:
-            yield Finding("quarantine", "month", str(error))
+            yield error.finding("month")
 
     def _unpacked_items(self) -> Iterator[Item]:
         path = decompress_file(self._source.path, self._scratch / "file", self._progress)
@@ -77,7 +77,7 @@ class Decoding:
             yield from self._bulletin(content, first[0], self._source)
             return
         bad = undated = 0
-        first_undated = ""
+        first_undated = None
         neighbours = cache(partial(self._neighbours, content))
         limit = ExpansionLimit(path)
         for number, envelope in enumerate(chain(first, found), 1):
@@ -90,18 +90,19 @@ class Decoding:
             except (PassingError, OSError, MemoryError):
                 raise
             except UnknownMonthError as error:
-                first_undated = first_undated or f"{label}: {error}"
+                first_undated = first_undated or error.finding("month", f"{label}:")
                 undated += 1
             except Exception as error:
-                cause = error if isinstance(error, BadInputError) else f"it is corrupt ({error!r})"
-                yield Finding("quarantine", "bulletin", f"{label}: {cause}")
+                if not isinstance(error, BadInputError):
+                    error = BadInputError(f"it is corrupt ({error!r})")
+                yield error.finding("bulletin", f"{label}:")
                 if (bad := bad + 1) >= MAX_BAD_BULLETINS:
-                    message = f"{bad:,} bulletins are bad, and the rest was not read; send it again"
-                    yield Finding("quarantine", "bulletin", message)
+                    message = f"{bad:,} bulletins are bad, and the rest was not read"
+                    yield Finding("quarantine", "bulletin", message, remedy="send it again")
                     return
-        if undated:
+        if first_undated:
             others = f". The same goes for {undated - 1:,} more of its bulletins" * (undated > 1)
-            yield Finding("quarantine", "month", first_undated + others)
+            yield replace(first_undated, message=first_undated.problem + others)
 
     def _neighbours(self, content: mmap.mmap) -> FileDateEvidence:
         """Gather what all the file's text bulletins say of its date."""
@@ -118,10 +119,10 @@ class Decoding:
     def _bulletin(self, content: mmap.mmap, envelope: Envelope, source: Source) -> Iterator[Item]:
         """Copy one bulletin's body to a file of its own, and decode that."""
         if envelope.missing_bytes:
-            message = f"it ends {envelope.missing_bytes:,} bytes early; send the file again"
-            yield Finding("quarantine", "bulletin", message)
+            message = f"it ends {envelope.missing_bytes:,} bytes early"
+            yield Finding("quarantine", "bulletin", message, remedy="send the file again")
         if envelope.start == envelope.end == len(content):
-            raise BadInputError("it ends after its heading; send the file again")
+            raise BadInputError("it ends after its heading", remedy="send the file again")
         path = self._scratch / "body"
         path.unlink(missing_ok=True)  # ext4 would write a truncated file out to the disk.
         with path.open("wb") as body:
@@ -176,7 +177,8 @@ def _part_of(source: Source, bulletin: str, part: str) -> AbstractContextManager
 def _labelled(item: Item, label: str, number: int, envelope: Envelope) -> Item:
     """Add the bulletin's label to a finding, or its group name to a tree."""
     if isinstance(item, Finding):
-        return replace(item, message=f"{label}: {item.message}")
+        part = item.part and f"{label}: {item.part}"
+        return replace(item, message=f"{label}: {item.message}", part=part)
     if isinstance(item, xr.Dataset | xr.DataTree):
         heading = envelope.heading
         item.encoding["sibling"] = f"{heading.awips_id or heading.designator}_{number}"

@@ -69,14 +69,18 @@ class GiniDecoder:
 
 def _require_complete(content: bytes) -> None:
     if len(content) < _DEFINITION_BYTES:
-        raise BadInputError("it ends within its definition block; send the file again")
+        raise BadInputError("it ends within its definition block", remedy="send the file again")
     records, record_bytes, columns, rows = _SIZES.unpack_from(content)
     require_size_within(columns * rows, MAX_BYTES)
     if not records * record_bytes and (start := content.find(_PNG)) >= 0:
         if content[start + 16 : start + 24] != struct.pack(">2I", columns, rows):
-            raise BadInputError("its PNG image is not of the stated size; send the file again")
+            raise BadInputError(
+                "its PNG image is not of the stated size", remedy="send the file again"
+            )
     elif (present := (len(content) - _DEFINITION_BYTES) // columns) < rows:
-        raise BadInputError(f"it ends after {present:,} of its {rows:,} rows; send the file again")
+        raise BadInputError(
+            f"it ends after {present:,} of its {rows:,} rows", remedy="send the file again"
+        )
 
 
 def _dataset(gini: Any) -> "xr.Dataset":
@@ -154,7 +158,9 @@ def _grid(gini: Any) -> tuple[dict[str, Any], Any, Any]:
     except pyproj.exceptions.ProjError:
         west = south = np.nan
     if not np.isfinite([west, south]).all() or min(steps) <= 0:
-        raise BadInputError("its corner, spacing or projection is impossible; send the file again")
+        raise BadInputError(
+            "its corner, spacing or projection is impossible", remedy="send the file again"
+        )
     # The corner is the lower left one, but the top row comes first.
     x = west + 1000.0 * steps[0] * np.arange(product.nx)
     y = south + 1000.0 * steps[1] * np.arange(product.ny)[::-1]

@@ -42,9 +42,9 @@ class ImageDecoder:
                     frame.load()
                 facts = {"format": image.format, "width": image.width, "height": image.height}
         except Image.DecompressionBombError as error:
-            raise BadInputError(f"it is too large ({error}); send it in tiles") from None
+            raise BadInputError(f"it is too large ({error})", remedy="send it in tiles") from None
         except (OSError, SyntaxError, ValueError, EOFError) as error:
-            raise BadInputError(f"its image is damaged ({error}); send it again") from None
+            raise BadInputError(f"its image is damaged ({error})", remedy="send it again") from None
         attributes = {name: str(fact) for name, fact in (facts | {"frames": frames}).items()}
         # An image does not say when it is of, so the time that it was made stands in.
         metadata = Metadata(source.received, source.received, attributes=attributes)

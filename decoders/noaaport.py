@@ -46,7 +46,7 @@ def decompress_frames(content: bytes, limit: int) -> tuple[bytes, str | None]:
                 plain += frame.decompress(piece, limit + 1 - len(plain))
             except zlib.error as error:
                 raise BadInputError(
-                    f"a zlib frame in it is corrupt ({error}); send the file again"
+                    f"a zlib frame in it is corrupt ({error})", remedy="send the file again"
                 ) from None
             require_size_within(len(plain), limit)
             offset += len(piece) - len(frame.unused_data)
@@ -71,7 +71,8 @@ def require_size_within(size: int, limit: int) -> None:
     if size > limit:
         raise BadInputError(
             f"it unpacks to more than {limit >> 20:,} MiB, which no real product of its kind does; "
-            "it is corrupt or an archive bomb, so check its source"
+            "it is corrupt or an archive bomb",
+            remedy="check its source",
         )
 
 
@@ -92,7 +93,8 @@ def metpy_reading() -> Iterator[list[str]]:
     except Exception as error:  # MetPy fails with whatever the bad bytes happen to cause.
         cause = f"{type(error).__name__}: {error}".rstrip(": ")[:200]
         raise BadInputError(
-            f"it is corrupt, or of a layout that MetPy cannot read ({cause}); send the file again"
+            f"it is corrupt, or of a layout that MetPy cannot read ({cause})",
+            remedy="send the file again",
         ) from error
     finally:
         _metpy_warnings.reset(token)

@@ -63,7 +63,7 @@ def decoder_by_name(name: str) -> Decoder:
         return found
     known = ", ".join(decoder.name for decoder in decoders)
     raise BadInputError(
-        "; ".join([f"no decoder is called {name}", *faults, f"name one of {known}"])
+        "; ".join([f"no decoder is called {name}", *faults]), remedy=f"name one of {known}"
     )
 
 
@@ -84,7 +84,7 @@ def decoder_for(path: Path, heading: Heading | None = None) -> Decoder:
     with path.open("rb") as stream:
         head = stream.read(HEAD_BYTES)
     if not head and not heading:
-        raise BadInputError("it is empty; send it again")
+        raise BadInputError("it is empty", remedy="send it again")
     decoders, load_faults = installed()
     faults = list(load_faults)
     for decoder in decoders:
@@ -100,4 +100,4 @@ def decoder_for(path: Path, heading: Heading | None = None) -> Decoder:
     known = ", ".join(decoder.name for decoder in decoders)
     remedy = remedy or f"send a format that Rainshed reads ({known}), or install a decoder for it"
     cause = f"its format is unknown: it looks like {look}"
-    raise BadInputError("; ".join([cause, *faults, remedy]))
+    raise BadInputError("; ".join([cause, *faults]), remedy=remedy)

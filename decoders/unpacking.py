@@ -34,8 +34,9 @@ def limit_for_size(packed_bytes: int) -> int:
 def require_size(size: int, limit: int) -> None:
     if size > limit:
         raise BadInputError(
-            f"it unpacks to more than the limit of {limit >> 20:,} MiB for its size, "
-            "like an archive bomb; if it is real, send it uncompressed"
+            f"it unpacks to more than the limit of {limit >> 20:,} MiB for its size, like "
+            "an archive bomb",
+            remedy="if it is real, send it uncompressed",
         )
 
 
@@ -57,8 +58,8 @@ def decompress_file(path: Path, stem: Path, progress: Callable[[], None]) -> Pat
             _unpack(path, head.startswith(b"BZh"), target, limit, progress)
             path = target
     raise BadInputError(
-        f"it is compressed more than {MAX_NESTING} times over, like an archive bomb; "
-        "send it compressed once"
+        f"it is compressed more than {MAX_NESTING} times over, like an archive bomb",
+        remedy="send it compressed once",
     )
 
 
@@ -76,7 +77,8 @@ def _unpack(
                 raise
             fault = "ends early" if isinstance(error, EOFError) else f"is corrupt ({error})"
             raise BadInputError(
-                f"its {'bzip2' if is_bzip2 else 'gzip'} stream {fault}; send the file again"
+                f"its {('bzip2' if is_bzip2 else 'gzip')} stream {fault}",
+                remedy="send the file again",
             ) from None
 
 

@@ -17,7 +17,8 @@ from rainshed.db.site_state import post_notice, record_roots
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.remote import without_secrets
 from rainshed.feeds.source_files import is_unfinished
-from rainshed.feeds.sources import OnProblem, Problem
+from rainshed.feeds.sources import OnFinding, not_taken
+from rainshed.findings import Finding
 from rainshed.locations import REPOSITORY, is_repository
 from rainshed.names import storable
 from rainshed.product import LARGEST_PRODUCT_BYTES, Product, Status
@@ -43,7 +44,7 @@ class RepositoryScan:
 
     @classmethod
     def of(
-        cls, connection: Connection, settings: Settings, root: str, path: str, report: OnProblem
+        cls, connection: Connection, settings: Settings, root: str, path: str, report: OnFinding
     ) -> "RepositoryScan":
         """List a path in a repository, and compare it with the catalogue.
 
@@ -77,11 +78,11 @@ class RepositoryScan:
                 f"it seems not to be mounted, and its {counted(len(absent) - len(gone), 'file')} "
                 "will stay in the catalogue. If all have gone for good, put a file .keep there"
             )
-            report(Problem(repository.url(min(away)[0]), cause))
+            report(not_taken(repository.url(min(away)[0]), cause))
         for each, cause in refused.items():
-            report(Problem(repository.url(each), cause, is_failure=each == key))
+            report(not_taken(repository.url(each), cause, is_failure=each == key))
         for each, cause in unlisted.items():
-            report(Problem(repository.url(each), f"it cannot be listed ({cause})"))
+            report(not_taken(repository.url(each), f"it cannot be listed ({cause})"))
         if key and not (files or refused or unlisted or known):
             raise BadInputError("there is no file there; check the path")
         present = [
@@ -100,7 +101,7 @@ class Indexer:
     """
 
     connection: Connection
-    report: OnProblem
+    report: OnFinding
     again: bool = True
     feed: str | None = None
     created: datetime | None = None
@@ -171,9 +172,9 @@ class Indexer:
             if signature_at(url) != seen.signature:
                 raise BadInputError("it is still being written; index it once it is whole")
         except BadInputError as error:
-            self.report(Problem(url, str(error)))
+            self.report(not_taken(url, str(error)))
         except OSError as error:
-            self.report(Problem(url, f"it cannot be read ({error.strerror or error})"))
+            self.report(not_taken(url, f"it cannot be read ({error.strerror or error})"))
         else:
             return product
         return None
@@ -185,7 +186,7 @@ class Indexer:
 
 
 def scan_sources(
-    connection: Connection, settings: Settings, sources: Iterable[str], report: OnProblem
+    connection: Connection, settings: Settings, sources: Iterable[str], report: OnFinding
 ) -> Iterator[RepositoryScan]:
     """Yield a scan of each path or URL that the operator names, and report those that fail."""
     for source in sources:
@@ -194,7 +195,7 @@ def scan_sources(
                 connection, settings, *_root_of(connection, settings, source), report
             )
         except (BadInputError, PassingError) as error:
-            report(Problem(without_secrets(source), str(error)))
+            report(not_taken(without_secrets(source), str(error)))
 
 
 def _root_of(connection: Connection, settings: Settings, source: str) -> tuple[str, str]:
@@ -245,12 +246,12 @@ def update_repository(
     connection: Connection, settings: Settings, watched: RepositorySettings
 ) -> float:
     """Update the catalogue from one repository, and return the seconds until the next scan."""
-    problems: list[Problem] = []
+    problems: list[Finding] = []
     wait = watched.poll_seconds
     try:
         survey = RepositoryScan.of(connection, settings, watched.root, "", problems.append)
     except PassingError as error:
-        problems.append(Problem(settings.roots[watched.root], str(error)))
+        problems.append(not_taken(settings.roots[watched.root], str(error)))
     else:
         now, quiet = time.time(), watched.quiet_seconds
         ready = [seen for seen in survey.present if abs(now - seen.changed) >= quiet]
@@ -273,8 +274,8 @@ def note_repositories(connection: Connection, settings: Settings) -> None:
             post_notice(connection, name, [f"{line} Put its section back."])
 
 
-def _lines(problems: Sequence[Problem]) -> list[str]:
-    ordered = sorted(problems, key=lambda problem: not problem.is_failure)
+def _lines(problems: Sequence[Finding]) -> list[str]:
+    ordered = sorted(problems, key=lambda problem: problem.severity != "error")
     more = len(ordered[_PROBLEMS_SHOWN:])
     rest = [f"And {more:,} more in that repository."] if more else []
     return [*map(str, ordered[:_PROBLEMS_SHOWN]), *rest]

@@ -19,6 +19,7 @@ from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds import remote
 from rainshed.feeds.pulls.rate_limits import PausedError, RateLimiter
 from rainshed.feeds.source_files import SourceFile, is_unfinished
+from rainshed.findings import Finding, Severity, SourceLocation
 from rainshed.names import checked_dataset
 from rainshed.product import Product
 from rainshed.store.raw import blocks_of, write_raw
@@ -31,23 +32,17 @@ DOWNLOAD_ATTEMPTS = 5
 _GROUP_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Problem:
-    """A source that was not taken in, either through a failure or because of its name."""
-
-    source: str
-    cause: str
-    is_failure: bool = True
-
-    def __str__(self) -> str:
-        return f"{self.source}: {self.cause}."
+OnFinding = Callable[[Finding], None]
 
 
-OnProblem = Callable[[Problem], None]
+def not_taken(source: str, cause: str, *, is_failure: bool = True) -> Finding:
+    """Report a source that was not taken in, either through a failure or because of its name."""
+    severity: Severity = "error" if is_failure else "note"
+    return Finding(severity, "source", f"{cause}.", place=SourceLocation(source))
 
 
 def find_files(
-    sources: Iterable[str], home: Path, report: OnProblem, pacer: RateLimiter | None = None
+    sources: Iterable[str], home: Path, report: OnFinding, pacer: RateLimiter | None = None
 ) -> list[SourceFile]:
     """Return each file at or below these paths and URLs.
 
@@ -65,15 +60,19 @@ def find_files(
                 path = Path(source.removeprefix("file://")).expanduser().absolute()
                 found, is_folder = _local_files(path, home, report), path.is_dir()
         except (BadInputError, PassingError) as error:
-            report(Problem(shown, str(error)))
+            report(not_taken(shown, str(error)))
             continue
         for offer in found:
             if is_folder and is_unfinished(offer.name):
-                report(Problem(offer.origin, "left out for its hidden or temporary name", False))
+                report(
+                    not_taken(
+                        offer.origin, "left out for its hidden or temporary name", is_failure=False
+                    )
+                )
             else:
                 offers.append(offer)
         if not found:
-            report(Problem(shown, "it holds no files", False))
+            report(not_taken(shown, "it holds no files", is_failure=False))
     return _disambiguated(offers)
 
 
@@ -115,7 +114,7 @@ class SourceIntake:
     connection: Connection
     raw: Root
     dataset: str | None
-    report: OnProblem
+    report: OnFinding
     holder: int | None = None
     created: datetime | None = None
     on_bytes: Callable[[int], None] = lambda size: None
@@ -139,9 +138,9 @@ class SourceIntake:
                     f"{offer.origin} was not taken in, nor any after it. {error}"
                 ) from None
             except PausedError as error:
-                self.report(Problem(offer.origin, f"{error}; try it again then"))
+                self.report(not_taken(offer.origin, f"{error}; try it again then"))
             except (BadInputError, PassingError, OSError) as error:
-                self.report(Problem(offer.origin, f"it could not be copied: {error}"))
+                self.report(not_taken(offer.origin, f"it could not be copied: {error}"))
             if time.monotonic() - started > _GROUP_SECONDS:
                 yield self._queue(group, dataset)
                 group, started = [], time.monotonic()
@@ -185,19 +184,23 @@ class SourceIntake:
         return [each.file_id for each in logged]
 
 
-def _local_files(path: Path, home: Path, report: OnProblem) -> list[SourceFile]:
+def _local_files(path: Path, home: Path, report: OnFinding) -> list[SourceFile]:
     if not path.is_dir():
         if not os.path.lexists(path):
             raise BadInputError("there is no such file or folder; check the path")
         return [_local_file(path, path.parent)]
     offers = []
-    walk = os.walk(path, onerror=lambda e: report(Problem(e.filename, f"{e.strerror}")))
+    walk = os.walk(path, onerror=lambda e: report(not_taken(e.filename, f"{e.strerror}")))
     for parent, subfolders, names in walk:
         for name in list(subfolders):
             folder = Path(parent, name)
             if name.startswith(".") or folder.is_symlink() or folder.resolve() == home:
                 subfolders.remove(name)
-                report(Problem(str(folder), "left out: it is hidden, a link or the home", False))
+                report(
+                    not_taken(
+                        str(folder), "left out: it is hidden, a link or the home", is_failure=False
+                    )
+                )
         subfolders.sort()
         offers += [_local_file(Path(parent, name), path) for name in sorted(names)]
     return offers

@@ -52,7 +52,7 @@ def unpack(
                 has_data = True
                 yield output
     if not has_data:
-        raise BadInputError("the archive holds no files of data; send it again")
+        raise BadInputError("the archive holds no files of data", remedy="send it again")
 
 
 def needs_unpacking(plain_head: bytes) -> bool:
@@ -111,7 +111,7 @@ def files_in(
         proper, extension = split_extension(name)
         yield Uncompressed(_COMPRESSION_SUFFIXES.sub("", proper) + extension, path)
     else:
-        raise BadInputError("it is not tar, zip, gzip, bzip2 or xz; route only those here")
+        raise BadInputError("it is not tar, zip, gzip, bzip2 or xz", remedy="route only those here")
 
 
 @collector()
@@ -147,7 +147,7 @@ def _without_xz(path: Path, target: Path, limit: int, progress: Callable[[], Non
                 plain.write(block)
                 progress()
     except (lzma.LZMAError, EOFError) as error:
-        raise BadInputError(f"its xz stream is damaged ({error}); send it again") from None
+        raise BadInputError(f"its xz stream is damaged ({error})", remedy="send it again") from None
     return target
 
 

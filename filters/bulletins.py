@@ -55,7 +55,9 @@ def _append(product: Input, batch: IO[bytes]) -> tuple[str, bool]:
     centre, is_text = "", True
     for bulletin in bulletins_of(product):
         if bulletin.size > LONGEST_BATCHED_BYTES:
-            raise BadInputError("a bulletin's length needs over eight digits; send it on its own")
+            raise BadInputError(
+                "a bulletin's length needs over eight digits", remedy="send it on its own"
+            )
         batch.write(b"%08d00" % bulletin.size)
         batch.writelines(bulletin.blocks())
         centre, is_text = centre or bulletin.heading.centre, is_text and bulletin.is_text

@@ -44,6 +44,6 @@ def uncompressed(path: Path) -> Iterator[Path]:
 def mapped(path: Path) -> Iterator[mmap.mmap]:
     """Map a file into memory for reading. Raises BadInputError if it is empty."""
     if not path.stat().st_size:
-        raise BadInputError("it is empty; send it again")
+        raise BadInputError("it is empty", remedy="send it again")
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         yield content

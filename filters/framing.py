@@ -60,17 +60,18 @@ def bulletins_of(product: Input) -> Iterator[FramedBulletin]:
             return
         if stray:
             raise BadInputError(
-                f"{len(stray)} bytes before its first heading belong to no bulletin; remove them"
+                f"{len(stray)} bytes before its first heading belong to no bulletin",
+                remedy="remove them",
             )
         previous_end = 0
         for number, envelope in enumerate(envelopes.split(content), 1):
             label = f"bulletin {number} ({envelope.heading})"
             if envelope.missing_bytes:
                 raise BadInputError(
-                    f"{label} ends {envelope.missing_bytes:,} bytes early; send it again"
+                    f"{label} ends {envelope.missing_bytes:,} bytes early", remedy="send it again"
                 )
             if envelope.start == len(content):
-                raise BadInputError(f"{label} ends after its heading; send it again")
+                raise BadInputError(f"{label} ends after its heading", remedy="send it again")
             yield _framed(content, envelope, previous_end)
             previous_end = envelope.end
 
@@ -78,7 +79,7 @@ def bulletins_of(product: Input) -> Iterator[FramedBulletin]:
 def _headed_by_name(content: Content, name: str) -> FramedBulletin:
     if not (heading := heading_in_name(name.rpartition("/")[2])):
         raise BadInputError(
-            "it has no WMO heading, at its start or in its name; route only bulletins here"
+            "it has no WMO heading, at its start or in its name", remedy="route only bulletins here"
         )
     return FramedBulletin(
         content, Envelope(heading, 0, len(content)), _opening(heading), _EOL + b"\x03"

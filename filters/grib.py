@@ -29,7 +29,7 @@ def messages_of(product: Input, *, split_fields: bool) -> Iterator[Message]:
             elif item.severity == "quarantine":
                 raise BadInputError(item.message)
     if not is_grib:
-        raise BadInputError("it holds no GRIB message; route only GRIB here")
+        raise BadInputError("it holds no GRIB message", remedy="route only GRIB here")
 
 
 def grib_name(product: Input, label: str, edition: int) -> str:

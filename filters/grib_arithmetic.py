@@ -12,7 +12,7 @@ import eccodes
 import numpy as np
 from numpy.typing import NDArray
 
-from rainshed.decoders.grib.handle import EccodesError, Handle, describe_error
+from rainshed.decoders.grib.handle import EccodesError, Handle, undecodable
 from rainshed.decoders.grib.levels import level_of
 from rainshed.decoders.grib.messages import Message, read_messages
 from rainshed.decoders.grib.models import model_key
@@ -84,7 +84,7 @@ def _opened(message: Message) -> Iterator[Handle]:
     except BadInputError as error:
         raise BadInputError(f"{message.label} {error}") from None
     except (EccodesError, UnicodeError) as error:
-        raise BadInputError(f"{message.label} {describe_error(error)}") from None
+        raise BadInputError(f"{message.label} {undecodable(error)}") from None
 
 
 def _holds_plain_values(handle: Handle) -> bool:

@@ -44,14 +44,15 @@ def to_png(product: Input) -> Output:
             return Output(name, stream.read())
     except PIL.UnidentifiedImageError:
         raise BadInputError(
-            "it is not a GIF, JPEG, TIFF, BMP or PNG that can be read; route only those here"
+            "it is not a GIF, JPEG, TIFF, BMP or PNG that can be read",
+            remedy="route only those here",
         ) from None
     except PIL.Image.DecompressionBombError as error:
-        raise BadInputError(f"it is too large ({error}); send it in tiles") from None
+        raise BadInputError(f"it is too large ({error})", remedy="send it in tiles") from None
     except (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError) as error:
         if isinstance(error, OSError) and error.errno:  # An error of the disk.
             raise
-        raise BadInputError(f"its image is damaged ({error}); send it again") from None
+        raise BadInputError(f"its image is damaged ({error})", remedy="send it again") from None
 
 
 def _without_envelope(path: Path) -> IO[bytes]:
@@ -76,19 +77,23 @@ def _encoded(image: "Image") -> bytes:
     elif image.format == "GIF":
         _write_animation(image, frame_count, png)
     else:
-        raise BadInputError(f"it has {frame_count} pages, and a PNG has one; send each on its own")
+        raise BadInputError(
+            f"it has {frame_count} pages, and a PNG has one", remedy="send each on its own"
+        )
     return png.getvalue()
 
 
 def _require_png_mode(image: "Image") -> None:
     if image.mode not in _PNG_MODES:
         raise BadInputError(
-            f"a PNG cannot hold its pixels (mode {image.mode}); convert it with the command filter"
+            f"a PNG cannot hold its pixels (mode {image.mode})",
+            remedy="convert it with the command filter",
         )
     bits = getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE, (8,))
     if max(bits) > 8 and not image.mode.startswith("I;16"):
         raise BadInputError(
-            f"its {max(bits)}-bit colour would be cut to 8; convert it with the command filter"
+            f"its {max(bits)}-bit colour would be cut to 8",
+            remedy="convert it with the command filter",
         )
 
 
@@ -98,7 +103,7 @@ def _write_animation(image: "Image", frame_count: int, png: IO[bytes]) -> None:
 
     if frame_count * image.width * image.height > MAX_ANIMATED_PIXELS:
         raise BadInputError(
-            f"its frames exceed {MAX_ANIMATED_PIXELS:,} pixels; send a shorter animation"
+            f"its frames exceed {MAX_ANIMATED_PIXELS:,} pixels", remedy="send a shorter animation"
         )
     # GIF counts the repeats, and PNG the plays. To both, 0 is for ever.
     repeats = image.info.get("loop")

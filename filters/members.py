@@ -67,17 +67,19 @@ class UnpackLimits:
     def require(self, size: int, count: int = 0) -> None:
         if size > self.bytes or count > self.files:
             raise BadInputError(
-                "with the rest of the archive that it lies in, it unpacks past that archive's "
-                f"limit on {'size' if size > self.bytes else 'files'}, like an archive bomb; "
-                "if it is real, send it by itself"
+                "with the rest of the archive that it lies in, it unpacks past that "
+                f"archive's limit on {('size' if size > self.bytes else 'files')}, like an "
+                "archive bomb",
+                remedy="if it is real, send it by itself",
             )
 
 
 def require_depth(enclosing_archives: int) -> None:
     if enclosing_archives >= MAX_NESTED_ARCHIVES:
         raise BadInputError(
-            f"archives are unpacked {MAX_NESTED_ARCHIVES} deep at most, and it lies within "
-            f"{enclosing_archives} others; send it by itself"
+            f"archives are unpacked {MAX_NESTED_ARCHIVES} deep at most, and it lies "
+            f"within {enclosing_archives} others",
+            remedy="send it by itself",
         )
 
 
@@ -127,10 +129,13 @@ def zip_members(path: Path, limit: int, allowance: UnpackLimits) -> Iterator[Out
             _require_safe(member.filename, is_plain, count, total, limit)
             allowance.require(total, count)
             if member.flag_bits & _ENCRYPTED:
-                raise BadInputError(f"its member {member.filename!r} is encrypted; send it plain")
+                raise BadInputError(
+                    f"its member {member.filename!r} is encrypted", remedy="send it plain"
+                )
             if member.compress_type not in _ZIP_METHODS:
                 raise BadInputError(
-                    f"its member {member.filename!r} is neither stored nor deflated; use deflate"
+                    f"its member {member.filename!r} is neither stored nor deflated",
+                    remedy="use deflate",
                 )
         files = [member for member in archive.infolist() if not member.is_dir()]
         _require_files(len(files))
@@ -154,19 +159,24 @@ def _modified(member: tarfile.TarInfo | zipfile.ZipInfo) -> datetime | None:
 
 def _require_safe(name: str, is_plain: bool, count: int, total: int, limit: int) -> None:
     if _ESCAPES.search(name):
-        raise BadInputError(f"its member {name!r} lies outside the archive; use relative paths")
+        raise BadInputError(
+            f"its member {name!r} lies outside the archive", remedy="use relative paths"
+        )
     if not is_plain:
-        raise BadInputError(f"its member {name!r} is a link or a device; pack only plain files")
+        raise BadInputError(
+            f"its member {name!r} is a link or a device", remedy="pack only plain files"
+        )
     if count > MOST_MEMBERS:
         raise BadInputError(
-            f"it has over {MOST_MEMBERS:,} members, like an archive bomb; send smaller archives"
+            f"it has over {MOST_MEMBERS:,} members, like an archive bomb",
+            remedy="send smaller archives",
         )
     require_size(total, limit)
 
 
 def _require_files(count: int) -> None:
     if not count:
-        raise BadInputError("the archive holds no files; send it again")
+        raise BadInputError("the archive holds no files", remedy="send it again")
 
 
 def _holds_more(file: IO[bytes], offset: int) -> bool:
@@ -196,4 +206,4 @@ def _reading() -> Iterator[None]:
         NotImplementedError,
         ValueError,
     ) as error:
-        raise BadInputError(f"the archive is damaged ({error}); send it again") from None
+        raise BadInputError(f"the archive is damaged ({error})", remedy="send it again") from None

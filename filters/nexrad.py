@@ -92,7 +92,8 @@ def nexrad_volume(products: Sequence[Input], *, needs_start: bool = True) -> Ite
     for product in products:
         if not (chunk := chunk_of(product.identifier)):
             raise BadInputError(
-                f"{product.identifier!r} does not identify a Level II chunk; route only chunks here"
+                f"{product.identifier!r} does not identify a Level II chunk",
+                remedy="route only chunks here",
             )
         if chunk.kind == "M":
             yield Output(product.name, product.path, product.identifier)
@@ -142,11 +143,13 @@ def _joined(first: Chunk, products: Sequence[Input], needs_start: bool) -> Outpu
         with products[0].path.open("rb") as file:
             header = file.read(_HEADER_BYTES)
         if len(header) < _HEADER_BYTES or not header.startswith(b"AR"):
-            raise BadInputError("its start chunk has no Level II header; send all its chunks again")
+            raise BadInputError(
+                "its start chunk has no Level II header", remedy="send all its chunks again"
+            )
     elif needs_start:
         raise BadInputError(
-            f"the volume of {first.started} lacks its start chunk, which holds the header; "
-            "send all its chunks again"
+            f"the volume of {first.started} lacks its start chunk, which holds the header",
+            remedy="send all its chunks again",
         )
     name = f"{first.site or radar_in(products[0].path) or 'unnamed'}_{first.started}"
     if not _is_complete([product.identifier for product in products]):

@@ -21,7 +21,8 @@ def wind_speed(product: Input) -> Output:
     components = paired_fields(product, _COMPONENTS)
     if not (first := next(components, None)):
         raise BadInputError(
-            "it has no u and v that share a time, level, member and grid; send both in one product"
+            "it has no u and v that share a time, level, member and grid",
+            remedy="send both in one product",
         )
     return Output(grib_name(product, "ws", first[0].edition), _speeds(chain([first], components)))
 
@@ -39,4 +40,6 @@ def _speeds(components: Iterator[tuple[Message, Message]]) -> Iterator[bytes]:
         elif code := _GRIB1_SPEED.get(u.sections[1][8]):  # Octet 9 is the parameter.
             yield repack(u, speed, indicatorOfParameter=code)
         else:
-            raise BadInputError(f"{u.label} uses a table with no known wind speed; send GRIB 2")
+            raise BadInputError(
+                f"{u.label} uses a table with no known wind speed", remedy="send GRIB 2"
+            )

@@ -18,7 +18,7 @@ from rainshed.filters.contract import Filter
 from rainshed.filters.nexrad import nexrad_volume
 from rainshed.filters.registry import BoundFilter, bind
 from rainshed.routing.tables.action_queues import FiredAction
-from rainshed.rules.files import Remark, collecting_faults
+from rainshed.rules.files import collecting_faults
 from rainshed.rules.routing.actions import (
     Action,
     Execute,
@@ -65,7 +65,7 @@ class Routes:
                 try:
                     decoder_by_name(ingest.decoder)
                 except BadInputError as error:
-                    table.remarks.append(Remark(entry.place, f"{error}."))
+                    table.remarks.append(entry.place.error(f"{error}."))
         return cls(table, filters, folder, modules)
 
     @classmethod

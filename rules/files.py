@@ -5,60 +5,24 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
 
 from pydantic import ValidationError
 
 from rainshed.errors import RuleError, SettingsError
+from rainshed.findings import Finding, SourceLocation
 
 MAX_RULE_FILE_BYTES = 4 * 2**20
 
 
-@dataclass(frozen=True)
-class SourceLocation:
-    """A file, and a line in it if that is known."""
-
-    file: Path
-    line: int | None = None
-
-    def __str__(self) -> str:
-        return f"{self.file}, line {self.line}" if self.line else str(self.file)
-
-    @cached_property
-    def brief(self) -> str:
-        return f"{self.file.name}:{self.line}" if self.line else self.file.name
-
-
-@dataclass(frozen=True)
-class Remark:
-    """A message about a place in a rule file.
-
-    A fault stops the file from loading. A trap does not, but is unlikely to be what was meant.
-    """
-
-    place: SourceLocation
-    message: str
-    severity: Literal["fault", "trap", "note"] = "fault"
-
-    def __str__(self) -> str:
-        is_placed = self.message.startswith(str(self.place.file))
-        return self.message if is_placed else f"{self.place}: {self.message}"
-
-
 @contextmanager
-def collecting_faults(place: SourceLocation, remarks: list[Remark]) -> Iterator[None]:
+def collecting_faults(place: SourceLocation, remarks: list[Finding]) -> Iterator[None]:
     """Turn an error into a remark and go on, so that one reading finds every fault."""
     try:
         yield
     except (RuleError, SettingsError) as error:
-        named = re.match(rf"{re.escape(str(place.file))}.*?\bline (\d+)", str(error))
-        remarks.append(
-            Remark(SourceLocation(place.file, int(named[1])) if named else place, str(error))
-        )
+        remarks.append((error.location or place).error(error.message))
 
 
 def toml_table_locations(text: str, file: Path, header: str) -> list[SourceLocation]:
@@ -91,15 +55,19 @@ def read_rule_file(path: Path) -> str | None:
         return None
     try:
         if path.stat().st_size > MAX_RULE_FILE_BYTES:
-            raise RuleError(
-                f"{path} is larger than {MAX_RULE_FILE_BYTES // 2**20} MiB. Is it the right file?"
-            )
+            cause = f"It is larger than {MAX_RULE_FILE_BYTES // 2**20} MiB. Is it the right file?"
+            raise RuleError(cause, location=SourceLocation(path))
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        raise RuleError(f"{path} is not UTF-8 text, at line {line}. Save it as UTF-8.") from error
+        raise RuleError(
+            "It is not UTF-8 text. Save it as UTF-8.", location=SourceLocation(path, line)
+        ) from error
     except OSError as error:
-        raise RuleError(f"{path} cannot be read: {error.strerror}. Mend or remove it.") from error
+        raise RuleError(
+            f"It cannot be read: {error.strerror}. Correct or remove it.",
+            location=SourceLocation(path),
+        ) from error
 
 
 def read_packaged(name: str) -> str:

@@ -9,8 +9,9 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from rainshed.errors import RuleError
+from rainshed.findings import Finding, SourceLocation
 from rainshed.names import checked_dataset
-from rainshed.rules.files import Remark, SourceLocation, collecting_faults, read_rule_file
+from rainshed.rules.files import collecting_faults, read_rule_file
 from rainshed.wording import counted
 
 FTP_EVENTS = "ftp_events"
@@ -53,19 +54,19 @@ class FtpEvents:
     """The parsed file. A dataset that has a faulty line is left out altogether."""
 
     datasets: dict[str, FtpDataset] = field(default_factory=dict)
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: list[Finding] = field(default_factory=list)
     exists: bool = False
 
     @property
-    def faults(self) -> list[Remark]:
-        return [remark for remark in self.remarks if remark.severity == "fault"]
+    def faults(self) -> list[Finding]:
+        return [remark for remark in self.remarks if remark.severity == "error"]
 
     def dataset_of(self, name: str) -> str | None:
         """Return the longest listed dataset that a file's name starts with."""
         fitting = (dataset for dataset in self.datasets if name.startswith(f"{dataset}_"))
         return max(fitting, key=len, default=None)
 
-    def summary(self, zone: str) -> Iterator[Remark]:
+    def summary(self, zone: str) -> Iterator[Finding]:
         """Yield a note for each dataset that says when it is taken and how long it is kept."""
         for name, listed in self.datasets.items():
             times = ", ".join(f"{h:02} after {w:g} min" for h, w in sorted(listed.waits.items()))
@@ -74,7 +75,7 @@ class FtpEvents:
                 times = f"{hours} after {waits.pop():g} min"
             kept = f"{listed.days:g} days" if listed.days else "for ever"
             message = f"{name}_* is taken in the hours {times} of quiet ({zone}), and kept {kept}."
-            yield Remark(listed.place, message, "note")
+            yield listed.place.note(message)
 
 
 def load_ftp_events(rules: Path) -> FtpEvents:
@@ -89,18 +90,18 @@ def load_ftp_events(rules: Path) -> FtpEvents:
             place, before = SourceLocation(file, number), len(events.remarks)
             with collecting_faults(place, events.remarks):
                 _add(events, words, place)
-            if any(remark.severity == "fault" for remark in events.remarks[before:]):
+            if any(remark.severity == "error" for remark in events.remarks[before:]):
                 faulty.add(words[0])
     events.datasets = {name: each for name, each in events.datasets.items() if name not in faulty}
     if events.exists and not (events.datasets or events.faults):
         message = f"It lists no dataset, so every file will go to quarantine. {_FORM}."
-        events.remarks.append(Remark(SourceLocation(file), message, "trap"))
+        events.remarks.append(SourceLocation(file).warning(message))
     return events
 
 
 def _add(events: FtpEvents, words: list[str], place: SourceLocation) -> None:
     def remark(message: str) -> None:
-        events.remarks.append(Remark(place, message, "trap"))
+        events.remarks.append(place.warning(message))
 
     if len(words) < 4:
         remark(f"It has {counted(len(words), 'field')}, and so is ignored. {_FORM}.")
@@ -115,7 +116,7 @@ def _add(events: FtpEvents, words: list[str], place: SourceLocation) -> None:
         remark(f"The hour {late[0]} never comes. Hours go from 0 to 23.")
     if wait >= _DAY_MINUTES:
         message = f"Unlike METAMOD, which would never fire, this waits the full {wait:g} minutes."
-        events.remarks.append(Remark(place, message, "note"))
+        events.remarks.append(place.note(message))
     listed = events.datasets.setdefault(name, FtpDataset(place, days))
     if listed.days != days:
         remark(

@@ -9,6 +9,7 @@ from rainshed.config.relay import PermitSettings
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.errors import AccessError, RuleError
 from rainshed.feed_types import feed_mask
+from rainshed.findings import SourceLocation
 from rainshed.rules.routing.patterns import posix
 from rainshed.rules.typos import resembles
 
@@ -70,27 +71,32 @@ def check_relay(settings: Settings) -> None:
     for other in (*settings.request, *settings.send, *settings.report):
         if not other.secret():
             raise RuleError(
-                f"{file}: {other.url} has no token. Ask its operator for a relay token."
+                f"{other.url} has no token. Ask its operator for a relay token.",
+                location=SourceLocation(file),
             )
     for section in ("request", "send", "allow", "accept"):
         for number, entry in enumerate(getattr(settings, section), 1):
             try:
                 FeedSelection(entry.feed, entry.pattern, getattr(entry, "unless", None))
             except RuleError as error:
-                raise RuleError(f"{file}: {section}.{number}: {error}") from None
+                raise RuleError(
+                    f"{section}.{number}: {error}", location=SourceLocation(file)
+                ) from None
     for section in ("request", "send"):
         links = [(each.url, each.feed, each.pattern) for each in getattr(settings, section)]
         if twice := next((link for link in links if links.count(link) > 1), None):
             raise RuleError(
-                f"{file}: two [[{section}]] have the url {twice[0]} and the same feed and "
-                "pattern, so only one would run. Remove one."
+                f"two [[{section}]] have the url {twice[0]} and the same feed and "
+                "pattern, so only one would run. Remove one.",
+                location=SourceLocation(file),
             )
     for section in ("allow", "accept"):
         for number, entry in enumerate(getattr(settings, section), 1):
             if _SECRET.search(entry.token):
                 raise RuleError(
-                    f"{file}: {section}.{number}: token is a secret. Give the token's name, as "
-                    "`rainshed token list` shows it."
+                    f"{section}.{number}: token is a secret. Give the token's name, as "
+                    "`rainshed token list` shows it.",
+                    location=SourceLocation(file),
                 )
 
 

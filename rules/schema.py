@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rainshed.errors import RuleError
 from rainshed.fields import Key
+from rainshed.findings import SourceLocation
 from rainshed.rules.files import read_packaged, read_rule_file
 from rainshed.rules.schema_syntax import Predicate, SchemaRule, parse_rules
 
@@ -43,7 +44,10 @@ class Schema:
     def _choose(self, key: Key) -> tuple[SchemaRule, SchemaRule, SchemaRule]:
         first = next(self._fitting(self.rules, key), None)
         if first is None:
-            raise RuleError(f"{self.source}: no rule matches the key {_format_key(key)}. Add one.")
+            raise RuleError(
+                f"no rule matches the key {_format_key(key)}. Add one.",
+                location=SourceLocation(self.source),
+            )
         for second in self._fitting(first.branches, key):
             for third in self._fitting(second.branches, key):
                 return first, second, third
@@ -83,7 +87,7 @@ class Schema:
         return level
 
     def _error(self, rule: SchemaRule, cause: str) -> RuleError:
-        return RuleError(f"{self.source}, line {rule.line}: {cause}")
+        return RuleError(cause, location=SourceLocation(self.source, rule.line))
 
 
 def parse_schema(text: str, source: str) -> Schema:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from rainshed.errors import RuleError
+from rainshed.findings import SourceLocation
 from rainshed.rules.keyword_types import IGNORED, TYPES, UNTYPED, KeywordType
 
 LEVELS = 3
@@ -171,4 +172,4 @@ class _Parser:
         return self._error(f"expected {wanted}, but found {repr(rest) if rest else 'the end'}.")
 
     def _error(self, cause: str, line: int | None = None) -> RuleError:
-        return RuleError(f"{self._source}, line {line or self._line()}: {cause}")
+        return RuleError(cause, location=SourceLocation(self._source, line or self._line()))

@@ -15,9 +15,8 @@ from pydantic import Field, ValidationError
 from rainshed.config.sections import Section
 from rainshed.config.settings import SETTINGS_FILE, Settings, parse_toml
 from rainshed.errors import RuleError
+from rainshed.findings import Finding, SourceLocation
 from rainshed.rules.files import (
-    Remark,
-    SourceLocation,
     collecting_faults,
     option_faults,
     read_rule_file,
@@ -90,23 +89,23 @@ class _Section(_Defaults):
     pattern: str = Field("*", min_length=1)
 
 
-def load_scour_rules(settings: Settings) -> tuple[list[ScourRule], list[Remark]]:
+def load_scour_rules(settings: Settings) -> tuple[list[ScourRule], list[Finding]]:
     """Return the valid rules, and remarks on the files.
 
     A faulty rule is left out. All are left out if the exclusions or defaults cannot be read.
     """
-    remarks: list[Remark] = []
+    remarks: list[Finding] = []
     toml, conf = settings.home / SETTINGS_FILE, settings.rules / RULES_FILE
     excludes = settings.rules / EXCLUDES_FILE
     written = _lines(conf, remarks)
-    limits: list[Remark] = []
+    limits: list[Finding] = []
     keep_last = False
     with collecting_faults(SourceLocation(toml), limits):
         sections, keep_last = _sections(toml, limits)
         written += sections
     if len(written) > _MOST_RULES:
         message = f"There are over {_MOST_RULES:,} scour rules. Cover folders by their parent."
-        limits.append(Remark(written[_MOST_RULES][0], message))
+        limits.append(written[_MOST_RULES][0].error(message))
     if not written and not limits:
         return [], remarks
     with collecting_faults(SourceLocation(toml), limits):
@@ -124,7 +123,7 @@ def load_scour_rules(settings: Settings) -> tuple[list[ScourRule], list[Remark]]
             if rule.folder not in excluded:
                 below = tuple(each for each in excluded if is_within(each, rule.folder))
                 rules.append(replace(rule, excluded=below))
-    return rules, sorted(remarks, key=lambda each: (each.place.file, each.place.line or 0))
+    return rules, sorted(remarks, key=lambda each: (str(each.place.file), each.place.line or 0))
 
 
 def parse_age(text: str) -> timedelta:
@@ -140,7 +139,7 @@ def parse_age(text: str) -> timedelta:
     )
 
 
-def _lines(file: Path, remarks: list[Remark]) -> list[tuple[SourceLocation, dict[str, Any]]]:
+def _lines(file: Path, remarks: list[Finding]) -> list[tuple[SourceLocation, dict[str, Any]]]:
     written = []
     for place, line in _numbered_lines(file, remarks):
         words = _COMMENT.sub("", line).split()
@@ -150,11 +149,11 @@ def _lines(file: Path, remarks: list[Remark]) -> list[tuple[SourceLocation, dict
             written.append((place, dict(zip(("folder", "age", "pattern"), words, strict=False))))
         elif words:
             advice = "Write a folder, an age and at most one pattern, with no blank in any of them."
-            remarks.append(Remark(place, f"{line!r} is not a rule. {advice}"))
+            remarks.append(place.error(f"{line!r} is not a rule. {advice}"))
     return written
 
 
-def _numbered_lines(file: Path, remarks: list[Remark]) -> list[tuple[SourceLocation, str]]:
+def _numbered_lines(file: Path, remarks: list[Finding]) -> list[tuple[SourceLocation, str]]:
     lines: list[str] = []
     with collecting_faults(SourceLocation(file), remarks):
         lines = (read_rule_file(file) or "").split("\n")
@@ -162,7 +161,7 @@ def _numbered_lines(file: Path, remarks: list[Remark]) -> list[tuple[SourceLocat
 
 
 def _sections(
-    file: Path, limits: list[Remark]
+    file: Path, limits: list[Finding]
 ) -> tuple[list[tuple[SourceLocation, dict[str, Any]]], bool]:
     """Return the `[[scour]]` sections that are rules, and the default for `keep_last`."""
     text = read_rule_file(file) or ""
@@ -180,24 +179,20 @@ def _sections(
         try:
             keep_last |= _Defaults.model_validate(keys).keep_last
         except ValidationError as error:
-            limits.append(Remark(place, option_faults(error, _Section.model_fields)))
+            limits.append(place.error(option_faults(error, _Section.model_fields)))
     return written, keep_last
 
 
-def _excluded(file: Path, settings: Settings, limits: list[Remark]) -> list[str]:
+def _excluded(file: Path, settings: Settings, limits: list[Finding]) -> list[str]:
     """Read the excluded folders. One that is missing may be a typo for any other, so is a fault."""
     if not os.path.lexists(file):
         for other in file.parent.glob("[!.]*"):
             stem = other.name.partition(".")[0]
             is_alike = len(stem) > len("scour") and resembles(stem, file.stem)
             if is_alike or "exclu" in other.name.lower():
-                limits.append(
-                    Remark(SourceLocation(other), f"It is not read. Name it {file.name}.")
-                )
+                limits.append(SourceLocation(other).error(f"It is not read. Name it {file.name}."))
         if os.path.lexists(other := settings.home / file.name):
-            limits.append(
-                Remark(SourceLocation(other), f"It is not read. Move it to {file.parent}.")
-            )
+            limits.append(SourceLocation(other).error(f"It is not read. Move it to {file.parent}."))
     folders = []
     for place, line in _numbered_lines(file, limits):
         if path := _COMMENT.sub("", line).strip():
@@ -239,23 +234,23 @@ def _rule(place: SourceLocation, keys: dict[str, Any], settings: Settings) -> Sc
     return ScourRule(place, folder, age, section.pattern, section.keep_last)
 
 
-def _warnings_about(rule: ScourRule, excluded: list[str], settings: Settings) -> list[Remark]:
+def _warnings_about(rule: ScourRule, excluded: list[str], settings: Settings) -> list[Finding]:
     """Return a trap or a note if a valid rule is unlikely to do what was meant."""
     if rule.folder in excluded:
         message = f"{rule.folder} is in {EXCLUDES_FILE}, so this deletes nothing. Remove one."
-        return [Remark(rule.place, message, "trap")]
+        return [rule.place.warning(message)]
     if not rule.age:
-        return [Remark(rule.place, "An age of 0 deletes files however new they are.", "trap")]
+        return [rule.place.warning("An age of 0 deletes files however new they are.")]
     if re.fullmatch(r"""(["']).*\1""", rule.pattern):
         message = f"The quotes of {rule.pattern} are matched too, as in LDM. Remove them."
-        return [Remark(rule.place, message, "trap")]
+        return [rule.place.warning(message)]
     is_ours = "://" in rule.folder or rule.folder in scourable_roots(settings).values()
     if not is_ours and not os.path.lexists(rule.folder):
         first = rule.folder.removeprefix(f"{settings.data}/").partition("/")[0]
         if first != first.lower() and first.lower() in scourable_roots(settings):
             message = f"There is no {rule.folder}. For Rainshed's own, write {first.lower()}."
-            return [Remark(rule.place, message, "trap")]
-        return [Remark(rule.place, f"There is no {rule.folder} yet, so it is skipped.", "note")]
+            return [rule.place.warning(message)]
+        return [rule.place.note(f"There is no {rule.folder} yet, so it is skipped.")]
     return []
 
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from rainshed.config.server import OtherSiteSettings
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.errors import RuleError
+from rainshed.findings import SourceLocation
 from rainshed.locations import checked_location
 from rainshed.rules.files import read_rule_file
 from rainshed.rules.routing.patterns import Pattern
@@ -120,7 +121,10 @@ def load_stores(settings: Settings) -> Store:
     file = settings.rules / FDB_CONFIG
     text = read_rule_file(file)
     if settings.store and text is not None:
-        raise RuleError(f"{file} and [store] in {SETTINGS_FILE} both say where to store. Keep one.")
+        raise RuleError(
+            f"It and [store] in {SETTINGS_FILE} both say where to store. Keep one.",
+            location=SourceLocation(file),
+        )
     if text is None and not settings.store:
         return Local(DEFAULT_ROOT)
     if text is None:
@@ -129,8 +133,9 @@ def load_stores(settings: Settings) -> Store:
         return _Reader(file).store(yaml.load(text, _Loader), "the top")
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        line, cause = f", line {mark.line + 1}" if mark else "", getattr(error, "problem", error)
-        raise RuleError(f"{file}{line}: it is not YAML ({cause}). Mend it.") from None
+        place = SourceLocation(file, mark.line + 1 if mark else None)
+        cause = getattr(error, "problem", error)
+        raise RuleError(f"It is not YAML ({cause}). Correct it.", location=place) from None
 
 
 class _Loader(yaml.SafeLoader):
@@ -229,7 +234,7 @@ class _Reader:
         try:
             return {keyword: Pattern(str(text)) for keyword, text in texts.items() if text}
         except RuleError as error:
-            raise RuleError(f"{self._file}: {where}: {error}") from None
+            raise RuleError(f"{where}: {error}", location=SourceLocation(self._file)) from None
 
     def _keys(self, given: Any, where: str) -> dict[str, Any]:
         if not isinstance(given, dict):
@@ -243,7 +248,7 @@ class _Reader:
         return [(item, f"{prefix}{name}[{number}]") for number, item in enumerate(items, 1)]
 
     def _error(self, where: str, cause: str) -> RuleError:
-        return RuleError(f"{self._file}: {where} {cause}.")
+        return RuleError(f"{where} {cause}.", location=SourceLocation(self._file))
 
 
 def _fits(selection: Selection, key: Mapping[str, str]) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from rainshed.errors import RuleError
-from rainshed.rules.files import Remark, SourceLocation
+from rainshed.findings import Finding, SourceLocation
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Element:
     children: list["Element"] = field(default_factory=list)
 
 
-def parse_xml(text: str, file: Path, root_tag: str, remarks: list[Remark]) -> Element | None:
+def parse_xml(text: str, file: Path, root_tag: str, remarks: list[Finding]) -> Element | None:
     """Return the root element. If the text is faulty, add a remark and return None."""
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -47,9 +47,9 @@ def parse_xml(text: str, file: Path, root_tag: str, remarks: list[Remark]) -> El
     try:
         parser.Parse(text.lstrip(), True)
     except expat.ExpatError as error:
-        remarks.append(Remark(here(), f"It is not XML: {expat.ErrorString(error.code)}. Mend it."))
+        remarks.append(here().error(f"It is not XML: {expat.ErrorString(error.code)}. Mend it."))
     except RuleError as error:
-        remarks.append(Remark(here(), str(error)))
+        remarks.append(here().error(str(error)))
     else:
         return open_elements[0].children[0]
     return None

@@ -13,7 +13,7 @@ from rainshed.config.providers import RepositorySettings
 from rainshed.db.database import Connection
 from rainshed.errors import AccessError, BadInputError, LimitError, NotFoundError, PassingError
 from rainshed.feeds.repositories import Indexer, RepositoryScan
-from rainshed.feeds.sources import Problem
+from rainshed.findings import Finding
 from rainshed.names import checked_dataset, storable
 from rainshed.server.access import Caller
 from rainshed.server.context import RequestContext, Uploading
@@ -60,7 +60,7 @@ def index_files(
         raise AccessError(f"The files of {name} go to {section.dataset}. Leave the dataset out.")
     if dataset:
         context.caller.require_dataset(dataset)
-    problems: list[Problem] = []
+    problems: list[Finding] = []
     # Reading the files may take long, which a session of the pool must not.
     with closing(context.host.pool.database.connect()) as connection:
         surveys = list(_surveys(connection, context, section, announcement.paths, problems))
@@ -89,7 +89,7 @@ def _surveys(
     context: RequestContext,
     section: RepositorySettings,
     paths: list[str],
-    problems: list[Problem],
+    problems: list[Finding],
 ) -> Iterator[RepositoryScan]:
     count = 0
     for path in dict.fromkeys(paths):

@@ -63,7 +63,7 @@ def write_raw(
             size += stream.write(block)
             if size > LARGEST_PRODUCT_BYTES:
                 raise BadInputError(
-                    f"it is over the limit of {LARGEST_PRODUCT_BYTES >> 30} GiB; split it"
+                    f"it is over the limit of {LARGEST_PRODUCT_BYTES >> 30} GiB", remedy="split it"
                 )
     return Product(
         identifier=storable(identifier or label.identifier)[:LONGEST_NAME],

@@ -50,11 +50,6 @@ class Decoded:
         return bool(self.fields or self.whole or self.reports)
 
 
-def refused(check: str, message: str, kind: str | None = None) -> Decoded:
-    """Return the result for a file that is quarantined with this message."""
-    return Decoded(kind, findings=[Finding("quarantine", check, message)])
-
-
 def decode_file(
     source: Source,
     store: Root,
@@ -89,13 +84,15 @@ def decode_file(
         if ran_out_of_memory(error):
             raise MemoryError from error
         if isinstance(error, BadInputError):
-            return refused("format", str(error), decoding.kind)
+            return Decoded(decoding.kind, findings=[error.finding("format")])
         if isinstance(error, OSError) and error.errno in TRANSIENT_ERRNOS:
             raise PassingError(f"it could not be staged ({error})") from error
         message = f"the {decoding.kind} decoder failed on it ({error!r}); it may be corrupt"
-        return refused("decoder", message, decoding.kind)
+        return Decoded(decoding.kind, findings=[Finding("quarantine", "decoder", message)])
     if not decoded.has_data and not any(f.severity == "quarantine" for f in decoded.findings):
-        decoded.findings.append(Finding("quarantine", "format", "it holds no data; send it again"))
+        decoded.findings.append(
+            Finding("quarantine", "format", "it holds no data", remedy="send it again")
+        )
     return decoded
 
 
@@ -147,7 +144,9 @@ class _FileStager(ExitStack):
             self._add_tree(item)
         elif isinstance(item, Field | Original | xr.Dataset | xr.DataTree):
             message = "it mixes GRIB, images or other arrays, and only the first sort is stored"
-            finding = Finding("quarantine", "mixture", f"{message}; send each in a file of its own")
+            finding = Finding(
+                "quarantine", "mixture", message, remedy="send each in a file of its own"
+            )
             decoded.findings += [finding] if finding not in decoded.findings else []
         else:
             raise TypeError(f"a decoder cannot yield a {type(item).__name__}")

@@ -27,8 +27,8 @@ def _fetch_file(batch: Batch, file: IngestItem) -> IngestItem | None:
         else _with_stored_copy(site, file, batch.folder)
     )
     if found and found.path and job.strikes >= site.settings.workers.attempts:
-        message = f"it failed {job.strikes} times, last because {job.last_fault}; see the log"
-        return found.with_findings(Finding("quarantine", "attempts", message))
+        message = f"it failed {job.strikes} times, last because {job.last_fault}"
+        return found.with_findings(Finding("quarantine", "attempts", message, remedy="see the log"))
     return found
 
 
@@ -40,8 +40,8 @@ def _with_stored_copy(site: Site, file: IngestItem, folder: Path) -> IngestItem:
     path = next(filter(None, (_intact_path(*copy, spare, job.checksum) for copy in copies)), None)
     if not path:
         where = site.raw.url(job.raw_key)
-        message = f"its copy at {where} has gone or changed since it arrived; send it again"
-        return file.with_findings(Finding("quarantine", "raw", message))
+        message = f"its copy at {where} has gone or changed since it arrived"
+        return file.with_findings(Finding("quarantine", "raw", message, remedy="send it again"))
     return replace(file, path=path)
 
 

@@ -20,12 +20,12 @@ from rainshed.processes.isolation import (
     Call,
     CallResult,
     IsolatedProcess,
-    crash_message,
+    crash_error,
     tell_parent,
 )
 from rainshed.processes.warm_process import Job
 from rainshed.store.roots.folder import FolderRoot
-from rainshed.store.staging import Decoded, decode_file, refused
+from rainshed.store.staging import Decoded, decode_file
 
 # Each costs two new processes, and as many passes over the file.
 MOST_FATAL_PARTS = 5
@@ -46,7 +46,7 @@ class DecodeRequest:
     folder: Path
     stall_seconds: int
     # The parts that killed earlier processes, with the cause; and the part after which to stop.
-    fatal: Mapping[str, str] = field(default_factory=dict)
+    fatal: Mapping[str, BadInputError] = field(default_factory=dict)
     last_part: str | None = None
     keeps_values: bool = True
 
@@ -63,7 +63,7 @@ class _ProcessFailure:
     """How the process ended. `order` is the number of the order at fault, if that is certain."""
 
     check: Literal["crash", "hang", "memory"]
-    cause: str
+    cause: BadInputError
     part: str | None
     order: int | None = None
 
@@ -104,7 +104,7 @@ class Sandbox(IsolatedProcess):
                 fatal = {**order.fatal, death.part: death.cause}
                 is_last = len(fatal) >= MOST_FATAL_PARTS or oversized >= MOST_OVERSIZED_PARTS
                 order = replace(order, fatal=fatal, last_part=death.part if is_last else None)
-        return refused(death.check, f"it {death.cause}")
+        return Decoded(findings=[death.cause.finding(death.check, "it")])
 
     def _attempt(self, orders: Sequence[DecodeRequest]) -> list[DecodeResult] | _ProcessFailure:
         if is_cancelled():
@@ -146,13 +146,13 @@ class Sandbox(IsolatedProcess):
                     case label:
                         part = label
         except MemoryLimitError as error:
-            return _ProcessFailure("memory", str(error), part, at_fault)
+            return _ProcessFailure("memory", error, part, at_fault)
         except (EOFError, OSError):
             if (status := job.process.wait()) != -signal.SIGALRM:
-                return _ProcessFailure("crash", crash_message(status), part)
-            cause = (
-                f"hung the decoder, with no progress for {orders[0].stall_seconds} s; "
-                "if the file is sound, raise workers.stall_seconds"
+                return _ProcessFailure("crash", crash_error(status), part)
+            cause = BadInputError(
+                f"hung the decoder, with no progress for {orders[0].stall_seconds} s",
+                remedy="if the file is valid, raise workers.stall_seconds",
             )
             return _ProcessFailure("hang", cause, part)
         raise PassingError(CANCELLED_REASON)
@@ -170,11 +170,11 @@ class _Parts:
     def reading(self, label: str) -> Iterator[None]:
         if label in self._order.fatal:
             self._has_given_up |= label == self._order.last_part
-            raise BadInputError(self._order.fatal[label])
+            raise self._order.fatal[label]
         if self._has_given_up:
             raise BadInputError(
-                f"was not read, as {len(self._order.fatal)} before it stopped the decoder; "
-                "send the file again"
+                f"was not read, as {len(self._order.fatal)} before it stopped the decoder",
+                remedy="send the file again",
             )
         tell_parent(label)
         try:
@@ -210,7 +210,7 @@ def _decode_one(order: DecodeRequest, memory_limit: int) -> DecodeResult:
         )
     except MemoryError:
         # The system refuses an allocation that is larger than the machine before it is used.
-        return refused("memory", f"it {MemoryLimitError.of(memory_limit)}")
+        return Decoded(findings=[MemoryLimitError.of(memory_limit).finding("memory", "it")])
     except PassingError as error:
         return error
     finally:

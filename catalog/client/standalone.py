@@ -22,7 +22,6 @@ from rainshed.decoders.contract import Source
 from rainshed.decoders.grib.vectors import is_grid_relative
 from rainshed.errors import BadInputError
 from rainshed.headings import time_in_name
-from rainshed.months import REMEDY
 from rainshed.names import slug, unused_name
 from rainshed.rules.schema import load_schema
 from rainshed.store.roots.folder import FolderRoot
@@ -56,7 +55,9 @@ def open_file(
     )
     decoded = decode_file(source, scratch.store, scratch.store.folder / ".staging", lambda: None)
     faults = [
-        f.message.replace(REMEDY, 'give its date, as in received="YYYY-MM-DD"')
+        f'{f.problem}; give its date, as in received="YYYY-MM-DD"'
+        if (f.severity, f.check) == ("quarantine", "month")
+        else f.message
         for f in decoded.findings
         if f.severity == "quarantine" or f.check in ("report", "month")
     ]

@@ -1,7 +1,7 @@
 """Reading a file's row (METAMOD's level 2), and recording its outcome."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from math import isfinite
 from typing import Any
@@ -215,7 +215,7 @@ def metadata_columns(metadata: Metadata, findings: Sequence[Finding]) -> dict[st
         "last_time": metadata.last_time,
         "variables": [_described(quantity) for quantity in metadata.variables],
         "attributes": _storable(metadata.attributes),
-        "findings": _storable([asdict(finding) for finding in findings]),
+        "findings": _storable([finding.as_row() for finding in findings]),
     }
 
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from rainshed.config.settings import Settings
     from rainshed.db.database import Database
     from rainshed.deployments.services import OneShotServices
-    from rainshed.feeds.sources import Problem
+    from rainshed.findings import Finding
 
 
 def ingest(
@@ -126,10 +126,10 @@ def ingest_sources(
     created = received_time(received) if received else None
     failures = copied_bytes = 0
 
-    def report(problem: "Problem") -> None:
+    def report(problem: "Finding") -> None:
         nonlocal failures
-        failures += problem.is_failure
-        err.print(printable(problem), style="red" if problem.is_failure else "dim")
+        failures += problem.severity == "error"
+        err.print(printable(problem), style="red" if problem.severity == "error" else "dim")
 
     with (
         open_site(home, to_start=True) as (settings, database),
@@ -189,10 +189,10 @@ def _index_sources(
     dataset, feed = dataset and checked_dataset(dataset), feed and checked_feed(feed)
     created, failures = received_time(received) if received else None, 0
 
-    def report(problem: "Problem") -> None:
+    def report(problem: "Finding") -> None:
         nonlocal failures
-        failures += problem.is_failure
-        err.print(printable(problem), style="red" if problem.is_failure else "dim")
+        failures += problem.severity == "error"
+        err.print(printable(problem), style="red" if problem.severity == "error" else "dim")
 
     with open_site(home, to_start=True) as (settings, database):
         surveys = list(scan_sources(database.connection(), settings, sources, report))

@@ -90,7 +90,7 @@ def check(
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Name the file and line of each fault and trap in the rules. Exits 1 if there is any."""
+    """Name the file and line of each error and warning in the rules. Exits 1 if there is any."""
     from rainshed.config.settings import Settings
     from rainshed.routing.routes import Routes
     from rainshed.rules.routing.ingesting import what_is_ingested
@@ -106,7 +106,7 @@ def check(
     else:
         remarks, table = check_site(Settings.load(home))
     print_remarks(remarks, json)
-    if not any(remark.severity == "fault" for remark in remarks):
+    if not any(remark.severity == "error" for remark in remarks):
         err.print(f"The rules load. {what_is_ingested(table)}")
     raise typer.Exit(1 if any(remark.severity != "note" for remark in remarks) else 0)
 

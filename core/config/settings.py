@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 import shutil
 import tomllib
 from collections import Counter
@@ -34,6 +35,7 @@ from rainshed.config.server import ServerSettings
 from rainshed.config.sizes import Size
 from rainshed.errors import SettingsError
 from rainshed.feed_types import checked_feed
+from rainshed.findings import SourceLocation
 from rainshed.locations import Locations, checked_location
 from rainshed.memory import default_limit
 
@@ -304,15 +306,19 @@ def memory_limit_in_force() -> int:
 
 def parse_toml(text: str, file: Path) -> dict[str, Any]:
     """Parse TOML, and put its keys in lower case. Raises SettingsError."""
+    line = None
     try:
         return dict(_lower_case_keys(tomllib.loads(text), file))
     except tomllib.TOMLDecodeError as error:
+        # Before Python 3.14, tomllib gives the cause and the line only as text.
         hint = " Write patterns in 'single quotes'." if "Unescaped" in str(error) else ""
-        raise SettingsError(f"{file} is not TOML in UTF-8: {error}.{hint}") from None
+        line = int(found[1]) if (found := re.search(r"\(at line (\d+)", str(error))) else None
+        cause = f"It is not TOML in UTF-8: {error}.{hint}"
     except RecursionError:
-        raise SettingsError(f"{file} is nested too deep. Is it the right file?") from None
+        cause = "It is nested too deep. Is it the right file?"
     except ValueError:
-        raise SettingsError(f"{file} holds a number that is far too long. Shorten it.") from None
+        cause = "It holds a number that is far too long. Shorten it."
+    raise SettingsError(cause, location=SourceLocation(file, line))
 
 
 def _home_folder(given: str | os.PathLike[str] | None) -> Path:
@@ -337,7 +343,8 @@ def _lower_case_keys(value: Any, file: Path) -> Any:
         keys = Counter(key.lower() for key in value)
         if twice := next((key for key, count in keys.items() if count > 1), None):
             raise SettingsError(
-                f"{file} has {twice} in two letter cases, so one would be ignored. Write it alike."
+                f"It has {twice} in two letter cases, so one would be ignored. Write it alike.",
+                location=SourceLocation(file),
             )
         return {key.lower(): _lower_case_keys(inner, file) for key, inner in value.items()}
     return [_lower_case_keys(inner, file) for inner in value] if isinstance(value, list) else value

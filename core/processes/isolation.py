@@ -61,7 +61,7 @@ class IsolatedProcess(WarmProcess):
             if outcome.error:
                 raise outcome.error
             return cast(T, outcome.value)
-        raise BadInputError(crash_message(job.process.wait()))
+        raise crash_error(job.process.wait())
 
     def _outcome(self, job: Job, call: Call) -> CallResult | None:
         try:
@@ -95,9 +95,11 @@ def _shared_processes(_pid: int) -> "queue.LifoQueue[IsolatedProcess]":
     return free
 
 
-def crash_message(status: int) -> str:
+def crash_error(status: int) -> BadInputError:
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return f"crashed the decoder ({how}); it may be corrupt, so send the file again"
+    return BadInputError(
+        f"crashed the decoder ({how}), so it may be corrupt", remedy="send the file again"
+    )
 
 
 def tell_parent(message: object) -> None:

@@ -36,6 +36,6 @@ class BufrDecoder:
                     with source.part(message.label):
                         items = read_observations(message, source)
                 except BadInputError as error:
-                    yield Finding("quarantine", "message", f"{message.label} {error}")
+                    yield error.finding("message", message.label)
                     continue
                 yield from items

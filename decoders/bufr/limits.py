@@ -24,7 +24,7 @@ def check_description(message: Message) -> None:
     """
     if not message.is_compressed and len(message.data) > MAX_UNCOMPRESSED_BYTES:
         raise BadInputError(
-            f"is over the limit of {MAX_UNCOMPRESSED_BYTES:,} bytes uncompressed; {_REMEDY}"
+            f"is over the limit of {MAX_UNCOMPRESSED_BYTES:,} bytes uncompressed", remedy=_REMEDY
         )
     total = 0
     replications: list[tuple[int, int]] = []  # Of each: its last descriptor, and the copies made.
@@ -34,7 +34,7 @@ def check_description(message: Message) -> None:
         copies = replications[-1][1] if replications else 1
         if (total := total + copies) > MAX_DESCRIPTORS:
             raise BadInputError(
-                f"expands to over the limit of {MAX_DESCRIPTORS:,} descriptors; {_REMEDY}"
+                f"expands to over the limit of {MAX_DESCRIPTORS:,} descriptors", remedy=_REMEDY
             )
         if descriptor // 100_000 == 1 and (times := descriptor % 1000):
             replications.append((index + descriptor // 1000 % 100, copies * times))
@@ -43,8 +43,9 @@ def check_description(message: Message) -> None:
 def check_values(subsets: int, elements: int) -> None:
     if subsets * elements > MAX_VALUES:
         raise BadInputError(
-            f"has {subsets:,} subsets of {elements:,} elements, which is over the limit of "
-            f"{MAX_VALUES:,} values; {_REMEDY}"
+            f"has {subsets:,} subsets of {elements:,} elements, which is over the limit "
+            f"of {MAX_VALUES:,} values",
+            remedy=_REMEDY,
         )
 
 
@@ -63,7 +64,7 @@ def check_replications(message: Message, handle: Handle, descriptors: list[int])
     with suppress(EOFError):
         tally.repeat(0, len(tally.codes), passes, depth=0)
     if tally.elements > most:
-        raise BadInputError(f"unpacks to over the limit of {limit:,} values; {_REMEDY}")
+        raise BadInputError(f"unpacks to over the limit of {limit:,} values", remedy=_REMEDY)
 
 
 class _ElementCounter:

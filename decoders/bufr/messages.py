@@ -122,7 +122,7 @@ def _read(file: BinaryIO) -> Iterator[Message | Finding]:
 
 
 def _fault(cause: str) -> Finding:
-    return Finding("quarantine", "message", f"{cause}; send the file again")
+    return Finding("quarantine", "message", cause, remedy="send the file again")
 
 
 def _read_at(file: BinaryIO, offset: int, count: int) -> bytes:

@@ -28,7 +28,8 @@ def read_observations(message: Message, source: Source) -> list[Observation | Fi
             return _read(message, handle, source)
     except EccodesError as error:
         raise BadInputError(
-            f"is corrupt: its data do not fit its descriptors ({error}); send the file again"
+            f"is corrupt: its data do not fit its descriptors ({error})",
+            remedy="send the file again",
         ) from error
 
 
@@ -46,7 +47,7 @@ def _read(message: Message, handle: Handle, source: Source) -> list[Observation 
     if timeless := message.subsets - len(items):
         cause = f"has no possible time in section 1, nor in {timeless:,} of its subsets"
         remedy = "ask its sender to correct it"
-        items.append(Finding("quarantine", "message", f"{message.label} {cause}; {remedy}"))
+        items.append(Finding("quarantine", "message", f"{message.label} {cause}", remedy=remedy))
     return items
 
 

@@ -100,7 +100,9 @@ def _compressed(handle: Handle, count: int) -> Iterator[_Row]:
     limits.check_values(count, len(keys))
     columns = [handle.values(key) for key in keys]
     if any(len(column) not in (1, count) for column in columns):
-        raise BadInputError("is corrupt: an element lacks some subsets; send the file again")
+        raise BadInputError(
+            "is corrupt: an element lacks some subsets", remedy="send the file again"
+        )
     for row in range(count):
         yield keys, names, [column[row if len(column) > 1 else 0] for column in columns]
 
@@ -108,7 +110,9 @@ def _compressed(handle: Handle, count: int) -> Iterator[_Row]:
 def _uncompressed(handle: Handle, count: int) -> Iterator[_Row]:
     layouts = _layouts(handle)
     if len(layouts) != count:
-        raise BadInputError(f"has {len(layouts):,} of its {count:,} subsets; send the file again")
+        raise BadInputError(
+            f"has {len(layouts):,} of its {count:,} subsets", remedy="send the file again"
+        )
     keys_by_name = defaultdict(list)
     for keys, names in layouts:
         for key, name in zip(keys, names, strict=True):

@@ -32,7 +32,7 @@ def expand(message: Message, handle: Handle) -> list[int]:
     except EccodesError as error:
         if missing := _missing_table(message, handle):
             raise BadInputError(
-                f"needs BUFR tables that are missing: {missing}; {_REMEDY}"
+                f"needs BUFR tables that are missing: {missing}", remedy=_REMEDY
             ) from error
         raise
 

@@ -11,6 +11,8 @@ import xarray as xr
 from rainshed.decoders.cf.period import TimeSpan
 from rainshed.decoders.cf.time_text import Duration, parse_period
 from rainshed.decoders.cf.variables import as_text
+from rainshed.findings import Finding
+from rainshed.metadata import metadata_warning
 
 
 class _Names(NamedTuple):
@@ -70,7 +72,7 @@ class StatedSpan:
         return TimeSpan(self.start, self.end, self.start, self.end)
 
 
-def stated_span_of(tree: xr.DataTree, faults: list[str]) -> StatedSpan | None:
+def stated_span_of(tree: xr.DataTree, faults: list[Finding]) -> StatedSpan | None:
     """Return the span that the root's attributes claim, or else the groups'. Adds to `faults`."""
     if claim := _stated_span(tree.attrs, faults):
         return claim
@@ -81,7 +83,7 @@ def stated_span_of(tree: xr.DataTree, faults: list[str]) -> StatedSpan | None:
 
 
 def reconcile_spans(
-    period: TimeSpan | None, claim: StatedSpan | None, faults: list[str]
+    period: TimeSpan | None, claim: StatedSpan | None, faults: list[Finding]
 ) -> TimeSpan | None:
     """Widen a period to the claimed span, if that is the time that its values stand for.
 
@@ -97,8 +99,11 @@ def reconcile_spans(
             # The coordinate is the day from which a swath's times are counted.
             return claim.as_period()
         faults.append(
-            f"Its attributes say that it covers {_shown(claim)}, but its time coordinate covers "
-            f"{_shown(period)}, which is used. Correct time_coverage_start and the like."
+            metadata_warning(
+                f"Its attributes say that it covers {_shown(claim)}, but its time coordinate "
+                f"covers {_shown(period)}, which is used.",
+                "Correct time_coverage_start and the like.",
+            )
         )
         return period
     if period.has_bounds:
@@ -124,7 +129,7 @@ def _fits_one_time(moment: datetime, claim: StatedSpan) -> bool:
     return length <= (_YEAR if is_at_an_end else _MONTH)
 
 
-def _stated_span(attributes: Mapping[Any, Any], faults: list[str]) -> StatedSpan | None:
+def _stated_span(attributes: Mapping[Any, Any], faults: list[Finding]) -> StatedSpan | None:
     given = {str(name).lower(): value for name, value in attributes.items()}
     given = {_SYNONYMS[name]: given[name] for name in given.keys() & _SYNONYMS} | given
     duration, resolution = (
@@ -143,7 +148,7 @@ def _stated_span(attributes: Mapping[Any, Any], faults: list[str]) -> StatedSpan
         elif duration and end and not start:
             start = duration.added_to(end, -1)
         if start and end and start > end:
-            reported.append(f"{names.start} is later than {names.end}.")
+            reported.append(metadata_warning(f"{names.start} is later than {names.end}."))
         if start and end:
             start, end = sorted([start, end])
             one_step_on = resolution.added_to(start) if resolution else None
@@ -154,7 +159,7 @@ def _stated_span(attributes: Mapping[Any, Any], faults: list[str]) -> StatedSpan
 
 
 def _period(
-    given: Mapping[str, Any], name: str, clock_name: str, faults: list[str]
+    given: Mapping[str, Any], name: str, clock_name: str, faults: list[Finding]
 ) -> tuple[datetime, datetime] | None:
     written = as_text(given.get(name, ""))
     if _OPEN_ENDS.fullmatch(written):
@@ -162,7 +167,11 @@ def _period(
     if clock_name in given and (found := parse_period(f"{written} {as_text(given[clock_name])}")):
         return found
     if (found := parse_period(written)) is None:
-        faults.append(f"{name} is {written[:60]!r}, which is not an ISO 8601 time.")
+        faults.append(
+            metadata_warning(
+                f"{name} is {written[:60]!r}, which is not an ISO 8601 time.", attribute=name
+            )
+        )
     return found
 
 

@@ -17,7 +17,7 @@ from rainshed.decoders.cf.period import TimeSpan, time_span_of
 from rainshed.decoders.cf.variables import as_text, own_variables, quantity, referenced_names
 from rainshed.findings import Finding
 from rainshed.geography import Box
-from rainshed.metadata import Header, Metadata, Quantity, VariableHeader
+from rainshed.metadata import Header, Metadata, Quantity, VariableHeader, metadata_warning
 
 
 def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
@@ -30,7 +30,7 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
     Missing or malformed metadata is a finding. Only values that cannot be read raise an error.
     """
     attributes = discovery_attributes(tree.attrs) | tree.encoding.get("attributes", {})
-    faults: list[str] = []
+    faults: list[Finding] = []
     # Read even where they are not needed, so that their faults are reported.
     claim, box = stated_span_of(tree, faults), stated_box(attributes, faults)
     if given := tree.encoding.get("period"):
@@ -41,24 +41,34 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
 
     if period is None:
         faults.append(
-            "It has no time span, so a search by time will miss it. "
-            "Give it a time coordinate, or time_coverage_start and time_coverage_end."
+            metadata_warning(
+                "It has no time span, so a search by time will miss it.",
+                "Give it a time coordinate, or time_coverage_start and time_coverage_end.",
+            )
         )
     if box is None and "box" not in tree.encoding and not has_empty_positions(tree):
         faults.append(
-            "It has no bounding box, so a search by place will miss it. Give it latitudes and "
-            "longitudes, a grid mapping, or geospatial_lat_min and the like."
+            metadata_warning(
+                "It has no bounding box, so a search by place will miss it.",
+                "Give it latitudes and "
+                "longitudes, a grid mapping, or geospatial_lat_min and the like.",
+            )
         )
     missing = [name for name in HIGHLY_RECOMMENDED if name not in attributes]
     # Few files set out to follow ACDD. An upload's profile can require it of all.
     if missing and "ACDD" in attributes.get("Conventions", "").upper():
-        faults.append(f"It lacks attributes that ACDD highly recommends: {', '.join(missing)}.")
+        names = ", ".join(missing)
+        faults.append(
+            metadata_warning(
+                f"It lacks attributes that ACDD highly recommends: {names}.", attribute=names
+            )
+        )
 
     metadata = Metadata(None, None, box and Box(*box), tuple(_data_variables(tree)), attributes)
     if period:
         metadata = replace(metadata, start=period.start, end=period.end)
         metadata = metadata.with_time_values(period.first, period.last)
-    return metadata, [Finding("warn", "metadata", fault) for fault in dict.fromkeys(faults)]
+    return metadata, list(dict.fromkeys(faults))
 
 
 def header_of(tree: xr.DataTree) -> Header:

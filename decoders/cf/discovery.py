@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from rainshed.decoders.cf.variables import as_text
+from rainshed.findings import Finding
 from rainshed.geography import Box, box_between
+from rainshed.metadata import metadata_warning
 
 HIGHLY_RECOMMENDED = ("title", "summary", "keywords", "Conventions")
 
@@ -53,7 +55,7 @@ def discovery_attributes(attributes: Mapping[Any, Any]) -> dict[str, str]:
     }
 
 
-def stated_box(attributes: Mapping[str, str], faults: list[str]) -> Box | None:
+def stated_box(attributes: Mapping[str, str], faults: list[Finding]) -> Box | None:
     """Return the bounding box that the attributes state, if any. Adds to `faults`."""
     for names in _BOXES:
         if not any(name in attributes for name in names):
@@ -66,5 +68,5 @@ def stated_box(attributes: Mapping[str, str], faults: list[str]) -> Box | None:
             if -90 <= south <= north <= 90 and abs(west) <= 360 and abs(east) <= 360:
                 return box_between(west, south, east, north)
         given = ", ".join(f"{name}={attributes.get(name, '')[:30]!r}" for name in names)
-        faults.append(f"These are not a box in degrees: {given}.")
+        faults.append(metadata_warning(f"These are not a box in degrees: {given}."))
     return None

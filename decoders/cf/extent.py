@@ -14,7 +14,9 @@ from rainshed.decoders.cf.packing import Packing, is_real
 from rainshed.decoders.cf.projection import box_of_projected
 from rainshed.decoders.cf.variables import Variables, attribute_text, own_variables, without_bounds
 from rainshed.decoders.footprint import box_of_axes, box_of_points
+from rainshed.findings import Finding
 from rainshed.geography import Box, enclosing
+from rainshed.metadata import metadata_warning
 
 _POINTS_AT_ONCE = 2**20
 _UNITS = {
@@ -26,7 +28,7 @@ _NAMES = {"latitude": ("lat", "latitude"), "longitude": ("lon", "long", "longitu
 Pair = tuple[xr.Variable, xr.Variable]
 
 
-def box_of(tree: xr.DataTree, faults: list[str]) -> Box | None:
+def box_of(tree: xr.DataTree, faults: list[Finding]) -> Box | None:
     """Return the box around every group's positions. Adds to `faults`."""
     # The rows of a table of trajectories or stations are not neighbours, as those of a grid are.
     is_gridded = str(tree.attrs.get("featureType", "grid")).lower() in ("grid", "swath", "image")
@@ -49,7 +51,11 @@ def box_of(tree: xr.DataTree, faults: list[str]) -> Box | None:
             boxes.append(box or box_of_projected(node))
         except ValueError as error:
             has_arrays = True
-            faults.append(f"The bounding box cannot be taken from the grid mapping: {error}.")
+            faults.append(
+                metadata_warning(
+                    f"The bounding box cannot be taken from the grid mapping: {error}."
+                )
+            )
     # Beside arrays of positions, a lone one is the platform's, such as a satellite's nadir.
     if not has_arrays and not any(boxes):
         boxes = [box for pair in lone_points for box in _boxes(*pair, is_gridded)]

@@ -19,6 +19,8 @@ from rainshed.decoders.cf.variables import (
     own_variables,
     time_coordinates,
 )
+from rainshed.findings import Finding
+from rainshed.metadata import metadata_warning
 
 _ROUNDING = timedelta(seconds=1)
 
@@ -43,7 +45,7 @@ class _Extremes(NamedTuple):
     known: int
 
 
-def time_span_of(tree: xr.DataTree, faults: list[str]) -> TimeSpan | None:
+def time_span_of(tree: xr.DataTree, faults: list[Finding]) -> TimeSpan | None:
     """Return the period that the time coordinates of all groups cover. Adds to `faults`."""
     periods = [p for node in tree.subtree for p in _of_group(own_variables(node), faults)]
     if not periods:
@@ -87,7 +89,7 @@ def to_utc_datetime(date: np.datetime64 | cftime.datetime) -> datetime:
     return datetime(moment.year, moment.month, moment.day, *clock_time, tzinfo=UTC)
 
 
-def _of_group(variables: Variables, faults: list[str]) -> list[TimeSpan]:
+def _of_group(variables: Variables, faults: list[Finding]) -> list[TimeSpan]:
     """Return the period of the first usable time coordinate, and of each further axis of time."""
     periods: list[TimeSpan] = []
     for name, time in time_coordinates(variables):
@@ -97,20 +99,22 @@ def _of_group(variables: Variables, faults: list[str]) -> list[TimeSpan]:
     return periods
 
 
-def _of_coordinate(name: str, variables: Variables, faults: list[str]) -> TimeSpan | None:
+def _of_coordinate(name: str, variables: Variables, faults: list[Finding]) -> TimeSpan | None:
     time, cells = variables[name], None
     if bounds := bounds_name(name, variables):
         try:
             cells = _span_of_bounds(time, variables[bounds])
         except ValueError as error:
-            faults.append(f"The time span ignores the bounds in {bounds!r}: {error}.")
+            faults.append(
+                metadata_warning(f"The time span ignores the bounds in {bounds!r}: {error}.")
+            )
     # A climatology's times are only labels, and often lie in the year 0 or 1.
     if cells and attribute_text(time, "climatology"):
         return TimeSpan(*cells, *cells, has_bounds=True)
     try:
         extremes = _extremes(time, time)
     except ValueError as error:
-        faults.append(f"The time span cannot be taken from {name!r}: {error}.")
+        faults.append(metadata_warning(f"The time span cannot be taken from {name!r}: {error}."))
         return None
     if extremes is None:
         return None

@@ -36,7 +36,7 @@ class GribDecoder:
                     with source.part(message.label):
                         field, warning = read_field(message, position, source.name)
                 except BadInputError as error:
-                    yield Finding("quarantine", "message", f"{message.label} {error}")
+                    yield error.finding("message", message.label, part=message.label)
                     continue
                 yield field
                 if warning and field.grid.name not in warned_grids:

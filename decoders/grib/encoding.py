@@ -54,7 +54,9 @@ def encode(
     array = _numbers(values)
     if template is None:
         if missing := {"param", "date", "time"} - key.keys():
-            raise BadInputError(f"The key lacks {' and '.join(sorted(missing))}. Add that to it.")
+            raise BadInputError(
+                f"The key lacks {' and '.join(sorted(missing))}.", remedy="Add that to it."
+            )
         unlabelled = [(_PLAIN["centre"], _MISSING), (_PLAIN["process"], _MISSING)]
         settings = [*unlabelled, *_regular_grid(array.shape, latitude, longitude)]
     elif latitude is not None or longitude is not None:
@@ -72,7 +74,7 @@ def encode(
                 eccodes.codes_set(handle, name, value)
             except (EccodesError, OverflowError) as error:
                 raise BadInputError(
-                    f"GRIB cannot hold {name}={value} (ecCodes: {error}). Check the key."
+                    f"GRIB cannot hold {name}={value} (ecCodes: {error}).", remedy="Check the key."
                 ) from None
         if "step" not in key:
             _move_interval_end(handle, _clock(handle) - reference)
@@ -89,7 +91,9 @@ def _clock(handle: int, suffix: str = "") -> datetime:
     try:
         return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
     except ValueError as error:
-        raise BadInputError(f"The template has an impossible date ({error}). Correct it.") from None
+        raise BadInputError(
+            f"The template has an impossible date ({error}).", remedy="Correct it."
+        ) from None
 
 
 def _move_interval_end(handle: int, by: timedelta) -> None:
@@ -103,7 +107,9 @@ def _move_interval_end(handle: int, by: timedelta) -> None:
 def _numbers(values: ArrayLike) -> NDArray[Any]:
     array: NDArray[Any] = np.ma.asarray(values)
     if array.dtype.kind not in "biuf":
-        raise BadInputError(f"The values are of type {array.dtype}. Give an array of real numbers.")
+        raise BadInputError(
+            f"The values are of type {array.dtype}.", remedy="Give an array of real numbers."
+        )
     exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
     filled: NDArray[Any] = np.ma.filled(array.astype(exact), np.nan)
     if (np.abs(filled) >= _ABSENT).any():
@@ -114,7 +120,9 @@ def _numbers(values: ArrayLike) -> NDArray[Any]:
 def set_values(handle: int, array: NDArray[Any]) -> None:
     """Set a message's values in IEEE packing, with a bitmap for any NaN."""
     if array.size != (points := eccodes.codes_get(handle, "numberOfDataPoints")):
-        raise BadInputError(f"There are {array.size:,} values. Give the template's {points:,}.")
+        raise BadInputError(
+            f"There are {array.size:,} values.", remedy=f"Give the template's {points:,}."
+        )
     absent = np.isnan(array)
     try:
         eccodes.codes_set(handle, "bitmapPresent", 0)
@@ -135,15 +143,18 @@ def _regular_grid(
     shape: tuple[int, ...], latitude: ArrayLike | None, longitude: ArrayLike | None
 ) -> list[Setting]:
     if latitude is None or longitude is None:
-        raise BadInputError("An array needs a grid. Give latitude and longitude, or a template.")
+        raise BadInputError(
+            "An array needs a grid.", remedy="Give latitude and longitude, or a template."
+        )
     rows, columns = np.asarray(latitude, float), np.asarray(longitude, float)
     if (rows.ndim, columns.ndim) != (1, 1) or shape != (rows.size, columns.size) or 0 in shape:
         raise BadInputError(
             f"The values have the shape {shape}, latitude {rows.shape} and longitude "
-            f"{columns.shape}. Give a row for each latitude and a column for each longitude."
+            f"{columns.shape}.",
+            remedy="Give a row for each latitude and a column for each longitude.",
         )
     if not (np.abs(rows) <= 90).all():
-        raise BadInputError("A latitude is not between -90 and 90. Give degrees.")
+        raise BadInputError("A latitude is not between -90 and 90.", remedy="Give degrees.")
     northward = _spacing("latitude", rows)
     eastward = _spacing("longitude", np.unwrap(columns, period=360))
     return [
@@ -166,7 +177,9 @@ def _spacing(name: str, axis: NDArray[Any]) -> float:
     # Wide enough for coordinates that were held as float32.
     even = np.linspace(axis[0], axis[-1], axis.size)
     if not spacing or not np.allclose(axis, even, rtol=0, atol=1e-4):
-        raise BadInputError(f"The {name}s are not evenly spaced. Give a template for this grid.")
+        raise BadInputError(
+            f"The {name}s are not evenly spaced.", remedy="Give a template for this grid."
+        )
     return spacing
 
 
@@ -205,7 +218,9 @@ def _labels(key: Key) -> Iterator[Setting]:
 
 def _level(key: Key) -> Iterator[Setting]:
     if "levtype" not in key:
-        raise BadInputError("The key has a levelist but no levtype. Add one, such as pl or ml.")
+        raise BadInputError(
+            "The key has a levelist but no levtype.", remedy="Add one, such as pl or ml."
+        )
     top, _, bottom = key["levelist"][1:].partition("-")
     for surface, text in (("First", key["levelist"][:1] + top), ("Second", bottom)):
         if text:
@@ -213,7 +228,7 @@ def _level(key: Key) -> Iterator[Setting]:
                 level = Decimal(text).scaleb(2 if key["levtype"] == "pl" else 0).normalize()
                 places = max(0, -int(level.as_tuple().exponent))
             except (ArithmeticError, ValueError):
-                raise BadInputError(f"{text!r} is not a level. Give a number.") from None
+                raise BadInputError(f"{text!r} is not a level.", remedy="Give a number.") from None
             yield f"scaleFactorOf{surface}FixedSurface", places
             yield f"scaledValueOf{surface}FixedSurface", int(level.scaleb(places))
 

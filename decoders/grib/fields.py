@@ -9,7 +9,7 @@ import numpy as np
 from rainshed.decoders.grib.cache import LruCache
 from rainshed.decoders.grib.grids.grid import layout_of
 from rainshed.decoders.grib.grids.local_templates import handle_for
-from rainshed.decoders.grib.handle import EccodesError, Handle, describe_error
+from rainshed.decoders.grib.handle import EccodesError, Handle, undecodable
 from rainshed.decoders.grib.levels import level_of
 from rainshed.decoders.grib.messages import Message
 from rainshed.decoders.grib.models import model_key
@@ -20,7 +20,6 @@ from rainshed.decoders.grib.times.validity import period_of
 from rainshed.decoders.grib.values.no_cloud import mask_no_cloud
 from rainshed.decoders.grib.values.unpacking import check_sizes, mask_markers, read_values
 from rainshed.decoders.grib.variants import header_variant, with_origin
-from rainshed.errors import BadInputError
 from rainshed.fields import Field, Key
 
 # Where the reference time, the step and the member lie in GRIB2, and how many bytes each takes.
@@ -53,7 +52,7 @@ def read_field(message: Message, position: int, file_name: str = "") -> tuple[Fi
             key = key | period.key() | member_key(handle) | {"grid": layout.grid.name}
             key = with_origin(key, handle, file_name)
     except (EccodesError, UnicodeError) as error:
-        raise BadInputError(describe_error(error)) from error
+        raise undecodable(error) from error
     attributes = dict(attributes)
     if methods := " ".join(filter(None, [period.cell_methods(), attributes.get("cell_methods")])):
         attributes["cell_methods"] = methods

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rainshed.decoders.grib.messages import Message
+from rainshed.errors import BadInputError
 
 EccodesError: type[Exception] = eccodes.CodesInternalError
 
@@ -80,11 +81,12 @@ class Handle:
         return Decimal(value).scaleb(-(self.integer(f"scaleFactorOf{quantity}") or 0))
 
 
-def describe_error(error: Exception) -> str:
-    """Return the cause and remedy of an ecCodes error, as text that follows a message's label."""
-    return (
+def undecodable(error: Exception) -> BadInputError:
+    """Convert an error of ecCodes. The message follows the label of a GRIB message."""
+    return BadInputError(
         "cannot be decoded: it is damaged, or uses a template that ecCodes does not know "
-        f"({error}); send the file again, or upgrade ecCodes"
+        f"({error})",
+        remedy="send the file again, or upgrade ecCodes",
     )
 
 

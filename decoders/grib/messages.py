@@ -78,7 +78,7 @@ def read_messages(file: BinaryIO, *, split_fields: bool = True) -> Iterator[Mess
 def _read(file: BinaryIO, split_fields: bool) -> Iterator[Message | Finding]:
     size = file.seek(0, os.SEEK_END)
     if not size:
-        raise BadInputError("the file is empty; send it again")
+        raise BadInputError("the file is empty", remedy="send it again")
     offset = number = 0
     while offset < size:
         start = _next_start(file, offset, size)
@@ -116,7 +116,7 @@ def _read(file: BinaryIO, split_fields: bool) -> Iterator[Message | Finding]:
 
 
 def _fault(cause: str, remedy: str = "send the file again") -> Finding:
-    return Finding("quarantine", "message", f"{cause}; {remedy}")
+    return Finding("quarantine", "message", cause, remedy=remedy)
 
 
 def _read_at(file: BinaryIO, offset: int, count: int) -> bytes:

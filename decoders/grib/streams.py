@@ -36,9 +36,11 @@ def split_stream(descriptor: int, pause_seconds: float) -> Iterator[bytes | None
             yield bytes(held[: end + len(_END)])
             del held[: end + len(_END)]
         if len(held) > (MAX_MESSAGE_BYTES if b"GRIB" in held[:_READ_BYTES] else _READ_BYTES):
-            raise BadInputError(f"{len(held):,} bytes in a row hold no GRIB message; send GRIB")
+            raise BadInputError(
+                f"{len(held):,} bytes in a row hold no GRIB message", remedy="send GRIB"
+            )
     if not has_grib:
-        raise BadInputError("it holds no GRIB message; send GRIB")
+        raise BadInputError("it holds no GRIB message", remedy="send GRIB")
     # What follows the last message may be mere padding.
     if held and any(read_messages(BytesIO(held))):
         yield bytes(held)

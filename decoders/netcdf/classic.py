@@ -37,8 +37,9 @@ def require_complete(path: Path) -> None:
         promised = header.promised_size()
     if promised > header.file_size:
         raise BadInputError(
-            f"the netCDF file is truncated: it ends {promised - header.file_size:,} bytes short "
-            f"of the {promised:,} that its header declares. Send it again."
+            f"the netCDF file is truncated: it ends {promised - header.file_size:,} bytes "
+            f"short of the {promised:,} that its header declares.",
+            remedy="Send it again.",
         )
 
 
@@ -132,12 +133,13 @@ class _Header:
     def _require_bytes(self, size: int) -> None:
         if self._stream.tell() + size > self.file_size:
             raise BadInputError(
-                "the netCDF file is truncated or corrupt: it ends inside its header. Send it again."
+                "the netCDF file is truncated or corrupt: it ends inside its header.",
+                remedy="Send it again.",
             )
 
     def _require(self, holds: bool, fault: str) -> None:
         if not holds:
             raise BadInputError(
-                f"the netCDF header is corrupt near byte {self._stream.tell():,}: {fault}. "
-                "Send the file again."
+                f"the netCDF header is corrupt near byte {self._stream.tell():,}: {fault}.",
+                remedy="Send the file again.",
             )

@@ -41,8 +41,8 @@ def require_self_contained(path: Path) -> None:
         if isinstance(error, OSError) and error.errno in TRANSIENT_ERRNOS:
             raise
         raise BadInputError(
-            "the netCDF file is truncated or corrupt: its HDF5 structure cannot be read. "
-            "Send it again."
+            "the netCDF file is truncated or corrupt: its HDF5 structure cannot be read.",
+            remedy="Send it again.",
         ) from error
     _require_small_tree(objects)
 
@@ -63,8 +63,9 @@ class _Links:
         for group, path in self._soft_links:
             if (address := self._address_at(path)) is None:
                 raise BadInputError(
-                    f"its soft link {_shown(path)} leads to nothing, or back to itself, and netCDF "
-                    "cannot open such a file. Remove the link, and send the file again."
+                    f"its soft link {_shown(path)} leads to nothing, or back to itself, and "
+                    "netCDF cannot open such a file.",
+                    remedy="Remove the link, and send the file again.",
                 )
             group.members.append(address)
         for dataset, path in self._virtual_sources:
@@ -130,7 +131,9 @@ def _require_small_tree(objects: dict[int, _Object]) -> None:
             if looped.is_group
             else f"its virtual datasets form a cycle: {_shown(looped.path)} is its own source"
         )
-        raise BadInputError(f"{cause}. Remove that link, and send the file again.") from None
+        raise BadInputError(
+            f"{cause}.", remedy="Remove that link, and send the file again."
+        ) from None
 
     sizes: dict[int, int] = {}
     depths: dict[int, int] = {}
@@ -143,22 +146,23 @@ def _require_small_tree(objects: dict[int, _Object]) -> None:
     if (repeats := max(sizes.values()) - len(objects)) > MAX_REPEATS:
         raise BadInputError(
             f"its links repeat groups and variables {repeats:,} times, and the limit is "
-            f"{MAX_REPEATS:,}. Send a file that holds each under one name."
+            f"{MAX_REPEATS:,}.",
+            remedy="Send a file that holds each under one name.",
         )
 
 
 def _require_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
         raise BadInputError(
-            f"its groups are nested deeper than the limit of {MAX_DEPTH} levels. "
-            "Send a file with fewer levels."
+            f"its groups are nested deeper than the limit of {MAX_DEPTH} levels.",
+            remedy="Send a file with fewer levels.",
         )
 
 
 def _in_another_file(path: bytes) -> BadInputError:
     return BadInputError(
-        f"its variable or group {_shown(path)} lies in another file; "
-        "send one that holds its own values, as nccopy makes"
+        f"its variable or group {_shown(path)} lies in another file",
+        remedy="send one that holds its own values, as nccopy makes",
     )
 
 

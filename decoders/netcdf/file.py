@@ -69,11 +69,13 @@ def _reading(what: str) -> Iterator[None]:
             raise MemoryError(f"reading {what}") from error
         if _NO_SUCH_FILTER in str(cause):
             raise BadInputError(
-                f"{what} is compressed with an HDF5 filter that the netCDF library lacks, such as "
-                "LZ4 or LZF. Send it with zlib, szip, Zstandard or Blosc compression."
+                f"{what} is compressed with an HDF5 filter that the netCDF library lacks, "
+                "such as LZ4 or LZF.",
+                remedy="Send it with zlib, szip, Zstandard or Blosc compression.",
             ) from error
         raise BadInputError(
-            f"the file is truncated or corrupt: {what} cannot be read ({cause}). Send it again."
+            f"the file is truncated or corrupt: {what} cannot be read ({cause}).",
+            remedy="Send it again.",
         ) from error
 
 
@@ -114,9 +116,10 @@ class NetcdfFile:
         declared = root.declared_bytes()
         if declared > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * self._size):
             raise BadInputError(
-                f"it declares {declared / 2**30:,.1f} GiB of arrays in {self._size:,} bytes. "
-                f"Past {ALWAYS_ALLOWED_BYTES // 2**30} GiB, the limit is {MAX_EXPANSION:,} times "
-                "the file's size. Check its dimensions, and that it was written to the end."
+                f"it declares {declared / 2**30:,.1f} GiB of arrays in {self._size:,} "
+                f"bytes. Past {ALWAYS_ALLOWED_BYTES // 2**30} GiB, the limit is "
+                f"{MAX_EXPANSION:,} times the file's size.",
+                remedy="Check its dimensions, and that it was written to the end.",
             )
         return root
 
@@ -225,8 +228,9 @@ class NetcdfFile:
         return attributes
 
     def _left_out(self, reason: str) -> None:
-        message = f"Not stored: {reason}. Read it from the original file."
-        self.findings.append(Finding("warn", "left-out", message))
+        message = f"Not stored: {reason}."
+        remedy = "Read it from the original file."
+        self.findings.append(Finding("warn", "left-out", message, remedy=remedy))
 
 
 def _leaves(

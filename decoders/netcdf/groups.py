@@ -35,8 +35,8 @@ def as_tree(root: Group) -> tuple[xr.DataTree, list[Finding]]:
         return xr.DataTree.from_dict(dict(_datasets(root, "", _Scope(), findings))), findings
     except ValueError as error:
         raise BadInputError(
-            f"its variables do not form a tree: {str(error).splitlines()[0].rstrip('.:')}. "
-            "Check the file with ncdump."
+            f"its variables do not form a tree: {str(error).splitlines()[0].rstrip('.:')}.",
+            remedy="Check the file with ncdump.",
         ) from error
 
 

@@ -52,7 +52,7 @@ class Level2Reader:
         if self.is_chunk:
             file.seek(0)
         elif len(header) < _VOLUME_HEADER.size:
-            raise BadInputError("it ends within its header; send the file again")
+            raise BadInputError("it ends within its header", remedy="send the file again")
         else:
             day, milliseconds, self.site = _VOLUME_HEADER.unpack(header)
             self.time = nexrad_time(day, milliseconds)

@@ -46,7 +46,8 @@ def physical_variables(product: Any, levels: xr.DataArray) -> dict[str, xr.Varia
     stored, table = levels.values, np.asarray(product.map_data.lut, np.float64)
     if stored.max() >= table.size:
         raise BadInputError(
-            f"it has data level {stored.max()}, but defines only {table.size}; send the file again"
+            f"it has data level {stored.max()}, but defines only {table.size}",
+            remedy="send the file again",
         )
     defined = np.flatnonzero(np.isfinite(table))
     if moment == codes.CLASSES:
@@ -83,7 +84,8 @@ def _stacked(rows: Sequence[Any], dtype: type[np.integer[Any]]) -> NDArray[Any]:
     if len(lengths) > 1 or not 0 < len(rows) * max(lengths) <= _MAX_CELLS:
         raise BadInputError(
             f"its array is corrupt, with {len(rows):,} rows of {min(lengths):,} to "
-            f"{max(lengths):,} values; send the file again"
+            f"{max(lengths):,} values",
+            remedy="send the file again",
         )
     return np.array(rows).astype(dtype, copy=False)
 

@@ -54,8 +54,8 @@ def decode_product(source: Source) -> Iterator[Item]:
     awips_id = (source.heading.awips_id if source.heading else None) or inner_id
     site, mnemonic = _names(product, packets, awips_id, source.name)
     if not site:
-        message = "It does not name its radar, so a search by site will miss it. Keep its heading."
-        yield Finding("warn", "site", message)
+        message = "It does not name its radar, so a search by site will miss it."
+        yield Finding("warn", "site", message, remedy="Keep its heading.")
     yield _tree(product, packets, arrays, site, mnemonic)
 
 
@@ -63,14 +63,16 @@ def _plain_message(content: bytes) -> bytes:
     """Decompress a message. MetPy would set no limit, and would read on if bzip2 failed."""
     length = max(int.from_bytes(content[_LENGTH]), _LENGTH.stop)
     if len(content) < length:
-        raise BadInputError(f"it ends {length - len(content):,} bytes early; send the file again")
+        raise BadInputError(
+            f"it ends {length - len(content):,} bytes early", remedy="send the file again"
+        )
     description, body = bytearray(content[:_DESCRIPTION_END]), content[_DESCRIPTION_END:length]
     if not body.startswith(b"BZh"):
         return content[:length]
     try:
         body = decompress_bzip2(body, MAX_BYTES)
     except ValueError as fault:
-        raise BadInputError(f"its bzip2 stream {fault}; send the file again") from None
+        raise BadInputError(f"its bzip2 stream {fault}", remedy="send the file again") from None
     description[_LENGTH] = struct.pack(">I", _DESCRIPTION_END + len(body))
     description[_COMPRESSION] = bytes(2)
     return bytes(description) + body
@@ -107,7 +109,9 @@ def _tree(
         altitude = round(description.height * _METRES_PER_FOOT, 1)
         site = Site(description.lat / 1000, description.lon / 1000, altitude)
         if not site.is_known:
-            raise BadInputError("the position of its radar is impossible; send the file again")
+            raise BadInputError(
+                "the position of its radar is impossible", remedy="send the file again"
+            )
         attributes["scan_name"] = f"VCP-{description.vcp}"
 
     root = _main_array(product, arrays[0], site) if arrays else xr.Dataset()

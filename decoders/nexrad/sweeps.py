@@ -120,7 +120,7 @@ class Sweep:
         """Put a moment's levels on a range axis. A wide gate is repeated in each narrow one."""
         if len(self.headers) * axis.number > _MAX_GATES:
             raise BadInputError(
-                f"cut {self.cut} has more gates than any radar gives; send the file again"
+                f"cut {self.cut} has more gates than any radar gives", remedy="send the file again"
             )
         dtype = f"u{self._codings[name].bits // 8}"
         # The spare last column stands for every place beyond the moment's gates.

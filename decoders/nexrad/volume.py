@@ -32,27 +32,30 @@ def decode_volume(source: Source) -> Iterator[Item]:
             header = ray[0]
             if not sweeps or header.el_num != sweeps[-1].cut or header.rad_status & START_ELEVATION:
                 if len(sweeps) == _MAX_SWEEPS:
-                    raise BadInputError("it has more sweeps than any volume; send it again")
+                    raise BadInputError(
+                        "it has more sweeps than any volume", remedy="send it again"
+                    )
                 sweeps.append(Sweep(header.el_num))
             sweeps[-1].add(ray)
             constants = constants or getattr(ray, "vol_consts", None)
 
     if not sweeps or not (archive.is_chunk or any(sweep.is_complete for sweep in sweeps)):
         cause = f" ({archive.damage[0]})" if archive.damage else ""
-        raise BadInputError(f"it holds no whole sweep{cause}; send the whole volume again")
+        raise BadInputError(f"it holds no whole sweep{cause}", remedy="send the whole volume again")
     if faults := list(dict.fromkeys([*_gaps(sweeps), *archive.damage])):
         listed = "; ".join(faults[:_MAX_FAULTS]) + ("; and more" * (len(faults) > _MAX_FAULTS))
-        message = f"The volume is incomplete: {listed}. The rest is stored; send it again, whole."
-        yield Finding("warn", "incomplete", message)
+        message = f"The volume is incomplete: {listed}. The rest is stored"
+        yield Finding("warn", "incomplete", message, remedy="send it again, whole.")
     yield from as_findings(archive.metpy_warnings)
 
     site = _site(constants)
     if not site.is_known:
         message = (
             "It does not give the radar's position, as no volume before 2008 does, so a search by "
-            "place will miss it. Set latitude, longitude and altitude before georeferencing."
+            "place will miss it."
         )
-        yield Finding("warn", "position", message)
+        remedy = "Set latitude, longitude and altitude before georeferencing."
+        yield Finding("warn", "position", message, remedy=remedy)
     pattern = constants or sweeps[0].headers[0]
     name = _name(archive, sweeps[0], source.name)
     yield _tree(archive, sweeps, site, name, getattr(pattern, "vcp", 0))

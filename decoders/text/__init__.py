@@ -57,8 +57,8 @@ class BulletinDecoder:
 
         if source.path.stat().st_size > MAX_TEXT_BYTES:
             raise BadInputError(
-                f"its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB for one bulletin; "
-                "split it"
+                f"its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB for one bulletin",
+                remedy="split it",
             )
         body, heading = text_of(source.path.read_bytes()), source.heading
         parts: list[_Part] = []

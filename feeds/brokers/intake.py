@@ -30,6 +30,7 @@ from rainshed.feeds.brokers.dates import read_dates
 from rainshed.feeds.brokers.other_hosts import AllowedHosts
 from rainshed.feeds.source_files import SourceFile
 from rainshed.feeds.uploads.intake import UploadBuilder
+from rainshed.findings import Finding
 from rainshed.names import storable
 from rainshed.product import Product
 from rainshed.store.raw import write_raw
@@ -250,7 +251,8 @@ class MessageIntake:
         with UploadBuilder(self._settings) as upload:
             for message, reason, name in unusable:
                 offer = SourceFile(name or "message", self._entry.host, partial(iter, [message]))
-                upload.refuse(offer, f"its message is kept here: {reason[:2000].rstrip('.')}")
+                kept = f"its message is kept here: {reason[:2000].rstrip('.')}"
+                upload.refuse(offer, Finding("quarantine", "packaging", kept))
             upload.assign(lambda member: self._entry.dataset)
             upload.queue(self._database, name="unusable messages", sender=self._entry.host)
 

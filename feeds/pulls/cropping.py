@@ -57,6 +57,6 @@ def _cropped(message: Message, edges: Edges) -> bytes:
             set_values(handle.id, part["field"].values)
             return bytes(eccodes.codes_get_message(handle.id))
     except NotFoundError as error:
-        raise SettingsError(str(error).partition(" For a place")[0]) from None
+        raise SettingsError(error.problem) from None
     except (EccodesError, UnicodeError) as error:
         raise BadInputError(f"cannot be decoded (ecCodes: {error})") from None

@@ -178,4 +178,4 @@ def _valid_messages(file: BinaryIO) -> Iterator[Message]:
         if isinstance(item, Message):
             yield item
         elif item.severity == "quarantine":
-            raise BadCopyError(item.message.rpartition(";")[0])
+            raise BadCopyError(item.problem)

@@ -31,8 +31,9 @@ def compile_cdl(cdl: Path, folder: Path, progress: Callable[[], None]) -> Path:
     """Convert CDL to a netCDF file in `folder`. `progress` is called meanwhile, and may raise."""
     if not (program := shutil.which("ncgen")):
         raise BadInputError(
-            "it is CDL, and this site lacks the program ncgen; send netCDF, made by `ncgen -o "
-            "FILE.nc FILE.cdl`, or ask the operator to install ncgen (in Debian, netcdf-bin)"
+            "it is CDL, and this site lacks the program ncgen",
+            remedy="send netCDF, made by `ncgen -o FILE.nc FILE.cdl`, or ask the operator to "
+            "install ncgen (in Debian, netcdf-bin)",
         )
     source, made = folder / "file.cdl", folder / "file.nc"
     # ncgen takes neither a byte-order mark nor every line end.
@@ -57,12 +58,14 @@ def compile_cdl(cdl: Path, folder: Path, progress: Callable[[], None]) -> Path:
         raise
     if command.process.poll() is None:
         command.abandon("was stopped")
-        raise BadInputError(f"ncgen took over {MOST_SECONDS} s on it; send it as netCDF")
+        raise BadInputError(f"ncgen took over {MOST_SECONDS} s on it", remedy="send it as netCDF")
     try:
         command.finish(0)
     except ActionError as error:
         said = str(error).replace(program, "ncgen")
-        raise BadInputError(f"it is not valid CDL ({said}); correct it and send it again") from None
+        raise BadInputError(
+            f"it is not valid CDL ({said})", remedy="correct it and send it again"
+        ) from None
     if not made.exists():
-        raise BadInputError("ncgen made nothing of it; send it as netCDF")
+        raise BadInputError("ncgen made nothing of it", remedy="send it as netCDF")
     return made

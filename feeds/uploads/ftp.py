@@ -26,6 +26,7 @@ from rainshed.feeds.seen_files import signature_of
 from rainshed.feeds.source_files import SourceFile, is_unfinished
 from rainshed.feeds.uploads.datasets import DatasetNames
 from rainshed.feeds.uploads.intake import UploadBuilder, take_batch
+from rainshed.findings import Finding
 from rainshed.rules.ftp_events import FTP_EVENTS, FtpEvents, load_ftp_events
 from rainshed.store.raw import blocks_of
 
@@ -193,13 +194,16 @@ def why_it_waits(name: str, settings: Settings) -> list[str]:
     return reasons
 
 
-def _why_stray(name: str, events: FtpEvents) -> str:
+def _why_stray(name: str, events: FtpEvents) -> Finding:
     if events.dataset_of(name):
-        return "it has the temporary name of a transfer that did not finish; send it again"
-    return (
-        f"it is of no dataset that rules/{FTP_EVENTS} lists; name it DATASET_..., or ask the "
-        "operator to add a line for it"
-    )
+        cause, remedy = (
+            "it has the temporary name of a transfer that did not finish",
+            "send it again",
+        )
+    else:
+        cause = f"it is of no dataset that rules/{FTP_EVENTS} lists"
+        remedy = "name it DATASET_..., or ask the operator to add a line for it"
+    return Finding("quarantine", "packaging", cause, remedy=remedy)
 
 
 def _age(status: os.stat_result, now: datetime) -> timedelta:

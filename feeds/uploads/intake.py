@@ -4,14 +4,13 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from rainshed.complaints import Complaint
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database, Row
 from rainshed.decoders.contract import HEAD_BYTES
@@ -20,6 +19,7 @@ from rainshed.errors import BadInputError, LimitError
 from rainshed.feeds.source_files import SourceFile
 from rainshed.feeds.uploads.cdl import compile_cdl, is_cdl, netcdf_name
 from rainshed.feeds.uploads.datasets import DatasetNames
+from rainshed.feeds.uploads.faults import fault_row
 from rainshed.feeds.uploads.tables import Archive, Member, add_upload, note_quarantined, upload_of
 from rainshed.filters.archives import files_in, is_packed, needs_unpacking, plain_head_of
 from rainshed.filters.contract import Output
@@ -31,6 +31,7 @@ from rainshed.filters.members import (
     require_depth,
     sibling_origin,
 )
+from rainshed.findings import Finding
 from rainshed.names import checked_dataset, slug, storable
 from rainshed.product import Product, filed_within
 from rainshed.store.raw import blocks_of, head_of, write_raw
@@ -114,9 +115,9 @@ class UploadBuilder(ExitStack):
     def add(self, offer: SourceFile) -> None:
         self._take(offer, None, None)
 
-    def refuse(self, offer: SourceFile, reason: str) -> None:
+    def refuse(self, offer: SourceFile, refusal: Finding) -> None:
         """Keep a file as it is, for the quarantine."""
-        self._keep(offer, offer.blocks(), None, reason)
+        self._keep(offer, offer.blocks(), None, refusal)
 
     def assign(self, dataset_of: Callable[[Member], str | None]) -> None:
         """Set each file's dataset. Where it is None, the file's routes and content decide."""
@@ -130,7 +131,7 @@ class UploadBuilder(ExitStack):
     def queue(self, database: Database, *, name: str, sender: str, token: str | None = None) -> int:
         """Queue all the files as one upload, and return its id."""
         if not self.members:
-            raise BadInputError(f"{name} has no files. Send at least one.")
+            raise BadInputError(f"{name} has no files.", remedy="Send at least one.")
         self._root.sync()
         roots = self._settings.roots
         with database.session() as connection:
@@ -173,7 +174,7 @@ class UploadBuilder(ExitStack):
                 return self._unpack(offer, path, packed_in, nest)
             except BadInputError as error:
                 self._forget_from(*before)
-                return self._keep(offer, _blocks(path), packed_in, str(error))
+                return self._keep(offer, _blocks(path), packed_in, error.finding("packaging"))
 
     def _unpack(
         self, offer: SourceFile, path: Path, packed_in: str | None, outer: _Nesting | None
@@ -202,17 +203,15 @@ class UploadBuilder(ExitStack):
                     self._size, len(self.members)
                 )
         if not members:
-            raise BadInputError("the archive holds no files of data; send it again")
+            raise BadInputError("the archive holds no files of data", remedy="send it again")
         self._archives.append(archive := Archive(self._written(offer, _blocks(path)), members))
         return archive.product
 
     def _note(self, archive: str, member: str) -> None:
-        message = (
-            "it was left out, as macOS and Windows add such files unasked; "
-            "on macOS, use COPYFILE_DISABLE=1 tar"
-        )
-        fault = Complaint.saying("packaging", "warn", message, value=member)
-        self.notes.append({"file": storable(archive), **asdict(fault)})
+        message = "it was left out, as macOS and Windows add such files unasked"
+        remedy = "on macOS, use COPYFILE_DISABLE=1 tar"
+        fault = Finding("warn", "packaging", message, remedy=remedy, value=member)
+        self.notes.append({"file": storable(archive), **fault_row(fault)})
 
     @contextmanager
     def _spooled(self, blocks: Iterable[bytes]) -> Iterator[tuple[Path, Path]]:
@@ -228,7 +227,7 @@ class UploadBuilder(ExitStack):
         offer: SourceFile,
         blocks: Iterable[bytes],
         packed_in: str | None,
-        refusal: str | None = None,
+        refusal: Finding | None = None,
     ) -> Product:
         def counted() -> Iterator[bytes]:
             size = 0

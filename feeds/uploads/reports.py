@@ -2,18 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from rainshed.complaints import Complaint, Topic, shortened
 from rainshed.db.database import Database, Row
 from rainshed.errors import NotFoundError
+from rainshed.feeds.uploads.faults import UploadFault, fault_row
 from rainshed.feeds.uploads.tables import files_of_upload, upload_row
-from rainshed.findings import Severity
+from rainshed.findings import Finding
 from rainshed.product import Status
-from rainshed.wording import counted
+from rainshed.wording import counted, shortened
 
 _REFUSED = (Status.QUARANTINED, "failed")
 
@@ -27,17 +26,6 @@ class UploadedFile(BaseModel):
     status: str = Field(description="As in the catalogue; after a check, passed or failed.")
     reason: str | None
     size: int
-
-
-class UploadFault(BaseModel):
-    file: str
-    topic: Topic
-    severity: Severity = Field(description="With warn, the file is stored all the same.")
-    variable: str | None
-    attribute: str | None
-    value: str | None
-    problem: str
-    remedy: str
 
 
 class Account(BaseModel):
@@ -97,7 +85,7 @@ def _disagreements(files: Sequence[Row]) -> Iterator[Row]:
         remedy = "Give all the files of a dataset the same value."
         for file in alike:
             if (value := file["shared"][attribute]) != usual:
-                fault = Complaint(
-                    "metadata", "warn", problem, remedy, None, attribute, shortened(value)
+                fault = Finding(
+                    "warn", "metadata", problem, remedy=remedy, attribute=attribute, value=value
                 )
-                yield _filed(file, asdict(fault))
+                yield _filed(file, fault_row(fault))

@@ -3,15 +3,16 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.tables.files import FILES_QUERY, emit_file_events
-from rainshed.complaints import Complaint
 from rainshed.db.database import Connection, Database, Row, one
 from rainshed.db.products import enqueue, record_lineage
+from rainshed.feeds.uploads.faults import fault_row
+from rainshed.findings import Finding
 from rainshed.names import storable
 from rainshed.product import LONGEST_NAME, Product
 from rainshed.rules.routing.table import UNPACK
@@ -23,12 +24,8 @@ class Member:
 
     product: Product
     packed_in: str | None = None
-    refusal: str | None = None
+    refusal: Finding | None = None
     dataset: str | None = None
-
-    @property
-    def complaints(self) -> list[Complaint]:
-        return [Complaint.saying("packaging", "quarantine", self.refusal)] if self.refusal else []
 
 
 class Archive(NamedTuple):
@@ -41,7 +38,7 @@ class Archive(NamedTuple):
 class Review(NamedTuple):
     """A file's faults, and its attributes that must agree within a batch."""
 
-    faults: Sequence[Complaint]
+    faults: Sequence[Finding]
     shared: Mapping[str, str]
 
 
@@ -105,15 +102,15 @@ def _add_archives(connection: Connection, archives: Sequence[Archive], ids: dict
 def _refuse(
     connection: Connection, refused: dict[int, Member], roots: Mapping[str, object]
 ) -> None:
-    for file_id, member in refused.items():
-        message = storable(str(member.refusal))
-        finding = {"severity": "quarantine", "check": "packaging", "message": message}
+    refusals = {file_id: member.refusal for file_id, member in refused.items() if member.refusal}
+    for file_id, refusal in refusals.items():
+        message = storable(refusal.message)
         connection.execute(
             "UPDATE files SET status = 'quarantined', finished = now(), reason = %s, findings = %s"
             " WHERE id = %s",
-            [f"{message}.", Jsonb([finding | {"position": None}]), file_id],
+            [f"{message}.", Jsonb([refusal.as_row() | {"message": message}]), file_id],
         )
-    record_reviews(connection, {id: Review(m.complaints, {}) for id, m in refused.items()})
+    record_reviews(connection, {id: Review([refusal], {}) for id, refusal in refusals.items()})
     emit_file_events(connection, list(refused), roots)
 
 
@@ -132,7 +129,7 @@ def uploaded_among(connection: Connection, product_ids: Collection[int]) -> set[
 
 def record_reviews(connection: Connection, reviews: Mapping[int, Review]) -> None:
     rows = [
-        {"file_id": file_id, "faults": [*map(asdict, faults)], "shared": shared}
+        {"file_id": file_id, "faults": [*map(fault_row, faults)], "shared": shared}
         for file_id, (faults, shared) in reviews.items()
     ]
     connection.execute(

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rainshed.db.database import Connection
+from rainshed.findings import Finding, SourceLocation
 from rainshed.maintenance.retention.misspelt import guarded_rules, stored_groups
-from rainshed.rules.files import Remark, SourceLocation
 from rainshed.rules.purge.kinds import KINDS
 from rainshed.rules.purge.loading import PurgeRules
 from rainshed.rules.purge.model import PurgeRule
 from rainshed.wording import listed
 
 
-def coverage(connection: Connection, rules: PurgeRules, folder: SourceLocation) -> Iterator[Remark]:
+def coverage(
+    connection: Connection, rules: PurgeRules, folder: SourceLocation
+) -> Iterator[Finding]:
     """Yield notes that tell which rules the stored data gets, and which rules match nothing.
 
     The groups of a dataset that get the same rules share one note.
@@ -29,12 +31,12 @@ def coverage(connection: Connection, rules: PurgeRules, folder: SourceLocation) 
             name = " ".join(filter(None, [kind, dataset, listed(filter(None, names))]))
             fate = "gets " + " and ".join(map(str, applying))
             if applying:
-                yield Remark(applying[0].place, f"{name} {fate}.", "note")
+                yield applying[0].place.note(f"{name} {fate}.")
             else:
-                yield Remark(folder, f"{name} is kept: no rule applies.", "note")
+                yield folder.note(f"{name} is kept: no rule applies.")
         if rule_set:
             yield from rule_set.remarks
             used = {rule.place for _, applying in groups for rule in applying}
             for place in dict.fromkeys(rule.place for rule in rule_set.rules()):
                 if place not in used:
-                    yield Remark(place, "This rule matches nothing that is stored.", "note")
+                    yield place.note("This rule matches nothing that is stored.")

@@ -28,10 +28,10 @@ from rainshed.filters.members import (
     sibling_origin,
 )
 from rainshed.filters.registry import BoundFilter, bind
+from rainshed.findings import SourceLocation
 from rainshed.memory import ran_out_of_memory
 from rainshed.processes.warm_process import Job, WarmProcess
 from rainshed.product import Product
-from rainshed.rules.files import SourceLocation
 from rainshed.rules.routing.table import FilterUse
 from rainshed.store.raw import blocks_of, write_raw
 from rainshed.store.roots import open_root

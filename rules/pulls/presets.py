@@ -10,6 +10,7 @@ from rainshed.config.pulls import CommaSeparated, Layout, Minutes
 from rainshed.config.sections import Section
 from rainshed.config.settings import parse_toml
 from rainshed.errors import RuleError
+from rainshed.findings import SourceLocation
 from rainshed.rules.files import option_faults, read_packaged, read_rule_file
 
 PRESETS_FILE = "presets.toml"
@@ -46,7 +47,10 @@ def load_presets(rules: Path) -> dict[str, Preset]:
     tables = parse_toml(read_packaged(f"pulls/{PRESETS_FILE}"), Path(PRESETS_FILE))
     for name, own in parse_toml(read_rule_file(file) or "", file).items():
         if not isinstance(own, dict):
-            raise RuleError(f"{file}: {name} is in no preset. Start each with its name, as [gfs].")
+            raise RuleError(
+                f"{name} is in no preset. Start each with its name, as [gfs].",
+                location=SourceLocation(file),
+            )
         tables[name] = _changed(tables.get(name, {}), own)
     presets = {}
     for name, table in tables.items():
@@ -54,9 +58,13 @@ def load_presets(rules: Path) -> dict[str, Preset]:
             presets[name] = Preset.model_validate(table)
         except ValidationError as error:
             known = [*Preset.model_fields, *Variation.model_fields, "except"]
-            raise RuleError(f"{file}: {name}: {option_faults(error, known)}") from None
+            raise RuleError(
+                f"{name}: {option_faults(error, known)}", location=SourceLocation(file)
+            ) from None
         if not presets[name].mirrors:
-            raise RuleError(f"{file}: {name} has no mirrors. Give a list of URLs.")
+            raise RuleError(
+                f"{name} has no mirrors. Give a list of URLs.", location=SourceLocation(file)
+            )
     return presets
 
 

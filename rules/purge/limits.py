@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rainshed.errors import RuleError
-from rainshed.rules.files import Remark
+from rainshed.findings import Finding
 from rainshed.rules.purge.durations import parse_duration
 from rainshed.rules.purge.model import PurgeRule
 
@@ -42,7 +42,7 @@ def without_limits(rule: PurgeRule) -> PurgeRule:
     return replace(rule, versions=versions, period=None, delta=None)
 
 
-def traps_in(rule: PurgeRule) -> list[Remark]:
+def traps_in(rule: PurgeRule) -> list[Finding]:
     """Return a warning for each combination of limits that is unlikely to be what was meant."""
     has_versions, has_period = rule.versions is not None, rule.period is not None
     traps = {
@@ -58,4 +58,4 @@ def traps_in(rule: PurgeRule) -> list[Remark]:
             has_versions and rule.delta and not (rule.round or rule.keeps_all)
         ),
     }
-    return [Remark(rule.place, message, "trap") for message, holds in traps.items() if holds]
+    return [rule.place.warning(message) for message, holds in traps.items() if holds]

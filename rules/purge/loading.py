@@ -12,9 +12,8 @@ from typing import Any
 
 from rainshed.config.settings import SETTINGS_FILE, Settings, parse_toml
 from rainshed.errors import RuleError
+from rainshed.findings import Finding, SourceLocation
 from rainshed.rules.files import (
-    Remark,
-    SourceLocation,
     collecting_faults,
     read_packaged,
     read_rule_file,
@@ -38,7 +37,7 @@ class PurgeRules:
     """
 
     sets: dict[str, RuleSet] = field(default_factory=dict)
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: list[Finding] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
 
 
@@ -88,7 +87,7 @@ class _Loader:
         count = len(self._remarks)
         with collecting_faults(place, self._remarks):
             yield
-        if faults := [str(each) for each in self._remarks[count:] if each.severity == "fault"]:
+        if faults := [str(each) for each in self._remarks[count:] if each.severity == "error"]:
             for kind in kinds:
                 self._loaded.faults.setdefault(kind, faults[0])
 
@@ -170,7 +169,7 @@ class _Loader:
         else:
             self._read_files(paths, None)
             message = "Rainshed keeps no data of this plugin, so its rules are unused."
-            self._remarks.append(Remark(place, message, "note"))
+            self._remarks.append(place.note(message))
 
     def _read_files(self, paths: Sequence[Path], kind: str | None) -> _KindRules:
         our_key = partial(self._aliases.key, kind) if kind else str
@@ -179,12 +178,12 @@ class _Loader:
         for file in files:
             if file.keys != files[0].keys:
                 message = f"Its keys are not those of {draft.source.brief}. Make them the same."
-                self._remarks.append(Remark(file.place, message))
-            if not _suffix(file.place.file):
+                self._remarks.append(file.place.error(message))
+            if not _suffix(Path(file.place.file)):
                 draft.rules += file.defaults
             elif file.defaults:
                 message = "A <defaultRule> in a file with a suffix is ignored, as in EDEX. Move it."
-                self._remarks.append(Remark(file.defaults[0].place, message, "trap"))
+                self._remarks.append(file.defaults[0].place.warning(message))
             draft.rules += file.rules
         # EDEX's values tell apart more than ours: its sectors, for one, imply the satellite.
         if kind and draft.keys and "dataset" in KINDS[kind]:
@@ -203,7 +202,7 @@ class _Loader:
                 draft.rules += rules
             if rules and kinds:
                 message = f"It purges all that has no other rule in: {', '.join(kinds)}."
-                self._remarks.append(Remark(place, message, "trap"))
+                self._remarks.append(place.warning(message))
 
     def _check_datasets(self, kind: str, rules: Sequence[PurgeRule]) -> None:
         """Refuse a rule for reports that names a dataset which no report is purged under.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
+from rainshed.findings import Finding
 from rainshed.names import SPLIT_FROM
-from rainshed.rules.files import Remark
 from rainshed.rules.purge.kinds import REPORT_KINDS
 from rainshed.rules.purge.loading import PurgeRules
 from rainshed.rules.purge.model import Condition, PurgeRule, RuleSet
@@ -28,7 +28,7 @@ class GuardedRuleSet(RuleSet):
     ) -> None:
         own = rules.sets[kind]
         super().__init__(own.keys, own.rules(), own.names_of)
-        self.remarks: dict[Remark, None] = {}
+        self.remarks: dict[Finding, None] = {}
         self._kind = kind
         self._models = {
             name.casefold() for each in models for name in own.names_of("dataset", each)
@@ -88,13 +88,13 @@ class GuardedRuleSet(RuleSet):
                 return typed if condition.pattern else condition.text
         return ""
 
-    def _remark(self, kind: str, rule: PurgeRule, typed: str, meant: str) -> Remark:
+    def _remark(self, kind: str, rule: PurgeRule, typed: str, meant: str) -> Finding:
         message = (
             f"No {kind} data is named {typed}, but there is {self._kind} data named {meant}. "
             "What this rule would keep of that is not purged. "
             f"Correct the rule, or give {meant} a rule of its own."
         )
-        return Remark(rule.place, message, "trap")
+        return rule.place.warning(message)
 
 
 def _fits(name: str, glob: str) -> bool:

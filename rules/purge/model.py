@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
-from rainshed.rules.files import SourceLocation
+from rainshed.findings import SourceLocation
 from rainshed.rules.purge.durations import duration_text
 from rainshed.rules.routing.patterns import Pattern
 from rainshed.wording import counted

@@ -10,7 +10,8 @@ from pydantic import StrictBool, StrictInt, ValidationError
 
 from rainshed.config.sections import Section
 from rainshed.errors import RuleError
-from rainshed.rules.files import Remark, SourceLocation, option_faults
+from rainshed.findings import Finding, SourceLocation
+from rainshed.rules.files import option_faults
 from rainshed.rules.purge.aliases import checked_key
 from rainshed.rules.purge.kinds import KINDS, usual_grouping
 from rainshed.rules.purge.limits import read_limit, traps_in
@@ -40,7 +41,7 @@ class TomlRules(NamedTuple):
 
 
 def read_toml_rule(
-    kind: str, given: dict[str, Any], place: SourceLocation, remarks: list[Remark]
+    kind: str, given: dict[str, Any], place: SourceLocation, remarks: list[Finding]
 ) -> TomlRules:
     try:
         section = _Limits.model_validate({k: v for k, v in given.items() if k not in KINDS[kind]})
@@ -72,14 +73,14 @@ def _listed(key: str, given: Any) -> list[Any]:
     return given if isinstance(given, list) else [given]
 
 
-def _condition(key: str, value: Any, place: SourceLocation, remarks: list[Remark]) -> Condition:
+def _condition(key: str, value: Any, place: SourceLocation, remarks: list[Finding]) -> Condition:
     if isinstance(value, dict) and list(value) == ["regex"] and isinstance(value["regex"], str):
         return Condition.whole(key, Pattern(value["regex"]), takes_aliases=False)
     if type(value) not in (str, int) or not (text := str(value).strip()):
         raise RuleError(f"""{key} must be "a name", {{ regex = 'a pattern' }} or a list of them.""")
     if _LIKE_A_REGEX.search(text):
         message = f"In {text} only * is special. If it is a pattern, write {{ regex = '{text}' }}."
-        remarks.append(Remark(place, message, "trap"))
+        remarks.append(place.warning(message))
     if "*" not in text:
         return Condition(key, text.casefold())
     source = "(?i)" + ".*".join(map(re.escape, text.split("*")))

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rainshed.errors import RuleError
-from rainshed.rules.files import Remark, SourceLocation, collecting_faults, read_rule_file
+from rainshed.findings import Finding, SourceLocation
+from rainshed.rules.files import collecting_faults, read_rule_file
 from rainshed.rules.purge.limits import read_flag, read_limit, traps_in, without_limits
 from rainshed.rules.purge.model import Condition, PurgeRule
 from rainshed.rules.routing.patterns import java
@@ -42,7 +43,7 @@ class RuleFile:
     defaults: list[PurgeRule] = field(default_factory=list)
 
 
-def read_xml_rules(file: Path, our_key: Callable[[str], str], remarks: list[Remark]) -> RuleFile:
+def read_xml_rules(file: Path, our_key: Callable[[str], str], remarks: list[Finding]) -> RuleFile:
     """Read a file. The result is valid only if no fault was added to `remarks`."""
     read, root = RuleFile(SourceLocation(file)), None
     with collecting_faults(read.place, remarks):
@@ -61,7 +62,7 @@ def read_xml_rules(file: Path, our_key: Callable[[str], str], remarks: list[Rema
     return read
 
 
-def _rule(element: Element, keys: list[str], remarks: list[Remark]) -> PurgeRule:
+def _rule(element: Element, keys: list[str], remarks: list[Finding]) -> PurgeRule:
     for old_key in (key for each in _children(element, "id") for key in _children(each, "key")):
         if old_key.text.strip().lower() != "default":
             raise RuleError("Only the key default can be read in an <id>. Use <keyValue>.")
@@ -77,13 +78,13 @@ def _rule(element: Element, keys: list[str], remarks: list[Remark]) -> PurgeRule
     rule = PurgeRule(element.place, _conditions(element, keys, remarks), **limits)
     if rule.delta and not (delta := _children(element, "delta")[0]).text.strip().startswith("="):
         message = "Without = before its delta the whole rule does nothing, as in EDEX. Add the =."
-        remarks.append(Remark(delta.place, message, "trap"))
+        remarks.append(delta.place.warning(message))
         return without_limits(rule)
     remarks += traps_in(rule) if is_readable else []
     return rule
 
 
-def _conditions(element: Element, keys: list[str], remarks: list[Remark]) -> tuple[Condition, ...]:
+def _conditions(element: Element, keys: list[str], remarks: list[Finding]) -> tuple[Condition, ...]:
     values = _children(element, "keyValue")
     if len(values) > len(keys):
         raise RuleError("The rule has more values than the file has keys. Add a <key> for each.")
@@ -98,12 +99,12 @@ def _conditions(element: Element, keys: list[str], remarks: list[Remark]) -> tup
             )
             if not any(flags) and _LIKE_A_REGEX.search(text):
                 message = f'{text} is taken literally. If it is a pattern, add regex="true".'
-                remarks.append(Remark(value.place, message, "trap"))
+                remarks.append(value.place.warning(message))
     padding = [Condition.whole(key, java(".*")) for key in keys[len(values) :]]
     return (*conditions, *padding) if values else ()
 
 
-def _unknown_parts(element: Element) -> Iterator[Remark]:
+def _unknown_parts(element: Element) -> Iterator[Finding]:
     """Yield a fault for each unknown element, attribute or text.
 
     Ignoring one might delete too much.
@@ -112,16 +113,16 @@ def _unknown_parts(element: Element) -> Iterator[Remark]:
     for name in element.attributes:
         if name not in attributes and not name.startswith(("xmlns", "xsi:")):
             advice = _advice(name, attributes)
-            yield Remark(element.place, f"<{element.tag}> has no attribute {name}. {advice}")
+            yield element.place.error(f"<{element.tag}> has no attribute {name}. {advice}")
     tags = _CHILDREN.get(element.tag, ())
     if tags and (text := element.text.strip()):
-        yield Remark(element.place, f"<{element.tag}> holds the loose text {text[:40]!r}. Tag it.")
+        yield element.place.error(f"<{element.tag}> holds the loose text {text[:40]!r}. Tag it.")
     for child in element.children:
         if child.tag in tags:
             yield from _unknown_parts(child)
         else:
             advice = _advice(child.tag, tags)
-            yield Remark(child.place, f"<{child.tag}> is unknown in <{element.tag}>. {advice}")
+            yield child.place.error(f"<{child.tag}> is unknown in <{element.tag}>. {advice}")
 
 
 def _advice(name: str, known: Collection[str]) -> str:

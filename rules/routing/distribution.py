@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rainshed.errors import RuleError
-from rainshed.rules.files import Remark, collecting_faults
+from rainshed.rules.files import collecting_faults
 from rainshed.rules.routing.actions import Ingest
 from rainshed.rules.routing.patterns import Pattern, java
 from rainshed.rules.routing.table import Entry, RoutingTable
@@ -28,7 +28,7 @@ def parse_distribution(texts: Mapping[Path, str]) -> RoutingTable:
                     raise RuleError(f"<{element.tag}> is empty. Write .* to match everything.")
                 if "\n" in element.text:
                     trap = "EDEX takes the line break for a part of the pattern. Use one line."
-                    table.remarks.append(Remark(element.place, trap, "trap"))
+                    table.remarks.append(element.place.warning(trap))
                 pattern = java(element.text.strip() if "\n" in element.text else element.text)
                 if element.tag == "regex":
                     entry = Entry(element.place, pattern, [Ingest()], exclusions=exclusions[plugin])

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from rainshed.config.settings import SETTINGS_FILE, RoutingSettings, Settings, parse_toml
 from rainshed.errors import RuleError
-from rainshed.rules.files import SourceLocation, collecting_faults, option_faults, read_rule_file
+from rainshed.findings import SourceLocation
+from rainshed.rules.files import collecting_faults, option_faults, read_rule_file
 from rainshed.rules.routing.distribution import parse_distribution
 from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.routing.table import RoutingTable

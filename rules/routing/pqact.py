@@ -8,7 +8,8 @@ from pathlib import Path
 
 from rainshed.errors import RuleError
 from rainshed.feed_types import feed_mask
-from rainshed.rules.files import Remark, SourceLocation, collecting_faults
+from rainshed.findings import Finding, SourceLocation
+from rainshed.rules.files import collecting_faults
 from rainshed.rules.routing.actions import OPTIONS, Action, Execute, Ingest, NoOp, Option, Pipe
 from rainshed.rules.routing.confinement import confined_command, confined_write
 from rainshed.rules.routing.patterns import posix
@@ -37,7 +38,7 @@ def parse_pqact(text: str, file: Path) -> RoutingTable:
     return table
 
 
-def _entries(text: str, file: Path, remarks: list[Remark]) -> Iterator[list[_Field]]:
+def _entries(text: str, file: Path, remarks: list[Finding]) -> Iterator[list[_Field]]:
     """Yield the tab-separated fields of each entry, with its continuation lines joined."""
     fields: list[_Field] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):
@@ -45,25 +46,25 @@ def _entries(text: str, file: Path, remarks: list[Remark]) -> Iterator[list[_Fie
         if line.lstrip().startswith("#"):
             if not line.startswith("#"):
                 trap = "LDM joins the next entry to this one after an indented comment, or drops it"
-                remarks.append(Remark(place, f"{trap}. Move the # to column 1.", "trap"))
+                remarks.append(place.warning(f"{trap}. Move the # to column 1."))
             continue
         if fields and not line.startswith((" ", "\t")):
             yield fields
             fields = []
         if len(fields) >= 3 and _WHOLE_ENTRY.match(line):
             trap = "This line is indented, so it gives arguments to the entry above"
-            remarks.append(Remark(place, f"{trap}. Unindent it, or comment it out.", "trap"))
+            remarks.append(place.warning(f"{trap}. Unindent it, or comment it out."))
         fields += [_Field(part, place) for part in re.split(r"\t+", line.strip()) if part]
 
 
-def _entry(fields: list[_Field], remarks: list[Remark]) -> Entry | None:
+def _entry(fields: list[_Field], remarks: list[Finding]) -> Entry | None:
     if len(fields) < 3:
         last = fields[-1]
         has_spaces = len(" ".join(field.text for field in fields).split()) >= 3
         cause = f"{_USE_TABS}, and this entry has spaces or no action. Use tabs."
         if not has_spaces:
             cause = "The entry has no action. Indent the line that continues it, with no gap."
-        remarks.append(Remark(last.place, cause))
+        remarks.append(last.place.error(cause))
         return None
     feed, pattern, action, *arguments = fields
     with collecting_faults(feed.place, remarks):
@@ -76,12 +77,12 @@ def _entry(fields: list[_Field], remarks: list[Remark]) -> Entry | None:
             compiled = posix(pattern.text)
             if re.search(r"(?<!\\)\\[dD]", pattern.text):
                 trap = r"In LDM's patterns \d is the letter d. Write [0-9] for a digit."
-                remarks.append(Remark(pattern.place, trap, "trap"))
+                remarks.append(pattern.place.warning(trap))
             with collecting_faults(action.place, remarks):
                 traps: list[str] = []
                 words = _words(" ".join(field.text for field in arguments))
                 plans = _plans(action.text.strip(), words, compiled.group_count, traps)
-                remarks += [Remark(action.place, trap, "trap") for trap in traps]
+                remarks += [action.place.warning(trap) for trap in traps]
                 return Entry(feed.place, compiled, plans, mask)
     return None
 

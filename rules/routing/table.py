@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from rainshed.feed_types import ANY, feed_mask
+from rainshed.findings import Finding, SourceLocation
 from rainshed.product import Product
-from rainshed.rules.files import Remark, SourceLocation
 from rainshed.rules.routing.actions import Action, Ingest
 from rainshed.rules.routing.patterns import Pattern, PatternSet
 from rainshed.rules.routing.templates import Match
@@ -57,7 +57,7 @@ class RoutingTable:
 
     entries: list[Entry] = field(default_factory=list)
     filters: dict[str, FilterUse] = field(default_factory=dict)
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: list[Finding] = field(default_factory=list)
 
     def __add__(self, other: "RoutingTable") -> "RoutingTable":
         return RoutingTable(
@@ -65,8 +65,8 @@ class RoutingTable:
         )
 
     @property
-    def faults(self) -> list[Remark]:
-        return [remark for remark in self.remarks if remark.severity == "fault"]
+    def faults(self) -> list[Finding]:
+        return [remark for remark in self.remarks if remark.severity == "error"]
 
     @cached_property
     def ingesting(self) -> list[tuple[Entry, Ingest]]:

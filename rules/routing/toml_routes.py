@@ -10,13 +10,8 @@ from rainshed.config.sections import DatasetName, Section
 from rainshed.config.settings import RULE_SECTIONS, Settings
 from rainshed.errors import RuleError
 from rainshed.feed_types import feed_mask
-from rainshed.rules.files import (
-    Remark,
-    SourceLocation,
-    collecting_faults,
-    option_faults,
-    toml_table_locations,
-)
+from rainshed.findings import SourceLocation
+from rainshed.rules.files import collecting_faults, option_faults, toml_table_locations
 from rainshed.rules.routing import actions
 from rainshed.rules.routing.actions import OPTIONS, Action, Option
 from rainshed.rules.routing.confinement import confined_write
@@ -189,7 +184,7 @@ def parse_routes(given: dict[str, Any], text: str, file: Path) -> RoutingTable:
     table = RoutingTable()
     for key in sorted(given.keys() - {*Settings.model_fields, *RULE_SECTIONS}):
         place = toml_table_locations(text, file, re.escape(key))[0]
-        table.remarks.append(Remark(place, f"{key} is unknown. Start each route with [[route]]."))
+        table.remarks.append(place.error(f"{key} is unknown. Start each route with [[route]]."))
     routes, filters = given.get("route", []), given.get("filters", {})
     with collecting_faults(toml_table_locations(text, file, "filters")[0], table.remarks):
         if not isinstance(filters, dict) or not all(isinstance(f, dict) for f in filters.values()):

@@ -6,7 +6,8 @@ from pathlib import Path
 from rainshed.config.brokers import PublishSettings, SubscribeSettings
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.errors import RuleError
-from rainshed.rules.files import Remark, SourceLocation, collecting_faults
+from rainshed.findings import Finding, SourceLocation
+from rainshed.rules.files import collecting_faults
 from rainshed.rules.relay import FeedSelection
 from rainshed.rules.routing.patterns import posix
 from rainshed.rules.sarracenia.config import Sr3Config, read_config
@@ -22,12 +23,12 @@ from rainshed.wording import counted
 
 def check_brokers(settings: Settings) -> None:
     """Raise RuleError if any subscription or publication has an error."""
-    if faults := [str(each) for each in remarks_on_brokers(settings) if each.severity == "fault"]:
+    if faults := [str(each) for each in remarks_on_brokers(settings) if each.severity == "error"]:
         raise RuleError("\n".join(faults))
 
 
-def remarks_on_brokers(settings: Settings) -> list[Remark]:
-    remarks: list[Remark] = []
+def remarks_on_brokers(settings: Settings) -> list[Finding]:
+    remarks: list[Finding] = []
     place, names = SourceLocation(settings.home / SETTINGS_FILE), Counter[str]()
     for given in entries_of(settings):
         if given.config or given.protocol == "amqp":
@@ -43,31 +44,31 @@ def remarks_on_brokers(settings: Settings) -> list[Remark]:
                 remarks += _on_fetching(given, place)
     for name in (name for name, count in names.items() if count > 1):
         message = f"Two subscriptions are to {name}. Join them, or give each its own queue."
-        remarks.append(Remark(place, message))
+        remarks.append(place.error(message))
     publishing = settings.publish
     for to in publishing:
         with collecting_faults(place, remarks):
             remarks += _on_publishing(settings, to, place)
     for (name, *_), count in Counter((to.name, to.feed, to.pattern) for to in publishing).items():
         if count > 1:
-            remarks.append(Remark(place, f"The same products go twice to {name}. Remove one."))
+            remarks.append(place.error(f"The same products go twice to {name}. Remove one."))
     # Each file reads the defaults.
     return list(dict.fromkeys(remarks))
 
 
-def remarks_on_config(file: Path) -> list[Remark]:
+def remarks_on_config(file: Path) -> list[Finding]:
     """Check one of sr3's files, which need not be in a site's home."""
-    remarks: list[Remark] = []
+    remarks: list[Finding] = []
     _checked(SubscribeSettings(config=file), read_config(file), SourceLocation(file), remarks)
     return remarks
 
 
 def _checked(
-    given: SubscribeSettings, config: Sr3Config, place: SourceLocation, remarks: list[Remark]
+    given: SubscribeSettings, config: Sr3Config, place: SourceLocation, remarks: list[Finding]
 ) -> list[SubscribeSettings]:
     remarks += config.remarks
     entries: list[SubscribeSettings] = []
-    if all(remark.severity != "fault" for remark in config.remarks):
+    if all(remark.severity != "error" for remark in config.remarks):
         with collecting_faults(place, remarks):
             Credentials(config.file)
             for entry in (entries := resolve_entry(given, config)):
@@ -78,7 +79,7 @@ def _checked(
 
 def _on_subscribing(
     given: SubscribeSettings, entry: SubscribeSettings, config: Sr3Config, place: SourceLocation
-) -> list[Remark]:
+) -> list[Finding]:
     plan = subscription_plan(entry, config)
     if not (entry.fetch_from and given.config):
         return _on_fetching(entry, place)
@@ -94,21 +95,21 @@ def _on_subscribing(
         )
     if entry.queue and not given.queue:
         notes.append(f"An sr3 that reads {entry.queue} too takes some of its messages. Stop it.")
-    return [Remark(place, note, "note") for note in notes]
+    return [place.note(note) for note in notes]
 
 
-def _on_fetching(entry: SubscribeSettings, place: SourceLocation) -> list[Remark]:
+def _on_fetching(entry: SubscribeSettings, place: SourceLocation) -> list[Finding]:
     message = f"Only inline content is taken from {entry.url}. Give fetch_from."
-    return [] if entry.fetch_from else [Remark(place, message, "trap")]
+    return [] if entry.fetch_from else [place.warning(message)]
 
 
 def _on_publishing(
     settings: Settings, entry: PublishSettings, place: SourceLocation
-) -> list[Remark]:
+) -> list[Finding]:
     entry.secret()
     entry.require_address(settings.server.url)
     FeedSelection(entry.feed, entry.pattern)
     if entry.base_url or settings.server.is_open:
         return []
     message = f"Subscribers to {entry.url} have no token to fetch with. Set server.public = true."
-    return [Remark(place, message, "trap")]
+    return [place.warning(message)]

@@ -14,7 +14,8 @@ from pydantic import ValidationError
 
 from rainshed.config.brokers import BrokerSettings
 from rainshed.errors import RuleError
-from rainshed.rules.files import Remark, SourceLocation, collecting_faults
+from rainshed.findings import Finding, SourceLocation
+from rainshed.rules.files import collecting_faults
 from rainshed.rules.routing.patterns import Pattern
 from rainshed.rules.sarracenia.credentials import Credentials
 from rainshed.rules.sarracenia.files import DEFAULTS, SUBSCRIBE, lines_of, sr3_folder_of
@@ -97,7 +98,7 @@ class Sr3Config:
     expire_seconds: float | None = None
     retry_seconds: float | None = None
     split_exchanges: int = 0
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: list[Finding] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     includes: int = 0
 
@@ -242,13 +243,13 @@ def _seconds(text: str) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
-def _not_honoured(place: SourceLocation, word: str, option: str) -> Remark:
+def _not_honoured(place: SourceLocation, word: str, option: str) -> Finding:
     # What is no option's name may be a URL with a password.
     said = f"{word if re.fullmatch(r'[A-Za-z0-9_-]+', word) else 'This line'} is not honoured"
     if option in _PLACING:
-        return Remark(place, f'{said} here. A route with action = "place" files products.', "note")
+        return place.note(f'{said} here. A route with action = "place" files products.')
     if option.startswith(_TUNING):
-        return Remark(place, f"{said}, and does not bear on what is taken.", "note")
+        return place.note(f"{said}, and does not bear on what is taken.")
     if option.startswith("post"):
-        return Remark(place, f"{said}. To announce products, add a [[publish]].", "trap")
-    return Remark(place, f"{said}, so sr3 may take other files than Rainshed does.", "trap")
+        return place.warning(f"{said}. To announce products, add a [[publish]].")
+    return place.warning(f"{said}, so sr3 may take other files than Rainshed does.")

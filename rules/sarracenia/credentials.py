@@ -59,7 +59,9 @@ def _read(file: Path) -> Iterator[Credential]:
         key_file = Path(os.path.expanduser(key[1])) if key else None  # noqa: PTH111
         bare = _credential(f"{scheme}://{place}")
         if not bare or not bare.server[0]:
-            raise RuleError(f"{line} is not a URL. Write it as amqps://user:password@host/.")
+            raise RuleError(
+                "It is not a URL. Write it as amqps://user:password@host/.", location=line
+            )
         yield Credential(bare.server, user or None, password or None, key_file)
 
 

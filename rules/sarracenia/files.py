@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rainshed.errors import RuleError
-from rainshed.rules.files import SourceLocation, read_rule_file
+from rainshed.findings import SourceLocation
+from rainshed.rules.files import read_rule_file
 
 SR3_FILES = SUBSCRIBE, CREDENTIALS, DEFAULTS = "subscribe", "credentials.conf", "default.conf"
 

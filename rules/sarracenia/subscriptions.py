@@ -122,7 +122,7 @@ def _file_of(settings: Settings, entry: SubscribeSettings) -> Path:
 
 def _require_valid(config: Sr3Config) -> Sr3Config:
     """Return the config, or raise RuleError if it has errors."""
-    if faults := [str(remark) for remark in config.remarks if remark.severity == "fault"]:
+    if faults := [str(remark) for remark in config.remarks if remark.severity == "error"]:
         raise RuleError("\n".join(faults))
     return config
 

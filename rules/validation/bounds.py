@@ -21,6 +21,9 @@ _FINITE = (-sys.float_info.max, sys.float_info.max)
 # No value meets these, so a range that cannot be applied fails.
 _UNMEETABLE = (math.inf, -math.inf)
 
+# Returns the problem and its remedy. Only a check that fails is put into words.
+Explain = Callable[[], tuple[str, str]]
+
 
 class Bound(NamedTuple):
     """One check: the `observed` least and greatest values must lie within `limits`."""
@@ -30,12 +33,12 @@ class Bound(NamedTuple):
     position: int | None
     observed: Interval
     limits: Interval
-    explain: Callable[[], str]
+    explain: Explain
     variable: str | None = None
 
     def finding(self) -> Finding:
-        severity = severity_of(self.action)
-        return Finding(severity, self.check, self.explain(), self.position, self.variable)
+        severity, (problem, remedy) = severity_of(self.action), self.explain()
+        return Finding(severity, self.check, problem, self.position, self.variable, remedy=remedy)
 
 
 class _Limits(NamedTuple):
@@ -134,7 +137,7 @@ def _range_applies(entry: Entry, limits: Interval, quantity: Quantity) -> bool:
 def _of_item(item: Statistics, rule: _Limits) -> Bound | None:
     name, units = item.quantity.name, item.quantity.units or ""
 
-    def bound(observed: Interval, limits: Interval, explain: Callable[[], str]) -> Bound:
+    def bound(observed: Interval, limits: Interval, explain: Explain) -> Bound:
         return Bound(rule.check, rule.action, item.position, observed, limits, explain, name)
 
     if rule.check == "missing":
@@ -148,8 +151,8 @@ def _of_item(item: Statistics, rule: _Limits) -> Bound | None:
             observed,
             rule.limits,
             lambda: (
-                f"{name} runs {_from_to(observed)}, and every value should be finite. "
-                "Have its producer mark such values as missing."
+                f"{name} runs {_from_to(observed)}, and every value should be finite.",
+                "Have its producer mark such values as missing.",
             ),
         )
     if rule.usual and is_spectral(item):
@@ -161,7 +164,8 @@ def _of_item(item: Statistics, rule: _Limits) -> Bound | None:
             _UNMEETABLE,
             lambda: (
                 f"{name} has the units {units!r}, so the range that {rule.source} gives in "
-                f"{rule.units} cannot be checked. Correct its units, or give it a range in its own."
+                f"{rule.units} cannot be checked.",
+                "Correct its units, or give it a range in its own.",
             ),
         )
     lenient = (limits[0] - abs(limits[0]) * ROUNDING, limits[1] + abs(limits[1]) * ROUNDING)
@@ -187,23 +191,25 @@ def _of_all_values(
         yield bound._replace(position=None, variable=None)
 
 
-def _too_sparse(item: Statistics, rule: _Limits) -> str:
+def _too_sparse(item: Statistics, rule: _Limits) -> tuple[str, str]:
     return (
         f"{item.quantity.name} lacks {item.missing:,} of its {item.count:,} values, and "
-        f"{rule.source} allows {100 * rule.limits[1]:g}%. "
-        "Ask its producer, or allow more in validation.toml."
+        f"{rule.source} allows {100 * rule.limits[1]:g}%.",
+        "Ask its producer, or allow more in validation.toml.",
     )
 
 
-def _out_of_range(quantity: Quantity, observed: Interval, limits: Interval, rule: _Limits) -> str:
+def _out_of_range(
+    quantity: Quantity, observed: Interval, limits: Interval, rule: _Limits
+) -> tuple[str, str]:
     fault = (
         f"{quantity.name} runs {_from_to(observed, quantity.units)}, and {rule.source} expects "
         f"values {_from_to(limits, quantity.units)}."
     )
     if rule.usual and (likely := likely_units(rule.usual, *observed)):
         spoken = {"degC": "degrees Celsius", "K": "kelvin"}.get(likely, likely)
-        return f"{fault} They look like {spoken}: correct its units or its values."
-    return f"{fault} Check its units and fill value, or set its range in validation.toml."
+        return f"{fault} They look like {spoken}.", "Correct its units or its values."
+    return fault, "Check its units and fill value, or set its range in validation.toml."
 
 
 def _of_times(metadata: Metadata, expected: ExpectedValues) -> Iterator[Bound]:
@@ -214,8 +220,8 @@ def _of_times(metadata: Metadata, expected: ExpectedValues) -> Iterator[Bound]:
 
     def within(rule: _Limits) -> Bound:
         message = (
-            f"{period}, and {rule.source} expects years {_from_to(rule.limits)}. "
-            "Check its time units, or set the years in validation.toml."
+            f"{period}, and {rule.source} expects years {_from_to(rule.limits)}.",
+            "Check its time units, or set the years in validation.toml.",
         )
         return Bound(
             "times", rule.action, None, (start.year, end.year), rule.limits, lambda: message
@@ -223,7 +229,7 @@ def _of_times(metadata: Metadata, expected: ExpectedValues) -> Iterator[Bound]:
 
     yield from map(within, expected.of_years())
     seconds = (end - start).total_seconds()
-    backwards = f"{period}, which is backwards. Have its producer correct them."
+    backwards = f"{period}, which is backwards.", "Have its producer correct them."
     action = expected.action("times")
     yield Bound("times", action, None, (seconds, seconds), (0, math.inf), lambda: backwards)
 
@@ -233,11 +239,12 @@ def _of_box(metadata: Metadata, expected: ExpectedValues) -> Iterator[Bound]:
     if box is None:
         return
 
-    def explain() -> str:
+    def explain() -> tuple[str, str]:
         return (
             f"Its box runs {_from_to((box.south, box.north))} north and "
             f"{_from_to((box.west, box.east))} east. Latitudes should rise within -90 to 90, and "
-            "longitudes lie within -180 to 180. Check its coordinates and their units."
+            "longitudes lie within -180 to 180.",
+            "Check its coordinates and their units.",
         )
 
     # Each edge's distance from the limit that it must not pass.

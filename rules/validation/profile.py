@@ -12,6 +12,7 @@ import re2
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from rainshed.errors import RuleError
+from rainshed.findings import SourceLocation
 from rainshed.rules.files import option_faults, read_packaged, read_rule_file
 
 PROFILE_FILE = "profile.toml"
@@ -121,9 +122,9 @@ def load_profiles(rules_folder: Path) -> Profiles:
     try:
         own = _File.model_validate(tomllib.loads(read_rule_file(path) or ""))
     except ValidationError as error:
-        raise RuleError(f"{path}: {option_faults(error, _KEYS)}") from None
+        raise RuleError(f"{option_faults(error, _KEYS)}", location=SourceLocation(path)) from None
     except (ValueError, RecursionError) as error:
-        raise RuleError(f"{path} is not valid TOML: {error}.") from None
+        raise RuleError(f"It is not valid TOML: {error}.", location=SourceLocation(path)) from None
     default = _File.model_validate(tomllib.loads(read_packaged("validation/default_profile.toml")))
     return Profiles([default, own])
 

@@ -4,10 +4,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
-from functools import partial
 
-from rainshed.complaints import Complaint, shortened
-from rainshed.metadata import Header, VariableHeader
+from rainshed.findings import Finding
+from rainshed.metadata import Header, VariableHeader, metadata_warning
 from rainshed.rules.validation.profile import AttributeRule, Profile
 from rainshed.rules.validation.profile_forms import example_for, fault_of
 
@@ -20,10 +19,8 @@ _UNITS_OF = {
 }
 _AXES = {"lat": "latitude", "lon": "longitude"} | {name: name for name in _UNITS_OF}
 
-_fault = partial(Complaint, "metadata", "warn")
 
-
-def header_faults(header: Header, data: Collection[str], profile: Profile) -> Iterator[Complaint]:
+def header_faults(header: Header, data: Collection[str], profile: Profile) -> Iterator[Finding]:
     """Yield each way in which a header departs from the profile.
 
     `data` names the variables that are neither coordinates nor in support of them.
@@ -31,7 +28,7 @@ def header_faults(header: Header, data: Collection[str], profile: Profile) -> It
     yield from _of_attributes(header.attributes, profile.attribute, None)
     for glob, rule in profile.variable.items():
         if rule.mandatory and not any(_is_called(name, glob) for name in header.variables):
-            yield _fault("The variable is missing.", "Add it.", glob)
+            yield metadata_warning("The variable is missing.", "Add it.", glob)
     for name, variable in header.variables.items():
         attributes = variable.attributes
         is_label = variable.is_text or attributes.keys() & {"flag_values", "flag_masks", "cf_role"}
@@ -44,7 +41,7 @@ def header_faults(header: Header, data: Collection[str], profile: Profile) -> It
         is_named = attributes.get("standard_name") or attributes.get("long_name")
         if profile.checks.names and name in data and not is_named:
             remedy = "Give it a standard_name from CF's table, or else a long_name."
-            yield _fault("Nothing says what it holds.", remedy, name, "standard_name")
+            yield metadata_warning("Nothing says what it holds.", remedy, name, "standard_name")
         if profile.checks.references:
             yield from _of_references(name, variable, header)
         if profile.checks.coordinates:
@@ -76,7 +73,7 @@ def _spelling(attributes: Mapping[str, str], name: str, rule: AttributeRule) -> 
 
 def _of_attributes(
     attributes: Mapping[str, str], rules: Mapping[str, AttributeRule], variable: str | None
-) -> Iterator[Complaint]:
+) -> Iterator[Finding]:
     for name, rule in rules.items():
         if not (spelt := _spelling(attributes, name, rule)):
             if rule.mandatory:
@@ -84,26 +81,28 @@ def _of_attributes(
                     ("empty", "Fill it in") if name in attributes else ("missing", "Add it")
                 )
                 example = f", such as {like}" if (like := example_for(rule)) else ""
-                yield _fault(f"It is mandatory, and {state}.", f"{verb}{example}.", variable, name)
+                yield metadata_warning(
+                    f"It is mandatory, and {state}.", f"{verb}{example}.", variable, name
+                )
             continue
         whole = attributes[spelt]
         # A site may ask for an alias in its own right.
         if spelt != name and spelt not in rules:
             problem = f"It is taken for {name}, which is the standard name."
-            yield _fault(problem, f"Rename it to {name}.", variable, spelt, shortened(whole))
+            yield metadata_warning(problem, f"Rename it to {name}.", variable, spelt, whole)
         values = whole.split(rule.separator) if rule.separator else [whole]
         for value in filter(None, map(str.strip, values)):
             if fault := fault_of(value, rule):
-                yield _fault(*fault, variable, spelt, shortened(value))
+                yield metadata_warning(*fault, variable, spelt, value)
 
 
-def _of_references(name: str, variable: VariableHeader, header: Header) -> Iterator[Complaint]:
+def _of_references(name: str, variable: VariableHeader, header: Header) -> Iterator[Finding]:
     for attribute in _REFERENCES:
         for word in variable.attributes.get(attribute, "").split():
             if not _exists(other := word.rstrip(":"), name, header):
                 remedy = "Add that variable, or correct the attribute. Blanks part its names."
                 problem = "It names a variable that does not exist."
-                yield _fault(problem, remedy, name, attribute, shortened(other))
+                yield metadata_warning(problem, remedy, name, attribute, other)
 
 
 def _exists(other: str, seen_from: str, header: Header) -> bool:
@@ -116,7 +115,7 @@ def _exists(other: str, seen_from: str, header: Header) -> bool:
     return False
 
 
-def _of_coordinate(path: str, variable: VariableHeader) -> Iterator[Complaint]:
+def _of_coordinate(path: str, variable: VariableHeader) -> Iterator[Finding]:
     name, attributes = path.rpartition("/")[2], variable.attributes
     is_axis = variable.dimensions == (name,)
     role = attributes.get("standard_name") or (is_axis and _AXES.get(name.lower())) or ""
@@ -127,10 +126,10 @@ def _of_coordinate(path: str, variable: VariableHeader) -> Iterator[Complaint]:
         problem, remedy = f"A {role} is known by its units, and lacks them.", f"Write {example}."
         if units:
             problem = f"These are not the units of a {role}."
-        yield _fault(problem, remedy, path, "units", shortened(units) or None)
+        yield metadata_warning(problem, remedy, path, "units", units or None)
 
 
-def _of_dimensions(header: Header) -> Iterator[Complaint]:
+def _of_dimensions(header: Header) -> Iterator[Finding]:
     """Yield a fault for each latitude, longitude or time dimension with no coordinate variable.
 
     Variables with a `coordinates` attribute are skipped, since that locates their values.
@@ -144,4 +143,4 @@ def _of_dimensions(header: Header) -> Iterator[Complaint]:
     }
     for dimension in missing:
         problem = "The dimension has no coordinate variable."
-        yield _fault(problem, f"Add the variable {dimension}({dimension}).", dimension)
+        yield metadata_warning(problem, f"Add the variable {dimension}({dimension}).", dimension)

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from rainshed.errors import RuleError
-from rainshed.findings import Severity
+from rainshed.findings import Severity, SourceLocation
 from rainshed.metadata import Quantity
 from rainshed.rules.files import read_packaged, read_rule_file, toml_table_locations
 from rainshed.rules.validation.units import parse_units
@@ -173,14 +173,22 @@ def _tables(text: str, path: Path) -> list[Any]:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise RuleError(f"{path} is not valid TOML: {error}.") from None
+        raise RuleError(f"It is not valid TOML: {error}.", location=SourceLocation(path)) from None
     tables = document.pop("expect", [])
     if document:
-        raise RuleError(f"{path}: unknown key {min(document)!r}. Begin each entry with [[expect]].")
+        raise RuleError(
+            f"unknown key {min(document)!r}. Begin each entry with [[expect]].",
+            location=SourceLocation(path),
+        )
     if not isinstance(tables, list):
-        raise RuleError(f"{path}: begin each entry with [[expect]], in double brackets.")
+        raise RuleError(
+            "begin each entry with [[expect]], in double brackets.", location=SourceLocation(path)
+        )
     if len(tables) > MAX_ENTRIES:
-        raise RuleError(f"{path} has more than {MAX_ENTRIES} entries. Join some with globs.")
+        raise RuleError(
+            f"It has more than {MAX_ENTRIES} entries. Join some with globs.",
+            location=SourceLocation(path),
+        )
     return tables
 
 

@@ -81,7 +81,9 @@ def netcdf_values(values: NDArray[Any]) -> NDArray[Any]:
 
 def refuse(cause: str) -> NoReturn:
     """Raise BadInputError for data that HDF5 cannot store."""
-    raise BadInputError(f"it cannot be stored as HDF5, because {cause}. Store its dataset as Zarr.")
+    raise BadInputError(
+        f"it cannot be stored as HDF5, because {cause}.", remedy="Store its dataset as Zarr."
+    )
 
 
 def _define(file: Any, nodes: Mapping[str, Document], spare_dimension: str | None) -> None:

@@ -63,8 +63,8 @@ def _in_format(file: IngestItem, site: Site) -> IngestItem:
     try:
         site.sandbox.call(tree_to_hdf5, whole, converted := whole.with_suffix(".nc"))
     except MemoryLimitError as error:
-        return file.with_findings(Finding("quarantine", "memory", f"it {error}"))
+        return file.with_findings(error.finding("memory", "it"))
     except BadInputError as error:
-        return file.with_findings(Finding("quarantine", "hdf5", str(error)))
+        return file.with_findings(error.finding("hdf5"))
     flush([converted])
     return replace(file, decoded=replace(file.decoded, whole=converted))

@@ -51,7 +51,7 @@ def _triage_file(batch: Batch, file: IngestItem) -> IngestItem | None:
         try:
             return unpack_archive(batch, file)
         except BadInputError as error:
-            return file.with_findings(Finding("quarantine", "archive", str(error)))
+            return file.with_findings(error.finding("archive"))
     if Level2Decoder().recognises(head) and not job.held:
         return _unless_collected(batch, file, file.path)
     return file

@@ -9,7 +9,8 @@ from prefect.exceptions import Abort
 
 from rainshed.db.queue import Job
 from rainshed.feeds.pulls.rate_limits import RateLimiter
-from rainshed.feeds.sources import Problem, SourceIntake, find_files
+from rainshed.feeds.sources import SourceIntake, find_files
+from rainshed.findings import Finding
 from rainshed.processes.cancellation import CANCELLED_REASON, is_cancelled
 from rainshed.routing.outcomes import OutcomeTracker
 from rainshed.routing.router import route_all
@@ -25,7 +26,7 @@ def accept(
     site: Site, sources: Sequence[str], dataset: str | None, received: datetime | None
 ) -> tuple[list[int], list[str]]:
     """Queue paths and URLs for this run. Return their ids, and why any could not be fetched."""
-    lease, problems = site.lease(), list[Problem]()
+    lease, problems = site.lease(), list[Finding]()
     site.routes.require_in_force(lease.connection)
     created = received and received.replace(tzinfo=received.tzinfo or UTC)
     intake = SourceIntake(
@@ -43,7 +44,7 @@ def accept(
     route_all(lease.connection, site.routes)
     for problem in problems:
         run_logger().warning("%s", problem)
-    return file_ids, [str(problem) for problem in problems if problem.is_failure]
+    return file_ids, [str(problem) for problem in problems if problem.severity == "error"]
 
 
 def claims_until_done(

@@ -29,10 +29,8 @@ class PurgeWarnings:
         rule = self._rule_deleting(file) and self._guarded._rule_deleting(file)
         if not rule:
             return []
-        message = (
-            f"The next purge will delete it, or some of it, by {rule}. To keep it, add a hold."
-        )
-        return [Finding("warn", "purge", message)]
+        message = f"The next purge will delete it, or some of it, by {rule}."
+        return [Finding("warn", "purge", message, remedy="To keep it, add a hold.")]
 
     @cached_property
     def _guarded(self) -> "PurgeWarnings":

@@ -1,8 +1,8 @@
 """Working out what an upload's report will say of a file, while its header is in memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from rainshed.complaints import Complaint
 from rainshed.db.database import Connection
 from rainshed.feeds.uploads.tables import Review, record_reviews, uploaded_among
 from rainshed.findings import Finding
@@ -13,8 +13,6 @@ from rainshed.rules.validation.profile_checks import header_faults, shared_attri
 from rainshed.tasks.batch import IngestItem
 
 MOST_FAULTS = 500
-# The profile reports these matters itself, so the findings about them are left out.
-_PROFILES_OWN = ("ACDD highly recommends", "not an ISO 8601 time")
 
 
 def review_uploaded(
@@ -30,9 +28,10 @@ def review_uploaded(
 def review(file: IngestItem, profiles: Profiles) -> Review:
     header, items = file.decoded.header, {item.position: item for item in file.decoded.statistics}
     faults = [
-        _of_finding(finding, None if finding.position is None else items.get(finding.position))
+        _with_values(finding, None if finding.position is None else items.get(finding.position))
         for finding in sorted(file.findings, key=lambda finding: finding.severity != "quarantine")
-        if not (header and any(words in finding.message for words in _PROFILES_OWN))
+        # The profile decides which attributes a header needs, and reports them itself.
+        if not (header and finding.attribute)
     ]
     shared = {}
     if header:
@@ -41,21 +40,16 @@ def review(file: IngestItem, profiles: Profiles) -> Review:
         faults += dict.fromkeys(header_faults(header, data, profile))
         shared = shared_attributes(header, profile)
     if rest := faults[MOST_FAULTS:]:
-        problem, remedy = f"{len(rest):,} more are not listed.", "Mend these, and send it again."
-        faults[MOST_FAULTS:] = [Complaint(rest[0].topic, rest[0].severity, problem, remedy)]
+        more, remedy = f"{len(rest):,} more are not listed.", "Correct these, and send it again."
+        faults[MOST_FAULTS:] = [Finding(rest[0].severity, rest[0].check, more, remedy=remedy)]
     return Review(faults, shared)
 
 
-def _of_finding(finding: Finding, item: Statistics | None) -> Complaint:
+def _with_values(finding: Finding, item: Statistics | None) -> Finding:
+    """Add the name and the values of the field or variable at fault."""
     value = None
     if item and finding.check == "missing":
         value = f"{item.missing:,} of {item.count:,} missing"
     elif item and item.minimum is not None:
         value = f"{item.minimum:g} to {item.maximum:g} {item.quantity.units or ''}".strip()
-    return Complaint.saying(
-        "metadata" if finding.check == "metadata" else "validation",
-        finding.severity,
-        finding.message,
-        variable=item.quantity.name if item else None,
-        value=value,
-    )
+    return replace(finding, variable=item.quantity.name if item else None, value=value)

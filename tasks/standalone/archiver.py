@@ -152,7 +152,9 @@ class Archiver:
             self._add(*self._encoded(data, key or {}, latitude, longitude, template))
             return 1
         if any(given is not None for given in (key, latitude, longitude, template)):
-            raise BadInputError("GRIB has its own key and grid. Give those only with an array.")
+            raise BadInputError(
+                "GRIB has its own key and grid.", remedy="Give those only with an array."
+            )
         if isinstance(data, str | os.PathLike):
             with Path(data).open("rb") as file:
                 return self._add_all(file)
@@ -243,7 +245,8 @@ class Archiver:
             became = ",".join(f"{keyword}={found.get(keyword, '')}" for keyword in checked)
             raise BadInputError(
                 f"GRIB cannot hold {unmet[0]} with the rest of this key, which would become "
-                f"{became}. Check the key, or give a template."
+                f"{became}.",
+                remedy="Check the key, or give a template.",
             )
         return message.data, found
 
@@ -285,7 +288,9 @@ class Archiver:
 def _first_message(data: bytes) -> Message:
     item = next(read_messages(BytesIO(data)), None) if isinstance(data, bytes) and data else None
     if not isinstance(item, Message):
-        raise BadInputError("The template is not GRIB. Give the bytes of one whole message.")
+        raise BadInputError(
+            "The template is not GRIB.", remedy="Give the bytes of one whole message."
+        )
     return item
 
 

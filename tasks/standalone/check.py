@@ -5,15 +5,10 @@ from itertools import chain, repeat
 from rainshed.catalog.tables.declarations import read_declarations
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.db.database import Database
+from rainshed.findings import Finding, SourceLocation
 from rainshed.maintenance.retention.sweeps import HISTORY, schedule_of
 from rainshed.routing.routes import Routes
-from rainshed.rules.files import (
-    Remark,
-    SourceLocation,
-    collecting_faults,
-    read_rule_file,
-    toml_table_locations,
-)
+from rainshed.rules.files import collecting_faults, read_rule_file, toml_table_locations
 from rainshed.rules.ftp_events import FTP_EVENTS, load_ftp_events
 from rainshed.rules.pulls.presets import PRESETS_FILE, load_presets
 from rainshed.rules.purge.loading import load_purge_rules
@@ -45,7 +40,7 @@ _KNOWN = (
 )
 
 
-def check_site(settings: Settings) -> tuple[list[Remark], RoutingTable]:
+def check_site(settings: Settings) -> tuple[list[Finding], RoutingTable]:
     """Return the remarks on all rule files, and the table of routes."""
     table = Routes.of(settings).table
     remarks = list(table.remarks)
@@ -70,11 +65,11 @@ def check_site(settings: Settings) -> tuple[list[Remark], RoutingTable]:
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:
             message = "It is not read. If it is a table, add it to routing.tables."
-            remarks.append(Remark(SourceLocation(file), message, "note"))
+            remarks.append(SourceLocation(file).note(message))
     return remarks, table
 
 
-def _of_retention(settings: Settings) -> list[Remark]:
+def _of_retention(settings: Settings) -> list[Finding]:
     rules = load_purge_rules(settings)
     remarks = [*load_scour_rules(settings)[1], *rules.remarks]
     with collecting_faults(SourceLocation(settings.home / SETTINGS_FILE), remarks):
@@ -89,19 +84,19 @@ def _of_retention(settings: Settings) -> list[Remark]:
     return remarks
 
 
-def _of_ftp(settings: Settings) -> list[Remark]:
+def _of_ftp(settings: Settings) -> list[Finding]:
     events, place = load_ftp_events(settings.rules), SourceLocation(settings.rules / FTP_EVENTS)
     remarks = [*events.remarks, *events.summary(settings.ftp.time_zone)]
     if events.exists and not settings.ftp.path:
         message = f"No folder is watched. Set path and time_zone in [ftp] of {SETTINGS_FILE}."
-        remarks.append(Remark(place, message, "trap"))
+        remarks.append(place.warning(message))
     elif settings.ftp.path and not events.exists:
-        remarks.append(Remark(place, "It is missing, so nothing is taken from ftp.path.", "trap"))
+        remarks.append(place.warning("It is missing, so nothing is taken from ftp.path."))
     return remarks
 
 
-def _of_pulls(settings: Settings) -> list[Remark]:
-    remarks: list[Remark] = []
+def _of_pulls(settings: Settings) -> list[Finding]:
+    remarks: list[Finding] = []
     with collecting_faults(SourceLocation(settings.rules / PRESETS_FILE), remarks):
         load_presets(settings.rules)
     if remarks or not settings.pull:
@@ -116,5 +111,5 @@ def _of_pulls(settings: Settings) -> list[Remark]:
         with collecting_faults(place, remarks):
             plan = pull_plan(settings, entry)
             plan.login()
-            remarks.append(Remark(place, str(plan), "note"))
+            remarks.append(place.note(str(plan)))
     return remarks

@@ -3,15 +3,16 @@
 import queue
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 from rainshed.config.settings import Settings
 from rainshed.db.database import Row
 from rainshed.errors import RainshedError, ServiceError
+from rainshed.feeds.uploads.faults import fault_row
 from rainshed.feeds.uploads.intake import UploadBuilder
 from rainshed.feeds.uploads.tables import Member
+from rainshed.names import storable
 from rainshed.processes.warm_process import WarmProcess
 
 MOST_AT_ONCE = 2
@@ -77,8 +78,8 @@ def _row(member: Member) -> Row:
         "dataset": member.dataset,
         "kind": None,
         "status": "failed",
-        "reason": member.refusal,
+        "reason": member.refusal and storable(member.refusal.message),
         "size": member.product.size,
-        "faults": [*map(asdict, member.complaints)],
+        "faults": [fault_row(member.refusal)] if member.refusal else [],
         "shared": {},
     }

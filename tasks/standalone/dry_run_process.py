@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import asdict
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from rainshed.db.queue import SMALL_LANE, Job
 from rainshed.decoders.contract import HEAD_BYTES
 from rainshed.decoders.sidecars import is_note, sidecar_kind
 from rainshed.errors import PassingError, RainshedError
+from rainshed.feeds.uploads.faults import fault_row
 from rainshed.feeds.uploads.tables import Member
 from rainshed.filters.archives import plain_head_of
 from rainshed.names import storable
@@ -60,7 +60,7 @@ def _outcomes(site: Site, trial: DryRun) -> Iterator[Row]:
                 "kind": file.decoded.kind,
                 "status": "failed" if file.refusals else "passed",
                 "reason": storable(reason_for(file)) if file.refusals else None,
-                "faults": [*map(asdict, faults)],
+                "faults": [*map(fault_row, faults)],
                 "shared": shared,
             }
 

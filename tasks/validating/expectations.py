@@ -122,7 +122,7 @@ def check_suites(suites: Suites) -> None:
 def warm_up() -> None:
     """Run one validation, so that the first file does not wait for the library to start."""
     validation = _Validation()
-    validation.add_bound(0, Bound("range", "warn", None, (0, 0), (0, 0), str))
+    validation.add_bound(0, Bound("range", "warn", None, (0, 0), (0, 0), lambda: ("", "")))
     with _one_at_a_time:
         validation.run()
 

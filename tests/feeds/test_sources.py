@@ -58,7 +58,7 @@ def test_a_folder_is_walked_and_its_originals_are_left_alone(hand_in, site, tmp_
     before = {path: path.stat() for path in tmp_path.rglob("*") if path.is_file()}
     kept, problems = hand_in(tmp_path)
     assert kept == {"a": b"a", "b": b"below/b"}
-    assert {(Path(p.source).name, p.is_failure) for p in problems} == {
+    assert {(Path(p.place.file).name, p.severity == "error") for p in problems} == {
         ("c.part", False),
         (".git", False),
     }
@@ -96,7 +96,7 @@ def test_a_download_that_never_completes_leaves_nothing(hand_in, site, web, monk
     monkeypatch.setattr(sources, "DOWNLOAD_ATTEMPTS", 2)
     web.answers["/f"] = [(200, b"who", {"Content-Length": 5})]
     kept, (problem,) = hand_in(f"http://{web.address}/f")
-    assert "download failed" in problem.cause
+    assert "download failed" in problem.message
     assert (kept, site.raw.keys("")) == ({}, [])
 
 
@@ -105,7 +105,7 @@ def test_a_file_past_the_limit_is_refused(hand_in, tmp_path, monkeypatch):
     (tmp_path / "large").write_bytes(b"four")
     kept, (problem,) = hand_in(tmp_path / "large")
     assert kept == {}
-    assert "over the limit" in problem.cause
+    assert "over the limit" in problem.message
 
 
 def test_an_object_and_a_prefix_come_from_s3(hand_in, buckets):

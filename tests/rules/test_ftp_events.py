@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rainshed.rules.files import SourceLocation
+from rainshed.findings import SourceLocation
 from rainshed.rules.ftp_events import FtpDataset, load_ftp_events
 
 
@@ -31,7 +31,7 @@ def test_a_faulty_line_takes_only_its_own_dataset_out(load, line):
 
 
 def test_an_empty_file_is_named(load):
-    assert [remark.severity for remark in load("").remarks] == ["trap"]
+    assert [remark.severity for remark in load("").remarks] == ["warn"]
 
 
 def test_the_longest_listed_name_takes_a_file(load):
@@ -61,4 +61,4 @@ def test_the_hour_that_spring_skips_is_taken_in_the_next():
 @pytest.mark.parametrize(("first", "second", "days"), [(0, 7, 0), (30, 7, 30), (7, 30, 30)])
 def test_the_longest_days_to_keep_win(load, first, second, days):
     events = load(f"ice 1 {first} 1\nice 1 {second} 2")
-    assert (events.datasets["ice"].days, [r.severity for r in events.remarks]) == (days, ["trap"])
+    assert (events.datasets["ice"].days, [r.severity for r in events.remarks]) == (days, ["warn"])

@@ -117,16 +117,16 @@ def test_the_settings_add_to_a_file(load):
 @pytest.mark.parametrize(
     ("line", "severity", "words"),
     [
-        ("accept *.gif", "fault", "cannot be used"),
-        ("accept ${UNSET_ANYWHERE}", "fault", "has no value"),
-        ("expire soon", "fault", "not a length of time"),
-        ("subtopic", "fault", "has no value"),
-        ("include a.conf", "fault", "without end"),
-        ("include gone.inc", "fault", "is missing"),
-        ("broker mqtt://me:secret@broker.example", "fault", "AMQP only"),
-        ("callback accept.delete", "trap", "may take other files"),
-        ("amqp://me:secret@broker.example", "trap", "This line"),
-        ("post_broker amqp://me:secret@broker.example", "trap", "[[publish]]"),
+        ("accept *.gif", "error", "cannot be used"),
+        ("accept ${UNSET_ANYWHERE}", "error", "has no value"),
+        ("expire soon", "error", "not a length of time"),
+        ("subtopic", "error", "has no value"),
+        ("include a.conf", "error", "without end"),
+        ("include gone.inc", "error", "is missing"),
+        ("broker mqtt://me:secret@broker.example", "error", "AMQP only"),
+        ("callback accept.delete", "warn", "may take other files"),
+        ("amqp://me:secret@broker.example", "warn", "This line"),
+        ("post_broker amqp://me:secret@broker.example", "warn", "[[publish]]"),
         ("mirror True", "note", '"place"'),
     ],
 )
@@ -153,7 +153,7 @@ def test_what_stops_the_start(load, config, toml, words):
 
 
 def test_a_faulty_credential_is_named_and_not_shown(load):
-    with pytest.raises(RuleError, match=r"credentials.conf, line 2 is not a URL") as raised:
+    with pytest.raises(RuleError, match=r"credentials.conf, line 2: It is not a URL") as raised:
         check_brokers(load(credentials='\n"amqps://me:secret@broker.example"'))
     assert "secret" not in str(raised.value)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rainshed.config.settings import Settings
 from rainshed.errors import RuleError
-from rainshed.rules.files import SourceLocation
+from rainshed.findings import SourceLocation
 from rainshed.rules.scour import ScourRule, load_scour_rules, parse_age
 from tests.support.corpus import shared
 from tests.test_docs import blocks
@@ -31,7 +31,7 @@ def load(home, conf="", toml="", excludes=""):
 
 def faults_apart(settings):
     rules, remarks = load_scour_rules(settings)
-    return rules, [remark for remark in remarks if remark.severity == "fault"]
+    return rules, [remark for remark in remarks if remark.severity == "error"]
 
 
 @pytest.mark.parametrize(
@@ -165,9 +165,9 @@ def test_any_text_gives_rules_or_remarks(home):
 @pytest.mark.parametrize(
     ("line", "severity", "advice"),
     [
-        ("raw 36 hours", "fault", "write 36hours"),
-        ('raw 2 "*.nids"', "trap", "Remove them"),
-        ("RAW/20240315 2", "trap", "write raw"),
+        ("raw 36 hours", "error", "write 36hours"),
+        ('raw 2 "*.nids"', "warn", "Remove them"),
+        ("RAW/20240315 2", "warn", "write raw"),
     ],
 )
 def test_a_rule_that_would_quietly_delete_nothing_is_named(home, line, severity, advice):

@@ -85,7 +85,7 @@ def test_toml_says_the_same_more_briefly(load):
         ("{type: remote, url: 'http://a', tokn: secret}", "tokn: Extra"),
         ("type: toc", "Use local, remote, select or dist"),
         ("roots: ['s3://me:secret@bucket']", "credentials in AWS_"),
-        ("type: local\n\troots: a", "line 2: it is not YAML"),
+        ("type: local\n\troots: a", "line 2: It is not YAML"),
         ("&a {type: dist, lanes: [*a]}", "nested over"),
         ("", "must be a table"),
     ],

@@ -62,8 +62,8 @@ def cut_to_box(fields: xr.Dataset, edges: Edges) -> xr.Dataset:
         extent = [f"{np.nanmin(v):g} to {np.nanmax(v):g}" for v in (longitude.data, latitude.data)]
         raise NotFoundError(
             f"No point of the grid lies in the box {west:g},{south:g},{east:g},{north:g} (west, "
-            f"south, east, north). Its longitudes are {extent[0]} and its latitudes {extent[1]}. "
-            "For a place between its points, ask for a point."
+            f"south, east, north). Its longitudes are {extent[0]} and its latitudes {extent[1]}.",
+            remedy="For a place between its points, ask for a point.",
         )
     moved = xr.Variable(longitude.dims, eastward, longitude.attrs)
     part = fields.isel({dim: _as_slice(indexes) for dim, indexes in cut.items()})

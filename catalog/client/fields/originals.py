@@ -65,7 +65,8 @@ class _MessageCopier(Decoding):
         self._wanted = dict(wanted)
         self._output = output
         self._position = 0
-        self._faults = [f["message"] for f in file["findings"] if f["severity"] == "quarantine"]
+        self._is_damaged = any(each["severity"] == "quarantine" for each in file["findings"])
+        self._left_out = {each.get("part") for each in file["findings"]}
         files, path = filesystem_of(file["raw"])
         is_local = isinstance(files, LocalFileSystem)
         raw = Path(path) if is_local else download_object(files, path, scratch / "raw")
@@ -114,13 +115,13 @@ class _MessageCopier(Decoding):
 
     def _part(self, label: str) -> AbstractContextManager[object]:
         """Refuse a part that could not be decoded at ingest, so that it takes no position."""
-        if any(fault.startswith(f"{label} ") for fault in self._faults):
+        if label in self._left_out:
             raise BadInputError(label)
         return nullcontext()
 
     def _verify(self, field: Message, row: Row) -> None:
         """Check that a message is the expected field. Only a damaged file can shift positions."""
-        if self._faults:
+        if self._is_damaged:
             from rainshed.decoders.grib.isolation import call_isolated, read_key
 
             key = call_isolated(read_key, field)

@@ -13,8 +13,10 @@ def period_of(handle: Handle) -> Period:
         period: Period = edition.read_period(handle, read_time(handle))
     except (ValueError, OverflowError) as error:
         raise BadInputError(
-            f"has an impossible date or step ({error}); ask its producer to correct it"
+            f"has an impossible date or step ({error})", remedy="ask its producer to correct it"
         ) from error
     if period.end < period.start:
-        raise BadInputError("has a step that ends before it starts; ask its producer to correct it")
+        raise BadInputError(
+            "has a step that ends before it starts", remedy="ask its producer to correct it"
+        )
     return period

@@ -38,8 +38,8 @@ class ExpansionLimit:
         if self._total > MAX_DENSE_POINTS:
             raise BadInputError(
                 f"has over {DENSE_POINTS_PER_BYTE:,} points to a byte, and such fields have "
-                f"{self._total:,} points in this file, over the limit of {MAX_DENSE_POINTS:,}; "
-                "send them in several files"
+                f"{self._total:,} points in this file, over the limit of {MAX_DENSE_POINTS:,}",
+                remedy="send them in several files",
             )
 
 

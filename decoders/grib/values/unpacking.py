@@ -22,7 +22,8 @@ def check_sizes(handle: Handle) -> None:
     points = handle.code("numberOfDataPoints")
     if points > MAX_POINTS:
         raise BadInputError(
-            f"has {points:,} points, over the limit of {MAX_POINTS:,}; split the field into tiles"
+            f"has {points:,} points, over the limit of {MAX_POINTS:,}",
+            remedy="split the field into tiles",
         )
     if points < 1:
         raise _corrupt("its grid has no points")
@@ -38,7 +39,9 @@ def check_sizes(handle: Handle) -> None:
             raise _corrupt("its bitmap does not cover its grid")
         present = int(np.count_nonzero(np.unpackbits(bitmap, count=points)))
     elif sections[6][5] != _NO_BITMAP:
-        raise BadInputError("uses a bitmap that only its centre knows; ask for it to be included")
+        raise BadInputError(
+            "uses a bitmap that only its centre knows", remedy="ask for it to be included"
+        )
     if not present <= (packed := int.from_bytes(sections[5][5:9])) <= points:
         raise _corrupt(f"it has {packed:,} values for {present:,} points")
 
@@ -74,4 +77,4 @@ def mask_markers(values: NDArray[np.float32], markers: list[float]) -> int:
 
 
 def _corrupt(cause: str) -> BadInputError:
-    return BadInputError(f"is corrupt: {cause}; send the file again")
+    return BadInputError(f"is corrupt: {cause}", remedy="send the file again")

@@ -10,6 +10,7 @@ from rainshed.catalog.write.indexed_files import roots_within
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection
 from rainshed.feeds.seen_files import signature_of, signatures_taken
+from rainshed.findings import Finding
 from rainshed.locations import is_repository
 from rainshed.maintenance.retention.scour import tables
 from rainshed.maintenance.retention.scour.trees import (
@@ -23,7 +24,7 @@ from rainshed.maintenance.retention.scour.trees import (
 )
 from rainshed.names import storable
 from rainshed.removals import Fate, Removal
-from rainshed.rules.files import Remark, collecting_faults
+from rainshed.rules.files import collecting_faults
 from rainshed.rules.scour import EXCLUDES_FILE, ScourRule, load_scour_rules, no_such_exclusion
 from rainshed.rules.scour_folders import ProtectedPlaces, is_within, scourable_roots
 
@@ -46,7 +47,7 @@ def scour(
     rules, remarks = load_scour_rules(settings)
     rules = _clear_of_recorded_roots(connection, settings, rules, remarks)
     for remark in remarks:
-        if remark.severity == "fault":
+        if remark.severity == "error":
             file, place = storable(str(remark.place.file)), remark.place.brief
             yield Removal(file, storable(str(remark)), place, 0, 0, Fate.FAILED)
     sweep = _Sweep(connection, settings, now, dry_run)
@@ -55,7 +56,7 @@ def scour(
 
 
 def _clear_of_recorded_roots(
-    connection: Connection, settings: Settings, rules: list[ScourRule], remarks: list[Remark]
+    connection: Connection, settings: Settings, rules: list[ScourRule], remarks: list[Finding]
 ) -> list[ScourRule]:
     """Drop the rules that overlap a root which the catalogue records, with a fault for each.
 

@@ -237,4 +237,4 @@ def test_ingest_of_urls_leaves_a_refusing_server_alone(
     mirror.answer = lambda path: (429, headers)
     queued, problems = ingest()
     assert (queued, len(problems), len(mirror.asked)) == (0, 12, requests)
-    assert "asked for no requests until" in problems[-1].cause
+    assert "asked for no requests until" in problems[-1].message

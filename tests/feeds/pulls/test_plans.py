@@ -148,5 +148,5 @@ def test_check_reports_on_each_pull_at_its_line(tmp_path):
     assert note.message == (
         "The pull gfs takes only step 0 of 4 runs a day from ftp://127.0.0.1:9, every 2 min."
     )
-    assert (fault.severity, fault.place.line) == ("fault", 5)
+    assert (fault.severity, fault.place.line) == ("error", 5)
     assert "Set ICE_PASSWORD" in fault.message

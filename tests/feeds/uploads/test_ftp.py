@@ -118,7 +118,7 @@ def test_after_its_days_the_data_goes_and_the_metadata_stays(site, put):
 
 def test_check_names_what_would_surprise(site):
     (site.settings.rules / "ftp_events").write_text("ice 10 0\nice 10 0 24 3\n")
-    traps = [remark for remark in check_site(site.settings)[0] if remark.severity == "trap"]
+    traps = [remark for remark in check_site(site.settings)[0] if remark.severity == "warn"]
     assert [(trap.place.brief, trap.message[:13]) for trap in traps] == [
         ("ftp_events:1", "It has 3 fiel"),
         ("ftp_events:2", "The hour 24 n"),

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rainshed.rules.files import SourceLocation
+from rainshed.findings import SourceLocation
 from rainshed.rules.purge.model import PurgeRule, RuleSet, times_to_delete
 from tests.support.purge_samples import load, rule_set
 

@@ -35,7 +35,7 @@ def real(tmp_path_factory):
 
 
 def test_the_real_files_load(real):
-    assert (real.faults, remarks(real, "fault"), remarks(real, "trap")) == ({}, [], [])
+    assert (real.faults, remarks(real, "error"), remarks(real, "warn")) == ({}, [], [])
     kinds = {"grid", "metar", "radar", "satellite", "sounding", "surface", "warning"}
     assert real.sets.keys() == kinds
     unused = [note.place.file.name.partition("Purge")[0] for note in remarks(real, "note")]
@@ -107,7 +107,7 @@ def test_files_with_a_suffix_add_rules_but_no_default(tmp_path):
     loaded = load(tmp_path, grid=rule_set(KEY), grid_site=rule_set(KEY, A_DAY, rule("HRRR", 6)))
     assert terms(loaded, "grid", dataset="hrrr") == ["6 versions"]
     assert terms(loaded, "grid", dataset="gfs") == []
-    assert len(remarks(loaded, "trap")) == 1
+    assert len(remarks(loaded, "warn")) == 1
     assert "keys are not those" in load(tmp_path, grid_site=rule_set()).faults["grid"]
 
 
@@ -165,7 +165,7 @@ def test_edex_plugins_that_sound_like_ours_are_no_typos(tmp_path):
 def test_traps(tmp_path):
     loose = "<rule><keyValue>NAM12</keyValue><period>1d</period><delta>01-00:00:00</delta></rule>"
     loaded = load(tmp_path, grid=rule_set(KEY, rule("GFS.*", 2), loose))
-    assert [trap.place.line for trap in remarks(loaded, "trap")] == [3, 4]
+    assert [trap.place.line for trap in remarks(loaded, "warn")] == [3, 4]
     assert terms(loaded, "grid", dataset="gfs") == []
     assert terms(loaded, "grid", dataset="nam") == ["does nothing"]
 

@@ -23,7 +23,7 @@ def fire():
     """The actions that a table gives for an identifier."""
 
     def actions(table, identifier, feed="EXP", name=None, **more):
-        assert not [remark for remark in table.remarks if remark.severity == "fault"]
+        assert not [remark for remark in table.remarks if remark.severity == "error"]
         product = Product(identifier, name or identifier, "", CREATED, 0, "", "", feed, **more)
         return [action for _, action in table.firings(product, RECEIVED)]
 

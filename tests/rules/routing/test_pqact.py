@@ -12,7 +12,7 @@ def test_every_real_table_loads_with_all_its_entries():
     assert len(files) == 7
     for file in files:
         table = read_table([file])
-        assert [str(remark) for remark in table.remarks if remark.severity == "fault"] == []
+        assert [str(remark) for remark in table.remarks if remark.severity == "error"] == []
         assert len(table.entries) == len(re.findall(r"(?m)^[^#\s]", file.read_text()))
 
 
@@ -29,25 +29,25 @@ def test_a_real_table_files_radar_as_its_author_meant(fire):
 @pytest.mark.parametrize(
     ("text", "line", "severity", "said"),
     [
-        ("# c\n\nWMO ^SA FILE sa\n", 3, "fault", "Only tabs"),
-        ("WMO ^SA\tFILE\tsa\n", 1, "fault", "Put one after WMO"),
-        ("WMO\t^SA FILE\tsa\n", 1, "fault", "Put one after the pattern"),
-        ("WMO\t^SA\n\tFILE -close sa\n", 2, "fault", "Put one after FILE"),
-        ("WMO\n\t^(SA\n\tNOOP\n", 2, "fault", r"missing \)"),
-        ("WMO\t^SA\n", 1, "fault", "no action"),
-        ("WMO\t^SA\tFILE\t-close\n", 1, "fault", "needs a path"),
-        ('WMO\t^SA\tEXEC\techo "a\n', 1, "fault", "not closed"),
-        ("WMO\t^SA\tDBFILE\tx\n", 1, "fault", "not supported"),
-        ("NGRD\t.\tNOOP\n", 1, "fault", "such as NGRID"),
-        ("WMO\t(.*)\tEXEC\t\\1\n", 1, "fault", "may not choose the program"),
-        ("WMO\t^SA\tNOOP\n\t# why\nWMO\t^SP\tNOOP\n", 2, "trap", "indented comment"),
-        ("WMO\t^SA\tPIPE\tcat\n WMO\t^SP\tFILE\tb\n", 2, "trap", "is indented"),
-        ("WMO\t^SA\tPIPE\tcat\n#WMO\t^SP\n\tFILE\tb\n", 3, "trap", "is indented"),
-        ("WMO\t^SA\\d\tNOOP\n", 1, "trap", "the letter d"),
-        ("WMO\t^SA\tFILE\t-nosuch x\n", 1, "trap", "-nosuch is ignored"),
-        ("WMO\t^SA\tFILE\t-stream x\n", 1, "trap", "taken for -strip"),
-        ("WMO\t^SA\tFILE\tmy data/x\n", 1, "trap", "Only the last word"),
-        ("WMO\t^(SA)\tFILE\t(\\2:yyyy)\n", 1, "trap", "no group 2"),
+        ("# c\n\nWMO ^SA FILE sa\n", 3, "error", "Only tabs"),
+        ("WMO ^SA\tFILE\tsa\n", 1, "error", "Put one after WMO"),
+        ("WMO\t^SA FILE\tsa\n", 1, "error", "Put one after the pattern"),
+        ("WMO\t^SA\n\tFILE -close sa\n", 2, "error", "Put one after FILE"),
+        ("WMO\n\t^(SA\n\tNOOP\n", 2, "error", r"missing \)"),
+        ("WMO\t^SA\n", 1, "error", "no action"),
+        ("WMO\t^SA\tFILE\t-close\n", 1, "error", "needs a path"),
+        ('WMO\t^SA\tEXEC\techo "a\n', 1, "error", "not closed"),
+        ("WMO\t^SA\tDBFILE\tx\n", 1, "error", "not supported"),
+        ("NGRD\t.\tNOOP\n", 1, "error", "such as NGRID"),
+        ("WMO\t(.*)\tEXEC\t\\1\n", 1, "error", "may not choose the program"),
+        ("WMO\t^SA\tNOOP\n\t# why\nWMO\t^SP\tNOOP\n", 2, "warn", "indented comment"),
+        ("WMO\t^SA\tPIPE\tcat\n WMO\t^SP\tFILE\tb\n", 2, "warn", "is indented"),
+        ("WMO\t^SA\tPIPE\tcat\n#WMO\t^SP\n\tFILE\tb\n", 3, "warn", "is indented"),
+        ("WMO\t^SA\\d\tNOOP\n", 1, "warn", "the letter d"),
+        ("WMO\t^SA\tFILE\t-nosuch x\n", 1, "warn", "-nosuch is ignored"),
+        ("WMO\t^SA\tFILE\t-stream x\n", 1, "warn", "taken for -strip"),
+        ("WMO\t^SA\tFILE\tmy data/x\n", 1, "warn", "Only the last word"),
+        ("WMO\t^(SA)\tFILE\t(\\2:yyyy)\n", 1, "warn", "no group 2"),
     ],
 )
 def test_a_fault_or_a_trap_is_named_with_its_line(table, text, line, severity, said):

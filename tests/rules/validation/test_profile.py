@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rainshed.complaints import Complaint
 from rainshed.errors import RuleError
 from rainshed.metadata import Header, VariableHeader
 from rainshed.rules.validation.profile import load_profiles
@@ -108,8 +107,3 @@ def test_any_value_is_judged_without_an_error(default, value):
     of_t = dict.fromkeys(("units", "coordinates", "standard_name", "calendar"), value)
     found = faults(default, dict.fromkeys(default.attribute, value), **of_t)
     assert all(shown is None or shown in value for _, _, shown in found)
-
-
-def test_a_message_is_parted_from_its_remedy():
-    fault = Complaint.saying("packaging", "quarantine", "it ends early; send it again")
-    assert (fault.problem, fault.remedy) == ("It ends early.", "Send it again.")
