@@ -14,6 +14,7 @@ from numcodecs import VLenUTF8, blosc
 from numpy.typing import DTypeLike, NDArray
 
 from rainshed.errors import ServiceError
+from rainshed.store.roots import Root
 
 Document = dict[str, Any]
 
@@ -47,6 +48,12 @@ def chunk_name(index: Sequence[int], key_encoding: int = 0) -> str:
     encoding, separator = _KEY_ENCODINGS[key_encoding]
     prefix = ["c"] if encoding == "default" else []
     return separator.join([*prefix, *map(str, index)]) or "0"
+
+
+def key_encoding_of(array: Document) -> int:
+    """Return the number of the key encoding that `array_metadata` was given."""
+    encoding = array["chunk_key_encoding"]
+    return _KEY_ENCODINGS.index((encoding["name"], encoding["configuration"]["separator"]))
 
 
 def is_chunk_of(name: str, key_encoding: int) -> bool:
@@ -117,6 +124,24 @@ def array_dtype(array: Document) -> np.dtype[Any]:
     return np.dtype(object if data_type == "string" else data_type)
 
 
+def chunk_shape(array: Document) -> list[int]:
+    return list(array["chunk_grid"]["configuration"]["chunk_shape"])
+
+
+def chunk_region(
+    index: Sequence[int], chunks: Sequence[int], shape: Sequence[int]
+) -> tuple[slice, ...]:
+    """Return the slices of an array that a chunk covers."""
+    axes = zip(index, chunks, shape, strict=True)
+    return tuple(slice(i * step, min((i + 1) * step, size)) for i, step, size in axes)
+
+
+def without_padding(chunk: NDArray[Any], region: Sequence[slice]) -> NDArray[Any]:
+    """Return the part of a chunk that lies within its array."""
+    inside: tuple[Any, ...] = (*(slice(edge.stop - edge.start) for edge in region), ...)
+    return chunk[inside]
+
+
 def group_metadata(attributes: Mapping[str, Any]) -> Document:
     return {"zarr_format": 3, "node_type": "group", "attributes": dict(attributes)}
 
@@ -130,6 +155,17 @@ def consolidated(attributes: Mapping[str, Any], nodes: Mapping[str, Document]) -
             "metadata": dict(nodes),
         }
     }
+
+
+def nodes_of(root: Document) -> dict[str, Document]:
+    """Return the metadata of every node below a root group, by path."""
+    return dict(root["consolidated_metadata"]["metadata"])
+
+
+def read_metadata(store: Root, folder: str) -> Document:
+    """Read a node's metadata. Raises KeyError if it is absent, and ValueError if it is damaged."""
+    key = f"{folder}/{METADATA}"
+    return dict(json.loads(store.read([key])[key]))
 
 
 def encode_metadata(document: Document) -> bytes:

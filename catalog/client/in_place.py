@@ -31,8 +31,9 @@ from rainshed.rules.schema import load_schema
 from rainshed.store.repositories import IndexedFile, checksum_at
 from rainshed.store.roots.folder import FolderRoot
 from rainshed.store.staging import Decoded, decode_file
-from rainshed.store.trees import join_trees, reading
+from rainshed.store.trees import reading
 from rainshed.store.trees.in_place import InPlaceSource
+from rainshed.store.trees.joining import join_trees
 from rainshed.store.whole_files import open_whole_file
 
 _COPYING = threading.Lock()
@@ -91,7 +92,7 @@ def _decoded(source: Source, store: Path, folder: Path) -> Decoded:
 
 
 @lru_cache(maxsize=8)
-def _decoded_copy(file: _IndexedFile) -> tuple[TemporaryStore, reading.Source]:
+def _decoded_copy(file: _IndexedFile) -> tuple[TemporaryStore, reading.TreeSource]:
     """Decode a file into a temporary Zarr store, which lasts as long as its `TemporaryStore`."""
     scratch = TemporaryStore()
     return scratch, reading.zarr_source(str(file.decoded_in(scratch).whole))

@@ -12,13 +12,11 @@ import numpy as np
 from numcodecs import Fletcher32
 from numpy.typing import DTypeLike, NDArray
 
+from rainshed.store.losses import DamagedFileError
+
 DEFLATE_LEVEL = 1
 # netCDF puts this before the name of a variable that is named like a dimension but is not its axis.
 NOT_A_COORDINATE = "_nc4_non_coord_"
-
-
-class DamagedFileError(Exception):
-    """The bytes are not those that were written."""
 
 
 def dataset_at(file: Any, path: str) -> Any:
@@ -31,11 +29,6 @@ def dataset_at(file: Any, path: str) -> Any:
 def chunk_offset(index: Sequence[int], chunks: Sequence[int]) -> tuple[int, ...]:
     """Return the position of a chunk's first element, by which HDF5 identifies the chunk."""
     return tuple(int(place * size) for place, size in zip(index, chunks, strict=True))
-
-
-def region(index: Sequence[int], chunks: Sequence[int]) -> tuple[slice, ...]:
-    """Return the slices of an array that a chunk covers."""
-    return tuple(slice(i * size, (i + 1) * size) for i, size in zip(index, chunks, strict=True))
 
 
 def read_deflated(dataset: Any, index: Sequence[int]) -> bytes:
@@ -67,7 +60,7 @@ def deflate(chunk: NDArray[Any]) -> bytes:
 
 
 def inflate(deflated: bytes, chunks: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
-    """Decompress and unshuffle a chunk. Raises DamageError if it is damaged."""
+    """Decompress and unshuffle a chunk. Raises DamagedFileError if it is damaged."""
     values = np.empty(chunks, np.dtype(dtype).newbyteorder("<"))
     try:
         shuffled = np.frombuffer(zlib.decompress(deflated, bufsize=values.nbytes), np.uint8)

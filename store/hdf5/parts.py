@@ -1,21 +1,22 @@
 """The HDF5 files of a run, called parts. Each appears atomically and never changes."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import NDArray
 
 from rainshed.store.checksums import checksum_of_path
+from rainshed.store.hdf5.runs import (
+    FieldToWrite,
+    GridCoordinate,
+    StoredField,
+    read_grid_coordinate,
+    write_run,
+)
 from rainshed.store.roots import Root
 from rainshed.store.roots.flushing import flush
 from rainshed.store.runs.layout import Cell, GroupLayout, Part, RunLayout, VariableLayout
 from rainshed.store.runs.reading import read_shared_coordinate
 from rainshed.store.runs.staging import StagedField
-
-if TYPE_CHECKING:
-    from rainshed.store.hdf5.runs import FieldToWrite
 
 
 def write_part(
@@ -25,8 +26,6 @@ def write_part(
     fields: Sequence[tuple[GroupLayout, VariableLayout, Cell, StagedField]],
 ) -> list[Part]:
     """Store staged fields as a new file of the run, and return where each lies."""
-    from rainshed.store.hdf5.runs import FieldToWrite
-
     entries = [FieldToWrite(group, variable, cell, f.chunks) for group, variable, cell, f in fields]
     return _publish(
         root,
@@ -47,7 +46,6 @@ def merge_parts(
 
     The file is written in the local `folder` first.
     """
-    from rainshed.store.hdf5.runs import FieldToWrite, StoredField, read_grid_coordinate
 
     def url(part: Part) -> str:
         return root.url(f"{run.path}/{part.file}")
@@ -76,11 +74,9 @@ def _publish(
     root: Root,
     folder: Path,
     run: RunLayout,
-    entries: Sequence["FieldToWrite"],
-    grid_coordinate: Callable[[GroupLayout, str], NDArray[Any]],
+    entries: Sequence[FieldToWrite],
+    grid_coordinate: GridCoordinate,
 ) -> list[Part]:
-    from rainshed.store.hdf5.runs import write_run
-
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f"{secrets.token_hex(6)}.nc"
     try:

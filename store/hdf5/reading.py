@@ -1,15 +1,14 @@
 """Reading an HDF5 file at a URL, without file locks and without downloading all of it."""
 
 import io
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from fsspec.implementations.local import LocalFileSystem
 
-from rainshed.store.hdf5.chunks import DamagedFileError
-from rainshed.store.losses import data_lost_error
+from rainshed.store.losses import DamagedFileError
 from rainshed.store.sites import filesystem_of
 
 Result = TypeVar("Result")
@@ -18,19 +17,10 @@ BLOCK_BYTES = 64 * 2**10
 _BLOCKS_KEPT = 256
 
 
-@contextmanager
-def reporting_loss(what: str) -> Iterator[None]:
-    """Turn the errors of a missing or damaged file into DataLostError."""
-    try:
-        yield
-    except (FileNotFoundError, DamagedFileError) as error:
-        raise data_lost_error(what, error) from None
-
-
 class Hdf5Reader(ExitStack):
     """An open HDF5 file, for use by one thread.
 
-    Raises FileNotFoundError if the file is missing, and DamageError if it is damaged.
+    Raises FileNotFoundError if the file is missing, and DamagedFileError if it is damaged.
     """
 
     def __init__(self, url: str) -> None:

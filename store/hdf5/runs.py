@@ -8,17 +8,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from rainshed.store.hdf5.chunks import dataset_at, deflate, inflate, read_deflated, write_deflated
-from rainshed.store.hdf5.reading import Hdf5Reader, reporting_loss
+from rainshed.store.hdf5.reading import Hdf5Reader
 from rainshed.store.hdf5.writing import create_netcdf, make_view
+from rainshed.store.losses import reporting_loss
 from rainshed.store.runs.axes import sorted_labels
 from rainshed.store.runs.description import cf_encoded, group_coordinates, group_documents
-from rainshed.store.runs.layout import Cell, GroupLayout, RunLayout, VariableLayout, piece_indexes
+from rainshed.store.runs.layout import (
+    Cell,
+    GroupLayout,
+    RunLayout,
+    VariableLayout,
+    join_pieces,
+    piece_indexes,
+)
 from rainshed.store.zarr_format import (
     LAYOUT_ATTRIBUTE,
     LAYOUT_VERSION,
+    chunk_shape,
     decode_chunk,
     group_metadata,
     require_known_layout,
@@ -83,19 +92,19 @@ def read_field(
     path, grid = _path(group, variable.name), group.grid
     with reporting_loss(f"{path}{list(slots)} of {url}"), Hdf5Reader(url) as reader:
         pieces = reader.read(partial(_pieces, path, _indexes(group, slots)))
-        return _joined(pieces, grid.shape, grid.chunks, np.float32)
+        return join_pieces([inflate(each, grid.chunks, np.float32) for each in pieces], grid.shape)
 
 
 def read_grid_coordinate(url: str, group: GroupLayout, name: str) -> NDArray[Any]:
     path, document = _path(group, name), group.grid.coordinates[name]
-    shape, chunks = document["shape"], document["chunk_grid"]["configuration"]["chunk_shape"]
+    shape, chunks = document["shape"], chunk_shape(document)
     with reporting_loss(f"{path} of {url}"), Hdf5Reader(url) as reader:
         if not shape:
             return np.asarray(reader.read(lambda file: dataset_at(file, path)[...]))
         pieces = reader.read(
             partial(_pieces, path, piece_indexes(shape, chunks), find=_source_dataset)
         )
-        return _joined(pieces, shape, chunks, document["data_type"])
+        return join_pieces([inflate(each, chunks, document["data_type"]) for each in pieces], shape)
 
 
 def _path(group: GroupLayout, name: str) -> str:
@@ -117,13 +126,6 @@ def _source_dataset(file: Any, path: str) -> Any:
     """Return the dataset at a path or, if that is a virtual one, the dataset behind it."""
     dataset = dataset_at(file, path)
     return file[dataset.virtual_sources()[0].dset_name] if dataset.is_virtual else dataset
-
-
-def _joined(
-    pieces: list[bytes], shape: Sequence[int], chunks: Sequence[int], dtype: DTypeLike
-) -> NDArray[Any]:
-    bands = [inflate(piece, chunks, dtype) for piece in pieces]
-    return bands[0] if len(bands) == 1 else np.concatenate(bands)[: shape[0]]
 
 
 def _used_groups(entries: Sequence[FieldToWrite]) -> list[GroupLayout]:

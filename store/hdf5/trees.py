@@ -15,19 +15,23 @@ from rainshed.store.hdf5.chunks import (
     deflate,
     inflate,
     read_deflated,
-    region,
     write_deflated,
 )
-from rainshed.store.hdf5.reading import Hdf5Reader, reporting_loss
+from rainshed.store.hdf5.reading import Hdf5Reader
 from rainshed.store.hdf5.writing import create_netcdf, netcdf_values, refuse
+from rainshed.store.losses import reporting_loss
 from rainshed.store.zarr_format import (
     LAYOUT_ATTRIBUTE,
     METADATA,
     Document,
     array_dtype,
     chunk_name,
+    chunk_region,
+    chunk_shape,
     decode_chunk,
+    nodes_of,
     require_known_layout,
+    without_padding,
 )
 
 # The tree's consolidated metadata, which opens it in one read and keeps what netCDF's types lose.
@@ -39,7 +43,7 @@ def tree_to_hdf5(folder: Path, path: Path) -> None:
     """Convert a staged Zarr store. Raises BadInputError if netCDF cannot hold it."""
     consolidated = (folder / METADATA).read_bytes()
     root = json.loads(consolidated)
-    nodes = {"": root, **root["consolidated_metadata"]["metadata"]}
+    nodes = {"": root, **nodes_of(root)}
     with create_netcdf(path, nodes, spare_dimension=_CONSOLIDATED) as file:
         attributes = file[_CONSOLIDATED].attrs
         attributes["size"] = len(consolidated)
@@ -50,7 +54,7 @@ def tree_to_hdf5(folder: Path, path: Path) -> None:
 
 
 def _copy_array(folder: Path, name: str, node: Document, dataset: Any) -> None:
-    shape, chunks = node["shape"], node["chunk_grid"]["configuration"]["chunk_shape"]
+    shape, chunks = node["shape"], chunk_shape(node)
     counts = [math.ceil(size / chunk) for size, chunk in zip(shape, chunks, strict=True)]
     for index in np.ndindex(*counts):
         encoded = (folder / name / chunk_name(index)).read_bytes()
@@ -60,9 +64,8 @@ def _copy_array(folder: Path, name: str, node: Document, dataset: Any) -> None:
             continue
         if values.dtype.kind == "O" and any("\0" in text for text in values.flat):
             refuse(f"the text of {name!r} has a NUL character, at which netCDF would cut it off")
-        left = (n - i * c for i, c, n in zip(index, chunks, shape, strict=True))
-        inside: tuple[Any, ...] = (*map(slice, left), ...)
-        dataset[(*region(index, chunks), ...)] = netcdf_values(values[inside])
+        region = chunk_region(index, chunks, shape)
+        dataset[(*region, ...)] = netcdf_values(without_padding(values, region))
 
 
 def _is_deflated(chunks: Sequence[int], dtype: np.dtype[Any]) -> bool:
@@ -98,7 +101,8 @@ class Hdf5Source:
 
         def plain(file: Any) -> Any:
             dataset = dataset_at(file, path)
-            return (dataset.asstr() if dtype.kind == "O" else dataset)[region(index, chunks)]
+            region = chunk_region(index, chunks, dataset.shape[: len(index)])
+            return (dataset.asstr() if dtype.kind == "O" else dataset)[region]
 
         sample = netcdf_values(np.empty(0, dtype))
         with reporting_loss(f"{path} of {self.url}"), Hdf5Reader(self.url) as reader:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rainshed.fields import Key
 from rainshed.store.runs.axes import sorted_length
 from rainshed.store.zarr_format import KEY_ENCODING_COUNT, Document, chunk_name
@@ -37,6 +40,11 @@ def piece_indexes(shape: Sequence[int], chunks: Sequence[int]) -> list[list[int]
     if not shape:
         return [[]]
     return [[band] + [0] * (len(shape) - 1) for band in range(math.ceil(shape[0] / chunks[0]))]
+
+
+def join_pieces(pieces: Sequence[NDArray[Any]], shape: Sequence[int]) -> NDArray[Any]:
+    """Join the decoded chunks of one field."""
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)[: shape[0]]
 
 
 @dataclass(frozen=True)

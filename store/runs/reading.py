@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rainshed.store.losses import data_lost_error
+from rainshed.store.losses import reporting_loss
 from rainshed.store.roots.s3 import as_os_errors
 from rainshed.store.runs.layout import (
     GRIDS,
@@ -14,11 +14,12 @@ from rainshed.store.runs.layout import (
     GridLayout,
     GroupLayout,
     VariableLayout,
+    join_pieces,
     piece_indexes,
 )
 from rainshed.store.sites import filesystem_of
 from rainshed.store.tombstones import read_from
-from rainshed.store.zarr_format import chunk_name, decode_chunk, require_known_layout
+from rainshed.store.zarr_format import chunk_name, chunk_shape, decode_chunk, require_known_layout
 
 
 def read_field(
@@ -48,7 +49,7 @@ def read_shared_coordinate(scratch: str, grid: GridLayout, name: str) -> NDArray
 
 def _coordinate(url: str, grid: GridLayout, name: str) -> NDArray[Any]:
     document = grid.coordinates[name]
-    shape, chunks = document["shape"], document["chunk_grid"]["configuration"]["chunk_shape"]
+    shape, chunks = document["shape"], chunk_shape(document)
     keys = [f"{name}/{chunk_name(index)}" for index in piece_indexes(shape, chunks)]
     return _read(f"The coordinate {name}", url, keys, shape, chunks, document["data_type"])
 
@@ -62,14 +63,11 @@ def _read(
     dtype: DTypeLike,
     into: NDArray[Any] | None = None,
 ) -> NDArray[Any]:
-    pieces = []
+    pieces, target = [], into if len(keys) == 1 else None
     for key in keys:
-        try:
-            target = into if len(keys) == 1 else None
+        with reporting_loss(f"{what} at {url}/{key}"):
             pieces.append(decode_chunk(_content(f"{url}/{key}"), chunks, dtype, target))
-        except (FileNotFoundError, ValueError) as error:
-            raise data_lost_error(f"{what} at {url}/{key}", error) from None
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)[: shape[0]]
+    return join_pieces(pieces, shape)
 
 
 def _content(url: str) -> bytes:

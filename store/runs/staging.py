@@ -1,6 +1,5 @@
 """Staging GRIB fields: compressing them to local files, ready to be published."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,6 +23,7 @@ from rainshed.store.zarr_format import (
     consolidated,
     encode_chunk,
     encode_metadata,
+    read_metadata,
 )
 
 # The disk writes a chunk of this size while the next field is decoded.
@@ -56,7 +56,9 @@ class FieldStager:
             self._grids[field.grid.name] = self._keep_grid(field.grid)
         grid = self._grids[field.grid.name]
         paths, size = [], 0
-        for index, chunk in _pieces(field.values.astype(np.float32, copy=False), grid.chunks):
+        for index, chunk in encoded_pieces(
+            field.values.astype(np.float32, copy=False), grid.chunks
+        ):
             paths.append(self._folder / f"{field.position}.{index[0]}")
             with paths[-1].open("wb") as file:
                 size += file.write(chunk)
@@ -82,7 +84,7 @@ class FieldStager:
         folder = f"{GRIDS}/{grid.name}"
         if shared_grid_layout(self._store, grid.name) != LAYOUT_VERSION:
             for name, array in arrays.items():
-                for index, chunk in _pieces(array.values, piece_shape(array.shape)):
+                for index, chunk in encoded_pieces(array.values, piece_shape(array.shape)):
                     self._store.write({f"{folder}/{name}/{chunk_name(index)}": chunk})
                 self._store.write({f"{folder}/{name}/{METADATA}": encode_metadata(documents[name])})
             self._store.sync()
@@ -94,9 +96,8 @@ class FieldStager:
 
 def shared_grid_layout(scratch: Root, name: str) -> int | None:
     """Return the layout version of the site's shared copy of a grid, if it has one."""
-    key = f"{GRIDS}/{name}/{METADATA}"
     try:
-        return int(json.loads(scratch.read([key])[key])["attributes"][LAYOUT_ATTRIBUTE])
+        return int(read_metadata(scratch, f"{GRIDS}/{name}")["attributes"][LAYOUT_ATTRIBUTE])
     except (KeyError, TypeError, ValueError):
         return None
 
@@ -122,7 +123,10 @@ def statistics_of(field: Field) -> Statistics:
     )
 
 
-def _pieces(values: NDArray[Any], chunks: Sequence[int]) -> Iterator[tuple[list[int], bytes]]:
+def encoded_pieces(
+    values: NDArray[Any], chunks: Sequence[int]
+) -> Iterator[tuple[list[int], bytes]]:
+    """Yield the index and the bytes of each chunk of an array that is cut along its first axis."""
     for index in piece_indexes(values.shape, chunks):
         band = values[index[0] * chunks[0] :][: chunks[0]] if index else values
         yield index, encode_chunk(band, chunks)

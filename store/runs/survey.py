@@ -31,13 +31,16 @@ from rainshed.store.zarr_format import (
     KEY_ENCODING_COUNT,
     LAYOUT_ATTRIBUTE,
     LAYOUT_VERSION,
-    METADATA,
     Document,
     array_dtype,
     chunk_name,
+    chunk_shape,
     declares_checksums,
     decode_chunk,
     is_chunk_of,
+    key_encoding_of,
+    nodes_of,
+    read_metadata,
     require_known_layout,
 )
 
@@ -73,9 +76,9 @@ def survey_zarr(root: Root, path: str, known: Mapping[str, GroupLayout]) -> RunS
     Labels keep the form that they have in `known`, the groups as they were last recorded. The
     metadata is written before a field is catalogued, so it is never behind the catalogue.
     """
-    top = json.loads(root.read([f"{path}/{METADATA}"])[f"{path}/{METADATA}"])
+    top = read_metadata(root, path)
     require_known_layout(top["attributes"][LAYOUT_ATTRIBUTE], root.url(path))
-    nodes: dict[str, Document] = top["consolidated_metadata"]["metadata"]
+    nodes = nodes_of(top)
     if folder := next((name for name in nodes if is_folder(name) and "/" not in name), None):
         nodes = _below(nodes, folder)
     layout = RunLayout(path, run_key(top["attributes"]))
@@ -84,7 +87,7 @@ def survey_zarr(root: Root, path: str, known: Mapping[str, GroupLayout]) -> RunS
         waiting = json.loads(attributes.pop(WAITING_ATTRIBUTE, "{}"))
         group = group_of(name, attributes, arrays, known.get(name))
         sample = arrays[group.variables[0].name]
-        group.folder, group.generation = folder, _key_encoding_of(sample)
+        group.folder, group.generation = folder, key_encoding_of(sample)
         group.version = LAYOUT_VERSION if declares_checksums(sample) else 1
         values = {
             axis: _axis_values(root, f"{path}/{group.location}/{axis}", arrays[axis])
@@ -146,7 +149,7 @@ def group_of(
         if name not in data and name != "time" and axes.keys().isdisjoint(array["dimension_names"])
     }
     dims, shape = sample["dimension_names"][-rank:], sample["shape"][-rank:]
-    chunks = sample["chunk_grid"]["configuration"]["chunk_shape"][-rank:]
+    chunks = chunk_shape(sample)[-rank:]
     grid = (
         known.grid if known else GridLayout(key.get("grid", ""), dims, shape, chunks, coordinates)
     )
@@ -216,15 +219,8 @@ def _below(nodes: Mapping[str, Document], group: str) -> dict[str, Document]:
     return {p.removeprefix(prefix): node for p, node in nodes.items() if p.startswith(prefix)}
 
 
-def _key_encoding_of(array: Document) -> int:
-    encoding = array["chunk_key_encoding"]
-    if encoding["name"] == "v2":
-        return 1
-    return 2 if encoding["configuration"]["separator"] == "/" else 0
-
-
 def _axis_values(root: Root, top: str, array: Document) -> NDArray[Any]:
-    (length,), encoding = array["shape"], _key_encoding_of(array)
+    (length,), encoding = array["shape"], key_encoding_of(array)
     keys = [f"{top}/{chunk_name(i, encoding)}" for i in piece_indexes([length], [AXIS_CHUNK])]
     chunks = root.read(keys)
     pieces = [decode_chunk(chunks[key], [AXIS_CHUNK], array_dtype(array)) for key in keys]

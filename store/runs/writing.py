@@ -1,13 +1,12 @@
 """Writing to a run's Zarr store. Each change is safe for concurrent readers and can be repeated."""
 
-import json
 from collections.abc import Collection, Iterable, Iterator
 
 from rainshed.store.roots import Root
 from rainshed.store.runs.axes import Coordinate
 from rainshed.store.runs.description import AXIS_CHUNK, cf_encoded, describe_group
 from rainshed.store.runs.layout import GRIDS, Cell, GroupLayout, RunLayout, VariableLayout
-from rainshed.store.runs.staging import StagedField, shared_grid_layout
+from rainshed.store.runs.staging import StagedField, encoded_pieces, shared_grid_layout
 from rainshed.store.zarr_format import (
     CHECKSUM_BYTES,
     LAYOUT_VERSION,
@@ -15,10 +14,11 @@ from rainshed.store.zarr_format import (
     Document,
     chunk_name,
     consolidated,
-    encode_chunk,
     encode_metadata,
     group_metadata,
     is_chunk_of,
+    nodes_of,
+    read_metadata,
     with_checksum,
 )
 
@@ -98,7 +98,7 @@ def unlist_groups(store: Root, run_path: str, paths: Collection[str]) -> None:
     listed = _consolidated_nodes(store, run_path)
     kept = {path: node for path, node in listed.items() if path.partition("/")[0] not in paths}
     if kept != listed:
-        attributes = json.loads(store.read([key])[key])["attributes"]
+        attributes = read_metadata(store, run_path)["attributes"]
         store.write({key: encode_metadata(consolidated(attributes, kept))})
         store.sync()
 
@@ -135,9 +135,8 @@ def copy_grid(store: Root, scratch: Root, run: RunLayout, group: GroupLayout) ->
 
 def _consolidated_nodes(store: Root, top: str) -> dict[str, Document]:
     """Return the nodes in a store's consolidated metadata, or none if that cannot be read."""
-    key = f"{top}/{METADATA}"
     try:
-        return dict(json.loads(store.read([key])[key])["consolidated_metadata"]["metadata"])
+        return nodes_of(read_metadata(store, top))
     except (KeyError, TypeError, ValueError):
         return {}
 
@@ -147,18 +146,10 @@ def _coordinate_chunks(
 ) -> Iterator[tuple[str, bytes]]:
     for name, coordinate in coordinates.items():
         numbers, _ = cf_encoded(coordinate.values)
-        if not coordinate.dims:
-            yield (
-                f"{folder}/{name}/{chunk_name([])}",
-                with_checksum(encode_chunk(numbers, []), group.has_checksums),
-            )
-            continue
-        for index, start in enumerate(range(0, len(numbers), AXIS_CHUNK)):
-            chunk = encode_chunk(numbers[start : start + AXIS_CHUNK], [AXIS_CHUNK])
-            yield (
-                f"{folder}/{name}/{chunk_name([index], group.key_encoding)}",
-                with_checksum(chunk, group.has_checksums),
-            )
+        key_encoding = group.key_encoding if coordinate.dims else 0
+        for index, chunk in encoded_pieces(numbers, [AXIS_CHUNK] * numbers.ndim):
+            key = f"{folder}/{name}/{chunk_name(index, key_encoding)}"
+            yield key, with_checksum(chunk, group.has_checksums)
 
 
 def _write_if_changed(store: Root, objects: dict[str, bytes]) -> None:

@@ -61,7 +61,7 @@ def find_missing(new: xr.DataTree, old: xr.DataTree, *, skip_grid: bool) -> str 
     return None
 
 
-def lacks_undecoded_times(new: xr.DataTree, old: xr.DataTree) -> bool:
+def misses_undecoded_times(new: xr.DataTree, old: xr.DataTree) -> bool:
     """Tell whether `new` lacks times that are plain numbers or text in `old`, such as years."""
     return any(
         name in new.variables and not _includes(new.variables[name].values, coordinate.values)

@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 
 from rainshed.decoders.netcdf.classic import SIGNATURES, Extent, extents
 from rainshed.errors import BadInputError
-from rainshed.store.hdf5.chunks import DamagedFileError, dataset_at
+from rainshed.store.hdf5.chunks import dataset_at
 from rainshed.store.hdf5.reading import BLOCK_BYTES, Hdf5Reader
+from rainshed.store.losses import DamagedFileError
 from rainshed.store.repositories import IndexedFile
 from rainshed.store.sites import filesystem_of
-from rainshed.store.zarr_format import Document
+from rainshed.store.zarr_format import Document, chunk_region
 
 _SPAN_BYTES = 16 * 2**20
 _HDF5 = b"\x89HDF"
@@ -49,10 +50,7 @@ class InPlaceSource:
         self, path: str, index: tuple[int, ...], chunks: tuple[int, ...], dtype: np.dtype[Any]
     ) -> NDArray[Any]:
         shape = tuple(self.outline["consolidated_metadata"]["metadata"][path]["shape"])
-        region = tuple(
-            slice(i * size, min((i + 1) * size, whole))
-            for i, size, whole in zip(index, chunks, shape, strict=True)
-        )
+        region = chunk_region(index, chunks, shape)
         values = None
         try:
             with suppress(DamagedFileError, BadInputError):

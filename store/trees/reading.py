@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import dask.array
 import numpy as np
@@ -19,18 +19,26 @@ from numpy.typing import NDArray
 
 from rainshed.decoders.cf.packing import FILLS, RANGES, TRANSFORMS, Packing, is_real
 from rainshed.decoders.cf.time_units import TimeUnits
-from rainshed.errors import DataLostError
 from rainshed.store import zarr_format
 from rainshed.store.attributes import CLOCK, decode_attributes
+from rainshed.store.losses import reporting_loss
 from rainshed.store.sites import filesystem_of
 from rainshed.store.tombstones import read_from
-from rainshed.store.zarr_format import LAYOUT_ATTRIBUTE, METADATA, Document, require_known_layout
+from rainshed.store.zarr_format import (
+    LAYOUT_ATTRIBUTE,
+    METADATA,
+    Document,
+    chunk_region,
+    chunk_shape,
+    nodes_of,
+    require_known_layout,
+    without_padding,
+)
 
-Decoded = TypeVar("Decoded")
 Conversion = Callable[[NDArray[Any]], NDArray[Any]]
 
 
-class Source(Protocol):
+class TreeSource(Protocol):
     """A reader of one stored tree. It can be pickled, and raises DataLostError for lost data."""
 
     def root(self) -> Document:
@@ -47,11 +55,11 @@ def open_tree(url: str, *, raw: bool = False) -> xr.DataTree:
     return read_tree(zarr_source(url), raw=raw)
 
 
-def zarr_source(url: str) -> Source:
+def zarr_source(url: str) -> TreeSource:
     return _ZarrSource(url, *filesystem_of(url))
 
 
-def read_tree(source: Source, *, raw: bool = False) -> xr.DataTree:
+def read_tree(source: TreeSource, *, raw: bool = False) -> xr.DataTree:
     """Return a stored tree, backed by dask arrays.
 
     Values are masked and unpacked, characters are joined, and times are datetime64 where they
@@ -59,7 +67,7 @@ def read_tree(source: Source, *, raw: bool = False) -> xr.DataTree:
     Raises DataLostError, now or on reading, if a part of the store is gone or damaged.
     """
     root = source.root()
-    nodes: dict[str, Document] = {"": root, **root["consolidated_metadata"]["metadata"]}
+    nodes = {"": root, **nodes_of(root)}
     root["attributes"].pop(LAYOUT_ATTRIBUTE)
 
     groups: dict[str, dict[str, xr.Variable]] = {}
@@ -85,32 +93,23 @@ class _ZarrSource:
     folder: str
 
     def root(self) -> Document:
-        root = self._read(METADATA, lambda content: dict(json.loads(content)))
+        with reporting_loss(f"{self.url}/{METADATA}"):
+            root = dict(json.loads(read_from(self.files, posixpath.join(self.folder, METADATA))))
         require_known_layout(root["attributes"].get(LAYOUT_ATTRIBUTE), self.url)
         return root
 
     def chunk(
         self, path: str, index: tuple[int, ...], chunks: tuple[int, ...], dtype: np.dtype[Any]
     ) -> NDArray[Any]:
-        decode = partial(zarr_format.decode_chunk, chunks=chunks, dtype=dtype)
-        return self._read(f"{path}/{zarr_format.chunk_name(index)}", decode)
-
-    def _read(self, key: str, decode: Callable[[bytes], Decoded]) -> Decoded:
-        remedy = (
-            "If the file was replaced or purged, open it anew; if not, run "
-            "`rainshed verify --repair` or ingest it again."
-        )
-        try:
-            return decode(read_from(self.files, posixpath.join(self.folder, key)))
-        except FileNotFoundError as error:
-            raise DataLostError(f"{self.url}: {key} has gone. {remedy}") from error
-        except ValueError as error:
-            raise DataLostError(f"{self.url}: {key} is damaged ({error}). {remedy}") from error
+        key = f"{path}/{zarr_format.chunk_name(index)}"
+        with reporting_loss(f"{self.url}/{key}"):
+            encoded = read_from(self.files, posixpath.join(self.folder, key))
+            return zarr_format.decode_chunk(encoded, chunks, dtype)
 
 
 @dataclass(frozen=True, slots=True)
 class _Array:
-    source: Source
+    source: TreeSource
     path: str
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
@@ -132,16 +131,16 @@ class _Array:
         return np.concatenate([self.chunk((index,), convert) for index in range(count)])
 
     def chunk(self, index: tuple[int, ...], convert: Conversion) -> NDArray[Any]:
-        shape = [min(c, n - i * c) for i, c, n in zip(index, self.chunks, self.shape, strict=True)]
-        if 0 in shape:
+        region = chunk_region(index, self.chunks, self.shape)
+        if 0 in self.shape:
+            shape = [edge.stop - edge.start for edge in region]
             return convert(np.empty(shape, self.dtype))
         padded = self.source.chunk(self.path, index, self.chunks, self.dtype)
-        inside: tuple[Any, ...] = (*map(slice, shape), ...)
-        return convert(padded[inside])
+        return convert(without_padding(padded, region))
 
 
-def _variable(source: Source, path: str, node: Document, raw: bool) -> xr.Variable:
-    chunks = tuple(node["chunk_grid"]["configuration"]["chunk_shape"])
+def _variable(source: TreeSource, path: str, node: Document, raw: bool) -> xr.Variable:
+    chunks = tuple(chunk_shape(node))
     array = _Array(source, path, tuple(node["shape"]), chunks, zarr_format.array_dtype(node))
     attributes = decode_attributes(node["attributes"])
     timing = attributes.pop(CLOCK, None)

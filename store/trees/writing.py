@@ -203,10 +203,7 @@ def _holds_numbers(variable: xr.Variable) -> bool:
 
 
 def _as_texts(values: NDArray[Any]) -> NDArray[np.object_]:
-    def as_str(item: Any) -> str:
-        return item if isinstance(item, str) else as_text(item)
-
     texts = np.full(values.shape, "", object)
     known = np.asarray(pd.notna(values.astype(object, copy=False)))
-    texts[known] = [as_str(item) for item in values[known].tolist()]
+    texts[known] = [x if isinstance(x, str) else as_text(x) for x in values[known].tolist()]
     return texts

@@ -14,7 +14,8 @@ from rainshed.decoders.contract import Source
 from rainshed.decoders.netcdf import NetcdfDecoder
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata
-from rainshed.store.trees import TreeWriter, open_tree
+from rainshed.store.trees.reading import open_tree
+from rainshed.store.trees.writing import TreeWriter
 
 
 def write_tree(tree, folder, progress):

@@ -99,11 +99,11 @@ def _missing_from_metadata(new: Version, old: Version) -> str | None:
 def _missing_from_arrays(new: Version, old: Version, is_timed: bool) -> str | None:
     if not (new.tree and old.tree):
         return None
-    from rainshed.store.trees.comparing import find_missing, lacks_undecoded_times
+    from rainshed.store.trees.comparing import find_missing, misses_undecoded_times
 
     try:
         if not is_timed:
-            return "times" if lacks_undecoded_times(new.tree(), old.tree()) else None
+            return "times" if misses_undecoded_times(new.tree(), old.tree()) else None
         # A box stands for a grid, which a new version may refine.
         return find_missing(new.tree(), old.tree(), skip_grid=old.metadata.box is not None)
     except DataLostError:

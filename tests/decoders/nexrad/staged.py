@@ -10,7 +10,7 @@ import pytest
 from rainshed.decoders.contract import Source
 from rainshed.store.roots.folder import FolderRoot
 from rainshed.store.staging import decode_file
-from rainshed.store.trees import open_tree
+from rainshed.store.trees.reading import open_tree
 
 
 def stage(content, folder, name="product"):

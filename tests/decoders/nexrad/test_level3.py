@@ -13,7 +13,7 @@ from rainshed.decoders.contract import HEAD_BYTES
 from rainshed.decoders.gini import GiniDecoder
 from rainshed.decoders.nexrad import Level2Decoder, Level3Decoder
 from rainshed.rules.validation.suites import load_suites
-from rainshed.store.trees import open_tree
+from rainshed.store.trees.reading import open_tree
 from rainshed.tasks.validating.expectations import Subject, validate
 from tests.decoders.nexrad.staged import assert_statistics, flipped, refusal, stage
 from tests.support.corpus import manifest, shared

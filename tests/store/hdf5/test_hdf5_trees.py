@@ -14,7 +14,7 @@ from rainshed.errors import BadInputError, DataLostError
 from rainshed.store.hdf5.trees import tree_to_hdf5
 from rainshed.store.roots import open_root
 from rainshed.store.staging import decode_file
-from rainshed.store.trees import open_tree
+from rainshed.store.trees.reading import open_tree
 from rainshed.store.whole_files import open_whole_file
 from tests.support.corpus import recorded, shared
 from tests.support.netcdf_files import store, write_tree

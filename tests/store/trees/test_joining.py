@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rainshed.errors import RequestError
-from rainshed.store.trees import join_trees
+from rainshed.store.trees.joining import join_trees
 from tests.support.netcdf_files import add, store
 
 

@@ -12,7 +12,7 @@ import xarray as xr
 from rainshed.decoders.contract import HEAD_BYTES
 from rainshed.decoders.netcdf import NetcdfDecoder
 from rainshed.errors import RequestError
-from rainshed.store.trees import join_trees
+from rainshed.store.trees.joining import join_trees
 from tests.support.corpus import manifest, shared
 from tests.support.netcdf_files import store
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from rainshed.decoders.cf import blocks
 from rainshed.errors import DataLostError
-from rainshed.store.trees import open_tree
+from rainshed.store.trees.reading import open_tree
 from tests.support.netcdf_files import add, decode, store, store_items, store_one, write_tree
 
 NAN = np.nan
