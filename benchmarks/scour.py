@@ -14,8 +14,8 @@ from benchmarks.harness.figures import Figure
 from benchmarks.harness.trial import Trial, require, tell
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection, Database, one
+from rainshed.maintenance.retention.removals import Fate
 from rainshed.maintenance.retention.scour import scour
-from rainshed.removals import Fate
 
 FILES, FOLDERS, ROUNDS = 100_000, 100, 3
 

@@ -1,7 +1,7 @@
 """The options, the opening of a site and the printing that all commands share."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -70,14 +71,33 @@ def printable(value: Any) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
-def outcome_line(row: dict[str, Any]) -> Text:
-    status = (f"{row['status']:<12}", STATUS_STYLES.get(row["status"], "dim"))
-    return Text.assemble(status, printable(f"{row['name']}: {outcome_detail(row)}"))
+def print_out(line: Any, style: str | None = None) -> None:
+    """Print a line of a command's result on stdout."""
+    out.print(printable(line), style=style)
 
 
-def box_of(row: dict[str, Any]) -> str:
-    edges = [row[edge] for edge in ("west", "south", "east", "north")]
-    return "" if edges[0] is None else ",".join(f"{round(edge, 1):g}" for edge in edges)
+def print_err(line: Any, style: str | None = None) -> None:
+    """Print a message, a warning or an error on stderr."""
+    err.print(printable(line), style=style)
+
+
+def progress_bars() -> Progress:
+    """Return a progress display that shows only in a terminal, and is erased at the end."""
+    columns = ("{task.description:<18}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    return Progress(
+        *columns,
+        console=err,
+        transient=True,
+        redirect_stdout=out.is_terminal,
+        disable=not err.is_terminal,
+    )
+
+
+def outcome_line(file: dict[str, Any]) -> Text:
+    """Describe a file's outcome, with its reports if `with_report_counts` has counted them."""
+    status = (f"{file['status']:<12}", STATUS_STYLES.get(file["status"], "dim"))
+    detail = " from ".join(filter(None, [file.get("parsed"), outcome_detail(file)]))
+    return Text.assemble(status, printable(f"{file['name']}: {detail}"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -85,6 +105,22 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if out.is_terminal else 400).print(table)
+
+
+def print_rows(
+    rows: Sequence[dict[str, Any]],
+    json: bool,
+    if_none: str,
+    cells: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+) -> None:
+    """Print rows as JSON, or as a table of each row's `cells` by heading, or else `if_none`."""
+    if json:
+        for row in rows:
+            print_json(row)
+    elif shown := [cells(row) for row in rows]:
+        print_table(list(shown[0]), (list(row.values()) for row in shown))
+    else:
+        print_err(if_none)
 
 
 def print_pairs(pairs: Iterable[tuple[str, Any]]) -> None:

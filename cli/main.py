@@ -6,54 +6,24 @@ import logging
 import os
 import signal
 import sys
+from importlib import import_module
 from importlib.metadata import version as installed_version
 from typing import Annotated
 
 import typer
 
-from rainshed.cli.commands import (
-    archive,
-    demo,
-    fields,
-    ingest,
-    insert,
-    plot,
-    pull,
-    recovery,
-    relay,
-    report,
-    retention,
-    routing,
-    search,
-    site,
-    stations,
-    tokens,
-    verify,
-    wipe,
-    withdraw,
-    zones,
-)
-from rainshed.cli.common import Home, err, printable
+from rainshed.cli.common import Home, print_err
 from rainshed.errors import RainshedError
 
+# The modules of `commands/`, in the order in which `--help` lists their commands.
+_MODULES = (
+    *("demo", "ingest", "pull", "site", "search", "fields", "exporting", "archive", "insert"),
+    *("routing", "relay", "retention", "deleting", "verify", "recovery", "places", "tokens"),
+)
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (
-    *(demo.demo, ingest.ingest, site.up, site.serve, site.status),
-    site.prefect_password,
-    *(search.search, search.why, report.report, plot.plot, ingest.retry),
-    *(insert.insert, routing.route, routing.check, wipe.wipe, withdraw.withdraw),
-):
-    app.command()(command)
-app.add_typer(pull.app)
-app.add_typer(fields.app)
-app.add_typer(archive.app)
-app.add_typer(retention.app)
-app.add_typer(relay.app)
-app.add_typer(verify.app)
-app.add_typer(recovery.app)
-app.add_typer(stations.app, name="stations")
-app.add_typer(zones.app, name="zones")
-app.add_typer(tokens.app, name="token")
+for module in _MODULES:
+    app.add_typer(import_module(f"rainshed.cli.commands.{module}").app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -78,7 +48,7 @@ def rainshed(
 
 class _ToTerminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        err.print(printable(record.getMessage()), style="yellow")
+        print_err(record.getMessage(), "yellow")
 
 
 def main() -> None:
@@ -91,5 +61,5 @@ def main() -> None:
         app()
     except (RainshedError, OSError) as error:
         for line in str(error).splitlines():
-            err.print(printable(line), style="red")
+            print_err(line, "red")
         sys.exit(1 if isinstance(error, OSError) else 2)

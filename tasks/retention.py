@@ -6,8 +6,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
 
 from rainshed.errors import BusyError, PassingError
+from rainshed.maintenance.retention.removals import Tally
 from rainshed.maintenance.retention.run import run_sweep
-from rainshed.maintenance.retention.summary import Tally
 from rainshed.maintenance.retention.sweeps import Sweep, SweepOptions
 
 

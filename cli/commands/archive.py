@@ -10,13 +10,12 @@ import typer
 from rainshed.cli.common import (
     AsJson,
     Home,
-    err,
     open_site,
     out,
     outcome_line,
+    print_err,
     print_json,
-    print_table,
-    printable,
+    print_rows,
 )
 from rainshed.errors import BadInputError
 from rainshed.wording import counted
@@ -42,7 +41,7 @@ def archive(
 
     def report(fault: str) -> None:
         faults.append(fault)
-        err.print(printable(fault), style="red")
+        print_err(fault, "red")
 
     with Archiver(home, dataset=dataset) as archiver:
 
@@ -70,41 +69,36 @@ def archive(
                 report(f"{error.filename}: {error.strerror}.")
         flush()
         if archiver.superseded:
-            err.print(f"{counted(archiver.superseded, 'field')} gave way to a later of its key.")
+            superseded = counted(archiver.superseded, "field")
+            print_err(f"A later field with the same key replaced {superseded}.")
     raise typer.Exit(1 if faults else 0)
 
 
 @app.command()
 def runs(
-    dataset: Annotated[str | None, typer.Argument(help="It may hold *. Default: all.")] = None,
+    dataset: Annotated[str | None, typer.Argument(help="Its name; * matches anything.")] = None,
     time: Annotated[
         str | None, typer.Option(help="A reference time, a day, a month, or START/END.")
     ] = None,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """List model runs: whether each is complete or late, and what it lacks."""
+    """List model runs: whether each is complete or late, and which fields are missing."""
     from rainshed.catalog.query.joined.index import index_of
     from rainshed.catalog.requests import parse_search
 
     search = parse_search(dataset=dataset, time=time)
     with open_site(home) as (settings, database):
         rows = index_of(settings, database).runs(search)
-    if json:
-        for row in rows:
-            print_json(row)
-    elif rows:
-        columns = ("dataset", "time", "status", "fields", "expected", "lacking")
-        cells = ([*(row[column] for column in columns), _missing(row)] for row in rows)
-        print_table((*columns, "missing"), cells)
-    else:
-        err.print("No run has fields, or is late. `rainshed search` lists the datasets.")
+    print_rows(rows, json, "No model run matches. `rainshed search` lists the datasets.", _cells)
 
 
-def _missing(run: dict[str, Any]) -> str:
+def _cells(run: dict[str, Any]) -> dict[str, Any]:
+    columns = ("dataset", "time", "status", "fields", "expected", "lacking")
     further = len(run["missing"]) - _MISSING_SHOWN
     more = [f"{further:,} more in --json"] if further > 0 else []
-    return "; ".join(run["missing"][:_MISSING_SHOWN] + more)
+    missing = "; ".join(run["missing"][:_MISSING_SHOWN] + more)
+    return {column: run[column] for column in columns} | {"missing": missing}
 
 
 def _pieces(file: str) -> Iterator[bytes | Path | None]:

@@ -8,10 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.progress import Progress
 
-from rainshed.cli.common import AsJson, Home, err, out, print_json, printable
+from rainshed.cli.common import (
+    AsJson,
+    Home,
+    print_err,
+    print_json,
+    print_out,
+    printable,
+    progress_bars,
+)
 from rainshed.errors import NotFoundError, RainshedError, RequestError, RuleError
+from rainshed.wording import counted
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -31,7 +39,7 @@ _ALWAYS_LISTED = ("dataset", "date", "time", "levtype", "step", "levelist", "par
 def schema(
     file: Annotated[Path, typer.Argument(help="A schema in FDB's language.")],
     key: Annotated[list[str] | None, typer.Argument(help="The key, as keyword=value.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="It prints JSON in any case.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="No effect: it always prints JSON.")] = False,
 ) -> None:
     """Print the three levels into which a schema splits a key. Exits 1 if it cannot."""
     from rainshed.rules.files import read_rule_file
@@ -50,7 +58,7 @@ def list_fields(request: Words = None, json: AsJson = False, home: Home = None) 
     from rainshed.catalog.requests import KEYWORDS
 
     text = " ".join(request or ())
-    with _asking(home) as catalog:
+    with _open_catalog(home) as catalog:
         fields = catalog.fields(text)
         if fields.empty:
             catalog.retrieve(text)  # It raises, with the reason.
@@ -116,11 +124,11 @@ def retrieve(
         raise RequestError("A format needs a file to write. Give -o.")
     places = _named(point) if point else points
     cut: dict[str, Any] = {"bbox": bbox, "points": places, "best": best, "winds": winds}
-    with _asking(home) as catalog:
+    with _open_catalog(home) as catalog:
         if output is None:
             _describe(catalog.retrieve(keywords, **cut), json)
             return
-        with Progress(console=err, transient=True, disable=not err.is_terminal) as bars:
+        with progress_bars() as bars:
             bar = bars.add_task("Writing", total=None)
             written = catalog.export(
                 output,
@@ -132,8 +140,7 @@ def retrieve(
     if json:
         print_json(written._asdict() | {"path": str(written.path)})
     else:
-        noun = "field" if written.fields == 1 else "fields"
-        out.print(printable(f"Wrote {written.fields:,} {noun} to {written.path}."))
+        print_out(f"Wrote {counted(written.fields, 'field')} to {written.path}.")
 
 
 @contextmanager
@@ -141,19 +148,17 @@ def _exiting_1_on(fault: type[Exception]) -> Iterator[None]:
     try:
         yield
     except fault as error:
-        err.print(printable(error), style="red")
+        print_err(error, "red")
         raise typer.Exit(1) from None
 
 
 @contextmanager
-def _asking(home: Path | None) -> Iterator["Catalog"]:
+def _open_catalog(home: Path | None) -> Iterator["Catalog"]:
     from rainshed.catalog import Catalog
 
     with _exiting_1_on(NotFoundError), Catalog(home) as catalog, warnings.catch_warnings():
         warnings.filterwarnings("always", category=UserWarning, module="rainshed")
-        warnings.showwarning = lambda message, *_, **__: err.print(
-            printable(message), style="yellow"
-        )
+        warnings.showwarning = lambda message, *_, **__: print_err(message, "yellow")
         yield catalog
 
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.filesize import decimal
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import Progress
 
 from rainshed.cli.common import (
     AsJson,
@@ -17,10 +18,11 @@ from rainshed.cli.common import (
     open_site,
     out,
     outcome_line,
+    print_err,
     print_json,
-    printable,
+    progress_bars,
 )
-from rainshed.errors import NotFoundError
+from rainshed.cli.file_lookup import lookup_files, no_such_file
 from rainshed.product import Status
 from rainshed.wording import counted
 
@@ -30,7 +32,10 @@ if TYPE_CHECKING:
     from rainshed.deployments.services import OneShotServices
     from rainshed.findings import Finding
 
+app = typer.Typer()
 
+
+@app.command()
 def ingest(
     sources: Annotated[list[str], typer.Argument(help="Files, folders, http(s):// or s3:// URLs.")],
     dataset: Annotated[str | None, typer.Option(help="The dataset to put them in.")] = None,
@@ -43,17 +48,25 @@ def ingest(
     ] = None,
     feed: Annotated[str | None, typer.Option(help="Their feed type, for the routes.")] = None,
     index_only: Annotated[
-        bool, typer.Option("--index-only", help="Index them where they lie, and copy nothing.")
+        bool, typer.Option("--index-only", help="Index them in place, and copy nothing.")
     ] = False,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
     """Store files, leaving the originals alone. Exits 1 if any was not stored."""
-    if index_only:
-        raise typer.Exit(0 if _index_sources(home, sources, dataset, json, received, feed) else 1)
-    raise typer.Exit(0 if ingest_sources(home, sources, dataset, json, received, feed) else 1)
+    from rainshed.feed_types import checked_feed
+    from rainshed.names import checked_dataset
+    from rainshed.times import received_time
+
+    dataset, feed = dataset and checked_dataset(dataset), feed and checked_feed(feed)
+    job = _Ingest(sources, dataset, received_time(received) if received else None, feed, json)
+    with open_site(home, to_start=True) as (settings, database):
+        statuses = (job.index if index_only else job.copy)(settings, database)
+    if not summarise(statuses, job.failures):
+        raise typer.Exit(1)
 
 
+@app.command()
 def retry(
     names: Annotated[
         list[str] | None, typer.Argument(help="Names or ids. Default: all that failed.")
@@ -64,7 +77,6 @@ def retry(
     """Try quarantined files and failed actions again, or any files that you name."""
     from rainshed.catalog.index import Search
     from rainshed.catalog.query.sql_index import SqlIndex
-    from rainshed.cli.commands.search import lookup_files
     from rainshed.db.queue import requeue
     from rainshed.routing.retrying import retry_actions
     from rainshed.routing.routes import Routes
@@ -76,141 +88,107 @@ def retry(
         actions = 0 if names else retry_actions(database.connection(), routes, None)
         for name in names or ():
             if not (found := lookup_files(index, name)):
-                raise NotFoundError(
-                    f"No file {name!r} has arrived. `rainshed search --files` lists them."
-                )
+                raise no_such_file(name)
             again = retry_actions(database.connection(), routes, [row["id"] for row in found])
             actions += again
             rows += [row for row in found if row["status"] == Status.QUARANTINED] or (
                 [] if again else [row for row in found if row["current_items"]] or found[-1:]
             )
-        members = members_to_retry(database.connection(), [row["id"] for row in rows])
-        for row in [
-            row for row in rows if not (row["raw"] or row["quarantined"] or row["indexed"])
-        ]:
-            err.print(printable(f"{row['name']} has been scoured, so it cannot be tried again."))
-            rows.remove(row)
-        if not (file_ids := sorted({*members, *(row["id"] for row in rows)})) and not actions:
-            err.print("There is nothing to try again.")
+        file_ids = set(members_to_retry(database.connection(), [row["id"] for row in rows]))
+        for row in rows:
+            if row["raw"] or row["quarantined"] or row["indexed"]:
+                file_ids.add(row["id"])
+            else:
+                print_err(f"{row['name']} cannot be tried again: scour has deleted its raw copy.")
+        if not file_ids and not actions:
+            print_err("There is nothing to try again.")
             return
         if actions:
-            err.print(f"{counted(actions, 'action')} queued again.")
-        requeue(database.connection(), file_ids)
+            print_err(f"{counted(actions, 'action')} queued again.")
+        requeue(database.connection(), sorted(file_ids))
         with one_shot_services(settings, database, len(file_ids)) as (services, progress):
             services.ensure_running()
-            statuses = print_outcomes(services, progress, file_ids, json)
+            statuses = print_outcomes(database, services, progress, sorted(file_ids), json)
     raise typer.Exit(0 if not file_ids or summarise(statuses, 0) else 1)
 
 
-def ingest_sources(
-    home: Path | None,
-    sources: Sequence[str],
-    dataset: str | None,
-    json: bool,
-    received: str | None = None,
-    feed: str | None = None,
-) -> bool:
-    """Ingest files, folders and URLs. Return whether all are stored, now or from before."""
-    from rainshed.catalog.index import Search
-    from rainshed.catalog.query.sql_index import SqlIndex
-    from rainshed.feed_types import checked_feed
-    from rainshed.feeds.pulls.rate_limits import RateLimiter
-    from rainshed.feeds.sources import SourceIntake, find_files
-    from rainshed.names import checked_dataset
-    from rainshed.store.roots import open_root
-    from rainshed.store.space import DiskSpace
-    from rainshed.times import received_time
+@dataclass
+class _Ingest:
+    """One `rainshed ingest`. `failures` counts the sources that could not be queued."""
 
-    dataset = dataset and checked_dataset(dataset)
-    feed = feed and checked_feed(feed)
-    created = received_time(received) if received else None
-    failures = copied_bytes = 0
+    sources: Sequence[str]
+    dataset: str | None
+    created: datetime | None
+    feed: str | None
+    json: bool
+    failures: int = 0
 
-    def report(problem: "Finding") -> None:
-        nonlocal failures
-        failures += problem.severity == "error"
-        err.print(printable(problem), style="red" if problem.severity == "error" else "dim")
+    def copy(self, settings: "Settings", database: "Database") -> Counter[str]:
+        """Copy the files to the raw store and ingest them. Return the count of each status."""
+        from rainshed.catalog.index import Search
+        from rainshed.catalog.query.sql_index import SqlIndex
+        from rainshed.feeds.pulls.rate_limits import RateLimiter
+        from rainshed.feeds.sources import SourceIntake, find_files
+        from rainshed.store.roots import open_root
+        from rainshed.store.space import DiskSpace
 
-    with (
-        open_site(home, to_start=True) as (settings, database),
-        RateLimiter(settings, lambda line: err.print(printable(line))) as pacer,
-    ):
-        if not (offers := find_files(sources, settings.home, report, pacer)):
-            return summarise(Counter(), failures)
-        with one_shot_services(settings, database, len(offers)) as (services, progress):
-            copying = progress.add_task("Copying", total=len(offers))
+        with RateLimiter(settings, print_err) as limiter:
+            if not (files := find_files(self.sources, settings.home, self._report, limiter)):
+                return Counter()
+            with one_shot_services(settings, database, len(files)) as (services, progress):
+                copying, copied_bytes = progress.add_task("Copying", total=len(files)), 0
 
-            def on_bytes(count: int) -> None:
-                nonlocal copied_bytes
-                copied_bytes += count
-                progress.update(copying, description=f"Copying {decimal(copied_bytes)}")
+                def on_bytes(count: int) -> None:
+                    nonlocal copied_bytes
+                    copied_bytes += count
+                    progress.update(copying, description=f"Copying {decimal(copied_bytes)}")
 
-            raw = open_root(settings.roots["raw"])
-            intake = SourceIntake(
-                database.connection(),
-                raw,
-                dataset,
-                report,
-                None,
-                created,
-                on_bytes,
-                feed,
-                room=DiskSpace(settings),
-            )
-            file_ids: list[int] = []
-            for group in intake.take(offers):
-                file_ids += group
-                progress.advance(copying, len(group))
-                if group:
+                intake = SourceIntake(
+                    database.connection(),
+                    open_root(settings.roots["raw"]),
+                    self.dataset,
+                    self._report,
+                    created=self.created,
+                    on_bytes=on_bytes,
+                    feed=self.feed,
+                    room=DiskSpace(settings),
+                )
+                ids: list[int] = []
+                for group in filter(None, intake.take(files)):
+                    ids += group
+                    progress.advance(copying, len(group))
                     services.ensure_running()
-            statuses = print_outcomes(services, progress, file_ids, json)
-        for row in SqlIndex(database, settings.roots).files(
-            Search(ids=file_ids, status=[Status.REPLACED])
-        ):
-            err.print(
-                printable(f"{row['origin']} is not current: {row['reason']}."), style="yellow"
-            )
-    return summarise(statuses, failures)
+                statuses = print_outcomes(database, services, progress, ids, self.json)
+        replaced = Search(ids=ids, status=[Status.REPLACED])
+        for row in SqlIndex(database, settings.roots).files(replaced):
+            print_err(f"{row['origin']} is not current: {row['reason']}.", "yellow")
+        return statuses
 
+    def index(self, settings: "Settings", database: "Database") -> Counter[str]:
+        """Index the files where they are. Return the count of each status."""
+        from rainshed.feeds.repositories import Indexer, dataset_of, scan_sources
 
-def _index_sources(
-    home: Path | None,
-    sources: Sequence[str],
-    dataset: str | None,
-    json: bool,
-    received: str | None,
-    feed: str | None,
-) -> bool:
-    from rainshed.feed_types import checked_feed
-    from rainshed.feeds.repositories import Indexer, dataset_of, scan_sources
-    from rainshed.names import checked_dataset
-    from rainshed.times import received_time
+        connection = database.connection()
+        scans = list(scan_sources(connection, settings, self.sources, self._report))
+        sizes = [file.size for scan in scans for file in scan.present]
+        with one_shot_services(settings, database, len(sizes)) as (services, progress):
+            reading = progress.add_task("Reading MB", total=sum(sizes) / 1e6)
+            indexer = Indexer(connection, self._report, feed=self.feed, created=self.created)
+            indexer.on_bytes = lambda count: progress.advance(reading, count / 1e6)
+            ids: set[int] = set()
+            for scan in scans:
+                dataset = self.dataset or dataset_of(settings, scan.root)
+                for group in filter(None, indexer.take(scan, dataset)):
+                    ids.update(group)
+                    services.ensure_running()
+            statuses = print_outcomes(database, services, progress, sorted(ids), self.json)
+        for key in indexer.vanished:
+            print_err(f"{key} has vanished.", "yellow")
+        return statuses
 
-    dataset, feed = dataset and checked_dataset(dataset), feed and checked_feed(feed)
-    created, failures = received_time(received) if received else None, 0
-
-    def report(problem: "Finding") -> None:
-        nonlocal failures
-        failures += problem.severity == "error"
-        err.print(printable(problem), style="red" if problem.severity == "error" else "dim")
-
-    with open_site(home, to_start=True) as (settings, database):
-        surveys = list(scan_sources(database.connection(), settings, sources, report))
-        files = [seen for survey in surveys for seen in survey.present]
-        with one_shot_services(settings, database, len(files)) as (services, progress):
-            reading = progress.add_task("Reading MB", total=sum(seen.size for seen in files) / 1e6)
-            indexing = Indexer(database.connection(), report, feed=feed, created=created)
-            indexing.on_bytes = lambda count: progress.advance(reading, count / 1e6)
-            file_ids: set[int] = set()
-            for survey in surveys:
-                for group in indexing.take(survey, dataset or dataset_of(settings, survey.root)):
-                    file_ids.update(group)
-                    if group:
-                        services.ensure_running()
-            statuses = print_outcomes(services, progress, sorted(file_ids), json)
-    for key in indexing.vanished:
-        err.print(printable(f"{key} has vanished."), style="yellow")
-    return summarise(statuses, failures)
+    def _report(self, problem: "Finding") -> None:
+        self.failures += problem.severity == "error"
+        print_err(problem, "red" if problem.severity == "error" else "dim")
 
 
 def wait_and_summarise(settings: "Settings", database: "Database", file_ids: list[int]) -> None:
@@ -230,60 +208,60 @@ def one_shot_services(
     from rainshed.deployments.services import OneShotServices
 
     services = OneShotServices(settings, database, files)
-    label = TextColumn("{task.description:<18}")
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    progress = Progress(
-        *columns,
-        console=err,
-        transient=True,
-        redirect_stdout=out.is_terminal,
-        disable=not err.is_terminal,
-    )
     try:
-        with progress:
+        with progress_bars() as progress:
             yield services, progress
             services.finish_pending_work()
     except KeyboardInterrupt:
-        err.print("Stopping. Files that were copied are in the queue, for the next start.")
+        print_err("Stopping. Files that were copied are in the queue, for the next start.")
         raise
     finally:
         services.finish()
 
 
 def print_outcomes(
-    services: "OneShotServices", progress: Progress, file_ids: list[int], json: bool
+    database: "Database",
+    services: "OneShotServices",
+    progress: Progress,
+    file_ids: list[int],
+    json: bool,
 ) -> Counter[str]:
     """Print each file's outcome as it comes, and return the count of each status."""
-    bar = progress.add_task("Ingesting", total=len(file_ids))
+    from rainshed.maintenance.health.report_counts import with_report_counts
+
+    bar, statuses = progress.add_task("Ingesting", total=len(file_ids)), Counter[str]()
+    # Lines are printed in groups, so that one query counts the reports of many files.
+    unprinted: list[dict[str, Any]] = []
+
+    def flush() -> None:
+        for row in with_report_counts(database, unprinted):
+            line = outcome_line(row)
+            if warnings := sum(finding["severity"] == "warn" for finding in row["findings"]):
+                line.append(f" ({counted(warnings, 'warning')})", "yellow")
+            (err if out.is_terminal and err.is_terminal else out).print(line)
+        unprinted.clear()
 
     def on_wait(at_work: bool) -> None:
         progress.update(bar, description="Ingesting" if at_work else "Starting Prefect")
+        flush()
 
-    statuses = Counter[str]()
     for row in services.outcomes(file_ids, on_wait):
         statuses[row["status"]] += 1
         progress.update(bar, advance=1, total=max(len(file_ids), statuses.total()))
-        if json:
-            print_json(row)
-            continue
-        line = outcome_line(row)
-        if warnings := sum(finding["severity"] == "warn" for finding in row["findings"]):
-            line.append(f" ({counted(warnings, 'warning')})", "yellow")
-        (err if out.is_terminal and err.is_terminal else out).print(line)
+        print_json(row) if json else unprinted.append(row)
+    flush()
     return statuses
 
 
 def summarise(statuses: Counter[str], failures: int) -> bool:
     """Print the counts of outcomes, and return whether nothing failed or still waits."""
     parts = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
-    parts += [f"{failures:,} not taken in"] if failures else []
-    err.print(
+    parts += [f"{failures:,} failed"] if failures else []
+    print_err(
         f"{counted(statuses.total() + failures, 'file')}: {', '.join(parts) or 'nothing to do'}."
     )
     if statuses[Status.QUARANTINED]:
-        err.print("`rainshed why NAME` tells more, and `rainshed retry` sends them through again.")
+        print_err("`rainshed why NAME` tells more, and `rainshed retry` tries them again.")
     if statuses[Status.WAITING]:
-        err.print(
-            "Those waiting are safe in the queue, and are tried again whenever Rainshed runs."
-        )
+        print_err("Waiting files stay in the queue, and are tried again when Rainshed runs.")
     return not (failures or statuses[Status.QUARANTINED] or statuses[Status.WAITING])

@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rainshed.cli.common import AsJson, Home, err, out, print_json, printable
+from rainshed.cli.common import AsJson, Home, err, print_err, print_json, print_out
 from rainshed.errors import BadInputError, SettingsError
 from rainshed.wording import counted
 
 if TYPE_CHECKING:
     from rainshed.feeds import Inserter
 
+app = typer.Typer()
+
 _PIPE_BYTES = 2**20
 _LAST_SECONDS = 3
 
 
+@app.command()
 def insert(
     files: Annotated[list[Path] | None, typer.Argument(help="Files; - is standard input.")] = None,
     feed: Annotated[str | None, typer.Option(help="The feed type, such as IDS|DDPLUS.")] = None,
@@ -34,9 +37,9 @@ def insert(
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Queue products for the table, and do not wait for what becomes of them."""
+    """Queue products for the routing table, without waiting for their outcomes."""
     if ldm and any(x is not None for x in (files, feed, id, created, sequence, origin, dataset)):
-        raise SettingsError("With --ldm, the stream says everything. Give no file or label.")
+        raise SettingsError("With --ldm, the stream describes each product. Give it alone.")
     if not ldm and not files:
         raise SettingsError("Name a file, - for standard input, or --ldm.")
     if ldm:
@@ -69,14 +72,14 @@ def insert(
                 raise DiskFullError(f"{file} was not inserted, nor any after it. {error}") from None
             except (OSError, BadInputError) as error:
                 cause = f"{error.strerror}." if isinstance(error, OSError) else error
-                err.print(printable(f"{file} was not inserted: {cause}"), style="red")
+                print_err(f"{file} was not inserted: {cause}", "red")
                 failed = True
                 continue
             what = "repeat" if inserted.is_repeat else "queued"
             line = f"{what:<12}{inserted.identifier} ({inserted.feed}), id {inserted.id}"
-            print_json(inserted._asdict()) if json else out.print(printable(line))
+            print_json(inserted._asdict()) if json else print_out(line)
         if not running_services(inserter.settings.home) and inserter.settings.is_routing_host:
-            err.print("The site is not running. Products wait in the queue for `rainshed up`.")
+            print_err("The site is not running. Products wait in the queue for `rainshed up`.")
     raise typer.Exit(1 if failed else 0)
 
 
@@ -94,7 +97,7 @@ def _insert_stream(inserter: "Inserter", json: bool) -> None:
     counts = inserter.insert_all(read_products(sys.stdin.buffer, inserter.raw), show_progress)
     if json:
         print_json({"queued": counts[False], "repeats": counts[True]})
-    err.print(f"{counted(counts[False], 'product')} queued, {counted(counts[True], 'repeat')}.")
+    print_err(f"{counted(counts[False], 'product')} queued, {counted(counts[True], 'repeat')}.")
 
 
 def _delay_termination() -> None:

@@ -1,4 +1,4 @@
-"""`rainshed pull`: fetch from a bucket or a server, and wait until it is stored."""
+"""`rainshed pull`: fetching from a bucket or a server, and waiting until the data is stored."""
 
 import re
 from collections import Counter
@@ -13,12 +13,11 @@ from rainshed.cli.commands.ingest import one_shot_services, print_outcomes, summ
 from rainshed.cli.common import (
     AsJson,
     Home,
-    err,
     open_site,
-    out,
+    print_err,
     print_json,
-    print_table,
-    printable,
+    print_out,
+    print_rows,
 )
 from rainshed.errors import SettingsError
 from rainshed.wording import counted
@@ -64,7 +63,7 @@ def pull(
     pattern: Annotated[str | None, typer.Option(help="A regular expression for names.")] = None,
     dataset: Annotated[str | None, typer.Option(help="The dataset to put them in.")] = None,
     wait: Annotated[
-        float | None, typer.Option(min=0, max=10**5, help="Minutes to wait for lacking files.")
+        float | None, typer.Option(min=0, max=10**5, help="Minutes to wait for missing files.")
     ] = None,
     again: Annotated[bool, typer.Option("--again", help="Also what was pulled before.")] = False,
     dry_run: Annotated[
@@ -73,7 +72,7 @@ def pull(
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Fetch the latest model run, satellite or radar data, or a folder. Exits 1 if any lacks."""
+    """Fetch the latest model run, satellite or radar data, or a folder. Exits 1 if any fails."""
     from rainshed.config.settings import Settings
 
     if not source:
@@ -88,15 +87,11 @@ def pull(
     plan = PullPlan(settings, _entry(settings, source, given | {"dataset": dataset}))
     span, patience = _span(first, last), None if wait is None else timedelta(minutes=wait)
     if plan.has_runs and not plan.entry.steps:
-        err.print(f"Only step {plan.first_step} is pulled. --steps names others.")
+        print_err(f"Only step {plan.first_step} is pulled. --steps names others.")
     with open_site(home, to_start=True) as (settings, database):
-        job = ManualPull(settings, database.connection(), plan, span, patience, again, _tell)
+        job = ManualPull(settings, database.connection(), plan, span, patience, again, print_err)
         is_complete = _preview(job, json) if dry_run else _pull_and_ingest(job, database, json)
     raise typer.Exit(0 if is_complete else 1)
-
-
-def _tell(line: str, style: str | None = None) -> None:
-    err.print(printable(line), style=style)
 
 
 def _list_sources(settings: "Settings", json: bool) -> None:
@@ -107,13 +102,12 @@ def _list_sources(settings: "Settings", json: bool) -> None:
         for name, preset in load_presets(settings.rules).items()
     ]
     rows += [{"name": e.called, "about": "in rainshed.toml", "options": {}} for e in settings.pull]
-    if json:
-        for row in rows:
-            print_json(row)
-        return
-    for row in rows:
-        row["options"] = " ".join(f"--{k} {v or k.upper()}" for k, v in row["options"].items())
-    print_table(list(rows[0]), (list(row.values()) for row in rows))
+    print_rows(rows, json, "There are no presets.", _source_cells)
+
+
+def _source_cells(source: dict[str, Any]) -> dict[str, Any]:
+    options = (f"--{name} {default or name.upper()}" for name, default in source["options"].items())
+    return source | {"options": " ".join(options)}
 
 
 def _entry(settings: "Settings", words: Sequence[str], given: dict[str, Any]) -> "PullSettings":
@@ -179,7 +173,7 @@ def _preview(job: "ManualPull", json: bool) -> bool:
         results.append(result)
         _print_result(result, json)
     wanted = [result.size or 0 for result in results if result.status == "wanted"]
-    _tell(f"{counted(len(wanted), 'file')} would be fetched: {decimal(sum(wanted))}.")
+    print_err(f"{counted(len(wanted), 'file')} would be fetched: {decimal(sum(wanted))}.")
     return _report_unmatched(job, results)
 
 
@@ -188,10 +182,8 @@ def _pull_and_ingest(job: "ManualPull", database: "Database", json: bool) -> boo
 
     results: list[PullResult] = []
     total = size = 0
-    with one_shot_services(job.settings, database, job.settings.workers.count) as (
-        services,
-        progress,
-    ):
+    workers = job.settings.workers.count
+    with one_shot_services(job.settings, database, workers) as (services, progress):
         bar = progress.add_task("Fetching", total=None)
 
         def on_count(count: int) -> None:
@@ -210,13 +202,13 @@ def _pull_and_ingest(job: "ManualPull", database: "Database", json: bool) -> boo
         if has_fresh_work(database):
             services.ensure_running()  # For what an earlier pull queued before it was stopped.
         file_ids = [result.file_id for result in results if result.file_id]
-        statuses = print_outcomes(services, progress, file_ids, json)
+        statuses = print_outcomes(database, services, progress, file_ids, json)
     counts = Counter(result.status for result in results)
     if counts["known"]:
-        _tell(f"Pulled before: {counted(counts['known'], 'file')}. --again fetches them anew.")
+        print_err(f"Pulled before: {counted(counts['known'], 'file')}. --again fetches them again.")
     is_stored = summarise(statuses, counts["lacking"]) if statuses or counts["lacking"] else True
     if counts["lacking"]:
-        _tell("The same command fetches only what is lacking.")
+        print_err("The same command fetches only the missing files.")
     return _report_unmatched(job, results) and is_stored
 
 
@@ -227,9 +219,9 @@ def _report_unmatched(job: "ManualPull", results: Sequence["PullResult"]) -> boo
     never, partly = unmatched_lines(results)
     never += [f"No file was found for {options}." for options in job.unmatched_variants()]
     if not results:
-        never = ["No file fits. Check the path, the options and the times."]
+        never = ["No file matches. Check the path, the options and the times."]
     for line in (*partly, *never):
-        _tell(line, "red" if line in never else "yellow")
+        print_err(line, "red" if line in never else "yellow")
     return not never and not any(result.status == "lacking" for result in results)
 
 
@@ -245,5 +237,6 @@ def _print_result(result: "PullResult", json: bool) -> None:
         print_json(row | {"reason": result.reason, "size": result.size})
         return
     details = filter(None, [result.size and decimal(result.size), result.reason])
-    line = ": ".join([f"{status:<12}{origin or path}", *map(str, details)])
-    out.print(printable(line), style="red" if status == "lacking" else None)
+    label = "missing" if status == "lacking" else status
+    line = ": ".join([f"{label:<12}{origin or path}", *map(str, details)])
+    print_out(line, "red" if status == "lacking" else None)

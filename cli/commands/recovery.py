@@ -1,14 +1,13 @@
-"""`rainshed record`, `reindex`, `backup` and `restore`: XML records, and recovery."""
+"""`rainshed backup`, `restore` and `reindex`: saving the catalogue, and recovering it."""
 
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rainshed.cli.common import AsJson, Home, err, open_site, out, print_json, printable
-from rainshed.errors import NotFoundError
+from rainshed.cli.commands.ingest import wait_and_summarise
+from rainshed.cli.common import AsJson, Home, err, open_site, print_err, print_json, print_out
 from rainshed.wording import counted
 
 if TYPE_CHECKING:
@@ -23,33 +22,8 @@ app = typer.Typer()
 
 
 @app.command()
-def record(
-    name: Annotated[str, typer.Argument(help="A dataset, or a file's name or id.")],
-    xmd: Annotated[bool, typer.Option("--xmd", help="The .xmd form, in place of MM2.")] = False,
-    home: Home = None,
-) -> None:
-    """Print the XML record of a dataset or a file, in METAMOD's MM2 form."""
-    from rainshed.catalog.query.sql_index import SqlIndex
-    from rainshed.catalog.records.building import dataset_record, file_record
-    from rainshed.cli.commands.search import lookup_files
-
-    name = name.strip()
-    with open_site(home) as (settings, database):
-        try:
-            found = dataset_record(database.connection(), settings, name)
-        except NotFoundError:
-            if not (files := lookup_files(SqlIndex(database, settings.roots), name, 1000)):
-                raise NotFoundError(
-                    f"No dataset or file is called {name!r}. `rainshed search` lists them."
-                ) from None
-            file = max(files, key=lambda row: (bool(row["current_items"]), row["id"]))
-            found = file_record(database.connection(), settings, file["id"], settings.roots)
-    sys.stdout.buffer.write(found.xmd() if xmd else found.mm2())
-
-
-@app.command()
 def reindex(raw: Raw = False, json: AsJson = False, home: Home = None) -> None:
-    """Rebuild the catalogue from the XML repository and the stores. Exits 1 if any is lost."""
+    """Rebuild the catalogue from the XML repository and the stores. Exits 1 after any loss."""
     with open_site(home, to_start=True) as (settings, database):
         _reindex(settings, database, raw, json)
 
@@ -65,9 +39,8 @@ def backup(
 
     with open_site(home) as (_, database), err.status("Backing up the catalogue"):
         back_up(database, file)
-    err.print(
-        printable(f"{file} holds the catalogue ({decimal(file.stat().st_size)}), and no arrays.")
-    )
+    size = decimal(file.stat().st_size)
+    print_err(f"Backed up the catalogue, without arrays, to {file} ({size}).")
 
 
 @app.command()
@@ -80,7 +53,7 @@ def restore(
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Put a backup in the catalogue's place, then reindex what was stored since."""
+    """Replace the catalogue with a backup, then reindex what was stored since."""
     from rainshed.catalog.safeguards.copies import sync_safeguards
     from rainshed.maintenance import backups
 
@@ -88,7 +61,7 @@ def restore(
         with err.status("Restoring the catalogue"):
             sync_safeguards(database.connection(), settings)
             backups.restore(database, file, replace=replace)
-        err.print(printable(f"{file} is restored."))
+        print_err(f"{file} is restored.")
         _reindex(settings, database, raw, json, after_restoring=True)
 
 
@@ -104,7 +77,7 @@ def _reindex(
     def on_loss(loss: Loss) -> None:
         nonlocal losses
         losses += 1
-        print_json(loss._asdict()) if json else out.print(printable(f"{loss.what}: {loss.why}."))
+        print_json(loss._asdict()) if json else print_out(f"{loss.what}: {loss.why}.")
 
     with err.status("Reindexing") as status:
 
@@ -113,28 +86,22 @@ def _reindex(
             if done[what] % 20 == 1:
                 status.update(f"Reindexing: {', '.join(f'{n:,} {k}' for k, n in done.items())}")
 
-        work = ReindexContext(database.connection(), settings, on_loss, on_progress)
-        run.reindex(work, after_restoring=after_restoring)
-        unread = queue_unread(work) if raw else count_unread(work)
-    counts = {noun: work.restored[noun] for noun in ("file", "run", "field")}
+        context = ReindexContext(database.connection(), settings, on_loss, on_progress)
+        run.reindex(context, after_restoring=after_restoring)
+        unread = queue_unread(context) if raw else count_unread(context)
+    counts = {noun: context.restored[noun] for noun in ("file", "run", "field")}
     if json:
         print_json({f"{noun}s": n for noun, n in counts.items()} | {"raw": unread, "queued": raw})
     files, runs, fields = (counted(n, noun) for noun, n in counts.items())
-    err.print(f"{files}, {runs} and {fields} brought back; {counted(losses, 'fault')}.")
-    if work.is_behind or work.restored.total():
-        err.print("Reports, tokens and stations are only as in the last backup restored.")
+    print_err(f"{files}, {runs} and {fields} recovered; {counted(losses, 'fault')}.")
+    if context.is_behind or context.restored.total():
+        print_err("Reindexing cannot recover reports, tokens or stations. A backup has them.")
     if unread and raw:
-        _ingest_queued(settings, database)
+        query = "SELECT file_id FROM jobs WHERE consumer = 'ingest' ORDER BY file_id"
+        wait_and_summarise(settings, database, [row["file_id"] for row in database.rows(query)])
     elif unread:
-        err.print(
-            f"{counted(unread, 'raw file')} that the catalogue lacks can be ingested again, which "
-            "brings back their reports: `rainshed reindex --raw`."
+        print_err(
+            f"{counted(unread, 'raw file')} can be ingested again, to recover what is missing from "
+            "the catalogue: `rainshed reindex --raw`."
         )
     raise typer.Exit(1 if losses else 0)
-
-
-def _ingest_queued(settings: "Settings", database: "Database") -> None:
-    from rainshed.cli.commands.ingest import wait_and_summarise
-
-    query = "SELECT file_id FROM jobs WHERE consumer = 'ingest' ORDER BY file_id"
-    wait_and_summarise(settings, database, [row["file_id"] for row in database.rows(query)])

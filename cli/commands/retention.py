@@ -3,7 +3,7 @@
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.filesize import decimal
@@ -13,19 +13,20 @@ from rainshed.cli.common import (
     Home,
     err,
     open_site,
-    out,
+    print_err,
     print_json,
-    print_table,
-    printable,
+    print_out,
+    print_rows,
 )
 from rainshed.errors import BusyError, RequestError
-from rainshed.removals import Fate, Removal
 from rainshed.wording import counted, listed
 
 if TYPE_CHECKING:
     from rainshed.maintenance.retention.sweeps import SweepOptions
 
-DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would go, and by which rule.")]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Only list what would be deleted, and why.")
+]
 Now = Annotated[str | None, typer.Option(help="Count ages from this time, in UTC.")]
 
 app = typer.Typer()
@@ -35,8 +36,8 @@ app = typer.Typer()
 def scour(
     dry_run: DryRun = False, now: Now = None, json: AsJson = False, home: Home = None
 ) -> None:
-    """Delete old raw, quarantined and filed files, as the rules say. Exits 1 if any failed."""
-    _sweep("scour", _order(dry_run, now, []), json, home)
+    """Delete old raw copies and other files by the scour rules. Exits 1 if any failed."""
+    _sweep("scour", dry_run, now, [], json, home)
 
 
 @app.command()
@@ -50,7 +51,7 @@ def purge(
     home: Home = None,
 ) -> None:
     """Delete old versions of stored data, as the rules say. Exits 1 if any kind failed."""
-    _sweep("purge", _order(dry_run, now, kinds or []), json, home)
+    _sweep("purge", dry_run, now, kinds or [], json, home)
 
 
 @app.command()
@@ -85,7 +86,7 @@ def hold(
                 connection, request_from(" ".join(request or ()), {})
             ).values
             if not all(wanted.values()):
-                raise RequestError("No run is the latest of that request, so nothing was held.")
+                raise RequestError("No run matches that request, so nothing was held.")
             datasets = [row["name"] for row in connection.execute("SELECT name FROM datasets")]
             if alike := datasets_misspelt_as(wanted.get("dataset", ()), datasets):
                 wanted = {**wanted, "dataset": [*wanted["dataset"], *alike]}
@@ -97,43 +98,31 @@ def hold(
                 storable(name), reason and storable(reason), span.start, span.end, wanted
             )
             holds.place_hold(connection, new)
-            err.print(printable(f"Held, until `rainshed hold --release {name}`."))
+            print_err(f"Held, until `rainshed hold --release {name}`.")
             for doubt in holds.hold_warnings(connection, new):
-                err.print(printable(doubt), style="yellow")
+                print_err(doubt, "yellow")
             if alike:
-                err.print(printable(f"So that no typo loses data, it holds {listed(alike)} too."))
+                print_err(f"In case of a typo, it also holds {listed(alike)}.")
         for fault in sync_safeguards(connection, settings):
-            err.print(printable(fault), style="yellow")
+            print_err(fault, "yellow")
         current = holds.current_holds(connection)
-    if json:
-        for each in current:
-            print_json(asdict(each))
-    elif not current:
-        err.print("Nothing is held.")
-    else:
-        print_table(
-            ("name", "from", "to", "request", "reason"),
-            (
-                (h.name, h.start_time, h.end_time, _format_request(h.request), h.reason)
-                for h in current
-            ),
-        )
+    print_rows([asdict(each) for each in current], json, "Nothing is held.", _hold_cells)
 
 
-def _format_request(request: dict[str, list[str]]) -> str:
-    return ",".join(f"{keyword}={'/'.join(labels)}" for keyword, labels in request.items())
+def _hold_cells(hold: dict[str, Any]) -> dict[str, Any]:
+    request = ",".join(f"{key}={'/'.join(labels)}" for key, labels in hold["request"].items())
+    span = {"from": hold["start_time"], "to": hold["end_time"]}
+    return {"name": hold["name"], **span, "request": request, "reason": hold["reason"]}
 
 
-def _order(dry_run: bool, now: str | None, kinds: list[str]) -> "SweepOptions":
+def _sweep(
+    name: str, dry_run: bool, now: str | None, kinds: list[str], json: bool, home: Path | None
+) -> None:
+    from rainshed.maintenance.retention.removals import Fate, Removal, Tally, on_each_removal
     from rainshed.maintenance.retention.sweeps import SweepOptions
     from rainshed.times import parse_time
 
-    return SweepOptions(dry_run, parse_time(now) if now else None, kinds=kinds)
-
-
-def _sweep(name: str, order: "SweepOptions", json: bool, home: Path | None) -> None:
-    from rainshed.maintenance.retention.summary import Tally, on_each_removal
-
+    options = SweepOptions(dry_run, parse_time(now) if now else None, kinds=kinds)
     tally, count = Tally(), 0
     with err.status(f"Starting the {name}") as progress:
 
@@ -141,53 +130,51 @@ def _sweep(name: str, order: "SweepOptions", json: bool, home: Path | None) -> N
             nonlocal count
             tally.add(removal)
             if (count := count + 1) % 100 == 1:
-                progress.update(tally.summary(order.dry_run))
+                progress.update(tally.summary(dry_run))
             if json:
-                print_json(removal._asdict() | {"dry_run": order.dry_run})
+                print_json(removal._asdict() | {"dry_run": dry_run})
             elif removal.fate is Fate.FAILED:
-                err.print(printable(f"{removal.of}: {removal.what}"), style="red")
-            elif order.dry_run:
-                fate = "would go" if removal.fate is Fate.DELETED else removal.fate
-                out.print(
-                    printable(f"{fate:<12}{removal.what} ({decimal(removal.size)}): {removal.rule}")
-                )
+                print_err(f"{removal.of}: {removal.what}", "red")
+            elif dry_run:
+                fate = "to delete" if removal.fate is Fate.DELETED else removal.fate
+                print_out(f"{fate:<12}{removal.what} ({decimal(removal.size)}): {removal.rule}")
 
         with on_each_removal(show):
             try:
-                _run(name, order, home)
+                _run(name, options, home)
             except BusyError as error:
-                err.print(str(error))
+                print_err(str(error))
                 return
-    for row in [] if json or order.dry_run else tally.rows:
-        amount = f"{counted(row['items'], 'item')}, {decimal(row['bytes'])}"
-        out.print(printable(f"{row['fate']:<12}{row['of']} ({amount}): {row['rule']}"))
-    err.print(tally.summary(order.dry_run))
+    for row in [] if json or dry_run else tally.rows:
+        amount = f"{counted(row['items'], row['unit'])}, {decimal(row['bytes'])}"
+        print_out(f"{row['fate']:<12}{row['of']} ({amount}): {row['rule']}")
+    print_err(tally.summary(dry_run))
     raise typer.Exit(1 if tally.faults else 0)
 
 
-def _run(name: str, order: "SweepOptions", home: Path | None) -> None:
+def _run(name: str, options: "SweepOptions", home: Path | None) -> None:
     """Run scour or purge as a flow run if the site's Prefect answers, and otherwise directly."""
     from rainshed.catalog.records.writing import write_records
     from rainshed.catalog.safeguards.copies import sync_safeguards
     from rainshed.deployments.environment import enter_service_environment
     from rainshed.deployments.running_services import prefect_answers, running_services
     from rainshed.maintenance.retention import sweeps
-    from rainshed.maintenance.retention.summary import Tally
+    from rainshed.maintenance.retention.removals import Tally
 
     with open_site(home, to_start=True) as (settings, database):
         connection, services = database.connection(), running_services(settings.home)
         sync_safeguards(connection, settings)
         sweep = sweeps.scour if name == "scour" else sweeps.purge
-        removals = sweep(connection, settings, order)
-        if services and not order.dry_run and prefect_answers(services.prefect_api):
+        removals = sweep(connection, settings, options)
+        if services and not options.dry_run and prefect_answers(services.prefect_api):
             sweeps.require_free(connection, name)
             # Prefect reads its settings as it is imported.
             enter_service_environment(settings, services.prefect_api)
             os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
             from rainshed.deployments.retention import run_by_hand
 
-            if run_by_hand(connection, settings, name, order):
+            if run_by_hand(connection, settings, name, options):
                 return
         Tally().add_all(removals)
-        if not order.dry_run:
+        if not options.dry_run:
             write_records(connection, settings)

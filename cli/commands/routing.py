@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rainshed.cli.common import AsJson, Home, err, out, print_json, printable
+from rainshed.cli.common import AsJson, Home, out, print_err, print_json, print_out
 from rainshed.cli.remarks import print_remarks
 from rainshed.errors import SettingsError
 
@@ -16,22 +16,23 @@ if TYPE_CHECKING:
     from rainshed.product import Product
     from rainshed.routing.routes import Routes
 
+app = typer.Typer()
 
+
+@app.command()
 def route(
     table: Annotated[
         Path | None, typer.Argument(help="A pqact.conf, .xml or .toml. Default: the site's table.")
     ] = None,
     dir: Annotated[Path | None, typer.Option(help="Where relative paths start.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would fire.")] = False,
-    id: Annotated[
-        str | None, typer.Option(help="Show what would fire for this identifier.")
-    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would run.")] = False,
+    id: Annotated[str | None, typer.Option(help="Show what would run for this identifier.")] = None,
     feed: Annotated[str, typer.Option(help="The feed type that goes with --id.")] = "ANY",
     created: Annotated[str | None, typer.Option(help="Its creation time, in UTC.")] = None,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Run a table over a stream of LDM's `PIPE -metadata` on standard input, or try it out."""
+    """Try a routing table on an identifier, or run it on LDM's `PIPE -metadata` from stdin."""
     from rainshed.config.settings import RoutingSettings, Settings
     from rainshed.feed_types import checked_feed
     from rainshed.feeds.ldm_stream import read_products
@@ -49,16 +50,11 @@ def route(
         routes, limits = Routes.of(settings := Settings.load(home)), settings.routing
     routes = routes.checked().at((dir or routes.folder).absolute())
     for remark in routes.table.remarks:
-        err.print(printable(remark), style="yellow")
+        print_err(remark, "yellow")
     if id is not None:
         time = parse_time(created) if created else datetime.now(UTC)
-        _show(
-            routes,
-            Product(id, id, "", time, 0, "", "", checked_feed(feed)),
-            False,
-            json,
-            explains_default=True,
-        )
+        product = Product(id, id, "", time, 0, "", "", checked_feed(feed))
+        _show(routes, product, False, json, explains_default=True)
         return
     if sys.stdin.isatty():
         raise SettingsError("Pipe a stream of LDM's `PIPE -metadata` in, or give --id.")
@@ -71,17 +67,16 @@ def route(
                 raw.delete(product.raw_key)
                 raw.forget_unsynced()
             return
-        standalone = StandaloneRouter(
-            routes, raw, limits, lambda f: err.print(printable(f), style="red")
-        )
+        standalone = StandaloneRouter(routes, raw, limits, lambda f: print_err(f, "red"))
         standalone.run(products)
     if json:
         print_json(standalone.counts)
     counts = ", ".join(f"{count:,} {what}" for what, count in standalone.counts.items())
-    err.print(f"{counts or 'The stream was empty'}.")
+    print_err(f"{counts or 'The stream was empty'}.")
     raise typer.Exit(1 if standalone.counts["actions failed"] else 0)
 
 
+@app.command()
 def check(
     files: Annotated[
         list[Path] | None,
@@ -107,7 +102,7 @@ def check(
         remarks, table = check_site(Settings.load(home))
     print_remarks(remarks, json)
     if not any(remark.severity == "error" for remark in remarks):
-        err.print(f"The rules load. {what_is_ingested(table)}")
+        print_err(f"The rules load. {what_is_ingested(table)}")
     raise typer.Exit(1 if any(remark.severity != "note" for remark in remarks) else 0)
 
 
@@ -131,11 +126,11 @@ def _show(
         about = {"identifier": product.identifier, "feed": product.feed, "is_repeat": is_repeat}
         print_json(about | {"actions": actions, "ingested_by_default_from": defaults})
         return
-    out.print(printable(f"{product.identifier} ({product.feed})"))
+    print_out(f"{product.identifier} ({product.feed})")
     for each in fired:
-        out.print(printable(f"  {each.entry or 'no routes'}: {each.action}"))
+        print_out(f"  {each.entry or 'no routes'}: {each.action}")
     if not fired:
         out.print("  a repeat, rejected" if is_repeat else "  no entry matches", style="dim")
     if explains_default and all(action.kind != "ingest" for action in planned):
         default = describe_default(routes.table, planned)
-        out.print(f"  no entry ingests it, so it is {default}", style="dim")
+        print_out(f"  no entry ingests it, so it is {default}", "dim")

@@ -1,40 +1,40 @@
 """`rainshed search` and `why`: finding datasets and files, and telling what became of a file."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.filesize import decimal
 
-from rainshed.cli.commands.stations import warn_of_missing_stations
-from rainshed.cli.commands.zones import warn_of_missing_zones
+from rainshed.cli.commands.places import warn_of_missing_stations, warn_of_missing_zones
 from rainshed.cli.common import (
     AsJson,
     Home,
-    box_of,
-    err,
     open_site,
     out,
     outcome_line,
+    print_err,
     print_json,
     print_pairs,
-    print_table,
+    print_rows,
     printable,
 )
+from rainshed.cli.file_lookup import lookup_files, no_such_file
 from rainshed.wording import counted_contents
 
 if TYPE_CHECKING:
-    from rainshed.catalog.index import Index, Row
+    from rainshed.catalog.index import Row
+
+app = typer.Typer()
 
 _MOST_ARRIVALS = 20
 _MOST_LIKE_WARNINGS = 3
 _MOST_RELATIVES = 10
 
 
+@app.command()
 def search(
     words: Annotated[
         list[str] | None, typer.Argument(help="Words to find in names, attributes and variables.")
@@ -77,22 +77,11 @@ def search(
             warn_of_missing_zones(database)
     if of_files and len(rows) > limit:
         del rows[0]
-        err.print(f"These are the latest {limit:,}. Raise --limit for more.")
-    if json:
-        for row in rows:
-            print_json(row)
-    elif not rows:
-        err.print("Nothing matches.")
-    elif of_files:
-        columns = ("id", "name", "dataset", "status", "items", "start", "end")
-        print_table(columns, ([row[column] for column in columns] for row in rows))
-    else:
-        print_table(
-            ("dataset", "files", "start", "end", "box", "variables"),
-            ((r["name"], r["files"], r["start"], r["end"], box_of(r), _names(r, 5)) for r in rows),
-        )
+        print_err(f"These are the latest {limit:,}. Raise --limit for more.")
+    print_rows(rows, json, "Nothing matches.", _file_cells if of_files else _dataset_cells)
 
 
+@app.command()
 def why(
     name: Annotated[str, typer.Argument(help="A name, identifier or id; * matches anything.")],
     json: AsJson = False,
@@ -103,6 +92,7 @@ def why(
     from rainshed.deployments.running_services import running_services
     from rainshed.feeds.folders.folder import why_not_taken
     from rainshed.feeds.uploads.ftp import why_it_waits
+    from rainshed.maintenance.health.report_counts import with_report_counts
     from rainshed.routing.tables.deliveries import actions_on, relatives
 
     with open_site(home) as (settings, database):
@@ -110,56 +100,38 @@ def why(
         for row in rows:
             row["actions"] = actions_on(database.connection(), row["id"])
             row |= relatives(database.connection(), row["id"])
-        lingering = why_not_taken(name, settings.watched, database.connection())
-        lingering += why_it_waits(name, settings)
+        waiting = why_not_taken(name, settings.watched, database.connection())
+        waiting += why_it_waits(name, settings)
+        rows = rows if json else with_report_counts(database, rows)
     services = running_services(settings.home)
     for row in rows:
         print_json(row) if json else _print_file(row, services.prefect_api if services else None)
     if len(rows) == _MOST_ARRIVALS:
-        err.print(f"These are the latest {_MOST_ARRIVALS}. `rainshed search --files` lists more.")
-    for line in lingering:
-        err.print(printable(line))
-    if not rows and not lingering:
-        err.print(
-            printable(
-                f"No file {name} has arrived. `rainshed search --files` lists those that have."
-            )
-        )
+        print_err(f"These are the latest {_MOST_ARRIVALS}. `rainshed search --files` lists more.")
+    for line in waiting:
+        print_err(line)
+    if not rows and not waiting:
+        print_err(no_such_file(name))
     raise typer.Exit(0 if rows else 1)
 
 
-def lookup_files(
-    index: "Index", name: str, limit: int | None = None, *, exactly: bool = False
-) -> list["Row"]:
-    """Find the files with this name, or else this id, this identifier, or this path.
+def _file_cells(file: "Row") -> "Row":
+    cells = {column: file[column] for column in ("id", "name", "dataset", "status")}
+    contents = counted_contents(file) if file["current_items"] else None
+    return cells | {"contents": contents, "start": file["start"], "end": file["end"]}
 
-    A path from which no file came stands for its last part, unless it must match `exactly`.
-    """
-    from rainshed.catalog.index import Search
 
-    searches = [Search(name=name)]
-    searches += [Search(ids=[int(name)])] if name.isdecimal() and len(name) < 19 else []
-    searches += [Search(identifier=name)]
-    if found := next(filter(None, (index.files(search, limit) for search in searches)), None):
-        return found
-    folder, _, base = os.path.normpath(name).rpartition("/")
-    if not folder:
-        return index.files(Search(name=base), limit)
-    namesakes = index.files(Search(name=base))
-    ends = (str(Path(name).resolve().parent), f"/{folder.strip('/')}")
-    from_there = [
-        row
-        for row in namesakes
-        if row["origin"] == name or f"/{row['origin']}".rpartition("/")[0].endswith(ends)
-    ]
-    return (from_there or ([] if exactly else namesakes))[-(limit or 0) :]
+def _dataset_cells(dataset: "Row") -> "Row":
+    cells = {"dataset": dataset["name"]} | {key: dataset[key] for key in ("files", "start", "end")}
+    return cells | {"box": _format_box(dataset), "variables": _variable_names(dataset, 5)}
 
 
 def _print_file(row: "Row", prefect_api: str | None) -> None:
     run = row["flow_run"]
     if run and prefect_api:
         run = f"{prefect_api.removesuffix('/api')}/runs/flow-run/{run}"
-    current, items = row["current_items"], row["items"]
+    current, span = row["current_items"], f"{printable(row['start'])} to {printable(row['end'])}"
+    is_partial = 0 < current < row["items"]
     out.print(outcome_line(row))
     print_pairs(
         [
@@ -173,17 +145,11 @@ def _print_file(row: "Row", prefect_api: str | None) -> None:
             ("finished", row["finished"] and f"{printable(row['finished'])} UTC"),
             ("size", f"{decimal(row['size'])}, SHA-256 {row['checksum']}"),
             ("kind", row["kind"]),
-            (
-                "covers",
-                row["start"] and f"{printable(row['start'])} to {printable(row['end'])} UTC",
-            ),
+            ("covers", row["start"] and f"{span} UTC"),
             ("month", row["attributes"].get("month")),
-            ("box", box_of(row)),
-            ("variables", _names(row, 12)),
-            (
-                "current",
-                f"{current:,} of its {counted_contents(row)}" if 0 < current < items else None,
-            ),
+            ("box", _format_box(row)),
+            ("variables", _variable_names(row, 12)),
+            ("current", f"{current:,} of its {counted_contents(row)}" if is_partial else None),
             ("indexed at" if row["indexed"] else "store", row["url"]),
             ("raw copy", row["raw"]),
             ("kept at", row["quarantined"]),
@@ -226,6 +192,11 @@ def _findings(findings: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
             yield "", f"and {more:,} more of that kind, which --json lists"
 
 
-def _names(row: dict[str, Any], most: int) -> str:
+def _variable_names(row: "Row", most: int) -> str:
     names = list(dict.fromkeys(variable["name"] for variable in row["variables"]))
     return " ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _format_box(row: "Row") -> str:
+    edges = [row[edge] for edge in ("west", "south", "east", "north")]
+    return "" if edges[0] is None else ",".join(f"{round(edge, 1):g}" for edge in edges)

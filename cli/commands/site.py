@@ -1,10 +1,9 @@
 """`rainshed up`, `serve`, `status` and `prefect-password`: running the site and reporting on it."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,11 +12,12 @@ from rich.text import Text
 from rainshed.cli.common import (
     AsJson,
     Home,
-    err,
     open_site,
     out,
     outcome_line,
+    print_err,
     print_json,
+    print_out,
     print_pairs,
     printable,
 )
@@ -25,11 +25,16 @@ from rainshed.errors import SettingsError
 from rainshed.wording import counted
 
 if TYPE_CHECKING:
+    from rainshed.catalog.index import Index, Row
     from rainshed.config.settings import Settings
+    from rainshed.db.database import Database
+
+app = typer.Typer()
 
 _DATASETS_SHOWN = 20
 
 
+@app.command()
 def up(home: Home = None) -> None:
     """Run Postgres, Prefect, the workers, the watcher and the server, until Ctrl-C or SIGTERM."""
     from rainshed.catalog.query.sql_index import SqlIndex
@@ -42,7 +47,7 @@ def up(home: Home = None) -> None:
         long_running_services(settings, database) as supervisor,
     ):
         read_declarations(settings.dataset)  # So that a fault is named before anything starts.
-        err.print(f"Starting in {settings.home}. The log is {supervisor.log_file}.")
+        print_err(f"Starting in {settings.home}. The log is {supervisor.log_file}.")
         index = SqlIndex(database, settings.roots)
         cursor = index.last_event()
         while True:
@@ -52,14 +57,17 @@ def up(home: Home = None) -> None:
                 _print_ready(settings, supervisor.prefect_api, supervisor.server_url)
             if events := index.events(cursor, wait=0.25):
                 cursor = events[-1]["id"]
-                out.print(Text("\n").join(map(_event_line, events)))
+                out.print(Text("\n").join(_event_lines(events, index, database)))
 
 
+@app.command()
 def serve(
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Not server.port.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: server.port.")
+    ] = None,
     home: Home = None,
 ) -> None:
-    """Run only the HTTP server: one more behind a load balancer, or one beside no workers."""
+    """Run only the HTTP server, for example as one of several behind a load balancer."""
     from rainshed.deployments.ports import Port
     from rainshed.server.serving import serve_site
 
@@ -67,10 +75,11 @@ def serve(
         database.connection()  # So that a fault shows before the port is opened.
         server = settings.server
         opened = Port(server.host, server.port if port is None else port, or_any=False)
-        out.print(f"The pages and the API are at {opened.url(server.scheme)}")
+        print_out(f"The pages and the API are at {opened.url(server.scheme)}")
         serve_site(settings, database, opened.take(), threading.Event())
 
 
+@app.command()
 def prefect_password(home: Home = None) -> None:
     """Print the password of the site's Prefect server, for its UI and for your own flows."""
     from rainshed.config.settings import Settings
@@ -85,6 +94,7 @@ def prefect_password(home: Home = None) -> None:
     print(stored.prefect_password(settings.home))
 
 
+@app.command()
 def status(json: AsJson = False, home: Home = None) -> None:
     """Show whether the site is running, the space it uses, and what is waiting or wrong."""
     from rainshed.deployments.services import site_status
@@ -97,18 +107,16 @@ def status(json: AsJson = False, home: Home = None) -> None:
     idle = "running, but not all of it is ready" if state["pids"] else "not running (`rainshed up`)"
     prefect, oldest = state["urls"]["prefect"], state["oldest_waiting_seconds"]
     server, given_up = state["urls"]["server"], state["failed_actions"]
+    age = f", the oldest {oldest:.0f} s" if oldest else ""
     print_pairs(
         [
             ("site", "ready" if state["ready"] else idle),
-            ("intake", "paused, for lack of space" if state["paused"] else None),
+            ("intake", "paused, because a disk is nearly full" if state["paused"] else None),
             ("home", state["home"]),
             ("prefect", prefect and prefect + ("" if state["prefect"] else " (no answer)")),
             ("server", server and server + ("" if state["server"] else " (no answer)")),
             ("workers", state["workers"]),
-            (
-                "backlog",
-                f"{state['backlog']:,}" + (f", the oldest {oldest:.0f} s" if oldest else ""),
-            ),
+            ("backlog", f"{state['backlog']:,}{age}"),
             ("collecting", f"{state['collecting']:,}" if state["collecting"] else None),
             ("given up", counted(given_up, "action") + " (`rainshed retry`)" if given_up else None),
             *((name, f"{count:,}") for name, count in state["files"].items() if name != "waiting"),
@@ -141,21 +149,31 @@ def _space_lines(state: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "disk", f"{disk['mount']}: {free} ({', '.join(disk['holds'])})"
 
 
-def _event_line(event: dict[str, Any]) -> Text:
-    from rainshed.db.events import RUN_EVENT
+def _event_lines(events: list["Row"], index: "Index", database: "Database") -> Iterator[Text]:
+    from rainshed.catalog.index import Search
+    from rainshed.db.events import FILE_EVENT, RUN_EVENT
+    from rainshed.maintenance.health.report_counts import with_report_counts
 
-    stamp = time.strftime("%H:%M:%S ", event["occurred"].utctimetuple())
-    if message := event["payload"].get("message"):
-        status = f"{event['name'].rpartition('.')[2]:<12}"
-        return Text.assemble((stamp, "dim"), (status, "red"), printable(message))
-    line = _run_line if event["name"].startswith(RUN_EVENT) else outcome_line
-    return Text.assemble((stamp, "dim"), line(event["payload"]))
+    # An event does not list a file's variables or reports, which the line counts.
+    stored = [each["payload"] for each in events if each["name"] == f"{FILE_EVENT}stored"]
+    ids = [file["id"] for file in stored if file["kind"] != "grib"]
+    files = with_report_counts(database, index.files(Search(ids=ids)) if ids else [])
+    by_id = {file["id"]: file for file in files}
+    for event in events:
+        payload, name = event["payload"], event["name"]
+        if message := payload.get("message"):
+            line = Text.assemble((f"{name.rpartition('.')[2]:<12}", "red"), printable(message))
+        elif name.startswith(RUN_EVENT):
+            line = _run_line(payload)
+        else:
+            line = outcome_line(by_id.get(payload["id"], {}) | payload)
+        yield Text.assemble((f"{event['occurred'].astimezone(UTC):%H:%M:%S} ", "dim"), line)
 
 
 def _run_line(run: dict[str, Any]) -> Text:
     detail = counted(run["expected"], "expected field")
     if run["lacking"]:
-        detail = f"lacks {run['lacking']:,} of {detail}"
+        detail = f"missing {run['lacking']:,} of {detail}"
     return Text.assemble(
         (f"{run['status']:<12}", "red" if run["lacking"] else "green"),
         printable(f"{run['dataset']} {printable(datetime.fromisoformat(run['time']))}: {detail}"),
@@ -166,10 +184,10 @@ def _print_ready(settings: "Settings", prefect_api: str, server: str | None) -> 
     from rainshed.rules.routing.ingesting import what_is_ingested
     from rainshed.rules.routing.loading import read_table, table_files
 
-    out.print(f"Ready. The Prefect UI is at {prefect_api.removesuffix('/api')}", style="green")
+    print_out(f"Ready. The Prefect UI is at {prefect_api.removesuffix('/api')}", "green")
     if not settings.prefect.url:
-        out.print("`rainshed prefect-password` prints its password.")
-    out.print(f"The pages and the API are at {server}", style="green")
+        print_out("`rainshed prefect-password` prints its password.")
+    print_out(f"The pages and the API are at {server}", "green")
     for folder in settings.watched:
-        out.print(f"Watching {printable(folder.path)}")
+        print_out(f"Watching {printable(folder.path)}")
     out.print(what_is_ingested(read_table(table_files(settings))))

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from rainshed.cli.common import AsJson, Home, err, open_site, print_json, print_table, printable
+from rainshed.cli.common import AsJson, Home, open_site, print_err, print_json, print_rows
 
-app = typer.Typer(no_args_is_help=True, help="Tokens for reading, uploading and relaying.")
+app = typer.Typer()
+token_app = typer.Typer(no_args_is_help=True, help="Create, list and revoke the server's tokens.")
+app.add_typer(token_app, name="token")
 
 
 class Role(StrEnum):
@@ -17,13 +19,15 @@ class Role(StrEnum):
     ADMIN = "admin"
 
 
-@app.command()
+@token_app.command()
 def create(
     name: Annotated[str, typer.Argument(help="Whose it is.")],
     role: Annotated[Role, typer.Option(case_sensitive=False, help="What it is for.")] = Role.READ,
     dataset: Annotated[
         list[str] | None,
-        typer.Option(help="It sees this one even if restricted, and writes no other. Repeatable."),
+        typer.Option(
+            help="Let it read this dataset if restricted, and write no other. Repeatable."
+        ),
     ] = None,
     json: AsJson = False,
     home: Home = None,
@@ -40,33 +44,27 @@ def create(
         print(secret)
 
 
-@app.command("list")
+@token_app.command("list")
 def list_(json: AsJson = False, home: Home = None) -> None:
     """Show the tokens, without their secrets."""
     from rainshed.catalog.safeguards.tokens import list_tokens
 
     with open_site(home) as (_, database):
         rows = list_tokens(database)
-    if json:
-        for row in rows:
-            print_json(row)
-    elif rows:
-        shown = (row | {"datasets": " ".join(row["datasets"])} for row in rows)
-        print_table(list(rows[0]), (list(row.values()) for row in shown))
-    else:
-        err.print("There are none. `rainshed token create NAME --role read` makes one.")
+    if_none = "There are none. `rainshed token create NAME --role read` makes one."
+    print_rows(rows, json, if_none, lambda row: row | {"datasets": " ".join(row["datasets"])})
 
 
-@app.command()
+@token_app.command()
 def revoke(
     name: Annotated[str, typer.Argument(help="The token's name.")], home: Home = None
 ) -> None:
-    """End a token, at once and on every server."""
+    """Revoke a token, at once and on every server."""
     from rainshed.catalog.safeguards.copies import sync_safeguards
     from rainshed.catalog.safeguards.tokens import revoke_token
 
     with open_site(home) as (settings, database):
         revoke_token(database, name)
         for fault in sync_safeguards(database.connection(), settings):
-            err.print(printable(fault), style="yellow")
-    err.print(f"{name} is revoked.")
+            print_err(fault, "yellow")
+    print_err(f"{name} is revoked.")

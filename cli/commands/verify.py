@@ -5,10 +5,19 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+from rich.progress import TaskID
 from rich.text import Text
 
-from rainshed.cli.common import AsJson, Home, err, open_site, out, print_json, printable
+from rainshed.cli.common import (
+    AsJson,
+    Home,
+    open_site,
+    out,
+    print_err,
+    print_json,
+    printable,
+    progress_bars,
+)
 from rainshed.wording import counted
 
 if TYPE_CHECKING:
@@ -21,28 +30,21 @@ app = typer.Typer()
 def verify(
     dataset: Annotated[str | None, typer.Option(help="Only this dataset.")] = None,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Mend what can be, from the raw copies.")
+        bool, typer.Option("--repair", help="Repair what can be repaired from the raw copies.")
     ] = False,
     quick: Annotated[
-        bool, typer.Option("--quick", help="See that data is there, without decoding it.")
+        bool, typer.Option("--quick", help="Only check that the data exists.")
     ] = False,
     json: AsJson = False,
     home: Home = None,
 ) -> None:
-    """Find rows without data, data without rows and damage. Exits 1 if any fault remains."""
+    """Find data that is missing, damaged or not catalogued. Exits 1 if any fault remains."""
     from rainshed.maintenance.verify.verification import Verification
     from rainshed.names import checked_dataset
     from rainshed.store.stores import Stores
 
     dataset = dataset and checked_dataset(dataset)
-    columns = ("{task.description:<10}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    progress = Progress(
-        *columns,
-        console=err,
-        transient=True,
-        redirect_stdout=out.is_terminal,
-        disable=not err.is_terminal,
-    )
+    progress = progress_bars()
     bars: dict[str, TaskID] = {}
 
     def on_progress(what: str, done: int, total: int | None) -> None:
@@ -50,7 +52,7 @@ def verify(
             bars[what] = progress.add_task(f"{what}s", total=total)
         progress.update(bars[what], completed=done)
 
-    mended = Counter[bool]()
+    repaired = Counter[bool]()
     with open_site(home) as (settings, database), progress, ExitStack() as stack:
         repairer = None
         if repair:
@@ -62,23 +64,21 @@ def verify(
             database.connection(), Stores(settings), dataset, quick, repairer, on_progress
         )
         for fault in verification.faults():
-            mended[fault.mended] += 1
+            repaired[fault.mended] += 1
             print_json(fault.as_row()) if json else out.print(_line(fault))
-    runs, wholes, raw, quarantined = (
-        counted(verification.checked[what], what)
-        for what in ("run", "file", "raw file", "quarantined file")
-    )
-    outcome = counted(mended.total(), "fault") if mended else "no fault"
-    if repair and mended:
-        outcome += f", {mended[True]:,} mended and {mended[False]:,} not"
-    err.print(f"{runs}, {wholes} stored whole, {raw} and {quarantined}: {outcome}.")
-    if mended and not repair:
-        err.print("`rainshed verify --repair` mends what it can, and deletes nothing.")
-    raise typer.Exit(1 if mended[False] else 0)
+    nouns = ("run", "file", "raw file", "quarantined file")
+    runs, files, raw, quarantined = (counted(verification.checked[noun], noun) for noun in nouns)
+    outcome = counted(repaired.total(), "fault") if repaired else "no fault"
+    if repair and repaired:
+        outcome += f", {repaired[True]:,} repaired and {repaired[False]:,} not"
+    print_err(f"Checked the stores of {runs} and {files}, plus {raw} and {quarantined}: {outcome}.")
+    if repaired and not repair:
+        print_err("`rainshed verify --repair` repairs what it can, and deletes nothing.")
+    raise typer.Exit(1 if repaired[False] else 0)
 
 
 def _line(fault: "Discrepancy") -> Text:
     text = f"{fault.url}: {fault.detail}."
     if fault.repair:
-        text += f" {'Mended' if fault.mended else 'Not mended'}: {fault.repair.rstrip('.')}."
+        text += f" {'Repaired' if fault.mended else 'Not repaired'}: {fault.repair.rstrip('.')}."
     return Text.assemble((f"{fault.kind:<12}", "green" if fault.mended else "red"), printable(text))

@@ -13,10 +13,11 @@ from rainshed.catalog.write import deleting
 from rainshed.db.database import Connection, Row
 from rainshed.db.locks import stores_locked
 from rainshed.errors import PassingError
+from rainshed.maintenance.retention.removals import Fate, Removal
 from rainshed.maintenance.retention.versions import (
     GRID,
-    Group,
     TimeRange,
+    VersionGroup,
     arrived_before,
     files_of_versions,
     grids_of,
@@ -24,7 +25,6 @@ from rainshed.maintenance.retention.versions import (
     version_sizes,
 )
 from rainshed.product import Status
-from rainshed.removals import Fate, Removal
 from rainshed.rules.purge.kinds import KINDS, REPORT_KINDS
 from rainshed.rules.purge.model import RuleSet, times_to_delete
 from rainshed.store.stores import Stores
@@ -40,6 +40,10 @@ class PurgeDecision(NamedTuple):
     log_only: bool = False
     # If given, only the arrays of these files are deleted, and their metadata is kept.
     only_files: tuple[int, ...] = ()
+
+    @property
+    def reason(self) -> str:
+        return f"it was purged by {self.rule}"
 
 
 @dataclass
@@ -95,29 +99,36 @@ class ArrayPurge:
     def by_arrival(self, dataset: str, before: datetime, rule: str) -> Iterator[Removal]:
         """Delete the arrays of the files that arrived before a time, but keep their metadata."""
         for files in arrived_before(self.connection, dataset, before):
-            verdict = PurgeDecision(rule, only_files=tuple(file["id"] for file in files))
-            grids = grids_of(self.connection, dataset, verdict.only_files)
-            wholes = [file for file in files if not file["has_fields"]]
-            yield from self._purge_files(Group("file", {"dataset": dataset}), wholes, verdict)
-            yield from self._purge(grids, dict.fromkeys(grids.times, verdict))
+            decision = PurgeDecision(rule, only_files=tuple(file["id"] for file in files))
+            grids = grids_of(self.connection, dataset, decision.only_files)
+            file_stores = [file for file in files if not file["has_fields"]]
+            yield from self._purge_files(
+                VersionGroup("file", {"dataset": dataset}), file_stores, decision
+            )
+            yield from self._purge(grids, dict.fromkeys(grids.times, decision))
 
-    def _purge(self, group: Group, verdicts: Mapping[datetime, PurgeDecision]) -> Iterator[Removal]:
+    def _purge(
+        self, group: VersionGroup, decisions: Mapping[datetime, PurgeDecision]
+    ) -> Iterator[Removal]:
         if group.kind != GRID:
-            yield from self._purge_file_versions(group, verdicts)
+            for decision in set(decisions.values()):
+                times = sorted(time for time in decisions if decisions[time] == decision)
+                for files in files_of_versions(self.connection, group, times):
+                    yield from self._purge_files(group, files, decision)
             return
         by_run = defaultdict(list)
-        for time in sorted(verdicts):
+        for time in sorted(decisions):
             for run_id in group.runs[time]:
-                by_run[run_id, verdicts[time]].append(time)
-        for (run_id, verdict), times in by_run.items():
+                by_run[run_id, decisions[time]].append(time)
+        for (run_id, decision), times in by_run.items():
             for start in range(0, len(times), _VERSIONS_AT_ONCE):
                 try:
-                    yield from self._purge_run(run_id, times[start:][:_VERSIONS_AT_ONCE], verdict)
+                    yield from self._purge_run(run_id, times[start:][:_VERSIONS_AT_ONCE], decision)
                 except (PassingError, OSError) as error:
-                    yield Removal(str(group), str(error), verdict.rule, fate=Fate.FAILED)
+                    yield Removal(str(group), str(error), decision.rule, fate=Fate.FAILED)
 
     def _purge_run(
-        self, run_id: int, times: list[datetime], verdict: PurgeDecision
+        self, run_id: int, times: list[datetime], decision: PurgeDecision
     ) -> list[Removal]:
         connection, query = self.connection, "SELECT * FROM runs WHERE id = %s"
         if not (run := connection.execute(query, [run_id]).fetchone()):
@@ -132,78 +143,63 @@ class ArrayPurge:
                 " AND reference_time = ANY(%(times)s) ORDER BY reference_time",
                 {"run": run_id, "times": times},
             ):
-                if not verdict.only_files or row["file_id"] in verdict.only_files:
+                if not decision.only_files or row["file_id"] in decision.only_files:
                     versions[row["reference_time"]].append(row)
             removals, to_delete = [], []
             for time, fields in versions.items():
-                fate, rule = _fate(verdict, hold_on_run(connection, run["dataset"], time))
+                fate, rule = _fate(decision, hold_on_run(connection, run["dataset"], time))
                 size = sum(each["size"] for each in fields)
-                what = f"{run['dataset']} {time:%Y-%m-%dT%H:%M}"
-                removals.append(
-                    Removal(f"{GRID} {run['dataset']}", what, rule, len(fields), size, fate)
-                )
+                of, what = f"{GRID} {run['dataset']}", f"{run['dataset']} {time:%Y-%m-%dT%H:%M}"
+                removals.append(Removal(of, what, rule, len(fields), size, fate, "field"))
                 if fate is Fate.DELETED:
                     to_delete += fields
                     self._count_as_gone(run["dataset"], time, size)
             if to_delete and not self.dry_run:
-                reason = _reason(verdict)
-                if verdict.only_files:
+                if decision.only_files:
                     deleting.keep_metadata(connection, {each["file_id"] for each in to_delete})
                 deleting.delete_fields(
-                    connection, self.stores, run, to_delete, Status.PURGED, reason
+                    connection, self.stores, run, to_delete, Status.PURGED, decision.reason
                 )
         return removals
 
-    def _purge_file_versions(
-        self, group: Group, verdicts: Mapping[datetime, PurgeDecision]
-    ) -> Iterator[Removal]:
-        for verdict in set(verdicts.values()):
-            times = sorted(time for time in verdicts if verdicts[time] == verdict)
-            for files in files_of_versions(self.connection, group, times):
-                yield from self._purge_files(group, files, verdict)
-
     def _purge_files(
-        self, group: Group, files: list[Row], verdict: PurgeDecision
+        self, group: VersionGroup, files: list[Row], decision: PurgeDecision
     ) -> Iterator[Removal]:
         holds, to_delete = current_holds(self.connection), defaultdict(list)
         for file in files:
             span = [file[edge] or file["version_time"] for edge in ("start_time", "end_time")]
             hold = next((h.name for h in holds if h.covers(file["dataset"], *span)), None)
-            fate, rule = _fate(verdict, hold)
+            fate, rule = _fate(decision, hold)
             if fate is Fate.DELETED:
                 to_delete[file["root"]].append(file)
             else:
                 yield Removal(str(group), file["name"], rule, 1, file["stored_size"], fate)
         for on_one_root in to_delete.values():
-            yield from self._delete_files(group, on_one_root, verdict)
+            yield from self._delete_files(group, on_one_root, decision)
 
     def _delete_files(
-        self, group: Group, files: list[Row], verdict: PurgeDecision
+        self, group: VersionGroup, files: list[Row], decision: PurgeDecision
     ) -> Iterator[Removal]:
         try:
             if not self.dry_run:
-                if verdict.only_files:
+                if decision.only_files:
                     deleting.keep_metadata(self.connection, {file["id"] for file in files})
                 files = deleting.delete_whole_files(
-                    self.connection, self.stores, files, _reason(verdict)
+                    self.connection, self.stores, files, decision.reason
                 )
         except (PassingError, OSError) as error:
-            yield Removal(str(group), str(error), verdict.rule, fate=Fate.FAILED)
+            yield Removal(str(group), str(error), decision.rule, fate=Fate.FAILED)
             return
         for file in files:
             self._count_as_gone(file["dataset"], file["version_time"], file["stored_size"])
-            yield Removal(str(group), file["name"], verdict.rule, 1, file["stored_size"])
+            yield Removal(str(group), file["name"], decision.rule, 1, file["stored_size"])
 
     def _count_as_gone(self, dataset: str, time: datetime, size: int) -> None:
         if self.dry_run:
             self.gone[dataset, time] += size
 
 
-def _fate(verdict: PurgeDecision, hold: str | None) -> tuple[Fate, str]:
-    if verdict.log_only:
-        return Fate.LOGGED, verdict.rule
-    return (Fate.HELD, f"the hold {hold}") if hold else (Fate.DELETED, verdict.rule)
-
-
-def _reason(verdict: PurgeDecision) -> str:
-    return f"it was purged by {verdict.rule}"
+def _fate(decision: PurgeDecision, hold: str | None) -> tuple[Fate, str]:
+    if decision.log_only:
+        return Fate.LOGGED, decision.rule
+    return (Fate.HELD, f"the hold {hold}") if hold else (Fate.DELETED, decision.rule)

@@ -21,8 +21,8 @@ from rainshed.feeds.relay.link_table import forget_relaying, site_name
 from rainshed.feeds.relay.statistics import count_arrivals
 from rainshed.maintenance.retention import history
 from rainshed.maintenance.retention.arrays import ArrayPurge
-from rainshed.maintenance.retention.ftp_days import purge_by_days_to_keep
-from rainshed.removals import Fate, Removal
+from rainshed.maintenance.retention.removals import Fate, Removal
+from rainshed.rules.ftp_events import load_ftp_events
 from rainshed.rules.purge.kinds import KINDS, REPORT_KINDS
 from rainshed.rules.purge.loading import PurgeRules, load_purge_rules
 from rainshed.rules.scour import load_scour_rules
@@ -64,28 +64,28 @@ def schedule_of(settings: RetentionSettings, part: str) -> tuple[timedelta, date
     return timedelta(minutes=minutes), EPOCH + timedelta(minutes=settings.purge_at_minute)
 
 
-def scour(connection: Connection, settings: Settings, order: SweepOptions) -> Iterator[Removal]:
+def scour(connection: Connection, settings: Settings, options: SweepOptions) -> Iterator[Removal]:
     from rainshed.maintenance.retention import scour as scouring
 
-    work = partial(scouring.scour, connection, settings, _moment(order), dry_run=order.dry_run)
-    return _sweep(connection, settings, order, Lock.SCOUR, {SCOUR: work})
+    work = partial(scouring.scour, connection, settings, _moment(options), dry_run=options.dry_run)
+    return _sweep(connection, settings, options, Lock.SCOUR, {SCOUR: work})
 
 
-def purge(connection: Connection, settings: Settings, order: SweepOptions) -> Iterator[Removal]:
-    kinds = [kind.lower() for kind in order.kinds]
+def purge(connection: Connection, settings: Settings, options: SweepOptions) -> Iterator[Removal]:
+    kinds = [kind.lower() for kind in options.kinds]
     if unknown := set(kinds) - set(PURGE_PARTS):
         raise RequestError(_unknown(min(unknown)))
-    arrays = ArrayPurge(connection, Stores(settings), _moment(order), order.dry_run)
+    arrays = ArrayPurge(connection, Stores(settings), _moment(options), options.dry_run)
     rules = load_purge_rules(settings)
     parts: dict[str, Callable[[], Iterable[Removal]]] = {
         LEFTOVERS: partial(_leftovers, arrays),
         **{kind: partial(_by_rules, arrays, rules, kind) for kind in KINDS},
-        FTP: partial(purge_by_days_to_keep, arrays, settings),
+        FTP: partial(_by_days_to_keep, arrays, settings),
         SIZES: partial(_to_sizes, arrays, settings),
         HISTORY: partial(_history, arrays, settings, rules),
     }
     chosen = {name: work for name, work in parts.items() if not kinds or name in kinds}
-    return _sweep(connection, settings, order, Lock.PURGE, chosen)
+    return _sweep(connection, settings, options, Lock.PURGE, chosen)
 
 
 def scheduled_on(settings: Settings) -> list[Sweep]:
@@ -106,7 +106,7 @@ def require_free(connection: Connection, name: str) -> None:
 def _sweep(
     connection: Connection,
     settings: Settings,
-    order: SweepOptions,
+    options: SweepOptions,
     lock: Lock,
     parts: Mapping[str, Callable[[], Iterable[Removal]]],
 ) -> Iterator[Removal]:
@@ -116,7 +116,7 @@ def _sweep(
         # Those of the last start are in force, but the edit may have been meant to keep data.
         refusal = RuleError(f"{error} Nothing is deleted until this is corrected.")
         parts = {next(iter(parts)): partial(_refuse, refusal)}
-    if order.dry_run:
+    if options.dry_run:
         for name, work in parts.items():
             yield from _catching_errors(connection, name, work)
         return
@@ -127,7 +127,7 @@ def _sweep(
         for name, work in parts.items():
             every, anchor = schedule_of(settings.retention, name)
             started = datetime.now(UTC)
-            if order.only_due and last.get(name, EPOCH) >= started - (started - anchor) % every:
+            if options.only_due and last.get(name, EPOCH) >= started - (started - anchor) % every:
                 continue
             faults: list[str] = []
             for removal in _catching_errors(connection, name, work):
@@ -136,7 +136,7 @@ def _sweep(
                     faults.append(f"{subject} failed, and will be tried again: {removal.what}")
                 yield removal
             post_notice(connection, f"sweep {name}", faults)
-            if not faults and not order.now:
+            if not faults and not options.now:
                 history.record_sweep(connection, name, started)
 
 
@@ -185,11 +185,21 @@ def _by_rules(arrays: ArrayPurge, rules: PurgeRules, kind: str) -> Iterator[Remo
             yield from arrays.by_rules(kind, rule_set)
         remarks = list(rule_set.remarks)
     for remark in remarks:
-        yield Removal(
-            kind, remark.message, f"{remark.place.brief}: {remark.message}", 0, 0, Fate.HELD
-        )
+        rule = f"{remark.place.brief}: {remark.message}"
+        yield Removal(kind, remark.message, rule, 0, 0, Fate.HELD)
     if not arrays.dry_run:
         post_notice(connection, f"misspelt {kind}", list(map(str, remarks[:_FAULTS_SHOWN])))
+
+
+def _by_days_to_keep(arrays: ArrayPurge, settings: Settings) -> Iterator[Removal]:
+    """Apply `days_to_keep` of rules/ftp_events, which deletes arrays but keeps their metadata."""
+    events = load_ftp_events(settings.rules)
+    for dataset, listed in events.datasets.items():
+        if listed.days:
+            before = arrays.now - timedelta(days=listed.days)
+            yield from arrays.by_arrival(dataset, before, listed.keeping)
+    if events.faults:
+        raise RuleError(str(events.faults[0]))
 
 
 def _to_sizes(arrays: ArrayPurge, settings: Settings) -> Iterator[Removal]:
@@ -210,19 +220,20 @@ def _history(arrays: ArrayPurge, settings: Settings, rules: PurgeRules) -> Itera
     if not rules.sets and not load_scour_rules(settings)[0]:
         return
     before = min(arrays.now, datetime.now(UTC)) - timedelta(days=days)
-    for what, forget in (("products", history.prune_products), ("events", history.prune_events)):
+    for what, forget in (("product", history.prune_products), ("event", history.prune_events)):
         if count := forget(connection, before, dry_run=dry_run):
-            yield Removal(HISTORY, f"the rows of old {what}", f"history_days of {days:g}", count)
+            rule, unit = f"history_days of {days:g}", f"{what} record"
+            yield Removal(HISTORY, f"the records of old {what}s", rule, count, unit=unit)
 
 
 def _busy(lock: Lock) -> BusyError:
     return BusyError(f"Another {lock.name.lower()} is running, so this one does nothing.")
 
 
-def _moment(order: SweepOptions) -> datetime:
-    now = order.now or datetime.now(UTC)
+def _moment(options: SweepOptions) -> datetime:
+    now = options.now or datetime.now(UTC)
     return now.replace(tzinfo=now.tzinfo or UTC)
 
 
 def _unknown(kind: str) -> str:
-    return f"{kind} is no kind of data. They are: {', '.join(PURGE_PARTS)}."
+    return f"{kind} is not a kind of data. The kinds are: {', '.join(PURGE_PARTS)}."

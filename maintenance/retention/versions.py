@@ -25,7 +25,7 @@ _KIND_OF_FILE = """CASE
 
 
 @dataclass
-class Group:
+class VersionGroup:
     """The data of one kind that has the same `values` for the purge rules' keys.
 
     For grids, `runs` has the ids of the stores that hold each time.
@@ -63,9 +63,9 @@ def groups_of(
     keys: Sequence[str],
     span: TimeRange,
     dataset: str | None = None,
-) -> list[Group]:
+) -> list[VersionGroup]:
     """Return the groups of one kind of arrays, with their versions within a range of times."""
-    groups: dict[tuple[str, ...], Group] = {}
+    groups: dict[tuple[str, ...], VersionGroup] = {}
     where = Conditions()
     if dataset:
         where.add(f"dataset = {where.value(dataset)}")
@@ -76,7 +76,7 @@ def groups_of(
     )
     for row in rows:
         values = tuple(row[key] for key in keys)
-        group = groups.get(values) or Group(kind, dict(zip(keys, values, strict=True)))
+        group = groups.get(values) or VersionGroup(kind, dict(zip(keys, values, strict=True)))
         groups[values] = group
         group.note(row["time"], row["inserted"])
         if kind == GRID:
@@ -85,7 +85,7 @@ def groups_of(
 
 
 def files_of_versions(
-    connection: Connection, group: Group, times: Sequence[datetime]
+    connection: Connection, group: VersionGroup, times: Sequence[datetime]
 ) -> Iterator[list[Row]]:
     """Yield pages of a group's files of these versions. GRIB is not stored by file."""
     for start in range(0, len(times), _PAGE):
@@ -129,9 +129,9 @@ def arrived_before(connection: Connection, dataset: str, time: datetime) -> Iter
         after = page[-1]["id"]
 
 
-def grids_of(connection: Connection, dataset: str, file_ids: Sequence[int]) -> Group:
+def grids_of(connection: Connection, dataset: str, file_ids: Sequence[int]) -> VersionGroup:
     """Return the group of the versions in which these files have fields."""
-    group = Group(GRID, {"dataset": dataset})
+    group = VersionGroup(GRID, {"dataset": dataset})
     for row in connection.execute(
         "SELECT DISTINCT run_id, reference_time FROM fields"
         " JOIN variables ON variables.id = variable_id JOIN groups ON groups.id = group_id"

@@ -10,6 +10,7 @@ from rainshed.catalog.index import ReportSearch, Row, Search
 from rainshed.db.site_state import prefect_address
 from rainshed.errors import NotFoundError
 from rainshed.feeds.uploads.tables import upload_of
+from rainshed.maintenance.health.report_counts import with_report_counts
 from rainshed.routing.tables.deliveries import actions_on, relatives
 from rainshed.server.context import Reading
 from rainshed.server.pages.footprints import map_around
@@ -32,7 +33,7 @@ def file_page(
 ) -> HTMLResponse:
     if not (rows := context.index.files(Search(ids=[file_id]))):
         raise NotFoundError(f"There is no file {file_id}. Search lists those that there are.")
-    (file,) = rows
+    (file,) = with_report_counts(context.database, rows)
     with context.database.session() as connection:
         actions, lineage = actions_on(connection, file_id), relatives(connection, file_id)
     if context.caller.hidden:  # Their paths and faults may name other files.

@@ -50,7 +50,7 @@ def test_ingest_under_up_tells_of_duplicates_and_missing_files(live_site, tmp_pa
     assert second.returncode == 1
     assert second.stdout.startswith("duplicate   twice.grib2: the same bytes as twice.grib2")
     assert "absent: there is no such file" in second.stderr
-    assert "2 files: 1 duplicate, 1 not taken in." in second.stderr
+    assert "2 files: 1 duplicate, 1 failed." in second.stderr
 
 
 def test_ingest_says_when_one_of_its_files_replaces_another(live_site, tmp_path):
@@ -78,7 +78,7 @@ def test_retry_stores_a_file_once_the_rule_that_refused_it_has_gone(live_site, t
 def test_the_example_notebook_runs_on_what_the_demo_stores(live_site, monkeypatch):
     demo = live_site.run("demo")
     assert demo.returncode == 0, demo.stderr
-    assert "this is no real weather" in demo.stdout
+    assert "not real weather" in demo.stdout
     monkeypatch.setenv("RAINSHED_HOME", str(live_site.home))
     notebook = nbformat.read(Path(__file__).parents[2] / "examples" / "tour.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, kernel_name="python3").execute()
@@ -95,7 +95,7 @@ def test_an_archive_is_replayed_and_an_import_moves_its_stations_afterwards(live
     result = live_site.run("stations", "import", tmp_path / "stations.csv")
     assert result.returncode == 1
     assert "line 3: 'north' is not a latitude" in result.stderr
-    assert "1 station imported, and 1 row left out." in result.stderr
+    assert "1 station imported, and 1 row skipped." in result.stderr
     moved = live_site.catalog.observations(bbox=(-31, 44, -30, 45))
     assert list(moved["station"]) == ["KBTV"]
     assert "KBTV" in [station["station"] for station in live_site.rows("stations", "list")]

@@ -194,7 +194,7 @@ def test_a_repair_exits_0_and_imports_no_prefect(site):
     code = "import sys; sys.modules['prefect'] = None; from rainshed.cli.main import main; main()"
     command = [sys.executable, "-c", code, "verify", "--repair", "--home", site.home]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "1 mended and 0 not" in done.stderr
+    assert "1 repaired and 0 not" in done.stderr
 
 
 def test_a_store_is_down_without_its_marker_whatever_else_is_there(site):

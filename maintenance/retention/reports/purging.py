@@ -6,6 +6,7 @@ from itertools import groupby
 
 from rainshed.catalog.tables.report_partitions import weeks_of
 from rainshed.db.database import Connection, one
+from rainshed.maintenance.retention.removals import Removal
 from rainshed.maintenance.retention.reports.series import (
     Series,
     groups_of,
@@ -14,7 +15,6 @@ from rainshed.maintenance.retention.reports.series import (
     times_of,
 )
 from rainshed.maintenance.retention.reports.weeks import MarkedSpan, WeekPurge
-from rainshed.removals import Removal
 from rainshed.rules.purge.kinds import REPORT_DATASETS
 from rainshed.rules.purge.loading import PurgeRules
 from rainshed.rules.purge.model import PurgeRule, RuleSet, horizon, times_to_delete

@@ -12,14 +12,15 @@ from psycopg import errors
 from rainshed.catalog.safeguards.holds import current_holds
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.db.database import Connection, Row
+from rainshed.maintenance.retention.removals import Fate, Removal
 from rainshed.maintenance.retention.reports.carriers import update_carriers
 from rainshed.maintenance.retention.reports.exemptions import reasons_to_hold, with_carriers
 from rainshed.maintenance.retention.reports.series import KEYS, SERIES, key_of, keys_of, series_in
-from rainshed.removals import Fate, Removal
 from rainshed.rules.purge.model import PurgeRule
 from rainshed.wording import counted
 
 BATCH_REPORTS = 5000
+_UNITS = {"bulletins": "bulletin", "forecasts": "TAF", "statements": "VTEC line"}
 # Readers queue behind a drop that waits. This is also well under Postgres's wait for a deadlock.
 _LOCK_TIMEOUT = "SET LOCAL lock_timeout = '200ms'"
 
@@ -35,7 +36,7 @@ class MarkedSpan(NamedTuple):
 
 
 @dataclass
-class _Tally:
+class _SpanTotals:
     first: datetime
     last: datetime
     items: int = 0
@@ -66,7 +67,7 @@ class WeekPurge:
         self._partition = f"{table}_{monday.date().isoformat().replace('-', '')}"
         self._spans = [span for span in spans if span.first < end and span.last >= monday]
         self._rules = [str(span.rule) for span in self._spans]
-        self._tallies: dict[tuple[int, Fate, str], _Tally] = {}
+        self._tallies: dict[tuple[int, Fate, str], _SpanTotals] = {}
 
     def count_only(self) -> None:
         """Count what would be deleted, and delete nothing."""
@@ -86,11 +87,13 @@ class WeekPurge:
             self._drop()
 
     def removals(self) -> Iterator[Removal]:
+        unit = _UNITS.get(self._table, "observation")
         for (number, fate, why), tally in sorted(self._tallies.items()):
             times = dict.fromkeys(f"{time:%Y-%m-%d %H:%M}" for time in (tally.first, tally.last))
-            what = f"{counted(tally.items, 'report')} of {' to '.join(times)}"
+            what = f"{counted(tally.items, unit)} of {' to '.join(times)}"
             rule = self._rules[number] + (f", but {why}" if why else "")
-            yield Removal(self._spans[number].group, what, rule, tally.items, tally.size, fate)
+            group = self._spans[number].group
+            yield Removal(group, what, rule, tally.items, tally.size, fate, unit)
 
     def _drop(self) -> bool:
         """Drop the partition if all of it is to be deleted, and return whether it was dropped.
@@ -205,7 +208,7 @@ class WeekPurge:
     def _count(self, judged: Sequence[Row]) -> None:
         for report in judged:
             key, time = (report["span"], report["fate"], report["why"]), report["time"]
-            tally = self._tallies.setdefault(key, _Tally(time, time))
+            tally = self._tallies.setdefault(key, _SpanTotals(time, time))
             tally.first, tally.last = min(tally.first, time), max(tally.last, time)
             tally.items += 1
             tally.size += report["size"]

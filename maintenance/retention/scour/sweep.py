@@ -12,18 +12,18 @@ from rainshed.db.database import Connection
 from rainshed.feeds.seen_files import signature_of, signatures_taken
 from rainshed.findings import Finding
 from rainshed.locations import is_repository
+from rainshed.maintenance.retention.removals import Fate, Removal
 from rainshed.maintenance.retention.scour import tables
 from rainshed.maintenance.retention.scour.trees import (
     PAGE,
     WRITING_SECONDS,
+    FilePage,
     FolderWalk,
     FoundFile,
-    Page,
     Unreadable,
     bucket_pages,
 )
 from rainshed.names import storable
-from rainshed.removals import Fate, Removal
 from rainshed.rules.files import collecting_faults
 from rainshed.rules.scour import EXCLUDES_FILE, ScourRule, load_scour_rules, no_such_exclusion
 from rainshed.rules.scour_folders import ProtectedPlaces, is_within, scourable_roots
@@ -50,7 +50,7 @@ def scour(
         if remark.severity == "error":
             file, place = storable(str(remark.place.file)), remark.place.brief
             yield Removal(file, storable(str(remark)), place, 0, 0, Fate.FAILED)
-    sweep = _Sweep(connection, settings, now, dry_run)
+    sweep = _Scour(connection, settings, now, dry_run)
     for rule in rules:
         yield from sweep.apply(rule)
 
@@ -78,7 +78,7 @@ def _clear_of_recorded_roots(
     return clear
 
 
-class _Sweep:
+class _Scour:
     def __init__(
         self, connection: Connection, settings: Settings, now: datetime, dry_run: bool
     ) -> None:
@@ -106,15 +106,15 @@ class _Sweep:
                 return
         for page in self._pages(rule, tidying=not self._dry_run):
             if isinstance(page, Unreadable):
-                yield failure(f"{page.folder} cannot be read: {page.cause}. Mend or exclude it.")
+                yield failure(f"{page.folder} cannot be read: {page.cause}. Fix or exclude it.")
                 continue
-            verdicts: list[FileDecision] = []
+            decisions: list[FileDecision] = []
             try:
-                verdicts.extend(self._judged(page, self._old_files(page, rule, cutoff)))
+                decisions.extend(self._judged(page, self._old_files(page, rule, cutoff)))
             except OSError as error:
                 cause = error.strerror or error
-                yield failure(f"{page.folder} was not finished: {cause}. The next scour goes on.")
-            for file, fate, why in verdicts:
+                yield failure(f"{page.folder} was not finished: {cause}. The next scour resumes.")
+            for file, fate, why in decisions:
                 path = storable(f"{page.folder}/{file.name}")
                 if fate is Fate.DELETED:
                     yield Removal(of, path, by, 1, file.size)
@@ -139,7 +139,7 @@ class _Sweep:
                 continue
         return min(newest - age, math.nextafter(newest, -math.inf))
 
-    def _pages(self, rule: ScourRule, *, tidying: bool) -> Iterator[Page | Unreadable]:
+    def _pages(self, rule: ScourRule, *, tidying: bool) -> Iterator[FilePage | Unreadable]:
         if "://" not in rule.folder:
             walk = FolderWalk(rule.reaches, self._may_remove if tidying else lambda *_: False)
             return walk.pages(rule.folder)
@@ -160,7 +160,7 @@ class _Sweep:
         hours = (datetime.now(UTC) + side * _CLOCK_SKEW for side in (-1, 1))
         return not any(is_within(f"{raw}/{hour:%Y%m%d/%H}", folder) for hour in hours)
 
-    def _old_files(self, page: Page, rule: ScourRule, cutoff: float) -> Iterator[FoundFile]:
+    def _old_files(self, page: FilePage, rule: ScourRule, cutoff: float) -> Iterator[FoundFile]:
         """Return a page's old files, except those that an earlier rule has already reported."""
         old = (file for file in page.files(rule.matches) if file.modified <= cutoff)
         if not (earlier := [each for each in self._applied if each[0].reaches(page.folder)]):
@@ -169,7 +169,7 @@ class _Sweep:
             f for f in old if not any(f.modified <= t and r.matches(f.name) for r, t in earlier)
         )
 
-    def _judged(self, page: Page, old: Iterator[FoundFile]) -> Iterator[FileDecision]:
+    def _judged(self, page: FilePage, old: Iterator[FoundFile]) -> Iterator[FileDecision]:
         if roots := [name for name, top in self._roots.items() if is_within(page.folder, top)]:
             innermost = max(roots, key=lambda name: len(self._roots[name]))
             return self._in_root(page, list(old), innermost)
@@ -178,7 +178,7 @@ class _Sweep:
                 return self._in_watched(page, list(old), top)
         return self._in_folder(page, old)
 
-    def _in_folder(self, page: Page, old: Iterable[FoundFile]) -> Iterator[FileDecision]:
+    def _in_folder(self, page: FilePage, old: Iterable[FoundFile]) -> Iterator[FileDecision]:
         """Delete each old file at once, before a route can append to it, unless it is held."""
         for file in old:
             if hold := self._hold_on(file):
@@ -188,7 +188,7 @@ class _Sweep:
             else:
                 yield file, Fate.DELETED, ""
 
-    def _in_watched(self, page: Page, old: list[FoundFile], top: str) -> Iterator[FileDecision]:
+    def _in_watched(self, page: FilePage, old: list[FoundFile], top: str) -> Iterator[FileDecision]:
         prefix = f"{page.folder}/".removeprefix(f"{top}/")
         taken = signatures_taken(self._connection, top, [prefix + f.name for f in old])
         names = {file.name for file in old}
@@ -199,7 +199,7 @@ class _Sweep:
             else:
                 yield file, Fate.HELD, "it has not been taken in"
 
-    def _in_root(self, page: Page, old: list[FoundFile], root: str) -> Iterator[FileDecision]:
+    def _in_root(self, page: FilePage, old: list[FoundFile], root: str) -> Iterator[FileDecision]:
         if not old:
             return
         connection = self._connection

@@ -39,7 +39,7 @@ class Unreadable(NamedTuple):
     cause: str
 
 
-class Page(Protocol):
+class FilePage(Protocol):
     """Some of one folder's files. It is valid only until the walk continues."""
 
     folder: str
@@ -95,7 +95,7 @@ class FolderWalk:
     may_enter: Callable[[str], bool]
     may_remove: Callable[[str, bool], bool]
 
-    def pages(self, top: str) -> Iterator[Page | Unreadable]:
+    def pages(self, top: str) -> Iterator[FilePage | Unreadable]:
         try:
             descriptor = _opened(top)
         except FileNotFoundError:
@@ -107,7 +107,7 @@ class FolderWalk:
 
     def _within(
         self, folder: str, descriptor: int, depth: int
-    ) -> Generator[Page | Unreadable, None, bool]:
+    ) -> Generator[FilePage | Unreadable, None, bool]:
         """Yield a folder's pages, close its descriptor, and return whether anything was deleted."""
         page, has_deleted = _FolderPage(folder, descriptor, []), False
         try:
@@ -130,7 +130,7 @@ class FolderWalk:
 
     def _below(
         self, parent: _FolderPage, name: str, depth: int
-    ) -> Generator[Page | Unreadable, None, bool]:
+    ) -> Generator[FilePage | Unreadable, None, bool]:
         """Yield a subfolder's pages, and return whether the subfolder was removed."""
         if not self.may_enter(folder := f"{parent.folder}/{name}"):
             return False
@@ -180,7 +180,7 @@ class _BucketPage:
 
 def bucket_pages(
     tops: Iterable[str], may_enter: Callable[[str], bool]
-) -> Iterator[Page | Unreadable]:
+) -> Iterator[FilePage | Unreadable]:
     from rainshed.store.roots.bucket import BucketRoot
 
     for root in map(BucketRoot, tops):

@@ -108,7 +108,7 @@ def test_wipe_reports_until_it_is_confirmed_and_then_deletes(anywhere):
     site.ingest(field(12))
     site.ingest(field(0, time=600))
     reader, before = site.catalog.retrieve(time=6), objects(site)
-    assert "2 fields would go" in wipe(site, "step=0").output
+    assert "2 fields would be deleted" in wipe(site, "step=0").output
     assert (objects(site), len(site.catalog.fields())) == (before, 4)
 
     partly = site.catalog.retrieve(time=0)

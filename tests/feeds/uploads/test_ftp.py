@@ -9,8 +9,8 @@ from rainshed.errors import NotFoundError
 from rainshed.feeds.uploads.ftp import FtpFolder, why_it_waits
 from rainshed.feeds.uploads.tables import files_of_upload
 from rainshed.maintenance.health.status_report import counts
+from rainshed.maintenance.retention.removals import Fate
 from rainshed.maintenance.retention.sweeps import SweepOptions, purge
-from rainshed.removals import Fate
 from rainshed.tasks.standalone.check import check_site
 from tests.support import grib_samples
 from tests.support.arrivals import as_bytes, sst

@@ -6,13 +6,13 @@ from rainshed.catalog.safeguards.holds import Hold, place_hold, release_hold
 from rainshed.catalog.tables.report_partitions import weeks_of
 from rainshed.catalog.write.reports import loading
 from rainshed.db.queue import requeue
+from rainshed.maintenance.retention.removals import Fate
 from rainshed.maintenance.retention.reports import weeks
 from rainshed.maintenance.retention.reports.purging import (
     expired_by_rule,
     purge_reports,
     report_groups,
 )
-from rainshed.removals import Fate
 from rainshed.times import parse_time
 from tests.support.purge_samples import load
 from tests.support.wmo_samples import framed, warning

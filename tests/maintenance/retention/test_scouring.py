@@ -11,8 +11,8 @@ from rainshed.catalog.safeguards.holds import Hold, place_hold, release_hold
 from rainshed.db.products import enqueue
 from rainshed.db.queue import requeue
 from rainshed.feeds.folders.folder import WatchedFolder
+from rainshed.maintenance.retention.removals import Fate
 from rainshed.maintenance.retention.scour import scour, tables
-from rainshed.removals import Fate
 from rainshed.store.raw import write_raw
 from rainshed.store.space import DiskSpace
 

@@ -35,7 +35,7 @@ def test_a_second_purge_exits_and_a_dead_holders_lock_frees_itself(new_site):
             result = purge_by_hand()
             assert (result.exit_code, len(site.catalog.fields())) == (0, 2)
             assert "Another purge is running" in result.output
-        eventually(lambda: "1 item" in purge_by_hand().output, 20)
+        eventually(lambda: "Deleted 1 field (" in purge_by_hand().output, 20)
 
 
 def test_a_scheduled_purge_takes_only_the_kinds_that_are_due(new_site, monkeypatch):

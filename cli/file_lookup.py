@@ -1,0 +1,41 @@
+"""Finding the files that a user names on the command line."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rainshed.errors import NotFoundError
+
+if TYPE_CHECKING:
+    from rainshed.catalog.index import Index, Row
+
+
+def lookup_files(
+    index: "Index", name: str, limit: int | None = None, *, exactly: bool = False
+) -> list["Row"]:
+    """Find the files with this name, or else this id, this identifier, or this path.
+
+    A path from which no file came stands for its last part, unless it must match `exactly`.
+    """
+    from rainshed.catalog.index import Search
+
+    searches = [Search(name=name)]
+    searches += [Search(ids=[int(name)])] if name.isdecimal() and len(name) < 19 else []
+    searches += [Search(identifier=name)]
+    if found := next(filter(None, (index.files(search, limit) for search in searches)), None):
+        return found
+    folder, _, base = os.path.normpath(name).rpartition("/")
+    if not folder:
+        return index.files(Search(name=base), limit)
+    namesakes = index.files(Search(name=base))
+    ends = (str(Path(name).resolve().parent), f"/{folder.strip('/')}")
+    from_there = [
+        row
+        for row in namesakes
+        if row["origin"] == name or f"/{row['origin']}".rpartition("/")[0].endswith(ends)
+    ]
+    return (from_there or ([] if exactly else namesakes))[-(limit or 0) :]
+
+
+def no_such_file(name: str) -> NotFoundError:
+    return NotFoundError(f"No file {name!r} has arrived. `rainshed search --files` lists them.")
