@@ -70,17 +70,12 @@ def lock_number(text: str) -> int:
 
 
 @contextmanager
-def stores_locked(connection: psycopg.Connection[Any], names: Iterable[str]) -> Iterator[None]:
-    """Lock these stores against other publishing, sorting and deleting. Never nest two of these."""
+def stores_locked(
+    connection: psycopg.Connection[Any], names: Iterable[str] | None
+) -> Iterator[None]:
+    """Lock these stores, or all, against publishing, sorting and deleting. Never nest two."""
+    numbers = range(_STORE_LOCKS) if names is None else map(lock_number, names)
     with ExitStack() as stack:
-        for number in sorted({lock_number(name) % _STORE_LOCKS for name in names}):
-            stack.enter_context(Lock.STORE.held(connection, number))
-        yield
-
-
-@contextmanager
-def all_stores_locked(connection: psycopg.Connection[Any]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for number in range(_STORE_LOCKS):
+        for number in sorted({number % _STORE_LOCKS for number in numbers}):
             stack.enter_context(Lock.STORE.held(connection, number))
         yield

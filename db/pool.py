@@ -89,7 +89,7 @@ class Pool:
                 yield connection
             except psycopg.errors.QueryCanceled:
                 raise LimitError(
-                    f"The question took over {self.query_seconds} s. Narrow it by dataset or time."
+                    f"The query took over {self.query_seconds} s. Narrow it by dataset or time."
                 ) from None
             finally:
                 if connection.closed:

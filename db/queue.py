@@ -65,21 +65,25 @@ class Job:
 
 def requeue(connection: Connection, file_ids: Collection[int]) -> None:
     """Queue files again. Each keeps its place in the log, so it cannot replace a later one."""
+    query = "UPDATE files SET status = 'waiting', reason = NULL, finished = NULL WHERE id = ANY(%s)"
     with connection.transaction():
-        connection.execute(
-            f"""
-            WITH file AS (
-                UPDATE files SET status = 'waiting', reason = NULL, finished = NULL
-                WHERE id = ANY(%s) RETURNING id, product_id
-            )
-            INSERT INTO jobs (consumer, product_id, file_id, lane)
-            SELECT 'ingest', product_id, file.id, {LANE}
-            FROM file JOIN products ON products.id = product_id ORDER BY product_id
-            ON CONFLICT (file_id) DO UPDATE SET due = now()
-            """,
-            [list(file_ids)],
-        )
-        wake_workers(connection)
+        connection.execute(query, [list(file_ids)])
+        queue_files(connection, file_ids)
+
+
+def queue_files(connection: Connection, file_ids: Collection[int]) -> None:
+    """Give each file a job that is due now, and wake the workers."""
+    connection.execute(
+        f"""
+        INSERT INTO jobs (consumer, product_id, file_id, lane)
+        SELECT 'ingest', product_id, files.id,
+               (SELECT {LANE} FROM products WHERE products.id = product_id)
+        FROM files WHERE files.id = ANY(%s) ORDER BY product_id, files.id
+        ON CONFLICT (file_id) DO UPDATE SET due = now()
+        """,
+        [list(file_ids)],
+    )
+    wake_workers(connection)
 
 
 def has_work_due(connection: Connection) -> bool:

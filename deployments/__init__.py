@@ -1,6 +1,7 @@
 """The processes of a site, and the Prefect deployments that they run.
 
 Start at `supervisor.py`, which starts and restarts the processes; commands use it through
-`services.py`. Each process has a module: `worker`, `router`, `watcher`, `http_server`,
-`prefect_server`, `puller`, `relay` and `brokers`. `flow_runs.py` runs Prefect flows inside them.
+`services.py`, and ask after it through `status.py`. Each process has a module: `worker`, `router`,
+`watcher`, `http_server`, `prefect_server`, `puller`, `relay` and `brokers`. `flow_runs.py` runs
+Prefect flows inside them.
 """

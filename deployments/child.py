@@ -41,7 +41,7 @@ def run_child(work: Callable[[threading.Event], None]) -> None:
         sys.exit(MISCONFIGURED)
 
 
-def retry_after_outages(work: Callable[[], None], stopping: threading.Event) -> None:
+def retry_after_outages(work: Callable[[], object], stopping: threading.Event) -> None:
     """Call `work` again whenever it loses the database or a store."""
     while not stopping.is_set():
         try:

@@ -10,25 +10,29 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 import httpx
 from prefect import Flow, State
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas import FlowRun, filters
+from prefect.client.schemas import FlowRun
 from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import StateType
 from prefect.client.schemas.responses import SetStateStatus
+from prefect.client.schemas.schedules import IntervalSchedule
 from prefect.exceptions import Abort, ObjectNotFound, Pause, PrefectException
 from prefect.flow_engine import run_flow
 from prefect.states import Cancelled, Crashed, Pending
 
+from rainshed.config.settings import PrefectSettings, Settings
 from rainshed.db.database import Connection
 from rainshed.db.locks import Lock, lock_number
 from rainshed.processes.cancellation import cancellable
 
+_PREFECT_START_SECONDS = 60
 _SECONDS_BETWEEN_TRIES = 3
 _CANCELLATION_POLL_SECONDS = 1
 _OUTAGES = (httpx.HTTPError, PrefectException, RuntimeError)
@@ -46,24 +50,31 @@ class WarmDeployment:
         client: SyncPrefectClient,
         flow: Flow[..., Any],
         name: str,
-        schedules: Sequence[DeploymentScheduleCreate] = (),
+        intervals: Sequence[tuple[timedelta, datetime]] = (),
         parameters: dict[str, Any] | None = None,
     ) -> None:
+        """Each of `intervals` is a period and a start, for a schedule of runs with `only_due`."""
         self._client = client
         self._flow = flow
         self._name = name
-        self._schedules = list(schedules)
+        self._schedules = [
+            DeploymentScheduleCreate(
+                schedule=IntervalSchedule(interval=every, anchor_date=anchor, timezone="UTC"),
+                parameters={"only_due": True},
+            )
+            for every, anchor in intervals
+        ]
         self._parameters = parameters
         # Registered again only if this changes, so that a schedule paused in the UI stays so.
-        timing = zlib.crc32(repr([each.schedule for each in schedules]).encode())
-        self._version = f"{flow.version}-{timing:08x}" if schedules else flow.version
+        timing = zlib.crc32(repr([each.schedule for each in self._schedules]).encode())
+        self._version = f"{flow.version}-{timing:08x}" if intervals else flow.version
         self._id: UUID | None = None
         self._next_try = 0.0
         self._was_lost = False
 
-    def await_server(self, seconds: float, stopping: threading.Event) -> None:
-        """Wait for up to this long for Prefect to answer."""
-        deadline = time.monotonic() + seconds
+    def await_server(self, settings: Settings, stopping: threading.Event) -> None:
+        """Give the site's own Prefect server time to start. Another is asked only once."""
+        deadline = time.monotonic() + (0 if settings.prefect.url else _PREFECT_START_SECONDS)
         while not self.is_reachable() and not stopping.wait(0.1):
             if time.monotonic() > deadline:
                 self._was_lost = True
@@ -132,16 +143,10 @@ class WarmDeployment:
         if not self.is_reachable() or not self._id:
             return
         with self.tolerating_outage():
-            for run in self._client.read_flow_runs(
-                deployment_filter=filters.DeploymentFilter(
-                    id=filters.DeploymentFilterId(any_=[self._id])
-                ),
-                flow_run_filter=filters.FlowRunFilter(
-                    state=filters.FlowRunFilterState(
-                        type=filters.FlowRunFilterStateType(any_=_UNFINISHED)
-                    )
-                ),
-            ):
+            unfinished = FlowRunFilter.model_validate(
+                {"deployment_id": {"any_": [self._id]}, "state": {"type": {"any_": _UNFINISHED}}}
+            )
+            for run in self._client.read_flow_runs(flow_run_filter=unfinished):
                 with Lock.FLOW_RUN.tried(connection, _lock_of(run)) as abandoned:
                     if abandoned and not run.work_pool_id and not run.infrastructure_pid:
                         self._close(self._client.read_flow_run(run.id))
@@ -210,6 +215,12 @@ class WarmDeployment:
         else:
             return
         self._client.set_flow_run_state(run.id, state, force=True)
+
+
+def site_name(settings: Settings) -> str | None:
+    """Return the name that tells this site's deployments from those of others on its server."""
+    name = settings.prefect.deployment
+    return None if name == PrefectSettings().deployment else name
 
 
 def _lock_of(run: FlowRun) -> int:

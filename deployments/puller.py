@@ -3,22 +3,19 @@
 import threading
 from datetime import timedelta
 
-from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.actions import DeploymentScheduleCreate
-from prefect.client.schemas.schedules import IntervalSchedule
+from prefect.client.orchestration import get_client
 
 from rainshed.config.pulls import PullSettings
-from rainshed.config.settings import PrefectSettings, Settings
+from rainshed.config.settings import Settings
 from rainshed.db.database import Database
 from rainshed.deployments.child import run_child
-from rainshed.deployments.flow_runs import WarmDeployment
+from rainshed.deployments.flow_runs import WarmDeployment, site_name
 from rainshed.feeds.pulls.plans import TIMELESS, PullPlan, pull_plan
 from rainshed.feeds.pulls.polling import is_due, poll
 from rainshed.feeds.pulls.progress import load_progress
 from rainshed.feeds.reconnecting import Step, run_with_reconnects
 from rainshed.flows.pull import pull
 
-_PREFECT_START_SECONDS = 60
 _PAUSE_SECONDS = 2
 
 
@@ -31,9 +28,11 @@ def main(stopping: threading.Event) -> None:
 
 
 def follow(settings: Settings, entry: PullSettings, stopping: threading.Event) -> None:
+    name = "-".join(filter(None, [site_name(settings), entry.called]))
+    interval = timedelta(seconds=entry.every_seconds), TIMELESS
     with get_client(sync_client=True) as client:
-        deployment = _deployment(client, settings, entry)
-        deployment.await_server(0 if settings.prefect.url else _PREFECT_START_SECONDS, stopping)
+        deployment = WarmDeployment(client, pull, name, [interval], {"name": entry.called})
+        deployment.await_server(settings, stopping)
 
         def begin(database: Database) -> Step:
             plan = pull_plan(settings, entry)
@@ -54,20 +53,6 @@ def _step(
     # Data does not wait for Prefect to come back.
     if not deployment.is_reachable() and is_due(connection, plan):
         poll(settings, connection, plan)
-
-
-def _deployment(
-    client: SyncPrefectClient, settings: Settings, entry: PullSettings
-) -> WarmDeployment:
-    every = timedelta(seconds=entry.every_seconds)
-    schedule = DeploymentScheduleCreate(
-        schedule=IntervalSchedule(interval=every, anchor_date=TIMELESS, timezone="UTC"),
-        parameters={"only_due": True},
-    )
-    # Sites that share a server tell their deployments apart by the one name.
-    is_alone = settings.prefect.deployment == PrefectSettings().deployment
-    name = entry.called if is_alone else f"{settings.prefect.deployment}-{entry.called}"
-    return WarmDeployment(client, pull, name, [schedule], {"name": entry.called})
 
 
 if __name__ == "__main__":

@@ -3,12 +3,10 @@
 from dataclasses import asdict
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.actions import DeploymentScheduleCreate
-from prefect.client.schemas.schedules import IntervalSchedule
 
-from rainshed.config.settings import PrefectSettings, Settings
+from rainshed.config.settings import Settings
 from rainshed.db.database import Connection
-from rainshed.deployments.flow_runs import WarmDeployment
+from rainshed.deployments.flow_runs import WarmDeployment, site_name
 from rainshed.flows import retention
 from rainshed.maintenance.retention.sweeps import PURGE_PARTS, SCOUR, SweepOptions, schedule_of
 
@@ -21,22 +19,14 @@ def scheduled_deployment(
     Whichever run comes first does all that is due.
     """
     flow, parts = (retention.scour, [SCOUR]) if name == SCOUR else (retention.purge, PURGE_PARTS)
-    schedules = [
-        DeploymentScheduleCreate(
-            schedule=IntervalSchedule(interval=every, anchor_date=anchor, timezone="UTC"),
-            parameters={"only_due": True},
-        )
-        for every, anchor in sorted({schedule_of(settings.retention, part) for part in parts})
-    ]
-    # Sites that share a server tell their deployments apart by the one name.
-    is_alone = settings.prefect.deployment == PrefectSettings().deployment
-    return WarmDeployment(
-        client, flow, name if is_alone else settings.prefect.deployment, schedules
-    )
+    intervals = sorted({schedule_of(settings.retention, part) for part in parts})
+    return WarmDeployment(client, flow, site_name(settings) or name, intervals)
 
 
-def run_by_hand(connection: Connection, settings: Settings, name: str, order: SweepOptions) -> bool:
+def run_by_hand(
+    connection: Connection, settings: Settings, name: str, options: SweepOptions
+) -> bool:
     """Run scour or purge as a flow run in this process. Return False if Prefect failed."""
-    parameters = {key: value for key, value in asdict(order).items() if value}
+    parameters = {key: value for key, value in asdict(options).items() if value}
     with get_client(sync_client=True) as client:
         return scheduled_deployment(client, settings, name).run(connection, "by hand", parameters)

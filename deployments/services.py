@@ -4,76 +4,21 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
-from rainshed.catalog.query.usage import dataset_sizes
-from rainshed.catalog.safeguards.tokens import relaying_tokens
 from rainshed.catalog.tables.files import with_urls
 from rainshed.config.settings import Settings
 from rainshed.db import site_state
 from rainshed.db.database import OUTAGES, Database, Row
-from rainshed.db.restrictions import restriction_problems
-from rainshed.deployments.running_services import prefect_answers, running_services, server_answers
+from rainshed.deployments.running_services import running_services
 from rainshed.deployments.supervisor import Supervisor
 from rainshed.errors import ServiceError
-from rainshed.feeds.brokers.tables import message_counts
-from rainshed.maintenance.health import status_report
-from rainshed.maintenance.health.silence import arrival_statuses
 from rainshed.routing.outcomes import OutcomeTracker
-from rainshed.rules.relay import unmatched_entries
 from rainshed.store.space import DiskSpace
 
 _LAST_RECORDS_SECONDS = 2
 _REPLACING_SECONDS = 20
 
 _log = logging.getLogger(__name__)
-
-
-def site_status(settings: Settings, database: Database) -> dict[str, Any]:
-    """Return all that `rainshed status` shows."""
-    state, room = liveness(settings, database) | status_report.counts(database), DiskSpace(settings)
-    disks, warnings = room.report()
-    warnings += unmatched_entries(settings, relaying_tokens(database))
-    warnings += restriction_problems(settings, database)
-    heard = arrival_statuses(database, settings.dataset, settings.feed, settings.pull)
-    return state | {
-        "problems": warnings + state["problems"],
-        "silent": [str(pulse) for pulse in heard if pulse.is_silent],
-        "messages": message_counts(database),
-        "paused": bool(room.shortage_for_intake()),
-        "disks": disks,
-        "use": {"datasets": dataset_sizes(database.connection())}
-        | status_report.other_sizes(database),
-    }
-
-
-def liveness(settings: Settings, database: Database) -> dict[str, Any]:
-    """Return which of the site's processes answer, their addresses, and whether all are ready."""
-    services = running_services(settings.home)
-    api = services.prefect_api if services else settings.prefect.url
-    host = settings.host.name if settings.database.url else ""
-    workers = site_state.count_running(database, site_state.WORKER, host)
-    watcher = site_state.count_running(database, site_state.WATCHER, host) > 0
-    router = site_state.count_running(database, site_state.ROUTER, host) > 0
-    prefect = bool(api and prefect_answers(api))
-    address = services.server if services else None
-    server = bool(address and server_answers(address))
-    are_up = watcher and router and prefect and server
-    return {
-        "ready": bool(services and are_up and workers >= services.workers),
-        "home": str(settings.home),
-        "urls": {
-            "prefect": api and api.removesuffix("/api"),
-            "prefect_api": api,
-            "server": address,
-        },
-        "prefect": prefect,
-        "server": server,
-        "watcher": watcher,
-        "router": router,
-        "workers": workers,
-        "pids": {"supervisor": services.pid, **services.processes} if services else {},
-    }
 
 
 @contextmanager
@@ -109,7 +54,7 @@ class OneShotServices:
         self._database = database
         self._workers = min(settings.workers.count, max(1, files))
         self._supervisor: Supervisor | None = None
-        self._room = DiskSpace(settings)
+        self._disk_space = DiskSpace(settings)
 
     def ensure_running(self) -> None:
         """Make sure that services are running, and start them if `up` is not or has stopped."""
@@ -125,26 +70,26 @@ class OneShotServices:
         An archive is followed by its members, and a radar chunk by its volume. `on_wait` is called
         now and then with whether any worker has started.
         """
-        following = OutcomeTracker(self._database, file_ids)
-        while following.remaining:
+        tracker = OutcomeTracker(self._database, file_ids)
+        while tracker.remaining:
             self.ensure_running()
             on_wait(site_state.count_running(self._database, site_state.WORKER) > 0)
-            lack = self._room.shortage_for_work()
-            stuck = following.oldest if lack else following.failing(self._settings.workers.attempts)
-            for row in following.finished(stuck):
-                if lack and row["status"] == "waiting":
-                    row["reason"] = lack
+            shortage = self._disk_space.shortage_for_work()
+            stuck = tracker.oldest if shortage else tracker.failing(self._settings.workers.attempts)
+            for row in tracker.finished(stuck):
+                if shortage and row["status"] == "waiting":
+                    row["reason"] = shortage
                 yield with_urls(row, self._settings.roots)
-            time.sleep(0.1 if following.remaining else 0)
+            time.sleep(0.1 if tracker.remaining else 0)
         deadline = time.monotonic() + _REPLACING_SECONDS
-        while following.is_replacing() and time.monotonic() < deadline:
+        while tracker.is_replacing() and time.monotonic() < deadline:
             self.ensure_running()
             time.sleep(0.1)
 
     def finish_pending_work(self) -> None:
         """If the services are temporary, wait for them to finish the work that the files caused."""
         while self._supervisor and site_state.has_fresh_work(self._database):
-            if self._room.shortage_for_work():
+            if self._disk_space.shortage_for_work():
                 return
             self._supervisor.ensure_running()
             time.sleep(0.1)

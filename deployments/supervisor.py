@@ -80,7 +80,7 @@ class Supervisor:
         self.prefect_api = f"{prefect.url()}/api" if prefect else str(settings.prefect.url)
         self.server_url: str | None = None
         self._fork_server = ForkServer()
-        self._services = [_Service("nursery", "worker", port=self._fork_server)]
+        self._services = [_Service("fork-server", "worker", port=self._fork_server)]
         self._services += [_Service(f"worker-{n + 1}", None) for n in range(workers)]
         self._services.append(_Service("router", "router"))
         if watching:

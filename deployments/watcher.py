@@ -24,11 +24,11 @@ _log = logging.getLogger("rainshed.watcher")
 def main(stopping: threading.Event) -> None:
     settings = Settings.in_force()
     with Database.of(settings) as database:
-        looks = [partial(_repository, settings, each) for each in settings.repository if each.watch]
-        looks += [partial(_ftp, settings)] if settings.ftp.path else []
+        scans = [partial(_repository, settings, each) for each in settings.repository if each.watch]
+        scans += [partial(_ftp, settings)] if settings.ftp.path else []
         # A thread each, since a share that hangs must not hold up the others.
-        for look in looks:
-            threading.Thread(target=_poll, args=[settings, look, stopping], daemon=True).start()
+        for scan in scans:
+            threading.Thread(target=_poll, args=[settings, scan, stopping], daemon=True).start()
 
         def work() -> None:
             connection = database.connection()
@@ -48,18 +48,14 @@ def main(stopping: threading.Event) -> None:
         retry_after_outages(work, stopping)
 
 
-def _poll(settings: Settings, look: Callable[[Database], float], stopping: threading.Event) -> None:
-    """Call `look` again and again. It returns the seconds to wait before the next call."""
+def _poll(settings: Settings, scan: Callable[[Database], float], stopping: threading.Event) -> None:
+    """Call `scan` again and again. It returns the seconds to wait before the next call."""
     with Database.of(settings) as database:
-
-        def work() -> None:
-            stopping.wait(look(database))
-
         while not stopping.is_set():
             try:
-                retry_after_outages(work, stopping)
+                retry_after_outages(lambda: stopping.wait(scan(database)), stopping)
             except Exception:
-                _log.exception("A look for files failed, and will be tried again.")
+                _log.exception("A scan for files failed, and will be tried again.")
                 stopping.wait(_SECONDS_AFTER_A_FAILURE)
 
 

@@ -1,4 +1,4 @@
-"""A warm worker's process. It sleeps until notified, and makes a flow run of each batch of jobs."""
+"""The process of a worker. It sleeps until notified, and makes a flow run of each batch of jobs."""
 
 import gc
 import logging
@@ -7,8 +7,8 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,8 +34,6 @@ from rainshed.tasks.notify import send_events
 from rainshed.tasks.site import Site, current_site
 from rainshed.tasks.validating.expectations import warm_up
 
-# How long a new worker gives our own Prefect to start before it takes files without it.
-_PREFECT_START_SECONDS = 60
 _LONGEST_SLEEP_SECONDS = 0.25
 
 _log = logging.getLogger("rainshed.worker")
@@ -77,8 +75,7 @@ class Worker:
         ]
 
     def await_prefect(self) -> None:
-        timeout = 0 if self._site.settings.prefect.url else _PREFECT_START_SECONDS
-        self._deployment.await_server(timeout, self._stopping)
+        self._deployment.await_server(self._site.settings, self._stopping)
         for deployment in () if self._lane else self._sweeps.values():
             deployment.is_reachable()  # So that they are registered once the site is ready.
 
@@ -90,7 +87,8 @@ class Worker:
         while not self._stopping.is_set() and not connection.closed:
             for task in () if self._lane else self._periodic_tasks:
                 if time.monotonic() >= task.due:
-                    self._run_logging_errors(lambda: task.do(connection))  # noqa: B023
+                    with _logging_errors():
+                        task.do(connection)
                     task.due = time.monotonic() + task.every_seconds
             list(connection.notifies(timeout=0))
             if jobs := claim(self._site, lane=self._lane):
@@ -104,7 +102,8 @@ class Worker:
         name = jobs[0].name + (f" and {len(jobs) - 1} more" if len(jobs) > 1 else "")
         with handing_over(self._site, jobs):
             if not self._deployment.run(connection, name, {"files": files}):
-                self._run_logging_errors(lambda: ingest.fn(files=files))
+                with _logging_errors():
+                    ingest.fn(files=files)
 
     def _run_scheduled(self, connection: Connection) -> None:
         # A few at a time, so that a flood of them cannot keep the queue waiting.
@@ -134,13 +133,15 @@ class Worker:
             with self._deployment.tolerating_outage():
                 send_events(connection)
 
-    def _run_logging_errors(self, work: Callable[[], object]) -> None:
-        try:
-            work()
-        except OUTAGES:
-            raise
-        except Exception as error:
-            _log.warning("%r. The work will be tried again.", error, exc_info=True)
+
+@contextmanager
+def _logging_errors() -> Iterator[None]:
+    try:
+        yield
+    except OUTAGES:
+        raise
+    except Exception as error:
+        _log.warning("%r. The work will be tried again.", error, exc_info=True)
 
 
 def main(lane: str | None, stopping: threading.Event) -> None:

@@ -26,7 +26,7 @@ from rainshed.store.space import DiskFullError
 
 # It must not shrink: an append that is tried again has to cover all that its mark does.
 _MOST_JOBS_OF_A_QUEUE = 256
-_CHORE_SECONDS = 2
+_CHECK_SECONDS = 2
 # Writing threads for each entry: one writes while the other waits for Postgres.
 _WRITERS = 2
 _GROUPED = ("file", "filter")
@@ -60,7 +60,7 @@ class Dispatcher:
     def __init__(
         self,
         lease: Lease,
-        performer: ActionRunner,
+        runner: ActionRunner,
         current: CurrentRoutes,
         limits: RoutingSettings,
         started: StartedCommands,
@@ -68,7 +68,7 @@ class Dispatcher:
         self.has_news = threading.Event()
         self._lease = lease
         self._connection = lease.connection
-        self._performer = performer
+        self._runner = runner
         self._current = current
         self._limits = limits
         self._started = started
@@ -108,14 +108,14 @@ class Dispatcher:
         """Every few seconds, free the jobs of dead holders and deal with slow actions."""
         if (now := time.monotonic()) < self._checks_due:
             return
-        self._checks_due = now + _CHORE_SECONDS
+        self._checks_due = now + _CHECK_SECONDS
         self._lease.reclaim()
         if now - self._last_out_of_space < 2 * LONGEST_BACK_OFF_SECONDS:
             action_queues.note_commands_without_room(self._connection)
         limit = self._limits.time_limit_seconds
         for work in self._threads:
             if work.kind == "file" and now - work.started > limit:
-                fault = f"the write has taken more than {limit:g} s; see to its file system"
+                fault = f"the write has taken more than {limit:g} s; check its file system"
                 action_queues.note_stall(
                     self._connection, [head["id"] for head in work.heads], fault
                 )
@@ -127,7 +127,7 @@ class Dispatcher:
             if (
                 work.runs_once
                 and not work.is_logged
-                and now - work.started > limit + _CHORE_SECONDS
+                and now - work.started > limit + _CHECK_SECONDS
             ):
                 work.is_logged = True
                 _log.warning("The command of %s is still running after %g s.", work.entry, limit)
@@ -173,7 +173,7 @@ class Dispatcher:
 
     def _run(self, work: _Work, held: Sequence[Jobs]) -> None:
         """Run one group in the current thread, and record the results."""
-        perform = partial(self._performer.perform, held, self._current.routes, self._mark)
+        perform = partial(self._runner.perform, held, self._current.routes, self._mark)
         try:
             try:
                 if work.runs_once:
@@ -204,41 +204,41 @@ class Dispatcher:
             action_queues.set_marks(self._connection, marks)
 
     def _record(self, work: _Work, held: Sequence[Jobs], results: ActionResults) -> None:
-        ended: dict[int, str | None] = {task.id: None for task in results.done}
+        ended: dict[int, str | None] = {job.id: None for job in results.done}
         put_back = {}
-        for tasks, error in results.faults:
-            first, is_strike = tasks[0], not isinstance(error, PassingError)
+        for jobs, error in results.faults:
+            first, is_strike = jobs[0], not isinstance(error, PassingError)
             if is_full := isinstance(error, DiskFullError):
                 self._last_out_of_space = time.monotonic()
             attempts = 1 if work.runs_once else self._limits.attempts
             is_last = is_strike and first.strikes + 1 >= attempts
             if is_last or isinstance(error, BadInputError):
-                ended |= {task.id: str(error) for task in tasks}
+                ended |= {job.id: str(error) for job in jobs}
                 _log.warning("%s: %s gave up: %s.", first.arrived.product.name, work.entry, error)
             else:
                 put_back[first.id] = action_queues.FailedAttempt(str(error), is_strike, is_full)
         unused: list[Product] = []
         with self._connection.transaction():
-            for name, tasks, products in results.made:
-                ended |= volumes.damaged_among(tasks, products)
-                unused += self._queue_outputs(name, tasks, products)
+            for name, jobs, products in results.made:
+                ended |= volumes.damaged_among(jobs, products)
+                unused += self._queue_outputs(name, jobs, products)
             heads = [jobs[0] for jobs in held]
             action_queues.record_results(
                 self._connection, heads, ended, put_back, self._current.routes.is_complete
             )
             volumes.after_recording(self._connection, held, ended)
         if unused:
-            self._performer.discard(unused)
+            self._runner.discard(unused)
 
-    def _queue_outputs(self, name: str, tasks: Jobs, products: list[Product]) -> list[Product]:
+    def _queue_outputs(self, name: str, jobs: Jobs, products: list[Product]) -> list[Product]:
         """Queue what a filter made, and return those outputs that are not needed."""
         connection, routes = self._connection, self._current.routes
-        if volumes.is_for_ingest(tasks):
-            return volumes.queue_volume(connection, tasks, products, routes)
+        if volumes.is_for_ingest(jobs):
+            return volumes.queue_volume(connection, jobs, products, routes)
         if routes.runs(name, unpack):
-            return add_members(connection, name, tasks[0].arrived.id, products)
+            return add_members(connection, name, jobs[0].arrived.id, products)
         made = [each.product_id for each in enqueue(connection, products)]
-        record_lineage(connection, name, [task.arrived.id for task in tasks], made)
+        record_lineage(connection, name, [job.arrived.id for job in jobs], made)
         return []
 
 

@@ -66,10 +66,8 @@ def _ingest_actions(
     if not (ingests or file.is_handed_in or is_default):
         return []
     decoder = next((ingest.decoder for ingest in ingests if ingest.decoder), None)
-    ingests_by_file: dict[str, Ingest] = {}
+    by_dataset: dict[str, Ingest] = {}
     for ingest in ingests:
         if ingest.dataset and not file.given_dataset:
-            ingests_by_file.setdefault(
-                ingest.dataset, Ingest(ingest.decoder or decoder, ingest.dataset)
-            )
-    return list(ingests_by_file.values()) or [Ingest(decoder, file.given_dataset)]
+            by_dataset.setdefault(ingest.dataset, Ingest(ingest.decoder or decoder, ingest.dataset))
+    return list(by_dataset.values()) or [Ingest(decoder, file.given_dataset)]

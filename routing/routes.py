@@ -134,7 +134,7 @@ class Routes:
         if not isinstance(action, RunFilter):
             return action
         if action.name in product.filters:
-            return NoOp(f"a loop was stopped: it came of the filter {action.name}")
+            return NoOp(f"a loop was stopped: it was made by the filter {action.name}")
         if not (collector := self.filters[action.name].collector):
             return RunFilter(action.name)
         try:

@@ -45,7 +45,7 @@ class RoutingService:
             raise
         self._started = StartedCommands()
         raw = open_root(settings.roots["raw"])
-        self._performer = ActionRunner(
+        self._runner = ActionRunner(
             raw, settings.data, settings.routing, durable=True, room=DiskSpace(settings)
         )
 
@@ -53,7 +53,7 @@ class RoutingService:
         """Run until `stopping` is set, or until the connection to the database is lost."""
         with self._database.connect() as leased, ThreadPoolExecutor(2) as threads:
             dispatcher = Dispatcher(
-                Lease(leased), self._performer, self._current, self._limits, self._started
+                Lease(leased), self._runner, self._current, self._limits, self._started
             )
             if self._is_routing_host:
                 register_process(leased, ACTIONS, self._host)
@@ -61,31 +61,35 @@ class RoutingService:
             def should_stop() -> bool:
                 return stopping.is_set() or leased.closed
 
-            following = threads.submit(self._follow, dispatcher.has_news, should_stop)
+            routing_thread = threads.submit(
+                self._route_new_products, dispatcher.has_news, should_stop
+            )
             threads.submit(self._close_idle_pipes, should_stop)
             try:
-                while not following.done():
+                while not routing_thread.done():
                     if self._is_routing_host:
                         dispatcher.dispatch()
                     else:
                         dispatcher.has_news.clear()
                     dispatcher.has_news.wait(_LONGEST_SLEEP_SECONDS)
-                following.result()
+                routing_thread.result()
             finally:
                 # After an outage, the next session takes up the commands that still run.
                 if stopping.is_set():
                     dispatcher.wait(_GRACE_SECONDS, single_runs=True)
-                    self._performer.stop_single_runs()
+                    self._runner.stop_single_runs()
                     dispatcher.wait(_KILLING_SECONDS, single_runs=True)
                 dispatcher.wait(2 * self._limits.time_limit_seconds, single_runs=False)
                 leased.close()
 
     def close(self) -> None:
-        self._performer.stop_single_runs()
+        self._runner.stop_single_runs()
         self._started.wait(_KILLING_SECONDS)
-        self._performer.close()
+        self._runner.close()
 
-    def _follow(self, has_news: threading.Event, should_stop: Callable[[], bool]) -> None:
+    def _route_new_products(
+        self, has_news: threading.Event, should_stop: Callable[[], bool]
+    ) -> None:
         with self._database.connect() as connection:
             connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
             published = self._publish_table(connection, None)
@@ -105,7 +109,7 @@ class RoutingService:
 
     def _close_idle_pipes(self, should_stop: Callable[[], bool]) -> None:
         while not should_stop():
-            self._performer.pipes.close(keeping=self._limits.most_pipes)
+            self._runner.pipes.close(keeping=self._limits.most_pipes)
             time.sleep(_LONGEST_SLEEP_SECONDS)
 
     def _publish_table(self, connection: Connection, refusal: str | None) -> object:

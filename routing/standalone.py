@@ -62,7 +62,7 @@ class StandaloneRouter:
         self._raw = raw
         self._limits = limits
         self._on_fault = on_fault
-        self._performer = ActionRunner(raw, routes.folder, limits, durable=False)
+        self._runner = ActionRunner(raw, routes.folder, limits, durable=False)
         self._running: list[_Running] = []
         self._collections: dict[str, list[ActionJob]] = {}
         self._users = Counter[str]()
@@ -78,7 +78,7 @@ class StandaloneRouter:
                     self._route(product)
                 self._raw.forget_unsynced()
         except KeyboardInterrupt:
-            self._performer.stop_single_runs()
+            self._runner.stop_single_runs()
             raise
         finally:
             self._finish()
@@ -90,8 +90,8 @@ class StandaloneRouter:
             for each in self._running:
                 each.thread.join()
         finally:
-            self._performer.stop_single_runs()
-            self._performer.close()
+            self._runner.stop_single_runs()
+            self._runner.close()
 
     def _route(self, product: Product) -> None:
         arrived = LoggedProduct(next(self._ids), product, datetime.now(UTC))
@@ -102,31 +102,31 @@ class StandaloneRouter:
             self._run_action(each, ActionJob(0, each.queue_id or "", each.action, arrived, 0, None))
         self._release(product)
 
-    def _run_action(self, fired: FiredAction, task: ActionJob) -> None:
-        match action := task.action:
+    def _run_action(self, fired: FiredAction, job: ActionJob) -> None:
+        match action := job.action:
             case NoOp():
                 if action.is_fault:
-                    self._fail(task, action.reason)
+                    self._fail(job, action.reason)
             case Ingest() | RunDeployment():
                 self.counts["actions left out, as they need a site"] += 1
             case Execute() if Option.WAIT not in action.options:
-                self._start(task)
+                self._start(job)
             case Pipe(once=True):
-                self._start(task).join(LONG_RUN_SECONDS)
+                self._start(job).join(LONG_RUN_SECONDS)
             case RunFilter() if fired.is_collected:
-                self._collect(task, action)
+                self._collect(job, action)
             case _:
-                self._perform([task])
+                self._perform([job])
 
-    def _start(self, task: ActionJob) -> threading.Thread:
+    def _start(self, job: ActionJob) -> threading.Thread:
         """Run a command in a thread, once a slot is free."""
         while self._slots_in_use() >= self._limits.most_commands:
             time.sleep(0.005)
-        thread = threading.Thread(target=self._perform, args=[[task]])
-        seconds = LONG_RUN_SECONDS if runs_once(task.action) else math.inf
-        self._users[task.arrived.product.raw_key] += 1
+        thread = threading.Thread(target=self._perform, args=[[job]])
+        seconds = LONG_RUN_SECONDS if runs_once(job.action) else math.inf
+        self._users[job.arrived.product.raw_key] += 1
         thread.start()
-        self._running.append(_Running(thread, task.arrived.product, time.monotonic() + seconds))
+        self._running.append(_Running(thread, job.arrived.product, time.monotonic() + seconds))
         return thread
 
     def _slots_in_use(self) -> int:
@@ -135,15 +135,15 @@ class StandaloneRouter:
             self._release(ended.product)
         return sum(time.monotonic() < each.counted_until for each in self._running)
 
-    def _collect(self, task: ActionJob, action: RunFilter) -> None:
-        self._users[task.arrived.product.raw_key] += 1
-        members = self._collections.setdefault(task.queue_id, [])
-        members.append(task)
+    def _collect(self, job: ActionJob, action: RunFilter) -> None:
+        self._users[job.arrived.product.raw_key] += 1
+        members = self._collections.setdefault(job.queue_id, [])
+        members.append(job)
         identifiers = [member.arrived.product.identifier for member in members]
-        age = (task.arrived.received - members[0].arrived.received).total_seconds()
+        age = (job.arrived.received - members[0].arrived.received).total_seconds()
         is_due = len(members) >= action.count or age >= action.seconds
         if is_due or self._routes.is_complete(action.name, identifiers):
-            self._join(task.queue_id)
+            self._join(job.queue_id)
 
     def _join(self, queue_id: str) -> None:
         self._perform(members := self._collections.pop(queue_id))
@@ -151,21 +151,21 @@ class StandaloneRouter:
             self._release(member.arrived.product)
 
     def _perform(self, jobs: Sequence[ActionJob]) -> None:
-        results = self._performer.perform([jobs], self._routes, lambda marks: None)
+        results = self._runner.perform([jobs], self._routes, lambda marks: None)
         action = jobs[0].action
         if results.faults and isinstance(action, Pipe) and Option.CLOSE not in action.options:
             # As in LDM, a command that has gone is started once more.
-            results = self._performer.perform([jobs], self._routes, lambda marks: None)
-        for tasks, error in results.faults:
-            for task in tasks:
-                self._fail(task, str(error))
+            results = self._runner.perform([jobs], self._routes, lambda marks: None)
+        for failed, error in results.faults:
+            for job in failed:
+                self._fail(job, str(error))
         for _, _, products in results.made:
             for product in products:
                 self._route(product)
 
-    def _fail(self, task: ActionJob, fault: str) -> None:
+    def _fail(self, job: ActionJob, fault: str) -> None:
         self.counts["actions failed"] += 1
-        self._on_fault(f"{task.arrived.product.identifier}: {fault}.")
+        self._on_fault(f"{job.arrived.product.identifier}: {fault}.")
 
     def _release(self, product: Product) -> None:
         """Delete a product's temporary copy once its last action is done."""

@@ -53,21 +53,21 @@ def collected(
         return None
     if any(name == NEXRAD_VOLUME or routes.runs(name, nexrad_volume) for name in product.filters):
         return None  # The filter passed it on, because it is damaged.
-    entry, of_the_table = "ingest", None
+    entry, table_action = "ingest", None
     action = RunFilter(
         NEXRAD_VOLUME, nexrad_volume.key(product.identifier), seconds=SECONDS_AFTER_FIRST
     )
     for each in reversed(fired):
         if isinstance(each.action, RunFilter) and routes.runs(each.action.name, nexrad_volume):
-            entry, action, of_the_table = each.entry, each.action, each
+            entry, action, table_action = each.entry, each.action, each
     radar = chunk.site or _radar_in_path(product) or radar
-    if not radar and not of_the_table:
+    if not radar and not table_action:
         return None
     # Radars that start in the same second are kept apart, and so are datasets.
     parts = [None if chunk.site else radar, action.key, *datasets]
     action = replace(action, key=" ".join(filter(None, parts)), ingests=True)
     own = routes.assign_queue(arrived.id, entry, action)
-    return CollectedChunk(replace(chunk, site=radar or ""), own, action.key, of_the_table)
+    return CollectedChunk(replace(chunk, site=radar or ""), own, action.key, table_action)
 
 
 def collect(connection: Connection, routes: Routes, chunks: Sequence[CollectedChunk]) -> None:
@@ -109,7 +109,7 @@ def damaged_among(jobs: Sequence[ActionJob], outputs: Sequence[Product]) -> dict
     if not is_for_ingest(jobs):
         return {}
     passed_on = set(map(_identity, outputs))
-    return {task.id: _DAMAGED for task in jobs if _identity(task.arrived.product) in passed_on}
+    return {job.id: _DAMAGED for job in jobs if _identity(job.arrived.product) in passed_on}
 
 
 def queue_volume(
@@ -120,7 +120,7 @@ def queue_volume(
     Returns the outputs that are not needed.
     """
     action, damaged = _action_of(jobs), damaged_among(jobs, outputs)
-    new = [task.arrived for task in jobs if task.id not in damaged]
+    new = [job.arrived for job in jobs if job.id not in damaged]
     volume = next(output for output in outputs if not chunk_of(output.identifier))
     before = volumes.joined_before(connection, action.key)
     earlier_volumes = volumes.volumes_of(connection, [each.arrived.id for each in before])
@@ -160,7 +160,7 @@ def after_recording(
     Chunks that arrived while their volume was being joined are late.
     """
     queues = list(filter(is_for_ingest, held))
-    if failed := [task.arrived.id for jobs in queues for task in jobs if ended.get(task.id)]:
+    if failed := [job.arrived.id for jobs in queues for job in jobs if ended.get(job.id)]:
         requeue(connection, volumes.files_of(connection, failed))
     joined = {jobs[0].queue_id for jobs in queues if jobs[0].id in ended}
     volumes.join_within(connection, joined, SECONDS_AFTER_LATE)

@@ -39,7 +39,8 @@ def up(home: Home = None) -> None:
     """Run Postgres, Prefect, the workers, the watcher and the server, until Ctrl-C or SIGTERM."""
     from rainshed.catalog.query.sql_index import SqlIndex
     from rainshed.catalog.tables.declarations import read_declarations
-    from rainshed.deployments.services import liveness, long_running_services
+    from rainshed.deployments.services import long_running_services
+    from rainshed.deployments.status import liveness
 
     with (
         suppress(KeyboardInterrupt),
@@ -97,7 +98,7 @@ def prefect_password(home: Home = None) -> None:
 @app.command()
 def status(json: AsJson = False, home: Home = None) -> None:
     """Show whether the site is running, the space it uses, and what is waiting or wrong."""
-    from rainshed.deployments.services import site_status
+    from rainshed.deployments.status import site_status
 
     with open_site(home) as (settings, database):
         state = site_status(settings, database)

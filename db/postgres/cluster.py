@@ -30,7 +30,7 @@ RECOVERY_SECONDS = 600
 STOP_SECONDS = 30
 ORPHAN_SECONDS = 2
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 class PrivateCluster:
@@ -182,7 +182,7 @@ class PrivateCluster:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(postmaster, signal.SIGINT)
             if not _wait_until(self._has_ended, STOP_SECONDS):
-                logger.warning("Postgres in %s has not stopped yet.", self.folder)
+                _log.warning("Postgres in %s has not stopped yet.", self.folder)
         sockets.remove_link(self._data)
 
     def _has_ended(self) -> bool:

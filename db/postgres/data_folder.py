@@ -8,9 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from rainshed.db.postgres.privileges import Account
+from rainshed.db.postgres.privileges import SystemAccount
 from rainshed.db.postgres.sockets import PORT, SOCKET_NAME
 from rainshed.errors import ServiceError
+from rainshed.store.roots.flushing import flush
 
 ROLE = DATABASE = "rainshed"
 SPARE_CONNECTIONS = 150
@@ -57,12 +58,12 @@ def major_version(data: Path) -> int | None:
         return int((data / "PG_VERSION").read_text())
     except (FileNotFoundError, ValueError):
         raise ServiceError(
-            f"{data} is not a whole Postgres cluster: its PG_VERSION is missing or damaged. "
+            f"{data} is not a complete Postgres cluster: its PG_VERSION is missing or damaged. "
             "Restore it from a backup, or move it away to begin with an empty catalogue."
         ) from None
 
 
-def initialise(data: Path, programs: Path, account: Account) -> None:
+def initialise(data: Path, programs: Path, account: SystemAccount) -> None:
     """Build the cluster in another folder and rename it, so that `data` is complete or absent."""
     for abandoned in data.parent.glob(f"{_UNFINISHED}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
@@ -82,7 +83,7 @@ def initialise(data: Path, programs: Path, account: Account) -> None:
         if outcome.returncode != 0:
             raise ServiceError(
                 f"Postgres could not make its cluster in {data.parent}: {outcome.stderr.strip()}\n"
-                "Mend that, or give Rainshed the URL of an existing server."
+                "Correct that, or give Rainshed the URL of an existing server."
             )
 
     access = (f"--username={ROLE}", "--auth-local=trust", "--auth-host=reject")
@@ -93,14 +94,10 @@ def initialise(data: Path, programs: Path, account: Account) -> None:
         settings.write("include 'rainshed.conf'\n")
     run("initdb", "--sync-only")
     draft.rename(data)
-    parent = os.open(data.parent, os.O_RDONLY)
-    try:
-        os.fsync(parent)
-    finally:
-        os.close(parent)
+    flush([data.parent])
 
 
-def prepare(data: Path, account: Account) -> None:
+def prepare(data: Path, account: SystemAccount) -> None:
     """Remove stale files and write the settings. No process of the cluster may be running."""
     account.take_over(data)
     data.chmod(0o700)

@@ -11,7 +11,7 @@ NOBODY = 65534
 
 
 @dataclass(frozen=True, slots=True)
-class Account:
+class SystemAccount:
     """A way to run Postgres: the `prefix` for its commands, and the `owner` of its files."""
 
     name: str
@@ -29,7 +29,7 @@ class Account:
         os.chown(folder, self.owner, self.owner)
 
 
-def _nobody_with(capability: str) -> Account:
+def _nobody_with(capability: str) -> SystemAccount:
     prefix = (
         "setpriv",
         f"--reuid={NOBODY}",
@@ -41,21 +41,23 @@ def _nobody_with(capability: str) -> Account:
         f"--inh-caps=+{capability}",
         f"--ambient-caps=+{capability}",
     )
-    return Account(f"setpriv with {capability}", prefix, NOBODY)
+    return SystemAccount(f"setpriv with {capability}", prefix, NOBODY)
 
 
 # In order of preference. A stock Docker container allows only the last.
 WAYS_TO_DROP_ROOT = (
-    Account("unshare", ("unshare", "--user", f"--map-user={NOBODY}", f"--map-group={NOBODY}"), 0),
+    SystemAccount(
+        "unshare", ("unshare", "--user", f"--map-user={NOBODY}", f"--map-group={NOBODY}"), 0
+    ),
     _nobody_with("dac_read_search"),
     _nobody_with("dac_override"),
 )
 
 
-def choose_account(folder: Path, programs: Path) -> Account:
+def choose_account(folder: Path, programs: Path) -> SystemAccount:
     """Return the caller's own account or, for root, the first that can reach both folders."""
     if os.geteuid() != 0:
-        return Account("the caller", (), os.geteuid())
+        return SystemAccount("the caller", (), os.geteuid())
     refusals = []
     for account in WAYS_TO_DROP_ROOT:
         probe = [*account.prefix, "test", "-x", str(folder), "-a", "-x", str(programs / "postgres")]

@@ -29,7 +29,7 @@ USUAL_PLACES = (
     "/usr/local/pgsql/bin",
 )
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 def find_programs(major: int | None) -> Path:
@@ -89,7 +89,7 @@ def _from_conda_forge(major: int) -> Path:
     complete = prefix / ".complete"
     with exclusively(cache / "postgresql.lock"):
         if not complete.exists():
-            logger.warning(
+            _log.warning(
                 "This machine has no suitable Postgres. Installing Postgres %d from conda-forge "
                 "into %s; this is done once.",
                 major,

@@ -12,7 +12,7 @@ from rainshed.catalog.tables.run_completeness import declare_datasets
 from rainshed.catalog.tables.runs import Run
 from rainshed.catalog.write.moving import point_files_to
 from rainshed.catalog.write.root_choice import note_data_on
-from rainshed.db.locks import Lock, all_stores_locked
+from rainshed.db.locks import Lock, stores_locked
 from rainshed.db.queue import wake_workers
 from rainshed.db.site_state import record_roots
 from rainshed.errors import DataLostError, ServiceError
@@ -33,7 +33,7 @@ def reindex(context: ReindexContext, *, after_restoring: bool = False) -> None:
     connection, repository = context.connection, context.stores.repository
     for fault in sync_safeguards(connection, context.settings):
         context.on_loss(Loss("holds and revoked tokens", fault.rstrip(".")))
-    with Lock.RECORDS.held(connection), all_stores_locked(connection):
+    with Lock.RECORDS.held(connection), stores_locked(connection, names=None):
         try:
             stamp = read_stamp(repository)
         except DataLostError:

@@ -13,7 +13,7 @@ from rainshed.rules.routing.actions import Write
 from rainshed.store.roots.flushing import flush
 
 
-class Target(NamedTuple):
+class TargetFile(NamedTuple):
     """The current state of a file to write. `size` is None for a device or a named pipe."""
 
     path: Path
@@ -30,7 +30,7 @@ class FileWriter:
         self._replacements: dict[Path, Path] = {}
         self._folders: set[Path] = set()
 
-    def target(self, action: Write) -> Target:
+    def target(self, action: Write) -> TargetFile:
         """Resolve an action's path. Raises BadInputError if a link leads out of its folder."""
         parent, slash, name = action.path.rpartition("/")
         path = Path(self._real(parent + slash), name)
@@ -45,10 +45,10 @@ class FileWriter:
         try:
             status = path.stat()
         except FileNotFoundError:
-            return Target(path, False, 0)
-        return Target(path, True, status.st_size if stat.S_ISREG(status.st_mode) else None)
+            return TargetFile(path, False, 0)
+        return TargetFile(path, True, status.st_size if stat.S_ISREG(status.st_mode) else None)
 
-    def append(self, target: Target, blocks: Iterable[bytes], since: int | None = None) -> None:
+    def append(self, target: TargetFile, blocks: Iterable[bytes], since: int | None = None) -> None:
         """Append blocks, skipping what an earlier attempt wrote from the offset `since`."""
         if since is not None and target.size:
             blocks = _unwritten(target.path, since, blocks)
@@ -56,7 +56,7 @@ class FileWriter:
         if target.size is not None:
             self._written.add(target.path)
 
-    def replace(self, target: Target, blocks: Iterable[bytes]) -> None:
+    def replace(self, target: TargetFile, blocks: Iterable[bytes]) -> None:
         """Write blocks to a temporary file, which takes the target's place at `commit`."""
         if target.size is None:
             self._write(target.path, blocks, exists=True)

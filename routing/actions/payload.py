@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 from rainshed.errors import BadInputError
 from rainshed.feeds import ldm_stream
@@ -21,36 +20,30 @@ _HEADING = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Payload:
-    """A product's bytes as LDM's options, such as -strip and -metadata, change them."""
+def payload(product: Product, raw: Root, options: Collection[Option]) -> Iterator[bytes]:
+    """Yield a product's bytes as LDM's options, such as -strip and -metadata, change them."""
+    if Option.METADATA in options:
+        digest, size = hashlib.md5(usedforsecurity=False), 0
+        for block in _data(product, raw, options):
+            digest.update(block)
+            size += len(block)
+        if size > ldm_stream.LARGEST_BYTES:
+            raise BadInputError("it is too large for -metadata, whose sizes end at 4 GiB")
+        yield ldm_stream.header_of(product, size, digest.digest())
+    if Option.NODATA not in options:
+        yield from _data(product, raw, options)
 
-    product: Product
-    raw: Root
-    options: Collection[Option]
 
-    def blocks(self) -> Iterator[bytes]:
-        if Option.METADATA in self.options:
-            digest, size = hashlib.md5(usedforsecurity=False), 0
-            for block in self._data():
-                digest.update(block)
-                size += len(block)
-            if size > ldm_stream.LARGEST_BYTES:
-                raise BadInputError("it is too large for -metadata, whose sizes end at 4 GiB")
-            yield ldm_stream.header_of(self.product, size, digest.digest())
-        if Option.NODATA not in self.options:
-            yield from self._data()
-
-    def _data(self) -> Iterator[bytes]:
-        with self.raw.open(self.product.raw_key) as stream:
-            start, end = 0, self.product.size
-            if Option.REMOVEWMO in self.options and end >= _SHORTEST_BULLETIN:
-                head = stream.read(256)
-                if frame := _FRAME.match(head):
-                    start, end = frame.end(), end - _TRAILER_BYTES
-                if heading := _HEADING.match(head, start):
-                    start = heading.end()
-                stream.seek(start)
-            while start < end and (block := stream.read(min(end - start, BLOCK_BYTES))):
-                start += len(block)
-                yield block.translate(None, _CONTROLS) if Option.STRIP in self.options else block
+def _data(product: Product, raw: Root, options: Collection[Option]) -> Iterator[bytes]:
+    with raw.open(product.raw_key) as stream:
+        start, end = 0, product.size
+        if Option.REMOVEWMO in options and end >= _SHORTEST_BULLETIN:
+            head = stream.read(256)
+            if frame := _FRAME.match(head):
+                start, end = frame.end(), end - _TRAILER_BYTES
+            if heading := _HEADING.match(head, start):
+                start = heading.end()
+            stream.seek(start)
+        while start < end and (block := stream.read(min(end - start, BLOCK_BYTES))):
+            start += len(block)
+            yield block.translate(None, _CONTROLS) if Option.STRIP in options else block

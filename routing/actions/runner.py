@@ -20,9 +20,9 @@ from rainshed.errors import (
 )
 from rainshed.processes.commands import Command
 from rainshed.product import Product
-from rainshed.routing.actions.files import FileWriter, Target
+from rainshed.routing.actions.files import FileWriter, TargetFile
 from rainshed.routing.actions.filtering import FilterProcess, FilterRequest, built_in_filter
-from rainshed.routing.actions.payload import Payload
+from rainshed.routing.actions.payload import payload
 from rainshed.routing.actions.pipes import PipePool
 from rainshed.routing.actions.single_runs import run_once
 from rainshed.routing.routes import Routes
@@ -58,15 +58,15 @@ class ActionResults:
     made: list[tuple[str, Jobs, list[Product]]] = field(default_factory=list)
 
     @contextmanager
-    def trying(self, tasks: Jobs) -> Iterator[None]:
+    def trying(self, jobs: Jobs) -> Iterator[None]:
         """Record an error in the block as a failure of these jobs, instead of raising it."""
         try:
             yield
         except RainshedError as error:
-            self.faults.append((tasks, error))
+            self.faults.append((jobs, error))
         except OSError as error:
             kind = PassingError if error.errno in TRANSIENT_ERRNOS else ActionError
-            self.faults.append((tasks, kind(f"{error.filename or 'it'}: {error.strerror}")))
+            self.faults.append((jobs, kind(f"{error.filename or 'it'}: {error.strerror}")))
 
 
 class ActionRunner:
@@ -80,7 +80,7 @@ class ActionRunner:
         durable: bool,
         room: DiskSpace | None = None,
     ) -> None:
-        self._room = room
+        self._disk_space = room
         self._raw = raw
         self._folder = folder
         self._seconds = limits.time_limit_seconds
@@ -131,10 +131,10 @@ class ActionRunner:
         if isinstance(jobs[0].action, Execute | RunDeployment):
             return jobs
         with results.trying(jobs[:1]):
-            gone = [task for task in jobs if not self._raw.exists(task.arrived.product.raw_key)]
+            gone = [job for job in jobs if not self._raw.exists(job.arrived.product.raw_key)]
             if gone:
                 results.faults.append((gone, BadInputError("its raw copy has gone; send it again")))
-            return [task for task in jobs if task not in gone] if gone else jobs
+            return [job for job in jobs if job not in gone] if gone else jobs
         return []
 
     def _write(
@@ -144,7 +144,7 @@ class ActionRunner:
         mark: Callable[[Mapping[int, int]], None],
     ) -> None:
         writes = FileWriter(self._folder)
-        targets: list[tuple[Jobs, Target]] = []
+        targets: list[tuple[Jobs, TargetFile]] = []
         planned = 0
         for jobs in map(_compatible_jobs, queues):
             with results.trying(jobs[:1]):
@@ -176,23 +176,24 @@ class ActionRunner:
             fault = PassingError(f"the write could not be finished ({error})")
             results.faults += [(jobs[:1], fault) for jobs in written]
             return
-        for task in chain.from_iterable(written):
-            results.done.append(task)
-            if Option.LOG in _options(task):
-                _log.info("%s: %s", task.arrived.product.identifier, task.action)
+        for job in chain.from_iterable(written):
+            results.done.append(job)
+            if Option.LOG in _options(job):
+                _log.info("%s: %s", job.arrived.product.identifier, job.action)
 
     def _fitting(self, jobs: Jobs, folder: Path, planned: int) -> Jobs:
         """Return the jobs that fit on the disk now, after `planned` bytes of other writes."""
-        if not self._room or not self._room.shortage_for_writing(folder, planned + _bytes_of(jobs)):
+        space = self._disk_space
+        if not space or not space.shortage_for_writing(folder, planned + _bytes_of(jobs)):
             return jobs
-        _require_room(self._room.shortage_for_writing(folder, planned + _bytes_of(jobs[:1])))
+        _require_room(space.shortage_for_writing(folder, planned + _bytes_of(jobs[:1])))
         # An append that was begun must cover all that its mark does.
         return jobs[:1] if jobs[0].mark is None else jobs
 
     def _run(self, jobs: Jobs, routes: Routes, results: ActionResults) -> None:
-        if self._room and isinstance(jobs[0].action, Pipe | Execute):
+        if self._disk_space and isinstance(jobs[0].action, Pipe | Execute):
             # What a command writes is not known, but most write where they run.
-            _require_room(self._room.shortage_for_writing(self._folder))
+            _require_room(self._disk_space.shortage_for_writing(self._folder))
         match action := jobs[0].action:
             case Pipe(once=True) | Execute(once=True):
                 jobs = jobs[:1]
@@ -218,7 +219,7 @@ class ActionRunner:
 
     def _filter(self, action: RunFilter, jobs: Jobs, routes: Routes) -> list[Product]:
         name, use = action.name, routes.table.filters.get(action.name)
-        products = [each.product for each in (*jobs[0].earlier, *(task.arrived for task in jobs))]
+        products = [each.product for each in (*jobs[0].earlier, *(job.arrived for job in jobs))]
         if action.ingests:
             use = built_in_filter(NEXRAD_VOLUME, needs_start=False)
         elif not use:
@@ -230,8 +231,8 @@ class ActionRunner:
         with suppress(IndexError):
             process = self._filter_processes.pop()
         try:
-            order = FilterRequest(name, use, routes.modules, self._raw.location, products)
-            return process.run(order, self._seconds, self._require_room_for_filtering)
+            request = FilterRequest(name, use, routes.modules, self._raw.location, products)
+            return process.run(request, self._seconds, self._require_room_for_filtering)
         finally:
             if len(self._filter_processes) < _MOST_IDLE_FILTER_PROCESSES:
                 self._filter_processes.append(process)
@@ -239,40 +240,39 @@ class ActionRunner:
                 process.stop()
 
     def _require_room_for_filtering(self) -> None:
-        if room := self._room:
+        if space := self._disk_space:
             scratch = Path(tempfile.gettempdir())
-            _require_room(room.shortage_for_filtering() or room.shortage_for_writing(scratch))
+            _require_room(space.shortage_for_filtering() or space.shortage_for_writing(scratch))
 
-    def _blocks(self, task: ActionJob) -> Iterator[bytes]:
-        product = task.arrived.product
-        return Payload(product, self._raw, _options(task)).blocks()
+    def _blocks(self, job: ActionJob) -> Iterator[bytes]:
+        return payload(job.arrived.product, self._raw, _options(job))
 
 
-def _require_room(lack: str | None) -> None:
-    if lack:
-        raise DiskFullError(f"it waits for room: {lack.rstrip('.')}")
+def _require_room(shortage: str | None) -> None:
+    if shortage:
+        raise DiskFullError(f"it waits for room: {shortage.rstrip('.')}")
 
 
 def _bytes_of(jobs: Jobs) -> int:
     written = jobs[-1:] if _overwrites(jobs[0]) else jobs
-    return sum(task.arrived.product.size for task in written)
+    return sum(job.arrived.product.size for job in written)
 
 
-def _options(task: ActionJob) -> Sequence[Option]:
-    return task.action.options if isinstance(task.action, Write | Pipe) else ()
+def _options(job: ActionJob) -> Sequence[Option]:
+    return job.action.options if isinstance(job.action, Write | Pipe) else ()
 
 
-def _overwrites(task: ActionJob) -> bool:
-    return Option.OVERWRITE in _options(task)
+def _overwrites(job: ActionJob) -> bool:
+    return Option.OVERWRITE in _options(job)
 
 
 def _compatible_jobs(jobs: Jobs) -> Jobs:
     """Return the leading jobs that can share one opening of their file or pipe."""
 
-    def manner(task: ActionJob) -> object:
-        if isinstance(task.action, Write):
-            return _overwrites(task), task.action.within
-        return Option.CLOSE in _options(task)
+    def mode(job: ActionJob) -> object:
+        if isinstance(job.action, Write):
+            return _overwrites(job), job.action.within
+        return Option.CLOSE in _options(job)
 
-    first = manner(jobs[0])
-    return list(takewhile(lambda task: manner(task) == first, jobs))
+    first = mode(jobs[0])
+    return list(takewhile(lambda job: mode(job) == first, jobs))

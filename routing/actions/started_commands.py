@@ -25,22 +25,22 @@ class StartedCommands:
 
     def outcome_of(
         self,
-        task: ActionJob,
+        job: ActionJob,
         mark: Callable[[Mapping[int, int]], None],
         run: Callable[[], ActionResults],
     ) -> ActionResults:
         """Call `run` unless the job was started before. `mark` must record the start durably."""
         outcome = Future[ActionResults]()
-        if (earlier := self._outcomes.setdefault(task.id, outcome)) is not outcome:
+        if (earlier := self._outcomes.setdefault(job.id, outcome)) is not outcome:
             return earlier.result()
         try:
-            if task.mark is not None:
-                outcome.set_result(ActionResults(faults=[([task], ActionError(_INTERRUPTED))]))
+            if job.mark is not None:
+                outcome.set_result(ActionResults(faults=[([job], ActionError(_INTERRUPTED))]))
             else:
-                mark({task.id: int(time.time())})
+                mark({job.id: int(time.time())})
                 outcome.set_result(run())
         except BaseException as error:
-            self.forget(task.id)
+            self.forget(job.id)
             outcome.set_exception(error)
         return outcome.result()
 

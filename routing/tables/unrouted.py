@@ -8,7 +8,7 @@ from psycopg.types.json import Jsonb
 
 from rainshed.db.database import Connection, one
 from rainshed.db.products import PRODUCT_COLUMNS, LoggedProduct
-from rainshed.db.queue import LANE, wake_workers
+from rainshed.db.queue import queue_files
 from rainshed.locations import is_repository
 from rainshed.product import Status, WayIn
 from rainshed.rules.routing.actions import Ingest
@@ -85,41 +85,31 @@ def filters_fired_for(connection: Connection, product_id: int) -> list[str]:
     return [row["name"] for row in rows]
 
 
-def start_ingest(connection: Connection, ways: Mapping[int, Sequence[Ingest]]) -> None:
+def start_ingest(connection: Connection, actions: Mapping[int, Sequence[Ingest]]) -> None:
     """Queue files for the ingest workers, adding a file for each ingest action after the first."""
-    if not ways:
+    if not actions:
         return
     wanted = [
-        {"id": file_id, "given_decoder": way.decoder, "given_dataset": way.dataset, "rank": number}
-        for file_id, each in ways.items()
-        for number, way in enumerate(each)
-        if number or way != Ingest()
+        {"id": file_id, "given_decoder": each.decoder, "given_dataset": each.dataset, "rank": rank}
+        for file_id, of_file in actions.items()
+        for rank, each in enumerate(of_file)
+        if rank or each != Ingest()
     ]
     further = connection.execute(
         """
-        WITH way AS (SELECT * FROM jsonb_populate_recordset(NULL::files, %s)), first AS (
+        WITH asked AS (SELECT * FROM jsonb_populate_recordset(NULL::files, %s)), first AS (
             UPDATE files SET (given_decoder, given_dataset, dataset) =
-                             (way.given_decoder, way.given_dataset, way.given_dataset)
-            FROM way WHERE files.id = way.id AND way.rank = 0
+                             (asked.given_decoder, asked.given_dataset, asked.given_dataset)
+            FROM asked WHERE files.id = asked.id AND asked.rank = 0
         )
         INSERT INTO files (product_id, rank, name, given_decoder, given_dataset, dataset)
         SELECT files.product_id, files.rank, files.name,
-               way.given_decoder, way.given_dataset, way.given_dataset
-        FROM way JOIN files USING (id) WHERE way.rank > 0 RETURNING id
+               asked.given_decoder, asked.given_dataset, asked.given_dataset
+        FROM asked JOIN files USING (id) WHERE asked.rank > 0 RETURNING id
         """,
         [Jsonb(wanted)],
     ).fetchall()
-    connection.execute(
-        f"""
-        INSERT INTO jobs (consumer, product_id, file_id, lane)
-        SELECT 'ingest', product_id, files.id,
-               (SELECT {LANE} FROM products WHERE products.id = product_id)
-        FROM files WHERE files.id = ANY(%s) ORDER BY product_id, files.id
-        ON CONFLICT (file_id) DO UPDATE SET due = now()
-        """,
-        [[*ways, *(row["id"] for row in further)]],
-    )
-    wake_workers(connection)
+    queue_files(connection, [*actions, *(row["id"] for row in further)])
 
 
 def skip_ingest(connection: Connection, file_ids: Sequence[int], status: Status) -> None:

@@ -14,7 +14,8 @@ from typer.testing import CliRunner
 
 from rainshed.cli.main import app
 from rainshed.config.settings import Settings, WatchSettings
-from rainshed.deployments.services import OneShotServices, site_status
+from rainshed.deployments.services import OneShotServices
+from rainshed.deployments.status import site_status
 from rainshed.errors import PassingError
 from rainshed.feeds import Inserter
 from rainshed.feeds.folders.watcher import watch

@@ -8,7 +8,7 @@ from rainshed.config.settings import Settings
 from rainshed.deployments.child import retry_after_outages
 from rainshed.feeds import Inserter
 from rainshed.maintenance.health import status_report
-from rainshed.routing.service import RoutingService
+from rainshed.routing import dispatcher, service
 from rainshed.routing.tables.deliveries import actions_on
 from tests.support.live_site import eventually
 
@@ -31,12 +31,17 @@ class Routed:
         content = f"{identifier}\n".encode() if content is None else content
         return self._inserter.insert(content, identifier=identifier, **labels).id
 
+    def script(self, name, text):
+        (path := self.site.home / name).write_text(f"#!/bin/sh\n{text}\n")
+        path.chmod(0o755)
+        return path
+
     @contextmanager
     def running(self):
         stopping = threading.Event()
-        service = RoutingService(Settings.load(self.site.home), self.site.database)
+        router = service.RoutingService(Settings.load(self.site.home), self.site.database)
         thread = threading.Thread(
-            target=retry_after_outages, args=[partial(service.work, stopping), stopping]
+            target=retry_after_outages, args=[partial(router.work, stopping), stopping]
         )
         thread.start()
         try:
@@ -44,7 +49,7 @@ class Routed:
         finally:
             stopping.set()
             thread.join()
-            service.close()
+            router.close()
 
     def drain(self):
         with self.running():
@@ -67,6 +72,8 @@ class Routed:
 
 
 @pytest.fixture
-def routed(site):
+def routed(site, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_CHECK_SECONDS", 0.1)
+    monkeypatch.setattr(service, "_LONGEST_SLEEP_SECONDS", 0.05)
     with Inserter(site.home) as inserter:
         yield Routed(site, inserter)

@@ -17,12 +17,6 @@ from tests.support.live_site import eventually
 pytestmark = pytest.mark.slow
 
 
-def script(routed, name, text):
-    (path := routed.site.home / name).write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
-
-
 @pytest.mark.parametrize(
     ("action", "routers"), [("FILE\t\\1", 2), ("PIPE\tdd status=none of=\\1", 1)]
 )
@@ -82,7 +76,7 @@ def test_a_failing_write_shows_holds_its_place_and_delays_no_other(routed):
 
 @pytest.mark.parametrize("action", ["PIPE\t", "PIPE\t-close ", "EXEC\t"])
 def test_a_stalled_command_delays_no_other_and_is_stopped_with_its_children(routed, action):
-    stall = script(routed, "stall", "sleep 600 & echo $! >> pids; wait")
+    stall = routed.script("stall", "sleep 600 & echo $! >> pids; wait")
     routed.configure(
         "[routing]\ntime_limit_seconds = 3\nattempts = 1",
         f"ANY\tone\t{action}{stall}\nANY\t(.+)\tEXEC\ttouch \\1",
@@ -97,7 +91,7 @@ def test_a_stalled_command_delays_no_other_and_is_stopped_with_its_children(rout
 
 
 def test_a_command_that_keeps_failing_is_given_up_until_a_retry(routed, site):
-    picky = script(routed, "picky", "test -e ready || { echo not ready >&2; exit 3; }; cat >> got")
+    picky = routed.script("picky", "test -e ready || { echo not ready >&2; exit 3; }; cat >> got")
     route = f"[[route]]\naction = 'pipe'\ncommand = ['{picky}']\noptions = ['close']"
     routed.configure(f"[routing]\nattempts = 2\n{route}")
     file_id = routed.insert("one")
@@ -115,7 +109,7 @@ def test_a_command_that_keeps_failing_is_given_up_until_a_retry(routed, site):
 
 def test_what_a_dying_pipe_had_not_read_is_sent_again(routed):
     # Each time it is started, it reads exactly one product and dies.
-    once = script(routed, "once", "dd status=none bs=1 count=4 >> got; exit 1")
+    once = routed.script("once", "dd status=none bs=1 count=4 >> got; exit 1")
     routed.configure(pqact=f"ANY\t.\tPIPE\t{once}")
     for name in ("one", "two", "six"):
         routed.insert(name)
@@ -128,13 +122,13 @@ def test_a_missing_program_is_waited_for_and_never_given_up(routed, site):
     file_id = routed.insert("one")
     with routed.running():
         assert "cannot be started" in routed.await_action(file_id, tries=1)["fault"]
-        script(routed, "later", "cat > got")
+        routed.script("later", "cat > got")
         routed.await_no_backlog()
     assert (routed.data / "got").read_text() == "one\n"
 
 
 def test_no_more_commands_run_than_the_cap(routed):
-    busy = script(routed, "busy", "echo 1 >> log; sleep 0.3; echo -1 >> log")
+    busy = routed.script("busy", "echo 1 >> log; sleep 0.3; echo -1 >> log")
     routed.configure("[routing]\nmost_commands = 3", f"ANY\t.\tEXEC\t{busy}\n" * 5)
     routed.insert("one"), routed.insert("two")
     routed.drain()
@@ -144,7 +138,7 @@ def test_no_more_commands_run_than_the_cap(routed):
 
 
 def test_pipes_past_the_cap_are_closed_the_longest_idle_first(routed):
-    slow = script(routed, "keep", 'cat > "$1.part"; mv "$1.part" "$1"')
+    slow = routed.script("keep", 'cat > "$1.part"; mv "$1.part" "$1"')
     routed.configure("[routing]\nmost_pipes = 2", f"ANY\t(.+)\tPIPE\t{slow} \\1")
     with routed.running():
         for name in "abc":
@@ -174,8 +168,8 @@ def test_a_refusal_and_a_lost_raw_copy_are_recorded_and_spare_their_neighbours(r
     assert [file.read_text() for file in routed.data.rglob("*") if file.is_file()] == ["a kept\n"]
 
 
-def test_a_retry_sends_what_was_held_up_the_way_of_the_mended_entry(routed, site):
-    note = script(routed, "note", 'echo "$1" >> log')
+def test_a_retry_sends_what_was_held_up_the_way_of_the_corrected_entry(routed, site):
+    note = routed.script("note", 'echo "$1" >> log')
     routed.configure(pqact=f"ANY\t.\tFILE\tkept\nANY\t(.+)\tEXEC\t-wait {note}.typo \\1")
     first, _ = routed.insert("one"), routed.insert("two")
     with routed.running():
@@ -187,7 +181,7 @@ def test_a_retry_sends_what_was_held_up_the_way_of_the_mended_entry(routed, site
 
 
 def test_waiting_commands_keep_their_order_when_their_entry_moves(routed, site):
-    slow = script(routed, "slow", 'sleep 0.1; echo "$1" >> log')
+    slow = routed.script("slow", 'sleep 0.1; echo "$1" >> log')
     for comments, names in (("", "abc"), ("#\n", "de")):
         routed.configure(pqact=f"{comments}ANY\t(.+)\tEXEC\t-wait {slow} \\1")
         for name in names:

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from rainshed.db import site_state
-from rainshed.routing import dispatcher
 from rainshed.store import space
 from tests.feeds.test_full_disk import GIB, free  # noqa: F401
 from tests.support.live_site import eventually
@@ -43,7 +42,6 @@ def test_writes_and_filters_wait_and_so_does_a_command_that_follows(
     free,  # noqa: F811
     monkeypatch,
 ):
-    monkeypatch.setattr(dispatcher, "_CHORE_SECONDS", 0)
     (site.home / "rules/own_filters.py").write_text(MODULE)
     pqact = "ANY\t^snow\tFILE\tsnow\nANY\t^snow\tEXEC\tcp snow copied\nANY\t^snow\tFILE\t/dev/null"
     routed.configure(TABLE, pqact)

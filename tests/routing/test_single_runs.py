@@ -10,7 +10,6 @@ from rainshed.db.queue import Lease
 from rainshed.routing import dispatcher, service
 from rainshed.routing.retrying import retry_actions
 from rainshed.routing.tables import action_queues
-from tests.routing.test_dispatcher import script
 from tests.support.live_site import eventually
 
 pytestmark = pytest.mark.slow
@@ -18,7 +17,6 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def hasty(monkeypatch):
-    monkeypatch.setattr(dispatcher, "_CHORE_SECONDS", 0)
     monkeypatch.setattr(dispatcher, "LONG_RUN_SECONDS", 0.1)
     monkeypatch.setattr(service, "_GRACE_SECONDS", 0)
 
@@ -29,7 +27,7 @@ def lines(routed, name):
 
 
 def test_a_failure_is_shown_holds_up_nothing_and_waits_for_a_retry(routed, site):
-    mail = script(routed, "mail", 'echo "$2" >> "$1"; echo bounced >&2; test "$2" = two')
+    mail = routed.script("mail", 'echo "$2" >> "$1"; echo bounced >&2; test "$2" = two')
     entries = ["EXEC\t{} plain", "EXEC\t-wait {} waited", "PIPE\t-close {} piped"]
     routed.configure(pqact="".join(f"ANY\t(.+)\t{each.format(mail)} \\1\n" for each in entries))
     first, _ = routed.insert("one"), routed.insert("two")
@@ -48,7 +46,7 @@ def test_one_that_could_not_start_runs_when_it_can(routed, site):
     file_id = routed.insert("one")
     with routed.running():
         assert "cannot be started" in routed.await_action(file_id, tries=1)["fault"]
-        script(routed, "later", "cat >> got")
+        routed.script("later", "cat >> got")
         routed.await_action(file_id, state="done")
     assert lines(routed, "got") == ["one"]
 
@@ -61,7 +59,7 @@ def test_the_default_time_limit_is_only_for_routes(routed, monkeypatch):
         return load(home).model_copy(update={"routing": short})
 
     monkeypatch.setattr(Settings, "load", with_a_short_default)
-    slow = script(routed, "slow", "sleep 0.7; wc -c >> sizes")
+    slow = routed.script("slow", "sleep 0.7; wc -c >> sizes")
     route = "[[route]]\naction = 'exec'\ncommand = ['sleep', '5']"
     routed.configure(route, f"ANY\t.\tPIPE\t-close {slow}\nANY\t.\tEXEC\tsleep 0.7")
     file_id = routed.insert("one", b"x" * 300_000)
@@ -72,8 +70,8 @@ def test_the_default_time_limit_is_only_for_routes(routed, monkeypatch):
 
 
 def test_endless_commands_starve_nothing_and_end_with_the_site(routed, site, hasty):
-    hang = script(routed, "hang", "echo $$ >> pids; exec sleep 600")
-    picky = script(routed, "picky", f'read word; test "$word" = fine || exec {hang}')
+    hang = routed.script("hang", "echo $$ >> pids; exec sleep 600")
+    picky = routed.script("picky", f'read word; test "$word" = fine || exec {hang}')
     routed.configure(
         "[routing]\nmost_commands = 2\n[[route]]\npattern = 'fine'\naction = 'exec'\n"
         "command = ['true']",
@@ -107,7 +105,7 @@ def test_one_that_a_crash_interrupted_is_reported_and_not_run_again(routed, site
 
 
 def test_one_outlives_the_loss_of_the_database(routed, site, hasty):
-    slow = script(routed, "slow", "echo ran >> log; until test -e go; do sleep 0.05; done")
+    slow = routed.script("slow", "echo ran >> log; until test -e go; do sleep 0.05; done")
     routed.configure(pqact=f"ANY\t.\tEXEC\t{slow}")
     file_id = routed.insert("one")
     with routed.running():
@@ -153,7 +151,7 @@ def test_commands_that_the_release_queued_are_read_and_marked(new_database, monk
 
 
 def test_one_entrys_endless_commands_take_no_slot_from_another(routed, hasty):
-    hang = script(routed, "hang", 'echo "$1" >> started; test "$1" = b2 || exec sleep 600')
+    hang = routed.script("hang", 'echo "$1" >> started; test "$1" = b2 || exec sleep 600')
     routed.configure(
         "[routing]\nmost_commands = 4", "".join(f"ANY\t^({e}.)\tEXEC\t{hang} \\1\n" for e in "ab")
     )

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import xarray as xr
 
-from rainshed.deployments.services import site_status
+from rainshed.deployments.status import site_status
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
 from tests.support.served_site import Served

@@ -37,7 +37,7 @@ from tests.support.wmo_samples import notice
 
 IN_A_NAMESPACE = ("unshare", "--map-root-user", "--mount")
 WORKERS = ("worker-1", "worker-small")
-VICTIMS = (*WORKERS, "decoder", "nursery", "router", "watcher", "server", "prefect", "postgres")
+VICTIMS = (*WORKERS, "decoder", "fork-server", "router", "watcher", "server", "prefect", "postgres")
 SETTINGS = """
 [disk]
 floor = "16MB"

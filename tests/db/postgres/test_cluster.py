@@ -268,7 +268,7 @@ def test_old_logs_go_at_the_start(folder, user):
     [
         ("postgresql.auto.conf", "shared_buffers = 'lots'", "shared_buffers"),
         ("pg_hba.conf", "nonsense", "pg_hba.conf"),
-        ("PG_VERSION", "", "not a whole Postgres cluster"),
+        ("PG_VERSION", "", "not a complete Postgres cluster"),
     ],
 )
 def test_a_failed_start_gives_the_cause(file, content, cause, folder, user):

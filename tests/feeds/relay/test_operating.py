@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from rainshed.cli.main import app
 from rainshed.config.relay import LinkSettings
 from rainshed.config.settings import Settings
-from rainshed.deployments.services import site_status
+from rainshed.deployments.status import site_status
 from rainshed.errors import RuleError, ServiceError, SettingsError
 from rainshed.feeds.relay.link_table import Link, LogPosition, link_problems
 from rainshed.feeds.relay.links import WAIT_SECONDS, RequestClient

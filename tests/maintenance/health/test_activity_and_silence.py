@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rainshed.catalog.query import coverage
 from rainshed.catalog.query.coverage import TimeSpan, latest_coverage, overall_coverage
 from rainshed.config.datasets import DatasetSettings
-from rainshed.deployments.services import site_status
+from rainshed.deployments.status import site_status
 from rainshed.maintenance.health import activity
 from rainshed.maintenance.health.silence import arrival_statuses
 
