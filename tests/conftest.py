@@ -11,13 +11,14 @@ import pytest
 from hypothesis import settings
 from psycopg.conninfo import conninfo_to_dict
 
+from tests.support.file_systems import roomy_memory_folder
 from tests.support.scheduling import group_by_file, leave_out_slow, slow_files_first
 
 # Before anything reads them: no test may touch the developer's own site, Prefect or AWS account.
 for name in list(os.environ):
     if name.startswith(("RAINSHED_", "PREFECT_", "AWS_", "PG")):
         del os.environ[name]
-_SCRATCH = Path(tempfile.mkdtemp(prefix="rainshed-tests-"))
+_SCRATCH = Path(tempfile.mkdtemp(prefix="rainshed-tests-", dir=roomy_memory_folder()))
 os.environ |= {
     "RAINSHED_HOME": str(_SCRATCH / "home"),
     "PREFECT_HOME": str(_SCRATCH / "prefect"),
@@ -25,6 +26,8 @@ os.environ |= {
     # It takes seconds at each first start, and Rainshed has no blocks.
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "DO_NOT_TRACK": "1",
+    # Otherwise each process that imports NumPy starts threads that spin.
+    "OPENBLAS_NUM_THREADS": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
     "AWS_CONFIG_FILE": os.devnull,
@@ -37,6 +40,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    config.option.basetemp = config.option.basetemp or str(_SCRATCH / "tmp")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     """What is imported now stays for good, so the collector need never look at it."""
@@ -45,6 +53,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)
         gc.enable()
 
 
@@ -114,8 +123,9 @@ def new_site(new_database, tmp_path_factory):
     sandbox, migrated = Sandbox(), new_database()
     Database(migrated).connect().close()
 
-    def create(toml=""):
-        return BareSite(tmp_path_factory.mktemp("home"), new_database(migrated), sandbox, toml)
+    def create(toml="", home=None):
+        home = home or tmp_path_factory.mktemp("home")
+        return BareSite(home, new_database(migrated), sandbox, toml)
 
     yield create
     sandbox.stop()

@@ -61,6 +61,13 @@ def test_writes_and_filters_wait_and_so_does_a_command_that_follows(
 
 
 @pytest.fixture
+def site(new_site):
+    """A site that is not in /dev/shm, which stands for the other disk."""
+    with tempfile.TemporaryDirectory() as home, new_site(home=Path(home)) as site:
+        yield site
+
+
+@pytest.fixture
 def other_disk(monkeypatch):
     """A folder on another file system, and a list that holds the size and free space it reports."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from rainshed.store.roots import open_root
+from tests.support.file_systems import folder_on_another_file_system
 
 
 @pytest.fixture(params=["folder", "bucket"])
@@ -50,11 +51,9 @@ def test_files_and_folders_are_adopted_and_copied(root, tmp_path):
 
 
 def test_a_folder_on_another_file_system_adopts_by_copying(tmp_path):
-    from tempfile import TemporaryDirectory
-
     (tmp_path / "tree").mkdir()
     (tmp_path / "tree/c.0").write_bytes(b"chunk")
-    with TemporaryDirectory(dir="/dev/shm") as elsewhere:
+    with folder_on_another_file_system(tmp_path) as elsewhere:
         root = open_root(elsewhere)
         root.adopt({"x.zarr": tmp_path / "tree"})
         assert root.read(root.keys("")) == {"x.zarr/c.0": b"chunk"}
