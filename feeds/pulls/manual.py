@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import count
 
+from rainshed.backoff import Backoff
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection
 from rainshed.errors import NotFoundError, SettingsError
@@ -14,8 +16,8 @@ from rainshed.feeds.pulls.rate_limits import PausedError, RateLimiter
 from rainshed.wording import counted, format_duration
 
 _LEAST_WAIT, _MOST_WAIT = timedelta(seconds=30), timedelta(hours=1)
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60
-_PAUSE_FOR_AN_ABSENT_RUN_SECONDS = 30
+_BACKOFF = Backoff(0.5, 60)
+_BACKOFF_FOR_AN_ABSENT_RUN = Backoff(30, 60)
 
 
 @dataclass
@@ -32,7 +34,7 @@ class ManualPull:
     wait: timedelta | None = None
     again: bool = False
     tell: Callable[[str], object] = lambda line: None
-    on_count: Callable[[int], object] = lambda count: None
+    on_count: Callable[[int], object] = lambda files: None
     _unmatched_variants: list[Options] = field(default_factory=list)
     _variants: dict[datetime, list[Options]] = field(default_factory=dict)
     _wanted: dict[datetime, set[str]] = field(default_factory=dict)
@@ -49,8 +51,8 @@ class ManualPull:
         if self.plan.has_runs:
             self.on_count(sum(len(self.plan.files_of(run)) for run in moments))
         deadline: datetime | None = None
-        pause, waited = _FIRST_PAUSE_SECONDS, timedelta(0)
-        while True:
+        waited = timedelta(0)
+        for rounds in count(1):
             missing: dict[datetime, list[PullResult]] = {}
             is_final = (
                 dry_run
@@ -82,15 +84,14 @@ class ManualPull:
                     f"Waiting up to {format_duration(patience)} for {counted(len(rest), 'file')}, "
                     f"such as {rest[0].file.path}: {rest[0].reason}."
                 )
+            pause = _BACKOFF.after(rounds)
             if paused and taker.mirrors.heard <= taker.mirrors.pauses.keys():
                 pause = max(pause, (paused.until - rate_limits.now()).total_seconds())
             elif not self._done and all(result.is_absent for result in rest):
-                pause = max(pause, _PAUSE_FOR_AN_ABSENT_RUN_SECONDS)
-            pacer.sleep(
-                seconds := max(0, min(pause, (deadline - rate_limits.now()).total_seconds()))
-            )
-            waited += timedelta(seconds=seconds)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+                pause = _BACKOFF_FOR_AN_ABSENT_RUN.after(rounds)
+            pause = max(0, min(pause, (deadline - rate_limits.now()).total_seconds()))
+            pacer.sleep(pause)
+            waited += timedelta(seconds=pause)
             moments, taker = list(missing), self._taker(pacer)
 
     def unmatched_variants(self) -> list[str]:
