@@ -1,18 +1,18 @@
 """Finding out whether a home's services are running, and where. A home has one supervisor."""
 
-import base64
 import fcntl
 import json
 import os
-import ssl
-import urllib.error
-import urllib.request
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
 from pathlib import Path
 from typing import TextIO
 
+from rainshed import http_client
 from rainshed.deployments.prefect_password import CLIENT_VARIABLE
+
+_TIMEOUT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -70,35 +70,31 @@ def prefect_refuses(api: str) -> bool:
 
 
 def _ask_prefect(api: str, route: str) -> int | None:
-    request = urllib.request.Request(f"{api}/{route}")
-    if password := os.environ.get(CLIENT_VARIABLE):
-        encoded = base64.b64encode(os.fsencode(password)).decode()
-        request.add_unredirected_header("Authorization", f"Basic {encoded}")
+    authorization = None
+    if login := os.environ.get(CLIENT_VARIABLE):
+        authorization = http_client.basic_auth(login)
     elif key := os.environ.get("PREFECT_API_KEY"):
-        request.add_unredirected_header("Authorization", f"Bearer {key}")
-    proxies = urllib.request.ProxyHandler({} if api.startswith("http://127.") else None)
-    return _status(request, proxies)
+        authorization = f"Bearer {key}"
+    return _status(
+        http_client.request_with_redirects(
+            "GET", f"{api}/{route}", authorization=authorization, timeout=_TIMEOUT_SECONDS
+        )
+    )
 
 
 def server_answers(url: str) -> bool:
-    """Tell whether this machine's own HTTP server is healthy.
-
-    Its certificate is not checked, since that is for another name.
-    """
-    unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
-    handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=unchecked)
-    return _status(urllib.request.Request(f"{url}/health"), *handlers) == HTTPStatus.OK
+    """Tell whether this machine's own HTTP server is healthy."""
+    health = http_client.request(
+        "GET", f"{url}/health", timeout=_TIMEOUT_SECONDS, is_own_server=True
+    )
+    return _status(health) == HTTPStatus.OK
 
 
-def _status(request: urllib.request.Request, *handlers: urllib.request.BaseHandler) -> int | None:
+def _status(request: AbstractContextManager[http_client.Response]) -> int | None:
     try:
-        with urllib.request.build_opener(*handlers).open(request, timeout=2) as response:
-            return int(response.status)
-    except urllib.error.HTTPError as error:
-        error.close()
-        return error.code
-    except OSError:
+        with request as response:
+            return response.status
+    except http_client.HttpError:
         return None
 
 

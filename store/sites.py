@@ -1,22 +1,17 @@
 """An HTTP client for other Rainshed sites, and file access for any URL that the catalogue gives."""
 
 import errno
-import os
-import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from json import loads
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote, urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import quote, unquote, urlencode
 
 import fsspec
-import urllib3
 from fsspec.spec import AbstractBufferedFile
 
-from rainshed import errors
-from rainshed.config.server import is_loopback
+from rainshed import errors, http_client
 from rainshed.errors import RainshedError, ServiceError
 from rainshed.store.roots.s3 import path_exists, s3_filesystem
 
@@ -100,39 +95,20 @@ class SiteClient:
         content: bytes | Iterable[bytes] | None = None,
         json: Any = None,
         timeout: float = 300,
-    ) -> Iterator[urllib3.BaseHTTPResponse]:
-        answer = None
+    ) -> Iterator[http_client.Response]:
+        url = self.url + path + (f"?{urlencode(params)}" if params else "")
+        headers = {**self._headers, **(headers or {})}
         try:
-            answer = _connections(self.url, os.getpid()).request(
-                method,
-                self.url + path + (f"?{urlencode(params)}" if params else ""),
-                body=content,
-                json=json,
-                headers={**self._headers, **(headers or {})},
-                timeout=urllib3.Timeout(connect=15, read=timeout),
-                retries=False,
-                preload_content=False,
-            )
-            if not 200 <= answer.status < 300:
-                raise self._error_of(method, path, answer)
-            yield answer
-        except urllib3.exceptions.HTTPError as error:
-            cause = error.__cause__ or error.args[-1]
-            if isinstance(cause, ssl.SSLCertVerificationError):
-                raise ServiceError(
-                    f"The certificate of {self.url} is not trusted ({cause.verify_message}). Use "
-                    "the name that it was issued for; SSL_CERT_FILE names a private authority."
-                ) from None
-            raise ServiceError(
-                f"Cannot reach {self.url} ({getattr(cause, 'strerror', None) or cause}). Check the "
-                "address, or try again later."
-            ) from None
-        finally:
-            if answer is not None:
-                answer.close()  # One that was read to its end has given its connection back.
-                answer.release_conn()
+            with http_client.request(
+                method, url, headers=headers, body=content, json=json, timeout=timeout
+            ) as answer:
+                if not 200 <= answer.status < 300:
+                    raise self._error_of(method, path, answer)
+                yield answer
+        except http_client.HttpError as error:
+            raise ServiceError(f"Cannot reach {self.url}: {error}; {error.remedy}.") from None
 
-    def _error_of(self, method: str, path: str, answer: urllib3.BaseHTTPResponse) -> RainshedError:
+    def _error_of(self, method: str, path: str, answer: http_client.Response) -> RainshedError:
         body = answer.read(_BLOCK_BYTES)
         if method == "HEAD" and answer.status == 410:
             return errors.DataLostError(
@@ -151,20 +127,6 @@ class SiteClient:
         place = answer.headers.get("location")
         remedy = f"It has moved to {place}" if place else "Check that it is a Rainshed site, and up"
         return ServiceError(f"{self.url} answered {answer.status} {answer.reason}. {remedy}.")
-
-
-@cache
-def _connections(url: str, process: int) -> urllib3.PoolManager:
-    """Return the connection pool for a site. It is cached by process, since forks cannot share.
-
-    It is urllib3's because a request through httpx takes twice as long.
-    """
-    scheme, host = urlsplit(url).scheme, urlsplit(url).hostname or ""
-    proxy = None if is_loopback(host) or proxy_bypass(host) else getproxies().get(scheme)
-    if not proxy:
-        return urllib3.PoolManager(maxsize=32)
-    login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(proxy).auth)
-    return urllib3.ProxyManager(proxy, proxy_headers=login, maxsize=32)
 
 
 def _base_of(url: str) -> str:

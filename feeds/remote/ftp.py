@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.remote.interface import (
-    TIMEOUT_SECONDS,
     UNREACHABLE,
     AbsentError,
     Body,
@@ -17,6 +16,7 @@ from rainshed.feeds.remote.interface import (
 )
 from rainshed.feeds.remote.places import AllowedPlaces, parse_url
 from rainshed.feeds.remote.sessions import SessionPool
+from rainshed.http_client import TIMEOUT_SECONDS
 
 
 @contextmanager

@@ -12,8 +12,6 @@ from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.remote.places import AllowedPlaces
 from rainshed.store.raw import BLOCK_BYTES
 
-TIMEOUT_SECONDS = 60
-CONNECT_SECONDS = 15
 UNREACHABLE = (ConnectionRefusedError, TimeoutError, socket.gaierror)
 
 

@@ -11,8 +11,6 @@ from typing import Any
 
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.remote.interface import (
-    CONNECT_SECONDS,
-    TIMEOUT_SECONDS,
     AbsentError,
     Body,
     ForbiddenError,
@@ -23,6 +21,7 @@ from rainshed.feeds.remote.interface import (
 )
 from rainshed.feeds.remote.places import AllowedPlaces, parse_url
 from rainshed.feeds.remote.throttling import failure_of
+from rainshed.http_client import CONNECT_SECONDS, TIMEOUT_SECONDS
 
 _ABSENT = "there is no such bucket or object; check the URL"
 _MAKING = threading.Lock()

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 from rainshed.errors import BadInputError, PassingError
 from rainshed.extras import require_extra
 from rainshed.feeds.remote.interface import (
-    CONNECT_SECONDS,
-    TIMEOUT_SECONDS,
     UNREACHABLE,
     AbsentError,
     Body,
@@ -20,6 +18,7 @@ from rainshed.feeds.remote.interface import (
 )
 from rainshed.feeds.remote.places import AllowedPlaces, parse_url
 from rainshed.feeds.remote.sessions import SessionPool
+from rainshed.http_client import CONNECT_SECONDS, TIMEOUT_SECONDS
 
 
 class _Session(NamedTuple):

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
-from functools import cache
+from email.message import Message
 from html.parser import HTMLParser
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, urljoin, urlsplit
 
+from rainshed import http_client
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.remote.interface import (
-    CONNECT_SECONDS,
-    TIMEOUT_SECONDS,
     AbsentError,
     Body,
     ForbiddenError,
@@ -27,12 +25,9 @@ from rainshed.feeds.remote.throttling import (
     failure_of,
     http_time,
 )
+from rainshed.http_client import Response
 from rainshed.store.raw import BLOCK_BYTES
 
-if TYPE_CHECKING:
-    import httpx
-
-_MOST_REDIRECTS = 10
 _LARGEST_PAGE = 64 * 2**20
 _DATE_AND_SIZE = re.compile(r"\d{2,4}-\w{2,3}-\d{2,4} +\d\d:\d\d(:\d\d)?\s+[\d.]+\w?")
 
@@ -44,12 +39,11 @@ def reading(
     is_part = start or stop is not None
     headers = {"Range": f"bytes={start}-{stop - 1 if stop else ''}"} if is_part else {}
     with _request("GET", url, headers, login, allowed) as response:
-        # Raw, so that anything compressed is unpacked under the decoder's limits.
-        blocks = response.iter_raw(BLOCK_BYTES)
+        blocks = _blocks(response)
         part = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", response.headers.get("Content-Range", ""))
-        if response.status_code == 200:
+        if response.status == 200:
             yield Body(blocks, 0, _length(response), _modified(response))
-        elif response.status_code == 416:
+        elif response.status == 416:
             yield Body(iter(()), start, None)
         elif is_part and part and int(part[1]) <= start:
             size = None if part[2] == "*" else int(part[2])
@@ -58,7 +52,17 @@ def reading(
             raise PassingError("the server sent another part of the file than was asked for")
 
 
-def _modified(response: "httpx.Response") -> datetime | None:
+def _blocks(response: Response) -> Iterator[bytes]:
+    """Yield the body as it was sent, so that it is uncompressed only under the decoder's limits."""
+    while block := response.read(BLOCK_BYTES, decode_content=False):
+        yield block
+    # A response that breaks off among its headers looks like an empty one of no stated length.
+    is_chunked = response.headers.get("Transfer-Encoding", "").lower() == "chunked"
+    if not response.tell() and _length(response) is None and not is_chunked:
+        raise PassingError("the download failed (the response was cut off)")
+
+
+def _modified(response: Response) -> datetime | None:
     return http_time(response.headers.get("Last-Modified", ""))
 
 
@@ -66,11 +70,10 @@ def listing(folder: str, prefix: str, login: Login) -> Iterator[ListingEntry]:
     """Yield the links of a folder's page that lead to something directly in that folder."""
     page = _Links()
     with _request("GET", folder, {}, login, None) as response:
-        size, base = 0, urlsplit(str(response.url))
-        for text in response.iter_text():
-            if (size := size + len(text)) > _LARGEST_PAGE:
-                raise BadInputError("its listing is over 64 MiB; name a folder further down")
-            page.feed(text)
+        base, content = urlsplit(str(response.url)), response.read(_LARGEST_PAGE + 1)
+    if len(content) > _LARGEST_PAGE:
+        raise BadInputError("its listing is over 64 MiB; name a folder further down")
+    page.feed(_text(content, response))
     page.close()
     here, entries = unquote(base.path).rpartition("/")[0], {}
     for link, beside in page.links:
@@ -84,6 +87,15 @@ def listing(folder: str, prefix: str, login: Login) -> Iterator[ListingEntry]:
             version = " ".join(shown[0].split()) if shown else None
             entries[name] = ListingEntry(name, target.path.endswith("/"), None, version)
     yield from entries.values()
+
+
+def _text(content: bytes, response: Response) -> str:
+    header = Message()
+    header["Content-Type"] = response.headers.get("Content-Type", "")
+    try:
+        return content.decode(header.get_content_charset("utf-8"), "replace")
+    except (LookupError, ValueError):
+        return content.decode(errors="replace")
 
 
 def describe_file(url: str, login: Login) -> ListingEntry:
@@ -114,57 +126,44 @@ class _Links(HTMLParser):
             self.links[-1][1].append(data)
 
 
-def _length(response: "httpx.Response") -> int | None:
+def _length(response: Response) -> int | None:
     length = response.headers.get("Content-Length", "")
     return int(length) if length.isdecimal() else None
-
-
-@cache
-def _client() -> "httpx.Client":
-    import httpx
-
-    return httpx.Client(
-        headers={"Accept-Encoding": "identity"},
-        timeout=httpx.Timeout(TIMEOUT_SECONDS, connect=CONNECT_SECONDS),
-    )
 
 
 @contextmanager
 def _request(
     method: str, url: str, headers: dict[str, str], login: Login, allowed: AllowedPlaces | None
-) -> Iterator["httpx.Response"]:
+) -> Iterator[Response]:
     """Send a request and yield its response. Each redirect is checked and rate-limited too."""
-    import httpx
 
-    auth = (login.user, login.password or "") if login.user else None
+    def before_request(url: str) -> None:
+        if allowed:
+            allowed.check(url)
+        login.wait_for_rate_limit(url)
+
+    basic = login.user and http_client.basic_auth(f"{login.user}:{login.password or ''}")
     try:
-        request = _client().build_request(method, url, headers=headers)
-        for _ in range(_MOST_REDIRECTS):
-            if allowed:
-                allowed.check(str(request.url))
-            login.wait_for_rate_limit(str(request.url))
-            with closing(_client().send(request, stream=True, auth=auth)) as response:
-                if not response.next_request:
-                    _check_status(response, "Range" in headers)
-                    yield response
-                    return
-            # httpx carries the password on, to the same host alone.
-            request, auth = response.next_request, None
-        raise BadInputError("TooManyRedirects; check the URL")
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError) as error:
-        raise BadInputError(f"{type(error).__name__}; check the URL") from None
-    except httpx.RequestError as error:
-        is_unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-        kind = UnreachableError if is_unreachable else PassingError
-        raise kind(f"the download failed ({str(error) or type(error).__name__})") from None
+        with http_client.request_with_redirects(
+            method, url, headers=headers, authorization=basic, before_request=before_request
+        ) as response:
+            _check_status(response, "Range" in headers)
+            yield response
+    except http_client.UrlError as error:
+        raise BadInputError(f"{error}; {error.remedy}") from None
+    except http_client.CertificateError as error:
+        raise UnreachableError(f"{error}; {error.remedy}") from None
+    except http_client.HttpError as error:
+        kind = UnreachableError if isinstance(error, http_client.ConnectError) else PassingError
+        raise kind(f"the download failed ({error})") from None
 
 
-def _check_status(response: "httpx.Response", is_part: bool) -> None:
-    status = response.status_code
+def _check_status(response: Response, is_part: bool) -> None:
+    status = response.status
     if status == 200 or (is_part and status in (206, 416)):
         return
-    answer = f"the server answered {status} {response.reason_phrase}"
-    if response.is_server_error or status in (408, *THROTTLING_STATUSES):
+    answer = f"the server answered {status} {response.reason}"
+    if status >= 500 or status in (408, *THROTTLING_STATUSES):
         raise failure_of(answer, str(response.url), status, response.headers)
     kinds = {401: ForbiddenError, 403: ForbiddenError, 404: AbsentError, 410: AbsentError}
     raise kinds.get(status, BadInputError)(f"{answer}; check the URL")

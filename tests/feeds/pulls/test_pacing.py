@@ -163,7 +163,7 @@ def test_a_cut_download_resumes_unless_its_file_has_changed(mirror, pull, kept, 
         assert "it changed while it was being read" in result.reason
     else:
         assert kept(result) == content
-        assert [part for _, part in mirror.asked[-2:]] == [f"bytes={2**20}-", f"bytes={2**21}-"]
+        assert [part for _, part in mirror.asked[-2:]] == [None, f"bytes={2**20 + 5}-"]
 
 
 @pytest.mark.parametrize("status", [403, 404])
