@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from fnmatch import fnmatchcase
 from itertools import count
 
 from rainshed.errors import SettingsError
@@ -48,6 +49,11 @@ def unused_name(name: str, taken: Container[str]) -> str:
     """Return `name`, or else the first of `name_2`, `name_3` ... that is not taken."""
     candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
     return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def matches_glob(name: str, *globs: str) -> bool:
+    """Tell whether a name matches any of these shell patterns, in any case."""
+    return any(fnmatchcase(name.casefold(), glob.strip().casefold()) for glob in globs)
 
 
 def storable(text: str) -> str:

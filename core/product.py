@@ -29,7 +29,7 @@ class Product:
     """Bytes as they arrived, held under `raw_key` in the raw store. `checksum` is SHA-256.
 
     `folder` is where it lay below a watched folder, or in an archive. Repeats have the same
-    `signature`. `filters` are those that it and its forebears came out of, the earliest first.
+    `signature`. `filters` are those that it and its ancestors came out of, the earliest first.
     `source` is the site that it was first relayed from, if any.
 
     `modified` is its file's modification time. `filed_under` is a path that stands above `folder`

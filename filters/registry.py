@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
+from rainshed.config.toml import describe_errors
 from rainshed.errors import RuleError
 from rainshed.filters.contract import Collector, Filter, Input, Output
-from rainshed.rules.files import option_faults
 
 ENTRY_POINT_GROUP = "rainshed.filters"
 
@@ -61,7 +61,7 @@ def bind(use: str, options: Mapping[str, Any], modules: Path) -> BoundFilter:
         given: BaseModel = create_model("Options", __config__=config, **fields)(**options)
     except ValidationError as error:
         raise RuleError(
-            f"The options of {use} do not fit. {option_faults(error, fields)}"
+            f"The options of {use} do not fit. {describe_errors(error, fields)}"
         ) from None
     return BoundFilter(function, dict(given))
 

@@ -18,7 +18,10 @@ from rainshed.filters.contract import Filter
 from rainshed.filters.nexrad import nexrad_volume
 from rainshed.filters.registry import BoundFilter, bind
 from rainshed.routing.tables.action_queues import FiredAction
-from rainshed.rules.files import collecting_faults
+from rainshed.rules.files import (
+    collecting_faults,
+    raise_errors,
+)
 from rainshed.rules.routing.actions import (
     Action,
     Execute,
@@ -75,8 +78,7 @@ class Routes:
 
     def checked(self) -> "Routes":
         """Return these routes, or raise RuleError if the table has errors."""
-        if faults := self.table.faults:
-            raise RuleError("\n".join(map(str, faults)))
+        raise_errors(self.table.remarks)
         return self
 
     def at(self, folder: Path) -> "Routes":

@@ -11,7 +11,11 @@ from zoneinfo import ZoneInfo
 from rainshed.errors import RuleError
 from rainshed.findings import Finding, SourceLocation
 from rainshed.names import checked_dataset
-from rainshed.rules.files import collecting_faults, read_rule_file
+from rainshed.rules.files import (
+    collecting_faults,
+    errors_in,
+    read_rule_file,
+)
 from rainshed.wording import counted
 
 FTP_EVENTS = "ftp_events"
@@ -59,7 +63,7 @@ class FtpEvents:
 
     @property
     def faults(self) -> list[Finding]:
-        return [remark for remark in self.remarks if remark.severity == "error"]
+        return errors_in(self.remarks)
 
     def dataset_of(self, name: str) -> str | None:
         """Return the longest listed dataset that a file's name starts with."""
@@ -90,7 +94,7 @@ def load_ftp_events(rules: Path) -> FtpEvents:
             place, before = SourceLocation(file, number), len(events.remarks)
             with collecting_faults(place, events.remarks):
                 _add(events, words, place)
-            if any(remark.severity == "error" for remark in events.remarks[before:]):
+            if errors_in(events.remarks[before:]):
                 faulty.add(words[0])
     events.datasets = {name: each for name, each in events.datasets.items() if name not in faulty}
     if events.exists and not (events.datasets or events.faults):

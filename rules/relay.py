@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from rainshed.config.relay import PermitSettings
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.errors import AccessError, RuleError
 from rainshed.feed_types import feed_mask
 from rainshed.findings import SourceLocation
+from rainshed.names import matches_glob
+from rainshed.rules.files import errors_at
 from rainshed.rules.routing.patterns import posix
 from rainshed.rules.typos import resembles
 
@@ -67,37 +68,29 @@ def permission_to_push(settings: Settings, token: str) -> Permission:
 
 def check_relay(settings: Settings) -> None:
     """Raise RuleError for the first fault in the relay sections of rainshed.toml."""
-    file = settings.home / SETTINGS_FILE
+    place = SourceLocation(settings.home / SETTINGS_FILE)
     for other in (*settings.request, *settings.send, *settings.report):
         if not other.secret():
-            raise RuleError(
-                f"{other.url} has no token. Ask its operator for a relay token.",
-                location=SourceLocation(file),
-            )
+            cause = f"{other.url} has no token. Ask its operator for a relay token."
+            raise RuleError(cause, location=place)
     for section in ("request", "send", "allow", "accept"):
+        links = set()
         for number, entry in enumerate(getattr(settings, section), 1):
-            try:
+            with errors_at(place, f"{section}.{number}"):
                 FeedSelection(entry.feed, entry.pattern, getattr(entry, "unless", None))
-            except RuleError as error:
-                raise RuleError(
-                    f"{section}.{number}: {error}", location=SourceLocation(file)
-                ) from None
-    for section in ("request", "send"):
-        links = [(each.url, each.feed, each.pattern) for each in getattr(settings, section)]
-        if twice := next((link for link in links if links.count(link) > 1), None):
-            raise RuleError(
-                f"two [[{section}]] have the url {twice[0]} and the same feed and "
-                "pattern, so only one would run. Remove one.",
-                location=SourceLocation(file),
-            )
-    for section in ("allow", "accept"):
-        for number, entry in enumerate(getattr(settings, section), 1):
-            if _SECRET.search(entry.token):
-                raise RuleError(
-                    f"{section}.{number}: token is a secret. Give the token's name, as "
-                    "`rainshed token list` shows it.",
-                    location=SourceLocation(file),
-                )
+                if isinstance(entry, PermitSettings):
+                    if _SECRET.search(entry.token):
+                        raise RuleError(
+                            "token is a secret. Give the token's name, as `rainshed token list` "
+                            "shows it."
+                        )
+                elif (link := (entry.url, entry.feed, entry.pattern)) in links:
+                    raise RuleError(
+                        f"two [[{section}]] have the url {entry.url} and the same feed and "
+                        "pattern, so only one would run. Remove one."
+                    )
+                else:
+                    links.add(link)
 
 
 def unmatched_entries(settings: Settings, tokens: Collection[str]) -> list[str]:
@@ -115,7 +108,8 @@ def _unmatched(settings: Settings, tokens: Collection[str]) -> list[tuple[int, P
     return [
         (number, entry)
         for number, entry in enumerate(settings.allow, 1)
-        if entry.token.strip() != "*" and not any(_matches(entry, each) for each in tokens)
+        if entry.token.strip() != "*"
+        and not any(matches_glob(each, entry.token) for each in tokens)
     ]
 
 
@@ -129,24 +123,20 @@ def _may_be_meant_for(
 
     A later entry with the token's exact name counts only if this one's name resembles it.
     """
-    if not any(_matches(each, token) for each in (*earlier, *later)):
+    if not any(matches_glob(token, each.token) for each in (*earlier, *later)):
         return True
     typed, name = entry.token.strip().lower(), token.lower()
     is_alike = resembles(typed, name) or typed.strip("*") in name or name in typed
     return any(
-        _matches(each, token) and feed_mask(each.feed) & feed_mask(entry.feed)
+        matches_glob(token, each.token) and feed_mask(each.feed) & feed_mask(entry.feed)
         for each in later
         if is_alike or each.token.strip().lower() != name
     )
-
-
-def _matches(entry: PermitSettings, token: str) -> bool:
-    return fnmatchcase(token.lower(), entry.token.strip().lower())
 
 
 def _entries_of(table: Sequence[PermitSettings], token: str) -> list[FeedSelection]:
     return [
         FeedSelection(entry.feed, entry.pattern, entry.unless)
         for entry in table
-        if _matches(entry, token)
+        if matches_glob(token, entry.token)
     ]

@@ -13,7 +13,8 @@ from typing import Self
 from pydantic import TypeAdapter, ValidationError
 
 from rainshed.config.datasets import DatasetSettings
-from rainshed.config.settings import RULE_SECTIONS, SETTINGS_FILE, Settings, parse_toml
+from rainshed.config.settings import RULE_SECTIONS, SETTINGS_FILE, Settings
+from rainshed.config.toml import parse_toml
 from rainshed.errors import SettingsError
 from rainshed.names import SPLIT_FROM
 from rainshed.rules.typos import resembles

@@ -10,17 +10,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from rainshed.config.sections import Section
-from rainshed.config.settings import SETTINGS_FILE, Settings, parse_toml
+from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.errors import RuleError
 from rainshed.findings import Finding, SourceLocation
 from rainshed.rules.files import (
+    TomlFile,
     collecting_faults,
-    option_faults,
     read_rule_file,
-    toml_table_locations,
+    validated,
 )
 from rainshed.rules.scour_folders import ProtectedPlaces, is_within, resolve_folder, scourable_roots
 from rainshed.rules.typos import resembles
@@ -98,22 +98,22 @@ def load_scour_rules(settings: Settings) -> tuple[list[ScourRule], list[Finding]
     toml, conf = settings.home / SETTINGS_FILE, settings.rules / RULES_FILE
     excludes = settings.rules / EXCLUDES_FILE
     written = _lines(conf, remarks)
-    limits: list[Finding] = []
+    fatal: list[Finding] = []
     keep_last = False
-    with collecting_faults(SourceLocation(toml), limits):
-        sections, keep_last = _sections(toml, limits)
+    with collecting_faults(SourceLocation(toml), fatal):
+        sections, keep_last = _sections(toml, fatal)
         written += sections
     if len(written) > _MOST_RULES:
         message = f"There are over {_MOST_RULES:,} scour rules. Cover folders by their parent."
-        limits.append(written[_MOST_RULES][0].error(message))
-    if not written and not limits:
+        fatal.append(written[_MOST_RULES][0].error(message))
+    if not written and not fatal:
         return [], remarks
-    with collecting_faults(SourceLocation(toml), limits):
+    with collecting_faults(SourceLocation(toml), fatal):
         bounds = ProtectedPlaces.of(settings)
-    excluded = _excluded(excludes, settings, limits)
-    if limits:
-        stop = "Nothing is scoured until this is mended."
-        return [], remarks + [replace(each, message=f"{each.message} {stop}") for each in limits]
+    excluded = _excluded(excludes, settings, fatal)
+    if fatal:
+        stop = "Nothing is scoured until this is corrected."
+        return [], remarks + [replace(each, message=f"{each.message} {stop}") for each in fatal]
     rules = []
     for place, keys in written:
         with collecting_faults(place, remarks):
@@ -161,42 +161,36 @@ def _numbered_lines(file: Path, remarks: list[Finding]) -> list[tuple[SourceLoca
 
 
 def _sections(
-    file: Path, limits: list[Finding]
+    file: Path, fatal: list[Finding]
 ) -> tuple[list[tuple[SourceLocation, dict[str, Any]]], bool]:
     """Return the `[[scour]]` sections that are rules, and the default for `keep_last`."""
-    text = read_rule_file(file) or ""
-    given = parse_toml(text, file).get("scour", [])
-    sections = [given] if isinstance(given, dict) else given
-    if not isinstance(sections, list) or not all(isinstance(each, dict) for each in sections):
-        raise RuleError("Start each scour rule with [[scour]].")
-    places = toml_table_locations(text, file, r"scour\s*[\]=]")
+    toml = TomlFile(file)
+    if isinstance(single := toml.content.get("scour"), dict):
+        toml.content["scour"] = [single]
     written, keep_last = [], False
-    for number, keys in enumerate(sections):
-        place = places[min(number, len(places) - 1)]
+    for place, keys in toml.tables("scour"):
         if keys.keys() & {"folder", "age"}:
             written.append((place, keys))
             continue
-        try:
-            keep_last |= _Defaults.model_validate(keys).keep_last
-        except ValidationError as error:
-            limits.append(place.error(option_faults(error, _Section.model_fields)))
+        with collecting_faults(place, fatal):
+            keep_last |= validated(_Defaults, keys, _Section.model_fields).keep_last
     return written, keep_last
 
 
-def _excluded(file: Path, settings: Settings, limits: list[Finding]) -> list[str]:
+def _excluded(file: Path, settings: Settings, fatal: list[Finding]) -> list[str]:
     """Read the excluded folders. One that is missing may be a typo for any other, so is a fault."""
     if not os.path.lexists(file):
         for other in file.parent.glob("[!.]*"):
             stem = other.name.partition(".")[0]
             is_alike = len(stem) > len("scour") and resembles(stem, file.stem)
             if is_alike or "exclu" in other.name.lower():
-                limits.append(SourceLocation(other).error(f"It is not read. Name it {file.name}."))
+                fatal.append(SourceLocation(other).error(f"It is not read. Name it {file.name}."))
         if os.path.lexists(other := settings.home / file.name):
-            limits.append(SourceLocation(other).error(f"It is not read. Move it to {file.parent}."))
+            fatal.append(SourceLocation(other).error(f"It is not read. Move it to {file.parent}."))
     folders = []
-    for place, line in _numbered_lines(file, limits):
+    for place, line in _numbered_lines(file, fatal):
         if path := _COMMENT.sub("", line).strip():
-            with collecting_faults(place, limits):
+            with collecting_faults(place, fatal):
                 if "://" in (folder := resolve_folder(path, settings)):
                     folders.append(folder)  # The scour itself asks the bucket.
                 # The second, in case what looks like a comment is part of the name.
@@ -218,10 +212,7 @@ def _rule(place: SourceLocation, keys: dict[str, Any], settings: Settings) -> Sc
         raise RuleError('The age is negative. Write days, or hours as in "6h".')
     if "age" in keys:
         keys = keys | {"age": str(keys["age"])}
-    try:
-        section = _Section.model_validate(keys)
-    except ValidationError as error:
-        raise RuleError(option_faults(error, _Section.model_fields)) from None
+    section = validated(_Section, keys)
     if len(section.pattern) > _LONGEST_PATTERN:
         raise RuleError(f"The pattern is over {_LONGEST_PATTERN} characters long. Shorten it.")
     if "/" in section.pattern:
@@ -235,7 +226,7 @@ def _rule(place: SourceLocation, keys: dict[str, Any], settings: Settings) -> Sc
 
 
 def _warnings_about(rule: ScourRule, excluded: list[str], settings: Settings) -> list[Finding]:
-    """Return a trap or a note if a valid rule is unlikely to do what was meant."""
+    """Return a warning or a note if a valid rule is unlikely to do what was meant."""
     if rule.folder in excluded:
         message = f"{rule.folder} is in {EXCLUDES_FILE}, so this deletes nothing. Remove one."
         return [rule.place.warning(message)]

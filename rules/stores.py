@@ -12,10 +12,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from rainshed.config.server import OtherSiteSettings
 from rainshed.config.settings import SETTINGS_FILE, Settings
+from rainshed.config.toml import describe_errors
 from rainshed.errors import RuleError
 from rainshed.findings import SourceLocation
 from rainshed.locations import checked_location
-from rainshed.rules.files import read_rule_file
+from rainshed.rules.files import (
+    errors_at,
+    read_rule_file,
+)
 from rainshed.rules.routing.patterns import Pattern
 
 DEFAULT_ROOT = "store"
@@ -179,10 +183,9 @@ class _Reader:
         try:
             site = OtherSiteSettings.model_validate(given)
         except ValidationError as error:  # Its own text would show the token.
-            fault = error.errors()[0]
-            cause = f"{fault['loc'][0]}: {fault['msg'].removeprefix('Value error, ')}"
+            cause = describe_errors(error, OtherSiteSettings.model_fields)
             remedy = "Give url, and token or token_variable"
-            raise self._error(where, f"cannot be used ({cause}). {remedy}") from None
+            raise self._error(where, f"cannot be used: {cause} {remedy}") from None
         return Remote(site.url, site)
 
     def _local(self, keys: dict[str, Any], where: str) -> Store:
@@ -231,10 +234,8 @@ class _Reader:
         return self._patterns({k.strip().lower(): value.strip() for k, _, value in terms}, where)
 
     def _patterns(self, texts: Mapping[str, Any], where: str) -> Selection:
-        try:
+        with errors_at(SourceLocation(self._file), where):
             return {keyword: Pattern(str(text)) for keyword, text in texts.items() if text}
-        except RuleError as error:
-            raise RuleError(f"{where}: {error}", location=SourceLocation(self._file)) from None
 
     def _keys(self, given: Any, where: str) -> dict[str, Any]:
         if not isinstance(given, dict):

@@ -2,6 +2,8 @@
 
 import re
 
+from rapidfuzz.distance import LCSseq
+
 _LOOKALIKES = str.maketrans("oil", "011")
 _SEPARATOR = re.compile(r"[\W_]+")
 _CHARACTERS_PER_FURTHER_EDIT = 8
@@ -17,9 +19,9 @@ def resembles(typed: str, name: str, *, is_code: bool = False) -> bool:
     """
     if "*" in typed:
         longest = _normalized(max(typed.split("*"), key=len))
-        whole, size = _normalized(name), len(longest)
-        starts = range(len(whole) if typed.startswith("*") else 1)
-        parts = (whole[at : at + size + more] for at in starts for more in (-1, 0, 1))
+        plain, size = _normalized(name), len(longest)
+        starts = range(len(plain) if typed.startswith("*") else 1)
+        parts = (plain[at : at + size + more] for at in starts for more in (-1, 0, 1))
         return bool(longest) and any(_is_close(longest, part, is_code=True) for part in parts)
     shorter, longer = sorted((_SEPARATOR.split(each.casefold()) for each in (typed, name)), key=len)
     is_start = not is_code and longer[: len(shorter)] == shorter
@@ -35,17 +37,5 @@ def _is_close(one: str, other: str, is_code: bool) -> bool:
     if length <= (_LONGEST_SHORT_CODE if is_code else 1):
         return bool(length) and sorted(one) == sorted(other)
     allowed = 1 + length // _CHARACTERS_PER_FURTHER_EDIT
-    return abs(len(one) - len(other)) <= allowed and length - _common_length(one, other) <= allowed
-
-
-def _common_length(one: str, other: str) -> int:
-    """Return the length of the longest common subsequence.
-
-    difflib does not always find it: it takes `msms` to be two edits from `mrms`.
-    """
-    row = [0] * (len(other) + 1)
-    for character in one:
-        above, row = row, [0]
-        for at, theirs in enumerate(other):
-            row.append(above[at] + 1 if character == theirs else max(above[at + 1], row[at]))
-    return row[-1]
+    # difflib would not do: it takes `msms` to be two edits from `mrms`.
+    return LCSseq.distance(one, other, score_cutoff=allowed) <= allowed

@@ -47,7 +47,7 @@ def parse_xml(text: str, file: Path, root_tag: str, remarks: list[Finding]) -> E
     try:
         parser.Parse(text.lstrip(), True)
     except expat.ExpatError as error:
-        remarks.append(here().error(f"It is not XML: {expat.ErrorString(error.code)}. Mend it."))
+        remarks.append(here().error(f"It is not XML: {expat.ErrorString(error.code)}. Correct it."))
     except RuleError as error:
         remarks.append(here().error(str(error)))
     else:

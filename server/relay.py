@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from rainshed.catalog.safeguards.tokens import relaying_tokens
-from rainshed.config.relay import Feed
+from rainshed.config.sections import Feed
 from rainshed.db.products import PRODUCTS_CHANNEL
 from rainshed.errors import AccessError
 from rainshed.feeds.relay.link_table import Link, site_name

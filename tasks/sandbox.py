@@ -23,7 +23,7 @@ from rainshed.processes.isolation import (
     crash_error,
     tell_parent,
 )
-from rainshed.processes.warm_process import Job
+from rainshed.processes.warm_process import JobPipe
 from rainshed.store.roots.folder import FolderRoot
 from rainshed.store.staging import Decoded, decode_file
 
@@ -124,7 +124,7 @@ class Sandbox(IsolatedProcess):
         return answers
 
     def _exchange(
-        self, job: Job, orders: Sequence[DecodeRequest]
+        self, job: JobPipe, orders: Sequence[DecodeRequest]
     ) -> list[DecodeResult] | _ProcessFailure:
         part: str | None = None
         at_fault: int | None = None

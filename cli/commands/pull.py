@@ -118,7 +118,7 @@ def _entry(settings: "Settings", words: Sequence[str], given: dict[str, Any]) ->
     from pydantic import ValidationError
 
     from rainshed.config.pulls import PullSettings
-    from rainshed.rules.files import option_faults
+    from rainshed.config.toml import describe_errors
 
     source, options = words[0], _options(words[1:])
     given = {key: value for key, value in given.items() if value}
@@ -133,7 +133,7 @@ def _entry(settings: "Settings", words: Sequence[str], given: dict[str, Any]) ->
         options = base.get("options", {}) | options
         return PullSettings.model_validate(base | given | {"options": options})
     except ValidationError as error:
-        raise SettingsError(option_faults(error, PullSettings.model_fields)) from None
+        raise SettingsError(describe_errors(error, PullSettings.model_fields)) from None
 
 
 def _options(words: Sequence[str]) -> dict[str, str]:

@@ -1,14 +1,12 @@
 """The `[[subscribe]]` and `[[publish]]` sections of rainshed.toml."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, model_validator
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, model_validator
 
-from rainshed.config.relay import Feed
-from rainshed.config.sections import DatasetName, Seconds, Section
+from rainshed.config.sections import DatasetName, Feed, Seconds, Section, Texts, secret_of
 from rainshed.config.sizes import SmallSize
 from rainshed.errors import SettingsError
 
@@ -32,11 +30,6 @@ def _base_url(url: str) -> str:
     if not parts.scheme or parts.password or parts.query:
         raise ValueError("it must look like https://data.example/raw, with no password or query")
     return url.strip().rstrip("/")
-
-
-Texts = Annotated[
-    tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-]
 
 
 class BrokerSettings(Section):
@@ -93,13 +86,7 @@ class BrokerSettings(Section):
         return unquote(urlsplit(self.url).username or "") or None
 
     def secret(self) -> str | None:
-        if not self.password_variable:
-            return self.password.get_secret_value() if self.password else None
-        if not (secret := os.environ.get(self.password_variable, "").strip()):
-            raise SettingsError(
-                f"The password for {self.url} is not set. Set {self.password_variable}."
-            )
-        return secret
+        return secret_of(self.password, self.password_variable, f"password for {self.url}")
 
 
 class SubscribeSettings(BrokerSettings):

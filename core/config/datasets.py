@@ -1,23 +1,14 @@
 """The `[[dataset]]` sections of rainshed.toml."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rainshed.config.sections import DatasetName, Section
+from rainshed.config.sections import DatasetName, Section, joined_by
 from rainshed.config.sizes import Size
 
 Format = Literal["zarr", "hdf5"]
-
-
-def _as_mars_text(given: Any) -> str:
-    items = given if isinstance(given, list | tuple) else [given]
-    if not all(type(item) in (str, int, float) for item in items):
-        raise ValueError('give a list, such as [0, 6], or text, such as "0/to/48/by/6"')
-    return "/".join(map(str, items)).strip()
-
-
-Values = Annotated[str, BeforeValidator(_as_mars_text)]
+Values = Annotated[str, joined_by("/")]
 
 
 class ExpectedFields(Section):

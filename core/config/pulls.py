@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,23 +13,18 @@ from pydantic import (
     model_validator,
 )
 
-from rainshed.config.relay import Feed
-from rainshed.config.sections import DatasetName, Section
+from rainshed.config.sections import (
+    DatasetName,
+    Feed,
+    OneOrMore,
+    Section,
+    joined_by,
+)
 
-
-def _with_commas(given: Any) -> str:
-    items = given if isinstance(given, list | tuple) else [given]
-    if not all(type(item) in (str, int, float) for item in items):
-        raise ValueError('give a list, such as [0, 6], or text, such as "0/to/48/by/6"')
-    return ",".join(map(str, items)).strip()
-
-
-CommaSeparated = Annotated[str, BeforeValidator(_with_commas), Field(max_length=10_000)]
+CommaSeparated = Annotated[str, joined_by(","), Field(max_length=10_000)]
 Minutes = Annotated[float, Field(ge=0, le=366 * 24 * 60)]
 # They may hold passwords.
-Urls = Annotated[
-    tuple[SecretStr, ...], BeforeValidator(lambda urls: [urls] if isinstance(urls, str) else urls)
-]
+Urls = Annotated[tuple[SecretStr, ...], OneOrMore]
 Index = Annotated[
     Literal[".idx", ".index"], BeforeValidator(lambda text: "." + str(text).lower().lstrip("."))
 ]

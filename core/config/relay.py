@@ -5,14 +5,15 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from rainshed.config.sections import Seconds, Section, checked_by
+from rainshed.config.sections import (
+    Feed,
+    Seconds,
+    Section,
+)
 from rainshed.config.server import OtherSiteSettings
-from rainshed.feed_types import checked_feed
 
 SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,119}$"
 LONGEST_PATTERN = 2000
-
-Feed = Annotated[str, checked_by(checked_feed)]
 
 
 def _site_name(name: str) -> str:

@@ -1,16 +1,14 @@
 """The `[server]` section of rainshed.toml."""
 
 import ipaddress
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, ByteSize, Field, SecretStr, model_validator
 
-from rainshed.config.sections import Count, Section
+from rainshed.config.sections import Count, Section, secret_of
 from rainshed.config.sizes import Size
-from rainshed.errors import SettingsError
 
 
 def is_loopback(host: str) -> bool:
@@ -64,8 +62,5 @@ class OtherSiteSettings(Section):
     token_variable: str | None = None
 
     def secret(self) -> str | None:
-        if not self.token_variable:
-            return self.token.get_secret_value().strip() if self.token else None
-        if not (secret := os.environ.get(self.token_variable, "").strip()):
-            raise SettingsError(f"The token for {self.url} is not set. Set {self.token_variable}.")
-        return secret
+        token = secret_of(self.token, self.token_variable, f"token for {self.url}")
+        return token and token.strip()

@@ -1,12 +1,8 @@
 """One site's home folder and its settings: `rainshed.toml`, overridden from the environment."""
 
-import difflib
 import logging
 import os
-import re
 import shutil
-import tomllib
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import resources
@@ -14,13 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import platformdirs
-from pydantic import (
-    AfterValidator,
-    ByteSize,
-    Field,
-    SecretStr,
-    ValidationError,
-)
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, ValidationError
 
 from rainshed.config.brokers import PublishSettings, SubscribeSettings
 from rainshed.config.datasets import DatasetSettings
@@ -30,12 +20,11 @@ from rainshed.config.providers import FtpSettings, RepositorySettings
 from rainshed.config.pulls import FeedSettings, PullingSettings, PullSettings
 from rainshed.config.records import RecordSettings
 from rainshed.config.relay import LinkSettings, PermitSettings, RelaySettings, ReportSettings
-from rainshed.config.sections import Count, DatasetName, Seconds, Section, checked_by
+from rainshed.config.sections import Count, DatasetName, Feed, Seconds, Section
 from rainshed.config.server import ServerSettings
 from rainshed.config.sizes import Size
+from rainshed.config.toml import errors_by_key, keys_of, parse_toml
 from rainshed.errors import SettingsError
-from rainshed.feed_types import checked_feed
-from rainshed.findings import SourceLocation
 from rainshed.locations import Locations, checked_location
 from rainshed.memory import default_limit
 
@@ -129,7 +118,7 @@ class RetentionSettings(Section):
 
 class FolderSettings(Section):
     dataset: DatasetName | None = None
-    feed: Annotated[str, checked_by(checked_feed)] | None = None
+    feed: Feed | None = None
     quiet_seconds: Seconds = 5
     poll_seconds: float = Field(10, ge=0.1)
     events: bool = True
@@ -213,7 +202,9 @@ class Settings(Section):
         try:
             settings = cls.model_validate({**given, "home": folder})
         except ValidationError as error:
-            raise SettingsError(_explain(error, file, variables)) from None
+            faults = errors_by_key(error, {*keys_of(cls), *RULE_SECTIONS} - {"home"})
+            lines = (f"{variables.get(path, file)}: {cause}" for path, cause in faults)
+            raise SettingsError("\n".join(lines)) from None
         settings._check_folders(file)
         return settings
 
@@ -251,7 +242,7 @@ class Settings(Section):
         ]
 
     def _check_folders(self, file: Path) -> None:
-        check_places(self, file)
+        _check_repositories(self, file)
         watched = [folder.path for folder in self.watched]
         watched += [self.path(self.ftp.path)] if self.ftp.path else []
         for index, path in enumerate(watched):
@@ -276,7 +267,7 @@ def own_places(settings: Settings) -> list[str]:
     return places + ([str(settings.path(settings.ftp.path))] if settings.ftp.path else [])
 
 
-def check_places(settings: Settings, file: Path) -> None:
+def _check_repositories(settings: Settings, file: Path) -> None:
     """Raise SettingsError if repositories share a name, or overlap each other or our places."""
     names = [each.name for each in settings.repository]
     taken = own_places(settings) if names else []
@@ -304,23 +295,6 @@ def memory_limit_in_force() -> int:
     return default_limit()
 
 
-def parse_toml(text: str, file: Path) -> dict[str, Any]:
-    """Parse TOML, and put its keys in lower case. Raises SettingsError."""
-    line = None
-    try:
-        return dict(_lower_case_keys(tomllib.loads(text), file))
-    except tomllib.TOMLDecodeError as error:
-        # Before Python 3.14, tomllib gives the cause and the line only as text.
-        hint = " Write patterns in 'single quotes'." if "Unescaped" in str(error) else ""
-        line = int(found[1]) if (found := re.search(r"\(at line (\d+)", str(error))) else None
-        cause = f"It is not TOML in UTF-8: {error}.{hint}"
-    except RecursionError:
-        cause = "It is nested too deep. Is it the right file?"
-    except ValueError:
-        cause = "It holds a number that is far too long. Shorten it."
-    raise SettingsError(cause, location=SourceLocation(file, line))
-
-
 def _home_folder(given: str | os.PathLike[str] | None) -> Path:
     chosen = given or os.environ.get(HOME_VARIABLE) or platformdirs.user_data_dir("rainshed")
     return Path(chosen).expanduser().resolve()
@@ -333,21 +307,6 @@ def _create_home(home: Path) -> None:
     if not (home / SETTINGS_FILE).exists():
         template = resources.files("rainshed.config").joinpath("template.toml")
         (home / SETTINGS_FILE).write_bytes(template.read_bytes())
-
-
-def _lower_case_keys(value: Any, file: Path) -> Any:
-    # Python reads a hexadecimal number of any length, but cannot then print it.
-    if isinstance(value, int) and value.bit_length() > 1024:
-        raise ValueError
-    if isinstance(value, dict):
-        keys = Counter(key.lower() for key in value)
-        if twice := next((key for key, count in keys.items() if count > 1), None):
-            raise SettingsError(
-                f"It has {twice} in two letter cases, so one would be ignored. Write it alike.",
-                location=SourceLocation(file),
-            )
-        return {key.lower(): _lower_case_keys(inner, file) for key, inner in value.items()}
-    return [_lower_case_keys(inner, file) for inner in value] if isinstance(value, list) else value
 
 
 def _override(given: dict[str, Any], environment: Mapping[str, str]) -> dict[tuple[str, ...], str]:
@@ -363,23 +322,3 @@ def _override(given: dict[str, Any], environment: Mapping[str, str]) -> dict[tup
             given[section][key] = value
             variables[section, key] = variable
     return variables
-
-
-def _explain(error: ValidationError, file: Path, variables: Mapping[tuple[str, ...], str]) -> str:
-    """Describe each validation error on one line. Values are left out: they may be secrets."""
-    sections = {**Settings.model_json_schema()["$defs"], "Settings": Settings.model_json_schema()}
-    known = {key for section in sections.values() for key in section["properties"]} - {"home"}
-    known |= set(RULE_SECTIONS)
-    lines = []
-    for fault in error.errors():
-        location = tuple(str(p + 1) if isinstance(p, int) else p for p in fault["loc"])
-        cause = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(location[-1], known, 1, 0.7)
-            close = [] if location[-1] in known else close
-            cause = "unknown key" + (f"; did you mean {close[0]}" if close else " in this place")
-        elif fault["type"] == "tuple_type" and len(location) == 1:
-            cause = f"start each entry with [[{location[0]}]]"
-        end = "?" if "did you mean" in cause else "."
-        lines.append(f"{variables.get(location, file)}: {'.'.join(location)}: {cause}{end}")
-    return "\n".join(lines)

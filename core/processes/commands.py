@@ -39,7 +39,7 @@ class Command:
         except OSError as error:
             self._stderr.close()
             raise PassingError(
-                f"{self.program} cannot be started ({error.strerror}); install it or mend its path"
+                f"{self.program} cannot be started ({error.strerror}); install it or fix its path"
             ) from None
 
     def end_input(self) -> None:

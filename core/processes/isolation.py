@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 from rainshed.errors import BadInputError, MemoryLimitError, RainshedError
 from rainshed.memory import private_bytes, ran_out_of_memory, release_free_memory
-from rainshed.processes.warm_process import Job, WarmProcess
+from rainshed.processes.warm_process import JobPipe, WarmProcess
 
 MOST_AT_ONCE = 2
 IDLE_SECONDS = 600
@@ -63,7 +63,7 @@ class IsolatedProcess(WarmProcess):
             return cast(T, outcome.value)
         raise crash_error(job.process.wait())
 
-    def _outcome(self, job: Job, call: Call) -> CallResult | None:
+    def _outcome(self, job: JobPipe, call: Call) -> CallResult | None:
         try:
             job.send(call)
             return cast(CallResult, job.recv())

@@ -31,7 +31,7 @@ _DESCENDANT_CHECK_SECONDS = 0.2
 _log = logging.getLogger(__name__)
 
 
-class Job:
+class JobPipe:
     """The pipe to a process that is at work. Waiting on it enforces the memory limit.
 
     The limit is on what the process and its descendants use beyond `baseline`, which is what
@@ -136,12 +136,12 @@ class WarmProcess:
         self._first_bytes = private_bytes(process.pid)
 
     @contextmanager
-    def job(self) -> Iterator[Job]:
+    def job(self) -> Iterator[JobPipe]:
         """Give the pipe for one job. Afterwards, a process that has grown is replaced."""
         self.warm_up()
         process, pipe = self.start()
         try:
-            yield Job(process, pipe, self.memory_limit)
+            yield JobPipe(process, pipe, self.memory_limit)
         finally:
             if process.poll() is None and self.has_grown(held := private_bytes(process.pid)):
                 _log.info("%s has grown to %d MiB, and is replaced.", self._module, held >> 20)

@@ -9,8 +9,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
 
-from rainshed.config.relay import SITE_NAME, Feed
-from rainshed.config.sections import DatasetName
+from rainshed.config.relay import SITE_NAME
+from rainshed.config.sections import DatasetName, Feed
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.relay.link_table import LogPosition, MissedProduct
 from rainshed.feeds.relay.log import PAGE, ProductIdentity

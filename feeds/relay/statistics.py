@@ -8,7 +8,8 @@ from typing import Annotated
 from psycopg.types.json import Jsonb
 from pydantic import AwareDatetime, BaseModel, Field
 
-from rainshed.config.relay import SITE_NAME, Feed
+from rainshed.config.relay import SITE_NAME
+from rainshed.config.sections import Feed
 from rainshed.db.database import Connection, Database, Row, as_json, one
 from rainshed.errors import AccessError
 from rainshed.feed_types import feed_mask

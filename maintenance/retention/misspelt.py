@@ -10,7 +10,7 @@ from rainshed.maintenance.retention.reports.purging import report_groups
 from rainshed.maintenance.retention.versions import TimeRange, groups_of
 from rainshed.rules.purge.kinds import REPORT_KINDS
 from rainshed.rules.purge.loading import PurgeRules
-from rainshed.rules.purge.misspelt import GuardedRuleSet
+from rainshed.rules.purge.typo_guard import GuardedRuleSet
 from rainshed.rules.typos import resembles
 
 

@@ -30,7 +30,7 @@ from rainshed.filters.members import (
 from rainshed.filters.registry import BoundFilter, bind
 from rainshed.findings import SourceLocation
 from rainshed.memory import ran_out_of_memory
-from rainshed.processes.warm_process import Job, WarmProcess
+from rainshed.processes.warm_process import JobPipe, WarmProcess
 from rainshed.product import Product
 from rainshed.rules.routing.table import FilterUse
 from rainshed.store.raw import blocks_of, write_raw
@@ -105,7 +105,7 @@ class FilterProcess(WarmProcess):
         raise answer
 
 
-def _has_answer(pipe: Job, seconds: float, check: Callable[[], None]) -> bool:
+def _has_answer(pipe: JobPipe, seconds: float, check: Callable[[], None]) -> bool:
     deadline = time.monotonic() + seconds
     while (left := deadline - time.monotonic()) > 0:
         check()

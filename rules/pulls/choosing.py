@@ -31,19 +31,19 @@ class FieldSelection:
     def among(self, records: Sequence[IndexRecord]) -> tuple[list[IndexRecord], list[str]]:
         """Return the wanted records in order, and a phrase for each wanted item not found."""
         chosen, unmatched = set[IndexRecord](), []
+        reported = set[str]()
         for param in self.params:
-            found, missing = self._of_param(param, records)
-            chosen.update(found)
-            unmatched += missing
+            found, missing_levels = self._of_param(param, records)
+            chosen.update(found or ())
+            reported.update(missing_levels)
+            unmatched += [f"{param} at {level}" for level in missing_levels]
+            if found is None:
+                unmatched.append(f"param {param}{_other_names(param.lower(), records)}")
         if not self.params:
             chosen = {each for each in records if not self.levels or each.level in self.levels}
         levels, members = {each.level for each in chosen}, {each.member or 0 for each in chosen}
         # A missing pressure level may already have been reported with its parameter.
-        unmatched += [
-            f"level {level}"
-            for level in self.levels
-            if level not in levels and not any(w.endswith(f" at {level}") for w in unmatched)
-        ]
+        unmatched += [f"level {level}" for level in self.levels if level not in levels | reported]
         unmatched += [f"member {member}" for member in self.members if member not in members]
         if self.members:
             chosen = {each for each in chosen if (each.member or 0) in self.members}
@@ -51,13 +51,14 @@ class FieldSelection:
 
     def _of_param(
         self, param: str, records: Sequence[IndexRecord]
-    ) -> tuple[list[IndexRecord], list[str]]:
+    ) -> tuple[list[IndexRecord] | None, list[str]]:
+        """Return a parameter's wanted records, or None if it has none, and its missing levels."""
         name = param.lower()
         found = [each for each in records if each.name.lower() == name]
         is_short_name = not found
         found = found or [each for each in records if _is_called(each, name)]
         if not found:
-            return [], [f"param {param}{_other_names(name, records)}"]
+            return None, []
         if is_short_name:
             found = [each for each in found if not each.is_derived] or found
         isobaric = [each for each in found if is_pressure(each.level)]
@@ -76,7 +77,7 @@ class FieldSelection:
         named = [
             each for each in self.levels if each in missing and (is_pressure(each) or not wanted)
         ]
-        return wanted, [f"{param} at {level}" for level in named]
+        return wanted, named
 
 
 def short_name(record: IndexRecord) -> str | None:

@@ -4,14 +4,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field
 
 from rainshed.config.pulls import CommaSeparated, Layout, Minutes
 from rainshed.config.sections import Section
 from rainshed.config.settings import parse_toml
 from rainshed.errors import RuleError
 from rainshed.findings import SourceLocation
-from rainshed.rules.files import option_faults, read_packaged, read_rule_file
+from rainshed.rules.files import (
+    TomlFile,
+    errors_at,
+    read_packaged,
+    validated,
+)
 
 PRESETS_FILE = "presets.toml"
 
@@ -43,28 +48,15 @@ class Preset(Layout):
 
 
 def load_presets(rules: Path) -> dict[str, Preset]:
-    file = rules / PRESETS_FILE
     tables = parse_toml(read_packaged(f"pulls/{PRESETS_FILE}"), Path(PRESETS_FILE))
-    for name, own in parse_toml(read_rule_file(file) or "", file).items():
-        if not isinstance(own, dict):
-            raise RuleError(
-                f"{name} is in no preset. Start each with its name, as [gfs].",
-                location=SourceLocation(file),
-            )
-        tables[name] = _changed(tables.get(name, {}), own)
-    presets = {}
-    for name, table in tables.items():
-        try:
-            presets[name] = Preset.model_validate(table)
-        except ValidationError as error:
-            known = [*Preset.model_fields, *Variation.model_fields, "except"]
-            raise RuleError(
-                f"{name}: {option_faults(error, known)}", location=SourceLocation(file)
-            ) from None
-        if not presets[name].mirrors:
-            raise RuleError(
-                f"{name} has no mirrors. Give a list of URLs.", location=SourceLocation(file)
-            )
+    own, presets = TomlFile(file := rules / PRESETS_FILE).content, {}
+    for name in tables | own:
+        with errors_at(SourceLocation(file), name):
+            if not isinstance(changes := own.get(name, {}), dict):
+                raise RuleError("it is in no preset. Start each with its name, as [gfs].")
+            presets[name] = validated(Preset, _changed(tables.get(name, {}), changes))
+            if not presets[name].mirrors:
+                raise RuleError("it has no mirrors. Give a list of URLs.")
     return presets
 
 

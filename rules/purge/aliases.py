@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from rainshed.config.sections import Section
 from rainshed.errors import RuleError
-from rainshed.rules.files import option_faults
+from rainshed.rules.files import (
+    validated,
+)
 from rainshed.rules.purge.kinds import KINDS
 
 Name = str | int
@@ -33,10 +35,7 @@ class Aliases:
 
     def update(self, given: Any) -> None:
         """Add the entries of a TOML table. Each replaces any of the same name."""
-        try:
-            table = _Table.model_validate(given)
-        except ValidationError as error:
-            raise RuleError(option_faults(error, _Table.model_fields)) from None
+        table = validated(_Table, given)
         for plugin, kind in table.plugins.items():
             self.plugins[plugin] = kind and checked_kind(kind)
         for kind, keys in table.keys.items():

@@ -42,10 +42,10 @@ def without_limits(rule: PurgeRule) -> PurgeRule:
     return replace(rule, versions=versions, period=None, delta=None)
 
 
-def traps_in(rule: PurgeRule) -> list[Finding]:
+def warnings_about(rule: PurgeRule) -> list[Finding]:
     """Return a warning for each combination of limits that is unlikely to be what was meant."""
     has_versions, has_period = rule.versions is not None, rule.period is not None
-    traps = {
+    warnings = {
         "It sets no versions, period or delta, so it does nothing.": rule.does_nothing,
         "Its period has no length, so it keeps nothing.": has_period
         and not (rule.period or rule.period_from_newest),
@@ -58,4 +58,4 @@ def traps_in(rule: PurgeRule) -> list[Finding]:
             has_versions and rule.delta and not (rule.round or rule.keeps_all)
         ),
     }
-    return [rule.place.warning(message) for message, holds in traps.items() if holds]
+    return [rule.place.warning(message) for message, holds in warnings.items() if holds]

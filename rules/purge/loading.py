@@ -10,14 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rainshed.config.settings import SETTINGS_FILE, Settings, parse_toml
+from rainshed.config.settings import SETTINGS_FILE, Settings
+from rainshed.config.toml import parse_toml
 from rainshed.errors import RuleError
 from rainshed.findings import Finding, SourceLocation
 from rainshed.rules.files import (
+    TomlFile,
     collecting_faults,
+    errors_in,
     read_packaged,
-    read_rule_file,
-    toml_table_locations,
 )
 from rainshed.rules.purge.aliases import Aliases, checked_kind
 from rainshed.rules.purge.kinds import KINDS, REPORT_DATASETS, usual_grouping
@@ -66,7 +67,7 @@ class _Loader:
         packaged = "purge/aliases.toml"
         self._aliases.update(parse_toml(read_packaged(packaged), Path(packaged)))
         with self._faults_stop(KINDS, SourceLocation(own := self._folder / "aliases.toml")):
-            self._aliases.update(parse_toml(read_rule_file(own) or "", own))
+            self._aliases.update(TomlFile(own).content)
         self._read_settings(self._settings_file)
         files = self._files()
         default_files = files.pop(_DEFAULT, [])
@@ -87,27 +88,23 @@ class _Loader:
         count = len(self._remarks)
         with collecting_faults(place, self._remarks):
             yield
-        if faults := [str(each) for each in self._remarks[count:] if each.severity == "error"]:
+        if faults := errors_in(self._remarks[count:]):
             for kind in kinds:
-                self._loaded.faults.setdefault(kind, faults[0])
+                self._loaded.faults.setdefault(kind, str(faults[0]))
 
     def _kinds_like(self, name: str) -> list[str]:
         kinds = {plugin: kind for plugin, kind in self._aliases.plugins.items() if kind}
         return [kinds[each] for each in difflib.get_close_matches(name.lower(), kinds, 1, 0.75)]
 
     def _read_settings(self, file: Path) -> None:
-        text, sections = "", []
+        sections = []
         with self._faults_stop(KINDS, SourceLocation(file)):
-            given = parse_toml(text := read_rule_file(file) or "", file)
-            with collecting_faults(toml_table_locations(text, file, "aliases")[0], self._remarks):
-                self._aliases.update(given.get("aliases", {}))
-            listed = given.get("purge", [])
-            if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
-                raise RuleError("Start each purge rule with [[purge]].")
-            sections = listed
-        places = toml_table_locations(text, file, r"purge\s*[\]=]")
-        for number, section in enumerate(sections):
-            self._read_section(section, places[min(number, len(places) - 1)])
+            toml = TomlFile(file)
+            with collecting_faults(toml.locations("aliases")[0], self._remarks):
+                self._aliases.update(toml.content.get("aliases", {}))
+            sections = toml.tables("purge")
+        for place, section in sections:
+            self._read_section(section, place)
 
     def _read_section(self, section: dict[str, Any], place: SourceLocation) -> None:
         named = str(section.get("kind", "")).strip()
@@ -130,7 +127,7 @@ class _Loader:
                 is_there = self._folder.is_symlink() or self._folder.exists()
                 found = sorted(self._folder.iterdir()) if is_there else []
             except OSError as error:
-                raise RuleError(f"It cannot be listed: {error.strerror}. Mend it.") from None
+                raise RuleError(f"It cannot be listed: {error.strerror}. Correct that.") from None
         files, unread = defaultdict(list), []
         for path in found:
             if (name := path.name.lower()).startswith("."):

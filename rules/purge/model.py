@@ -30,7 +30,7 @@ class Condition:
     glob: str | None = field(default=None, compare=False)
 
     @classmethod
-    def whole(cls, key: str, pattern: Pattern, takes_aliases: bool = True) -> Self:
+    def fullmatch(cls, key: str, pattern: Pattern, takes_aliases: bool = True) -> Self:
         """Make a condition whose pattern must match the entire value."""
         anchored = Pattern(pattern.text, rf"\A(?:{pattern.source.decode()})\z")
         return cls(key, f"/{pattern.text}/", anchored, takes_aliases)

@@ -6,15 +6,17 @@ from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
-from pydantic import StrictBool, StrictInt, ValidationError
+from pydantic import StrictBool, StrictInt
 
 from rainshed.config.sections import Section
 from rainshed.errors import RuleError
 from rainshed.findings import Finding, SourceLocation
-from rainshed.rules.files import option_faults
+from rainshed.rules.files import (
+    validated,
+)
 from rainshed.rules.purge.aliases import checked_key
 from rainshed.rules.purge.kinds import KINDS, usual_grouping
-from rainshed.rules.purge.limits import read_limit, traps_in
+from rainshed.rules.purge.limits import read_limit, warnings_about
 from rainshed.rules.purge.model import Condition, PurgeRule
 from rainshed.rules.routing.patterns import Pattern
 
@@ -43,10 +45,8 @@ class TomlRules(NamedTuple):
 def read_toml_rule(
     kind: str, given: dict[str, Any], place: SourceLocation, remarks: list[Finding]
 ) -> TomlRules:
-    try:
-        section = _Limits.model_validate({k: v for k, v in given.items() if k not in KINDS[kind]})
-    except ValidationError as error:
-        raise RuleError(option_faults(error, [*_Limits.model_fields, *KINDS[kind]])) from None
+    others = {key: value for key, value in given.items() if key not in KINDS[kind]}
+    section = validated(_Limits, others, KINDS[kind])
     limits: dict[str, Any] = {}
     for limit, value in section.model_dump(exclude={"kind", "per"}, exclude_none=True).items():
         limits |= read_limit(limit, limit, str(value))
@@ -54,7 +54,7 @@ def read_toml_rule(
         raise RuleError("The rule needs versions, period or delta. To keep all, set versions = -1.")
     if (section.delta or "").strip().startswith("~"):
         raise RuleError("A delta cannot start with ~. Remove that.")
-    remarks += traps_in(bare)
+    remarks += warnings_about(bare)
     named = [key for key in KINDS[kind] if given.get(key, "*") != "*"]
     if math.prod(len(_listed(key, given[key])) for key in named) > _MOST_COMBINATIONS:
         raise RuleError(f"Its lists make over {_MOST_COMBINATIONS:,} combinations. Use * in names.")
@@ -75,7 +75,7 @@ def _listed(key: str, given: Any) -> list[Any]:
 
 def _condition(key: str, value: Any, place: SourceLocation, remarks: list[Finding]) -> Condition:
     if isinstance(value, dict) and list(value) == ["regex"] and isinstance(value["regex"], str):
-        return Condition.whole(key, Pattern(value["regex"]), takes_aliases=False)
+        return Condition.fullmatch(key, Pattern(value["regex"]), takes_aliases=False)
     if type(value) not in (str, int) or not (text := str(value).strip()):
         raise RuleError(f"""{key} must be "a name", {{ regex = 'a pattern' }} or a list of them.""")
     if _LIKE_A_REGEX.search(text):
@@ -84,4 +84,4 @@ def _condition(key: str, value: Any, place: SourceLocation, remarks: list[Findin
     if "*" not in text:
         return Condition(key, text.casefold())
     source = "(?i)" + ".*".join(map(re.escape, text.split("*")))
-    return replace(Condition.whole(key, Pattern(source), takes_aliases=False), glob=text)
+    return replace(Condition.fullmatch(key, Pattern(source), takes_aliases=False), glob=text)

@@ -10,7 +10,7 @@ from typing import Any
 from rainshed.errors import RuleError
 from rainshed.findings import Finding, SourceLocation
 from rainshed.rules.files import collecting_faults, read_rule_file
-from rainshed.rules.purge.limits import read_flag, read_limit, traps_in, without_limits
+from rainshed.rules.purge.limits import read_flag, read_limit, warnings_about, without_limits
 from rainshed.rules.purge.model import Condition, PurgeRule
 from rainshed.rules.routing.patterns import java
 from rainshed.rules.xml import Element, parse_xml
@@ -80,7 +80,7 @@ def _rule(element: Element, keys: list[str], remarks: list[Finding]) -> PurgeRul
         message = "Without = before its delta the whole rule does nothing, as in EDEX. Add the =."
         remarks.append(delta.place.warning(message))
         return without_limits(rule)
-    remarks += traps_in(rule) if is_readable else []
+    remarks += warnings_about(rule) if is_readable else []
     return rule
 
 
@@ -95,12 +95,12 @@ def _conditions(element: Element, keys: list[str], remarks: list[Finding]) -> tu
             if not (text := value.text.strip()):
                 raise RuleError("The <keyValue> is empty. Give it a value.")
             conditions.append(
-                Condition.whole(key, java(text)) if any(flags) else Condition(key, text)
+                Condition.fullmatch(key, java(text)) if any(flags) else Condition(key, text)
             )
             if not any(flags) and _LIKE_A_REGEX.search(text):
                 message = f'{text} is taken literally. If it is a pattern, add regex="true".'
                 remarks.append(value.place.warning(message))
-    padding = [Condition.whole(key, java(".*")) for key in keys[len(values) :]]
+    padding = [Condition.fullmatch(key, java(".*")) for key in keys[len(values) :]]
     return (*conditions, *padding) if values else ()
 
 

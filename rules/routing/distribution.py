@@ -27,8 +27,8 @@ def parse_distribution(texts: Mapping[Path, str]) -> RoutingTable:
                 if not element.text.strip():
                     raise RuleError(f"<{element.tag}> is empty. Write .* to match everything.")
                 if "\n" in element.text:
-                    trap = "EDEX takes the line break for a part of the pattern. Use one line."
-                    table.remarks.append(element.place.warning(trap))
+                    warning = "EDEX takes the line break for a part of the pattern. Use one line."
+                    table.remarks.append(element.place.warning(warning))
                 pattern = java(element.text.strip() if "\n" in element.text else element.text)
                 if element.tag == "regex":
                     entry = Entry(element.place, pattern, [Ingest()], exclusions=exclusions[plugin])

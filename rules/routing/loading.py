@@ -4,12 +4,17 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from rainshed.config.settings import SETTINGS_FILE, RoutingSettings, Settings, parse_toml
+from rainshed.config.settings import SETTINGS_FILE, RoutingSettings, Settings
+from rainshed.config.toml import parse_toml
 from rainshed.errors import RuleError
 from rainshed.findings import SourceLocation
-from rainshed.rules.files import collecting_faults, option_faults, read_rule_file
+from rainshed.rules.files import (
+    TomlFile,
+    collecting_faults,
+    errors_at,
+    read_rule_file,
+    validated,
+)
 from rainshed.rules.routing.distribution import parse_distribution
 from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.routing.table import RoutingTable
@@ -36,7 +41,7 @@ def read_table(files: Sequence[Path]) -> RoutingTable:
             if file.suffix.lower() == ".xml":
                 distribution[file] = text
             elif file.suffix.lower() == ".toml":
-                table += parse_routes(parse_toml(text, file), text, file)
+                table += parse_routes(TomlFile(file, text))
             else:
                 table += parse_pqact(text, file)
     return table + parse_distribution(distribution)
@@ -56,8 +61,6 @@ def digest_of(files: Sequence[Path]) -> str:
 
 def limits_in(file: Path) -> RoutingSettings:
     """Return the `[routing]` settings of a table that is run without a site."""
-    given = parse_toml(read_rule_file(file) or "", file) if file.suffix.lower() == ".toml" else {}
-    try:
-        return RoutingSettings.model_validate(given.get("routing", {}))
-    except ValidationError as error:
-        raise RuleError(f"{file}: {option_faults(error, RoutingSettings.model_fields)}") from None
+    given = TomlFile(file).content if file.suffix.lower() == ".toml" else {}
+    with errors_at(SourceLocation(file)):
+        return validated(RoutingSettings, given.get("routing", {}))

@@ -43,6 +43,9 @@ class Pattern:
             return None
         return [group.decode(errors="replace") for group in (match[0], *match.groups(b""))]
 
+    def fullmatch(self, subject: str) -> bool:
+        return self._compiled.fullmatch(subject.encode(errors="replace")) is not None
+
 
 class PatternSet:
     """Finds which of many patterns match, in one pass over the subject."""

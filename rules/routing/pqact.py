@@ -45,15 +45,17 @@ def _entries(text: str, file: Path, remarks: list[Finding]) -> Iterator[list[_Fi
         place = SourceLocation(file, number)
         if line.lstrip().startswith("#"):
             if not line.startswith("#"):
-                trap = "LDM joins the next entry to this one after an indented comment, or drops it"
-                remarks.append(place.warning(f"{trap}. Move the # to column 1."))
+                warning = (
+                    "LDM joins the next entry to this one after an indented comment, or drops it"
+                )
+                remarks.append(place.warning(f"{warning}. Move the # to column 1."))
             continue
         if fields and not line.startswith((" ", "\t")):
             yield fields
             fields = []
         if len(fields) >= 3 and _WHOLE_ENTRY.match(line):
-            trap = "This line is indented, so it gives arguments to the entry above"
-            remarks.append(place.warning(f"{trap}. Unindent it, or comment it out."))
+            warning = "This line is indented, so it gives arguments to the entry above"
+            remarks.append(place.warning(f"{warning}. Unindent it, or comment it out."))
         fields += [_Field(part, place) for part in re.split(r"\t+", line.strip()) if part]
 
 
@@ -76,13 +78,13 @@ def _entry(fields: list[_Field], remarks: list[Finding]) -> Entry | None:
                 raise RuleError(f"{_USE_TABS}. Put one after the pattern.")
             compiled = posix(pattern.text)
             if re.search(r"(?<!\\)\\[dD]", pattern.text):
-                trap = r"In LDM's patterns \d is the letter d. Write [0-9] for a digit."
-                remarks.append(pattern.place.warning(trap))
+                warning = r"In LDM's patterns \d is the letter d. Write [0-9] for a digit."
+                remarks.append(pattern.place.warning(warning))
             with collecting_faults(action.place, remarks):
-                traps: list[str] = []
+                warnings: list[str] = []
                 words = _words(" ".join(field.text for field in arguments))
-                plans = _plans(action.text.strip(), words, compiled.group_count, traps)
-                remarks += [action.place.warning(trap) for trap in traps]
+                plans = _plans(action.text.strip(), words, compiled.group_count, warnings)
+                remarks += [action.place.warning(warning) for warning in warnings]
                 return Entry(feed.place, compiled, plans, mask)
     return None
 
@@ -93,7 +95,7 @@ def _words(text: str) -> list[str]:
     return [word.replace('"', "") for word in _WORD.findall(text)]
 
 
-def _plans(action: str, words: list[str], groups: int, traps: list[str]) -> list[ActionTemplate]:
+def _plans(action: str, words: list[str], groups: int, warnings: list[str]) -> list[ActionTemplate]:
     if not (kind := _KINDS.get(action.upper())):
         if action.split()[0].upper() in _KINDS:
             raise RuleError(f"{_USE_TABS}. Put one after {action.split()[0]}.")
@@ -101,18 +103,18 @@ def _plans(action: str, words: list[str], groups: int, traps: list[str]) -> list
         raise RuleError(f"{action} {known}. Use one of {', '.join(_KINDS)}.")
     if kind == "noop":
         return [NoOp()]
-    options = _take_options(kind, words, traps)
+    options = _take_options(kind, words, warnings)
     if not words:
         raise RuleError(f"{action} needs {'a path' if kind == 'file' else 'a command'}. Add one.")
     templates = [Template(word, LDM) for word in words]
     if (highest := max(template.highest_group for template in templates)) > groups:
-        traps.append(f"The pattern has no group {highest}, so \\{highest} is always empty.")
+        warnings.append(f"The pattern has no group {highest}, so \\{highest} is always empty.")
     if kind != "file":
         plan = command_plan(Pipe if kind == "pipe" else Execute, templates, options)
         is_open_pipe = kind == "pipe" and Option.CLOSE not in options
         return [plan if is_open_pipe else lambda match: _run_once(plan(match))]
     if len(words) > 1:
-        traps.append(f'Only the last word, {words[-1]}, is the path. Put it all in "quotes".')
+        warnings.append(f'Only the last word, {words[-1]}, is the path. Put it all in "quotes".')
     return [
         lambda match: confined_write(templates[-1].pieces(match), options),
         *([Ingest()] if Option.EDEX in options else []),
@@ -133,7 +135,7 @@ def command_plan(
     return partial(confined_command, kind, templates, options)
 
 
-def _take_options(kind: str, words: list[str], traps: list[str]) -> tuple[Option, ...]:
+def _take_options(kind: str, words: list[str], warnings: list[str]) -> tuple[Option, ...]:
     """Remove the leading options from `words`, and return them. LDM reads only two letters."""
     options = []
     while words and words[0].startswith("-"):
@@ -142,5 +144,5 @@ def _take_options(kind: str, words: list[str], traps: list[str]) -> tuple[Option
         options += [option] if option else []
         if not option or not option.startswith(word[1:]):
             effect = f"is taken for -{option}" if option else "is ignored"
-            traps.append(f"{word} {effect}. The options are -{', -'.join(OPTIONS[kind])}.")
+            warnings.append(f"{word} {effect}. The options are -{', -'.join(OPTIONS[kind])}.")
     return tuple(options)

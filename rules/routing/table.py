@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from rainshed.feed_types import ANY, feed_mask
 from rainshed.findings import Finding, SourceLocation
 from rainshed.product import Product
+from rainshed.rules.files import errors_in
 from rainshed.rules.routing.actions import Action, Ingest
 from rainshed.rules.routing.patterns import Pattern, PatternSet
 from rainshed.rules.routing.templates import Match
@@ -66,7 +67,7 @@ class RoutingTable:
 
     @property
     def faults(self) -> list[Finding]:
-        return [remark for remark in self.remarks if remark.severity == "error"]
+        return errors_in(self.remarks)
 
     @cached_property
     def ingesting(self) -> list[tuple[Entry, Ingest]]:

@@ -1,17 +1,20 @@
 """The `[[route]]` and `[filters.NAME]` sections of rainshed.toml."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field
 
 from rainshed.config.sections import DatasetName, Section
 from rainshed.config.settings import RULE_SECTIONS, Settings
 from rainshed.errors import RuleError
 from rainshed.feed_types import feed_mask
 from rainshed.findings import SourceLocation
-from rainshed.rules.files import collecting_faults, option_faults, toml_table_locations
+from rainshed.rules.files import (
+    TomlFile,
+    collecting_faults,
+    validated,
+)
 from rainshed.rules.routing import actions
 from rainshed.rules.routing.actions import OPTIONS, Action, Option
 from rainshed.rules.routing.confinement import confined_write
@@ -179,26 +182,21 @@ _ACTIONS: dict[str, type[_Route]] = {
 }
 
 
-def parse_routes(given: dict[str, Any], text: str, file: Path) -> RoutingTable:
-    """Return the table in the parsed TOML `given`. `text` is needed only for line numbers."""
-    table = RoutingTable()
+def parse_routes(toml: TomlFile) -> RoutingTable:
+    table, given = RoutingTable(), toml.content
     for key in sorted(given.keys() - {*Settings.model_fields, *RULE_SECTIONS}):
-        place = toml_table_locations(text, file, re.escape(key))[0]
+        place = toml.locations(re.escape(key))[0]
         table.remarks.append(place.error(f"{key} is unknown. Start each route with [[route]]."))
-    routes, filters = given.get("route", []), given.get("filters", {})
-    with collecting_faults(toml_table_locations(text, file, "filters")[0], table.remarks):
+    filters = given.get("filters", {})
+    with collecting_faults(toml.locations("filters")[0], table.remarks):
         if not isinstance(filters, dict) or not all(isinstance(f, dict) for f in filters.values()):
             raise RuleError("Start each filter with [filters.NAME].")
         for name, options in filters.items():
-            place = toml_table_locations(text, file, rf"filters\s*\.\s*\W?{re.escape(name)}")[0]
+            place = toml.locations(rf"filters\s*\.\s*\W?{re.escape(name)}")[0]
             rest = {key: value for key, value in options.items() if key != "use"}
             table.filters[name] = FilterUse(place, str(options.get("use", name)), rest)
-    places = toml_table_locations(text, file, r"route\s*[\]=]")
-    with collecting_faults(places[0], table.remarks):
-        if not isinstance(routes, list) or not all(isinstance(route, dict) for route in routes):
-            raise RuleError("Start each route with [[route]].")
-        for number, keys in enumerate(routes):
-            place = places[min(number, len(places) - 1)]
+    with collecting_faults(toml.locations("route")[0], table.remarks):
+        for place, keys in toml.tables("route"):
             with collecting_faults(place, table.remarks):
                 route = _route(keys)
                 table.entries.append(route.entry(place))
@@ -207,17 +205,14 @@ def parse_routes(given: dict[str, Any], text: str, file: Path) -> RoutingTable:
     for entry in table.entries:
         with collecting_faults(entry.place, table.remarks):
             if entry.made_by and entry.made_by not in (*table.filters, UNPACK, NEXRAD_VOLUME):
-                raise RuleError(f"No filter is called {entry.made_by}. Mend made_by.")
+                raise RuleError(f"No filter is called {entry.made_by}. Correct made_by.")
     return table
 
 
 def _route(keys: dict[str, Any]) -> _Route:
     if not (model := _ACTIONS.get(str(keys.get("action")).lower())):
         raise RuleError(f"The route needs an action, one of {', '.join(_ACTIONS)}.")
-    try:
-        return model.model_validate(keys)
-    except ValidationError as error:
-        raise RuleError(option_faults(error, model.model_fields)) from None
+    return validated(model, keys)
 
 
 def _template(text: str, pattern: Pattern) -> Template:

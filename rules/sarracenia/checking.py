@@ -5,9 +5,12 @@ from pathlib import Path
 
 from rainshed.config.brokers import PublishSettings, SubscribeSettings
 from rainshed.config.settings import SETTINGS_FILE, Settings
-from rainshed.errors import RuleError
 from rainshed.findings import Finding, SourceLocation
-from rainshed.rules.files import collecting_faults
+from rainshed.rules.files import (
+    collecting_faults,
+    errors_in,
+    raise_errors,
+)
 from rainshed.rules.relay import FeedSelection
 from rainshed.rules.routing.patterns import posix
 from rainshed.rules.sarracenia.config import Sr3Config, read_config
@@ -23,8 +26,7 @@ from rainshed.wording import counted
 
 def check_brokers(settings: Settings) -> None:
     """Raise RuleError if any subscription or publication has an error."""
-    if faults := [str(each) for each in remarks_on_brokers(settings) if each.severity == "error"]:
-        raise RuleError("\n".join(faults))
+    raise_errors(remarks_on_brokers(settings))
 
 
 def remarks_on_brokers(settings: Settings) -> list[Finding]:
@@ -68,7 +70,7 @@ def _checked(
 ) -> list[SubscribeSettings]:
     remarks += config.remarks
     entries: list[SubscribeSettings] = []
-    if all(remark.severity != "error" for remark in config.remarks):
+    if not errors_in(config.remarks):
         with collecting_faults(place, remarks):
             Credentials(config.file)
             for entry in (entries := resolve_entry(given, config)):

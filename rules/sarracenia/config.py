@@ -33,17 +33,10 @@ _SYNONYMS |= {"c": "include", "config": "include", "qn": "queuename", "queue": "
 _SYNONYMS |= {"acceptunmatch": "acceptunmatched"}
 _SYNONYMS |= dict.fromkeys(("cachebasis", "sdb", "suppressduplicatesbasis"), "nodupebasis")
 _TEXTS = ("exchange", "exchangesuffix", "topicprefix", "queuename", "queueshare")
-_VALUED: tuple[str, ...] = (
-    "broker",
-    "subtopic",
-    "topic",
-    "accept",
-    "reject",
-    "expire",
-    "include",
-    *_TEXTS,
+_VALUED = (
+    *("broker", "subtopic", "topic", "accept", "reject", "expire", "include"),
+    *("retryttl", "nodupebasis", "exchangesplit", *_TEXTS),
 )
-_VALUED += ("retryttl", "nodupebasis", "exchangesplit")
 _MOST_EXCHANGES = 100
 _PLACING = ("directory", "mirror", "strip", "flatten", "filename", "inflight", "rename")
 _TUNING = (

@@ -7,14 +7,9 @@ from pathlib import Path
 from rainshed.config.brokers import BrokerSettings, SubscribeSettings
 from rainshed.config.settings import Settings
 from rainshed.errors import RuleError
-from rainshed.rules.sarracenia.config import (
-    ANONYMOUS,
-    Binding,
-    Mask,
-    Sr3Config,
-    mask,
-    read_config,
-)
+from rainshed.findings import SourceLocation
+from rainshed.rules.files import raise_errors
+from rainshed.rules.sarracenia.config import ANONYMOUS, Binding, Mask, Sr3Config, mask, read_config
 from rainshed.rules.sarracenia.credentials import Credentials
 from rainshed.rules.sarracenia.domains import places_of_broker
 from rainshed.rules.sarracenia.files import SUBSCRIBE
@@ -76,7 +71,8 @@ def resolve_entry(entry: SubscribeSettings, config: Sr3Config) -> list[Subscribe
     for binding in config.bindings:
         if not (given := entry if entry.url else binding.broker) or given.protocol != "amqp":
             raise RuleError(
-                f"{config.file} needs a line such as `broker amqps://user@host/` above subtopic."
+                "It needs a line such as `broker amqps://user@host/` above subtopic.",
+                location=SourceLocation(config.file),
             )
         broker = _logged_in(entry, given, config)
         completion = {
@@ -122,8 +118,7 @@ def _file_of(settings: Settings, entry: SubscribeSettings) -> Path:
 
 def _require_valid(config: Sr3Config) -> Sr3Config:
     """Return the config, or raise RuleError if it has errors."""
-    if faults := [str(remark) for remark in config.remarks if remark.severity == "error"]:
-        raise RuleError("\n".join(faults))
+    raise_errors(config.remarks)
     return config
 
 

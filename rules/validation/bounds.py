@@ -9,7 +9,14 @@ from typing import NamedTuple
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata, Quantity, Statistics
 from rainshed.rules.validation.ranges import is_spectral, likely_units, usual_range
-from rainshed.rules.validation.suites import Action, Check, Entry, Suites, UsualRange, severity_of
+from rainshed.rules.validation.suites import (
+    Action,
+    Check,
+    ExpectEntry,
+    Suites,
+    UsualRange,
+    severity_of,
+)
 from rainshed.rules.validation.units import converted
 
 # A value that is on its limit may pass it when rounded to 32 bits.
@@ -124,7 +131,7 @@ class ExpectedValues:
         return [*ranges, *shares, _Limits("finite", self.action("finite", quantity), _FINITE)]
 
 
-def _range_applies(entry: Entry, limits: Interval, quantity: Quantity) -> bool:
+def _range_applies(entry: ExpectEntry, limits: Interval, quantity: Quantity) -> bool:
     """Tell whether an entry's range applies to a quantity.
 
     A range with units but no variables applies to all that can be converted to those units.
@@ -193,7 +200,7 @@ def _of_all_values(
 
 def _too_sparse(item: Statistics, rule: _Limits) -> tuple[str, str]:
     return (
-        f"{item.quantity.name} lacks {item.missing:,} of its {item.count:,} values, and "
+        f"{item.quantity.name} is missing {item.missing:,} of its {item.count:,} values, and "
         f"{rule.source} allows {100 * rule.limits[1]:g}%.",
         "Ask its producer, or allow more in validation.toml.",
     )

@@ -3,45 +3,24 @@
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import cache, reduce
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import re2
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from rainshed.errors import RuleError
+from rainshed.config.sections import OneOrMore, Texts, checked_by
 from rainshed.findings import SourceLocation
-from rainshed.rules.files import option_faults, read_packaged, read_rule_file
+from rainshed.names import matches_glob
+from rainshed.rules.files import (
+    TomlFile,
+    errors_at,
+    read_packaged,
+    validated,
+)
+from rainshed.rules.routing.patterns import Pattern
 
 PROFILE_FILE = "profile.toml"
-
-_KEYS = (
-    *("checks", "attribute", "data", "variable", "dataset", "name", "references", "names"),
-    *("coordinates", "mandatory", "aliases", "vocabulary", "form", "pattern", "separator"),
-    *("example", "same"),
-)
-
-
-@cache
-def compiled_pattern(pattern: str) -> Any:
-    """Compile a regex with RE2, which takes linear time whatever a file holds."""
-    options = re2.Options()
-    options.log_errors, options.dot_nl = False, True
-    return re2.compile(pattern, options)
-
-
-def _valid_pattern(pattern: str) -> str:
-    try:
-        compiled_pattern(pattern)
-    except re2.error:
-        raise ValueError(f"{pattern!r} is not a regular expression") from None
-    return pattern
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _lowered(value: object) -> object:
@@ -49,7 +28,6 @@ def _lowered(value: object) -> object:
 
 
 Form = Literal["text", "date", "email", "url", "number", "latitude", "longitude", "units"]
-Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class _Table(BaseModel):
@@ -58,10 +36,10 @@ class _Table(BaseModel):
 
 class AttributeRule(_Table):
     mandatory: bool = False
-    aliases: Words = ()
-    vocabulary: Words = ()
+    aliases: Texts = ()
+    vocabulary: Texts = ()
     form: Annotated[Form, BeforeValidator(_lowered)] = "text"
-    pattern: Annotated[str, AfterValidator(_valid_pattern)] = ""
+    pattern: Annotated[str, checked_by(lambda text: Pattern(text).text)] = ""
     separator: str = ""
     example: str = ""
 
@@ -89,11 +67,11 @@ class Profile(_Table):
 
 
 class _Override(Profile):
-    name: Words = Field(min_length=1)
+    name: Texts = Field(min_length=1)
 
 
 class _File(Profile):
-    dataset: Annotated[tuple[_Override, ...], BeforeValidator(_listed)] = ()
+    dataset: Annotated[tuple[_Override, ...], OneOrMore] = ()
 
 
 @dataclass(frozen=True)
@@ -108,7 +86,7 @@ class Profiles:
             override
             for file in self.files
             for override in file.dataset
-            if any(fnmatchcase(dataset.lower(), glob.strip().lower()) for glob in override.name)
+            if matches_glob(dataset, *override.name)
         ]
         layers = [
             layer.model_dump(exclude_unset=True, exclude={"dataset", "name"})
@@ -119,12 +97,8 @@ class Profiles:
 
 def load_profiles(rules_folder: Path) -> Profiles:
     path = rules_folder / PROFILE_FILE
-    try:
-        own = _File.model_validate(tomllib.loads(read_rule_file(path) or ""))
-    except ValidationError as error:
-        raise RuleError(f"{option_faults(error, _KEYS)}", location=SourceLocation(path)) from None
-    except (ValueError, RecursionError) as error:
-        raise RuleError(f"It is not valid TOML: {error}.", location=SourceLocation(path)) from None
+    with errors_at(SourceLocation(path)):
+        own = validated(_File, TomlFile(path, keeps_case=True).content)
     default = _File.model_validate(tomllib.loads(read_packaged("validation/default_profile.toml")))
     return Profiles([default, own])
 

@@ -3,10 +3,10 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
-from fnmatch import fnmatchcase
 
 from rainshed.findings import Finding
 from rainshed.metadata import Header, VariableHeader, metadata_warning
+from rainshed.names import matches_glob
 from rainshed.rules.validation.profile import AttributeRule, Profile
 from rainshed.rules.validation.profile_forms import example_for, fault_of
 
@@ -60,7 +60,7 @@ def shared_attributes(header: Header, profile: Profile) -> dict[str, str]:
 
 
 def _is_called(path: str, glob: str) -> bool:
-    return any(fnmatchcase(name.lower(), glob.lower()) for name in (path, path.rpartition("/")[2]))
+    return matches_glob(path, glob) or matches_glob(path.rpartition("/")[2], glob)
 
 
 def _spelling(attributes: Mapping[str, str], name: str, rule: AttributeRule) -> str | None:
@@ -85,12 +85,12 @@ def _of_attributes(
                     f"It is mandatory, and {state}.", f"{verb}{example}.", variable, name
                 )
             continue
-        whole = attributes[spelt]
+        text = attributes[spelt]
         # A site may ask for an alias in its own right.
         if spelt != name and spelt not in rules:
             problem = f"It is taken for {name}, which is the standard name."
-            yield metadata_warning(problem, f"Rename it to {name}.", variable, spelt, whole)
-        values = whole.split(rule.separator) if rule.separator else [whole]
+            yield metadata_warning(problem, f"Rename it to {name}.", variable, spelt, text)
+        values = text.split(rule.separator) if rule.separator else [text]
         for value in filter(None, map(str.strip, values)):
             if fault := fault_of(value, rule):
                 yield metadata_warning(*fault, variable, spelt, value)
@@ -123,7 +123,7 @@ def _of_coordinate(path: str, variable: VariableHeader) -> Iterator[Finding]:
         return
     pattern, example = _UNITS_OF[role]
     if not pattern.fullmatch(units := attributes.get("units", "")):
-        problem, remedy = f"A {role} is known by its units, and lacks them.", f"Write {example}."
+        problem, remedy = f"A {role} is known by its units, and has none.", f"Write {example}."
         if units:
             problem = f"These are not the units of a {role}."
         yield metadata_warning(problem, remedy, path, "units", units or None)

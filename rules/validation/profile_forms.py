@@ -8,7 +8,8 @@ from difflib import get_close_matches
 
 import cf_units
 
-from rainshed.rules.validation.profile import AttributeRule, Form, compiled_pattern
+from rainshed.rules.routing.patterns import Pattern
+from rainshed.rules.validation.profile import AttributeRule, Form
 
 _MOST_WORDS_SHOWN = 12
 _EMAIL = re.compile(r"[^\s@,;<>]+@[^\s@,;<>.]+(?:\.[^\s@,;<>.]+)+")
@@ -23,7 +24,7 @@ def fault_of(value: str, rule: AttributeRule) -> tuple[str, str] | None:
     is_valid, sort, example = _FORMS[rule.form]
     if not is_valid(value):
         return f"It is not {sort}.", f"Write it like {rule.example or example}."
-    if rule.pattern and not compiled_pattern(rule.pattern).fullmatch(value):
+    if rule.pattern and not Pattern(rule.pattern).fullmatch(value):
         like = f"like {rule.example}" if rule.example else f"to match {rule.pattern}"
         return "It is not in the form that is asked for.", f"Write it {like}."
     words = {word.strip().lower(): word for word in rule.vocabulary}

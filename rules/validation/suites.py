@@ -2,30 +2,33 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from rainshed.config.sections import Texts
 from rainshed.errors import RuleError
 from rainshed.findings import Severity, SourceLocation
 from rainshed.metadata import Quantity
-from rainshed.rules.files import read_packaged, read_rule_file, toml_table_locations
+from rainshed.names import matches_glob
+from rainshed.rules.files import (
+    TomlFile,
+    errors_at,
+    read_packaged,
+    validated,
+)
 from rainshed.rules.validation.units import parse_units
 
 GENERAL = "general"
 MAX_ENTRIES = 1000
+
+
+def _two_numbers(given: object) -> object:
+    if not isinstance(given, list) or [type(each) in (int, float) for each in given] != [True] * 2:
+        raise ValueError("give two numbers, as in [1900, 2100]")
+    return given
 
 
 def _in_order(limits: tuple[float, float]) -> tuple[float, float]:
@@ -40,17 +43,13 @@ def _known_units(text: str) -> str:
     return text
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 Check = Literal["range", "missing", "finite", "coordinates", "times"]
 Action = Literal["warn", "quarantine", "ignore"]
 Number = Annotated[float, Field(strict=True)]
-Limits = Annotated[tuple[Number, Number], AfterValidator(_in_order)]
+Limits = Annotated[tuple[Number, Number], BeforeValidator(_two_numbers), AfterValidator(_in_order)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 Units = Annotated[str, AfterValidator(_known_units)]
-Globs = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+Globs = Annotated[Texts, Field(min_length=1)]
 
 
 class _Table(BaseModel):
@@ -83,7 +82,7 @@ class Defaults(_Table):
     derived: re.Pattern[str]
 
 
-class Entry(_Table):
+class ExpectEntry(_Table):
     """One `[[expect]]` of the operator's file."""
 
     dataset: Globs
@@ -120,7 +119,7 @@ class Entry(_Table):
         if self.variables is None:
             return True
         names = (quantity.name, quantity.name.rpartition("/")[2], quantity.standard_name)
-        return any(_matches(name, self.variables) for name in names if name)
+        return any(matches_glob(name, *self.variables) for name in names if name)
 
 
 @dataclass(frozen=True)
@@ -131,17 +130,17 @@ class Suites:
     """
 
     defaults: Defaults
-    entries: dict[str, Entry]
-    places: dict[str, str]
+    entries: dict[str, ExpectEntry]
+    places: dict[str, SourceLocation]
 
     def suite_of(self, kind: str) -> Suite:
         return self.defaults.suites.get(kind, self.defaults.suites[GENERAL])
 
-    def entries_of(self, dataset: str) -> dict[str, Entry]:
+    def entries_of(self, dataset: str) -> dict[str, ExpectEntry]:
         return {
             label: entry
             for label, entry in self.entries.items()
-            if _matches(dataset, entry.dataset)
+            if matches_glob(dataset, *entry.dataset)
         }
 
 
@@ -155,55 +154,14 @@ def load_suites(rules_folder: Path) -> Suites:
         tomllib.loads(read_packaged("validation/default_suites.toml"))
     )
     path = rules_folder / "validation.toml"
-    text = read_rule_file(path) or ""
-    starts = toml_table_locations(text, path, r"expect\s*[\]=]")
-    entries, places = {}, {}
-    for number, table in enumerate(_tables(text, path), 1):
+    toml, entries, places = TomlFile(path, keeps_case=True), {}, {}
+    with errors_at(SourceLocation(path)):
+        if unknown := toml.content.keys() - {"expect"}:
+            raise RuleError(f"unknown key {min(unknown)!r}. Start each entry with [[expect]].")
+        if len(tables := toml.tables("expect")) > MAX_ENTRIES:
+            raise RuleError(f"It has more than {MAX_ENTRIES} entries. Join some with globs.")
+    for number, (place, table) in enumerate(tables, 1):
         label = f"{path.name}, entry {number}"
-        places[label] = f"{starts[min(number, len(starts)) - 1]}, entry {number}"
-        try:
-            entries[label] = Entry.model_validate(table)
-        except ValidationError as error:
-            causes = "; ".join(_causes(error))
-            raise RuleError(f"{places[label]}: {causes}.") from None
+        with errors_at(place, f"entry {number}"):
+            entries[label], places[label] = validated(ExpectEntry, table), place
     return Suites(defaults, entries, places)
-
-
-def _tables(text: str, path: Path) -> list[Any]:
-    try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise RuleError(f"It is not valid TOML: {error}.", location=SourceLocation(path)) from None
-    tables = document.pop("expect", [])
-    if document:
-        raise RuleError(
-            f"unknown key {min(document)!r}. Begin each entry with [[expect]].",
-            location=SourceLocation(path),
-        )
-    if not isinstance(tables, list):
-        raise RuleError(
-            "begin each entry with [[expect]], in double brackets.", location=SourceLocation(path)
-        )
-    if len(tables) > MAX_ENTRIES:
-        raise RuleError(
-            f"It has more than {MAX_ENTRIES} entries. Join some with globs.",
-            location=SourceLocation(path),
-        )
-    return tables
-
-
-def _causes(error: ValidationError) -> Iterable[str]:
-    for fault in error.errors():
-        key = fault["loc"][0] if fault["loc"] else None
-        message = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "extra_forbidden":
-            yield f"unknown key {key!r} (the keys are {', '.join(Entry.model_fields)})"
-        elif key in ("range", "years") and fault["type"] != "value_error":
-            yield f"{key}: give two numbers, as in {key} = [1900, 2100]"
-            return
-        else:
-            yield f"{key}: {message}" if key else message
-
-
-def _matches(name: str, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs)

@@ -1,14 +1,12 @@
 """`rainshed check`: reading every rule file of a site, and collecting all that is wrong."""
 
-from itertools import chain, repeat
-
 from rainshed.catalog.tables.declarations import read_declarations
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.db.database import Database
 from rainshed.findings import Finding, SourceLocation
 from rainshed.maintenance.retention.sweeps import HISTORY, schedule_of
 from rainshed.routing.routes import Routes
-from rainshed.rules.files import collecting_faults, read_rule_file, toml_table_locations
+from rainshed.rules.files import TomlFile, collecting_faults
 from rainshed.rules.ftp_events import FTP_EVENTS, load_ftp_events
 from rainshed.rules.pulls.presets import PRESETS_FILE, load_presets
 from rainshed.rules.purge.loading import load_purge_rules
@@ -103,11 +101,8 @@ def _of_pulls(settings: Settings) -> list[Finding]:
         return remarks
     from rainshed.feeds.pulls.plans import pull_plan
 
-    file = settings.home / SETTINGS_FILE
-    places = toml_table_locations(read_rule_file(file) or "", file, r"pull\s*\]\]")
-    for entry, place in zip(
-        settings.pull, chain(places, repeat(SourceLocation(file))), strict=False
-    ):
+    tables = TomlFile(settings.home / SETTINGS_FILE).tables("pull")
+    for entry, (place, _) in zip(settings.pull, tables, strict=False):
         with collecting_faults(place, remarks):
             plan = pull_plan(settings, entry)
             plan.login()

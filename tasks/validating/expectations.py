@@ -34,8 +34,9 @@ from great_expectations.expectations.row_conditions import Column
 from rainshed.errors import RuleError
 from rainshed.findings import Finding
 from rainshed.metadata import Metadata, Quantity, Statistics
+from rainshed.rules.files import errors_at
 from rainshed.rules.validation.bounds import Bound, ExpectedValues, bounds_of, missing_share
-from rainshed.rules.validation.suites import Entry, Suites, severity_of
+from rainshed.rules.validation.suites import ExpectEntry, Suites, severity_of
 
 TEXT_COLUMNS = ("name", "standard_name", "long_name", "units")
 NUMBER_COLUMNS = ("count", "missing", "missing_share", "minimum", "maximum", "mean")
@@ -107,16 +108,19 @@ def validate(subjects: Sequence[Subject], suites: Suites) -> list[Verdict]:
 
 def check_suites(suites: Suites) -> None:
     """Try each of the operator's expectations on a sample, and raise RuleError if one errs."""
-    validation = _Validation()
-    for label, entry in suites.entries.items():
+    validation, places = _Validation(), {}
+    for number, (label, entry) in enumerate(suites.entries.items(), 1):
         if entry.expectation:
-            validation.add_items(0, suites.places[label], entry, [_SAMPLE])
+            scope = validation.add_items(0, label, entry, [_SAMPLE])
+            places[scope] = suites.places[label], f"entry {number}"
+            with errors_at(*places[scope]):
+                _expectation(entry, scope)
     with _one_at_a_time:
         results = validation.run()
     for scope, result in results:
-        if error := _error_of(result):
-            place = validation.scopes[scope].label
-            raise RuleError(f"{place}: the expectation cannot be evaluated: {error}")
+        with errors_at(*places[scope]):
+            if error := _error_of(result):
+                raise RuleError(f"the expectation cannot be evaluated: {error}")
 
 
 def warm_up() -> None:
@@ -132,14 +136,14 @@ class _Scope:
     """One of the operator's expectations, and the subjects whose items it judges."""
 
     label: str
-    entry: Entry
+    entry: ExpectEntry
     subjects: set[int] = field(default_factory=set)
 
     def finding(self, fault: str, position: int | None = None) -> Finding:
         name = _name_of(self.entry)
         arguments = ", ".join(f"{key}={value!r}" for key, value in self.entry.arguments.items())
-        message = f"{fault} Correct the file, or change {self.label}: {name}({arguments})."
-        return Finding(severity_of(self.entry.action), name, message, position)
+        remedy = f"Correct the file, or change {self.label}: {name}({arguments})."
+        return Finding(severity_of(self.entry.action), name, fault, position, remedy=remedy)
 
 
 class _Validation:
@@ -168,16 +172,18 @@ class _Validation:
         self._bounds.append((index, bound))
         self.applied.setdefault(index, set()).add(bound.check)
 
-    def add_items(self, index: int, label: str, entry: Entry, items: list[Statistics]) -> None:
+    def add_items(self, index: int, label: str, entry: ExpectEntry, items: list[Statistics]) -> int:
+        """Add the rows that an expectation judges, and return the number of their scope."""
         is_shared = _name_of(entry) in _ROW_BY_ROW and "mostly" not in entry.arguments
         key = (label, None if is_shared else index)
         scope = self._scope_numbers.setdefault(key, len(self.scopes) + 1)
         self.scopes.setdefault(scope, _Scope(label, entry)).subjects.add(index)
         self._items += [(index, scope, item) for item in items]
         self.applied.setdefault(index, set()).add(_name_of(entry))
+        return scope
 
     def run(self) -> list[tuple[int, ExpectationValidationResult]]:
-        expectations = [_expectation(scope, number) for number, scope in self.scopes.items()]
+        expectations = [_expectation(scope.entry, number) for number, scope in self.scopes.items()]
         if self._bounds:
             expectations.append(_within_bounds())
         if not expectations:
@@ -214,8 +220,9 @@ class _Validation:
     def _broken_bounds(self, result: ExpectationValidationResult) -> Iterator[tuple[int, Finding]]:
         if error := _error_of(result):
             for index, bound in self._bounds:
-                message = f"Great Expectations failed to check it ({error}). Retry the file."
-                yield index, Finding(severity_of(bound.action), bound.check, message)
+                message = f"Great Expectations failed to check it ({error})."
+                remedy = "Retry the file."
+                yield index, Finding(severity_of(bound.action), bound.check, message, remedy=remedy)
             return
         for row in result.result["unexpected_index_list"]:
             index, bound = self._bounds[row // 2]
@@ -260,39 +267,37 @@ def _within_bounds() -> Expectation:
     )
 
 
-def _expectation(scope: _Scope, number: int) -> Expectation:
-    name, arguments = _name_of(scope.entry), scope.entry.arguments
+def _expectation(entry: ExpectEntry, number: int) -> Expectation:
+    name, arguments = _name_of(entry), entry.arguments
     try:
         kind = get_expectation_impl(name)
     except ExpectationNotFoundError:
         raise RuleError(
-            f"{scope.label}: Great Expectations has no {name!r}. "
+            f"Great Expectations has no {name!r}. "
             "Give a name like expect_column_values_to_be_between."
         ) from None
     if reserved := sorted(_RESERVED_ARGUMENTS & arguments.keys()):
         raise RuleError(
-            f"{scope.label}: remove the argument {reserved[0]}. "
+            f"remove the argument {reserved[0]}. "
             "The entry's variables choose the rows, and its action the outcome."
         )
     if "$PARAMETER" in str(arguments):
-        raise RuleError(f"{scope.label}: there are no suite parameters. Write the value itself.")
-    if unknown := [column for column in _columns_of(scope.entry) if column not in COLUMNS]:
-        raise RuleError(
-            f"{scope.label}: there is no column {unknown[0]!r}. Use one of {', '.join(COLUMNS)}."
-        )
+        raise RuleError("there are no suite parameters. Write the value itself.")
+    if unknown := [column for column in _columns_of(entry) if column not in COLUMNS]:
+        raise RuleError(f"there is no column {unknown[0]!r}. Use one of {', '.join(COLUMNS)}.")
     own: dict[str, Any] = {"row_condition": Column("scope") == number, "meta": {"scope": number}}
     try:
         return kind(**arguments, **own)
     except (ValueError, TypeError, GreatExpectationsError) as error:
         cause = " ".join(str(error).split())
-        raise RuleError(f"{scope.label}: bad arguments for {name}: {cause}") from None
+        raise RuleError(f"bad arguments for {name}: {cause}") from None
 
 
-def _name_of(entry: Entry) -> str:
+def _name_of(entry: ExpectEntry) -> str:
     return (entry.expectation or "").lower()
 
 
-def _columns_of(entry: Entry) -> list[str]:
+def _columns_of(entry: ExpectEntry) -> list[str]:
     named = [entry.arguments[key] for key in _COLUMN_ARGUMENTS if key in entry.arguments]
     listed = entry.arguments.get("column_list")
     return named + (listed if isinstance(listed, list) else [])

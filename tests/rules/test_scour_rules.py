@@ -110,11 +110,11 @@ def test_a_faulty_or_unsafe_line_is_left_out_and_named(home, line):
 @pytest.mark.parametrize(
     ("keys", "complaint"),
     [
-        ("folder = 'a'\nage = 1\npatern = '*.gif'", "Write pattern"),
+        ("folder = 'a'\nage = 1\npatern = '*.gif'", "did you mean pattern"),
         ("folder = 'a'\nage = -1", "negative"),
         ("folder = 'a'\nage = true", "not an age"),
         ("folder = ''\nage = 1", "names no folder"),
-        ("folder = 'a'\nkeep_last = true", "needs age"),
+        ("folder = 'a'\nkeep_last = true", "age: it is required"),
     ],
 )
 def test_a_faulty_section_is_left_out_and_named(home, keys, complaint):

@@ -82,7 +82,7 @@ def test_toml_says_the_same_more_briefly(load):
         ("type: dist\nlanes: [{type: remote, host: a}]", r"lanes\[1\] is remote.*write url ="),
         ("{type: remote, url: 'http://me:secret@a'}", "url: it must look like"),
         ("{type: remote, url: 'http://a', token: [secret]}", "token: Input should be"),
-        ("{type: remote, url: 'http://a', tokn: secret}", "tokn: Extra"),
+        ("{type: remote, url: 'http://a', tokn: secret}", "tokn: unknown key"),
         ("type: toc", "Use local, remote, select or dist"),
         ("roots: ['s3://me:secret@bucket']", "credentials in AWS_"),
         ("type: local\n\troots: a", "line 2: It is not YAML"),

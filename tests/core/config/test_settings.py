@@ -64,10 +64,10 @@ def test_a_file_saved_on_windows_in_capitals_reads_the_same(load):
         ("[storage]\nport = 1", "storage.port: unknown key in this place."),
         ("[workers]\ncount = 0", "workers.count: Input should be greater than or equal to 1."),
         ("[watch]\npath = 'in'", "start each entry with [[watch]]."),
-        ("[[watch]]\ndataset = 'gfs'", "watch.1.path: Field required."),
+        ("[[watch]]\ndataset = 'gfs'", "watch.1.path: it is required."),
         ("[[watch]]\npath = 'store/gfs'", "Watch a folder of its own."),
         ("[incoming]\ndataset = '../up'", "cannot name a dataset"),
-        ("[workers\ncount = 2", "is not TOML in UTF-8"),
+        ("[workers\ncount = 2", "line 1: It is not valid TOML"),
         ("home = '/elsewhere'", "give the home with --home"),
     ],
 )

@@ -27,8 +27,8 @@ def test_the_conditions_narrow_a_route(routes, fire):
     ("keys", "said"),
     [
         ("pattern = 'a'", "needs an action"),
-        ("action = 'file'", "It needs path"),
-        ("action = 'ingest'\npatern = 'a'", "Write pattern"),
+        ("action = 'file'", "path: it is required"),
+        ("action = 'ingest'\npatern = 'a'", "did you mean pattern"),
         ("action = 'ingest'\ndataset = 'a/b'", "cannot name a dataset"),
         ("action = 'file'\npath = '\\2'", "no group 2"),
         ("action = 'file'\npath = '${YYYYMD}'", "not a substitution"),

@@ -90,9 +90,9 @@ def test_a_site_and_its_datasets_change_only_what_they_name(tmp_path):
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ("[attribute.title]\nmandatroy = true", "Write mandatory"),
-        ("[attribute.id]\npattern = '('", "not a regular expression"),
-        ("[[dataset]]\nchecks.names = false", "needs dataset.1.name"),
+        ("[attribute.title]\nmandatroy = true", "did you mean mandatory"),
+        ("[attribute.id]\npattern = '('", "cannot be used"),
+        ("[[dataset]]\nchecks.names = false", "dataset.1.name: it is required"),
         ("[attribute", "not valid TOML"),
     ],
 )

@@ -18,7 +18,7 @@ def load(folder, text):
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
-        (HEAD + "rnage = [1, 2]", "unknown key 'rnage'"),
+        (HEAD + "rnage = [1, 2]", "rnage: unknown key; did you mean range?"),
         (HEAD, "give exactly one of"),
         (HEAD + "range = [1, 2]\nmissing = 0.5", "give exactly one of"),
         (HEAD + "range = [2, 1]", "range: give the lower limit first"),
@@ -31,11 +31,11 @@ def load(folder, text):
         (HEAD + "default = 'ranges'", "default: Input should be 'range', "),
         (HEAD + "years = [1, 2]\nvariables = 't'", "times belong to the whole file"),
         (HEAD.replace("warn", "ignore") + "missing = 0.1", "only a default can be ignored"),
-        ("[[expect]]\nmissing = 0.1\naction = 'warn'", "dataset: Field required"),
+        ("[[expect]]\nmissing = 0.1\naction = 'warn'", "dataset: it is required"),
     ],
 )
 def test_a_faulty_entry_is_named_with_its_cause(entry, cause, tmp_path):
-    with pytest.raises(RuleError, match=rf"validation.toml, line \d+, entry 2: {re.escape(cause)}"):
+    with pytest.raises(RuleError, match=rf"validation.toml, line \d+: entry 2: {re.escape(cause)}"):
         load(tmp_path, f"{HEAD}missing = 0.5\n{entry}")
 
 

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rainshed.rules.purge.misspelt import GuardedRuleSet
 from rainshed.rules.purge.model import times_to_delete
+from rainshed.rules.purge.typo_guard import GuardedRuleSet
 from tests.support.purge_samples import load, rule_set
 
 NOW = datetime(2025, 3, 15, tzinfo=UTC)

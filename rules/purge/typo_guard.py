@@ -1,11 +1,10 @@
 """Keeping the data that a purge rule was meant for, when a typo makes it match nothing."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 
 from rainshed.findings import Finding
-from rainshed.names import SPLIT_FROM
+from rainshed.names import SPLIT_FROM, matches_glob
 from rainshed.rules.purge.kinds import REPORT_KINDS
 from rainshed.rules.purge.loading import PurgeRules
 from rainshed.rules.purge.model import Condition, PurgeRule, RuleSet
@@ -78,11 +77,11 @@ class GuardedRuleSet(RuleSet):
             if stem != value and stem in self._models and value in self._models:
                 continue
             if any(
-                resembles(typed, name, is_code=key != "dataset") or _fits(name, typed)
+                resembles(typed, name, is_code=key != "dataset") or matches_glob(name, typed)
                 for name in names
             ) and not any(
                 condition.is_met_by(stored)
-                and (not condition.pattern or any(_fits(name, typed) for name in stored))
+                and (not condition.pattern or any(matches_glob(name, typed) for name in stored))
                 for stored in self._stored_names(kind, key)
             ):
                 return typed if condition.pattern else condition.text
@@ -95,7 +94,3 @@ class GuardedRuleSet(RuleSet):
             f"Correct the rule, or give {meant} a rule of its own."
         )
         return rule.place.warning(message)
-
-
-def _fits(name: str, glob: str) -> bool:
-    return fnmatchcase(name.casefold(), glob.casefold())
