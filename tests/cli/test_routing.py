@@ -153,4 +153,4 @@ def test_check_names_the_line_in_every_kind_of_rule_file(tmp_path):
         (tmp_path / name).write_text(text)
     code, remarks = check()
     assert (code, [remark["line"] for remark in remarks]) == (1, [2] * 5)
-    assert "It needs pattern" in remarks[0]["message"]
+    assert "pattern: it is required" in remarks[0]["message"]

@@ -141,7 +141,7 @@ def test_the_outputs_of_many_products_keep_their_order(routed, filtering):
         ("to_pgn", {}, "No filter is called to_pgn. Use one of archive"),
         ("nowhere:f", {}, "cannot be loaded .ModuleNotFoundError"),
         ("archive", {"format": "rar"}, "format: Input should be"),
-        ("archive", {"formt": "zip"}, "Write format"),
+        ("archive", {"formt": "zip"}, "did you mean format"),
     ],
 )
 def test_a_filter_is_checked_as_the_table_loads(tmp_path, use, options, said):

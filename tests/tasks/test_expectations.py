@@ -239,7 +239,7 @@ def test_a_verdict_does_not_depend_on_the_rest_of_the_batch(rules):
 )
 def test_a_faulty_expectation_is_refused_at_the_start(name, arguments, cause, rules):
     suites = rules(f"expectation = '{name}'; arguments = {{{arguments}}}; action = 'warn'")
-    with pytest.raises(RuleError, match=rf"validation.toml, line \d+, entry 1: .*{cause}"):
+    with pytest.raises(RuleError, match=rf"validation.toml, line \d+: entry 1: .*{cause}"):
         check_suites(suites)
 
 
