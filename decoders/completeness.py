@@ -169,16 +169,9 @@ def _ends_a_tar(content: _Content) -> bool:
 
 def _ends_a_classic_netcdf(content: _Content) -> bool:
     try:
-        extents = classic.extents(content.file, content.head[3]).values()
+        return classic.declared_size(content.file, content.head[3]) <= content.size
     except BadInputError:
         return False
-    width = 8 if content.head[3] == 5 else 4
-    records = max(0, int.from_bytes(content.head[4 : 4 + width], signed=True))
-    return all(
-        each.begin + each.size + (records - 1) * each.stride * each.is_record <= content.size
-        for each in extents
-        if records or not each.is_record
-    )
 
 
 def _ends_an_hdf5(content: _Content) -> bool:

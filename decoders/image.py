@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING
 
 from rainshed.decoders.contract import FormatSummary, Item, Original, Source
@@ -28,27 +29,33 @@ class ImageDecoder:
     def decode(self, source: Source) -> Iterator[Item]:
         from PIL import Image, ImageSequence
 
-        try:
-            with (
-                warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-                Image.open(source.path, formats=_FORMATS) as image,
-            ):
-                frames = 0
-                for frames, frame in enumerate(ImageSequence.Iterator(image), 1):
-                    if frames * image.width * image.height > MAX_PIXELS:
-                        raise Image.DecompressionBombError(
-                            f"its frames exceed {MAX_PIXELS:,} pixels"
-                        )
-                    frame.load()
-                facts = {"format": image.format, "width": image.width, "height": image.height}
-        except Image.DecompressionBombError as error:
-            raise BadInputError(f"it is too large ({error})", remedy="send it in tiles") from None
-        except (OSError, SyntaxError, ValueError, EOFError) as error:
-            raise BadInputError(f"its image is damaged ({error})", remedy="send it again") from None
+        with reading_image(), Image.open(source.path, formats=_FORMATS) as image:
+            frames = 0
+            for frames, frame in enumerate(ImageSequence.Iterator(image), 1):
+                if frames * image.width * image.height > MAX_PIXELS:
+                    raise Image.DecompressionBombError(f"its frames exceed {MAX_PIXELS:,} pixels")
+                frame.load()
+            facts = {"format": image.format, "width": image.width, "height": image.height}
         attributes = {name: str(fact) for name, fact in (facts | {"frames": frames}).items()}
         # An image does not say when it is of, so the time that it was made stands in.
         metadata = Metadata(source.received, source.received, attributes=attributes)
         yield Original(source.path, f".{attributes['format'].lower()}", metadata)
+
+
+@contextmanager
+def reading_image() -> Iterator[None]:
+    """Turn Pillow's errors for an image that is damaged or too large into BadInputError."""
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield
+    except Image.DecompressionBombError as error:
+        raise BadInputError(f"it is too large ({error})", remedy="send it in tiles") from None
+    except (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError) as error:
+        if isinstance(error, OSError) and error.errno:  # An error of the disk.
+            raise
+        raise BadInputError(f"its image is damaged ({error})", remedy="send it again") from None
 
 
 def open_image(stream: IO[bytes]) -> "xr.Dataset":

@@ -1,7 +1,8 @@
-"""Taking off gzip and bzip2, within limits that stop an archive bomb."""
+"""Taking off gzip, bzip2 and xz, within limits that stop an archive bomb."""
 
 import bz2
 import gzip
+import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from rainshed.product import LARGEST_PRODUCT_BYTES
 ALWAYS_ALLOWED_BYTES = 512 * 2**20
 MAX_RATIO = 200
 MAX_NESTING = 3
+XZ_SIGNATURE = b"\xfd7zXZ\0"
 
 _BLOCK_BYTES = 2**20
 _INPUT_BYTES = 2**16
@@ -55,7 +57,9 @@ def decompress_file(path: Path, stem: Path, progress: Callable[[], None]) -> Pat
         if depth < MAX_NESTING:
             target = stem.with_suffix(f".unpacked-{depth}")
             target.unlink(missing_ok=True)
-            _unpack(path, head.startswith(b"BZh"), target, limit, progress)
+            decompress_once(
+                path, "bzip2" if head.startswith(b"BZh") else "gzip", target, limit, progress
+            )
             path = target
     raise BadInputError(
         f"it is compressed more than {MAX_NESTING} times over, like an archive bomb",
@@ -63,27 +67,26 @@ def decompress_file(path: Path, stem: Path, progress: Callable[[], None]) -> Pat
     )
 
 
-def _unpack(
-    path: Path, is_bzip2: bool, target: Path, limit: int, progress: Callable[[], None]
+def decompress_once(
+    path: Path, format: str, target: Path, limit: int, progress: Callable[[], None]
 ) -> None:
+    """Write the content of a gzip, bzip2 or xz file to `target`, unless it exceeds `limit`."""
     with path.open("rb") as packed, target.open("wb") as plain:
         try:
-            for block in _bzip2_blocks(packed) if is_bzip2 else _gzip_blocks(packed):
+            for block in _bzip2_blocks(packed) if format == "bzip2" else _blocks(packed, format):
                 require_size(plain.tell() + len(block), limit)
                 plain.write(block)
                 progress()
-        except (EOFError, OSError, zlib.error) as error:
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
             if isinstance(error, OSError) and error.errno:  # An error of the disk.
                 raise
             fault = "ends early" if isinstance(error, EOFError) else f"is corrupt ({error})"
-            raise BadInputError(
-                f"its {('bzip2' if is_bzip2 else 'gzip')} stream {fault}",
-                remedy="send the file again",
-            ) from None
+            message = f"its {format} stream {fault}"
+            raise BadInputError(message, remedy="send the file again") from None
 
 
-def _gzip_blocks(packed: BinaryIO) -> Iterator[bytes]:
-    with gzip.open(packed) as stream:
+def _blocks(packed: BinaryIO, format: str) -> Iterator[bytes]:
+    with lzma.open(packed) if format == "xz" else gzip.open(packed) as stream:
         while block := stream.read(_BLOCK_BYTES):
             yield block
 

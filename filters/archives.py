@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import lzma
 import re
 import shutil
 import stat
@@ -14,7 +13,13 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 from typing import IO, Literal
 
-from rainshed.decoders.unpacking import decompress_file, is_compressed, require_size, size_limit
+from rainshed.decoders.unpacking import (
+    XZ_SIGNATURE,
+    decompress_file,
+    decompress_once,
+    is_compressed,
+    size_limit,
+)
 from rainshed.errors import BadInputError
 from rainshed.filters.content import blocks_of, scratch_folder, short_digest
 from rainshed.filters.contract import Input, Output, collector
@@ -32,7 +37,6 @@ from rainshed.filters.sundew import split_extension
 from rainshed.names import slug, unused_name
 from rainshed.product import LARGEST_PRODUCT_BYTES
 
-_XZ = b"\xfd7zXZ\0"
 _COMPRESSION_SUFFIXES = re.compile(r"(?<=[^/])(?:\.gz|\.bz2|\.xz)+\Z", re.IGNORECASE)
 _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
 
@@ -57,7 +61,7 @@ def unpack(
 
 def needs_unpacking(plain_head: bytes) -> bool:
     """Tell whether a file is tar, zip or xz, from its first bytes with gzip or bzip2 taken off."""
-    return plain_head.startswith(_XZ) or is_zip(plain_head) or is_tar(plain_head)
+    return plain_head.startswith(XZ_SIGNATURE) or is_zip(plain_head) or is_tar(plain_head)
 
 
 def plain_head_of(path: Path, size: int) -> bytes:
@@ -78,7 +82,7 @@ def plain_head_of(path: Path, size: int) -> bytes:
 
 def is_packed(head: bytes) -> bool:
     """Tell whether a file is compressed or is an archive, from its first bytes."""
-    return is_compressed(head) or head.startswith(_XZ) or is_tar(head) or is_zip(head)
+    return is_compressed(head) or needs_unpacking(head)
 
 
 def files_in(
@@ -100,8 +104,9 @@ def files_in(
 
     limit = size_limit(packed)
     path = decompress_file(packed, folder / "plain", on_growth)
-    if _head(path).startswith(_XZ):
-        path = _without_xz(path, folder / "plain", limit, on_growth)
+    if _head(path).startswith(XZ_SIGNATURE):
+        decompress_once(path, "xz", folder / "plain", limit, on_growth)
+        path = folder / "plain"
     head = _head(path)
     if is_tar(head):
         yield from tar_members(path, limit, allowance)
@@ -137,18 +142,6 @@ def archive(
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(tarfile.BLOCKSIZE)
-
-
-def _without_xz(path: Path, target: Path, limit: int, progress: Callable[[], None]) -> Path:
-    try:
-        with lzma.open(path) as stream, target.open("wb") as plain:
-            for block in blocks_of(stream):
-                require_size(plain.tell() + len(block), limit)
-                plain.write(block)
-                progress()
-    except (lzma.LZMAError, EOFError) as error:
-        raise BadInputError(f"its xz stream is damaged ({error})", remedy="send it again") from None
-    return target
 
 
 def _by_member_name(products: Sequence[Input]) -> dict[str, Input]:

@@ -2,11 +2,11 @@
 
 import io
 import re
-import warnings
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from rainshed.decoders import envelopes
+from rainshed.decoders.image import reading_image
 from rainshed.errors import BadInputError
 from rainshed.filters.content import mapped
 from rainshed.filters.contract import Input, Output
@@ -29,30 +29,19 @@ def to_png(product: Input) -> Output:
     """Convert a GIF, JPEG, TIFF or BMP to a PNG with the same pixels."""
     import PIL.Image
 
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning),
-            _without_envelope(product.path) as stream,
-            PIL.Image.open(stream, formats=list(_SPELLINGS)) as image,
-        ):
-            name = _png_name(product.name, image.format or "")
-            if image.format != "PNG":
-                return Output(name, _encoded(image))
-            # Written again, a PNG with 16-bit colour would come out with 8.
-            image.verify()
-            stream.seek(0)
-            return Output(name, stream.read())
-    except PIL.UnidentifiedImageError:
-        raise BadInputError(
-            "it is not a GIF, JPEG, TIFF, BMP or PNG that can be read",
-            remedy="route only those here",
-        ) from None
-    except PIL.Image.DecompressionBombError as error:
-        raise BadInputError(f"it is too large ({error})", remedy="send it in tiles") from None
-    except (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError) as error:
-        if isinstance(error, OSError) and error.errno:  # An error of the disk.
-            raise
-        raise BadInputError(f"its image is damaged ({error})", remedy="send it again") from None
+    with reading_image(), _without_envelope(product.path) as stream:
+        try:
+            image = PIL.Image.open(stream, formats=list(_SPELLINGS))
+        except PIL.UnidentifiedImageError:
+            cause = "it is not a GIF, JPEG, TIFF, BMP or PNG that can be read"
+            raise BadInputError(cause, remedy="route only those here") from None
+        name = _png_name(product.name, image.format or "")
+        if image.format != "PNG":
+            return Output(name, _encoded(image))
+        # Written again, a PNG with 16-bit colour would come out with 8.
+        image.verify()
+        stream.seek(0)
+        return Output(name, stream.read())
 
 
 def _without_envelope(path: Path) -> IO[bytes]:

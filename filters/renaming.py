@@ -48,11 +48,11 @@ def rename(
         name = _compiled(pattern).sub(lambda match: _expanded(to, match), product.name)
     except IndexError:
         raise BadInputError(
-            f"'{to}' has a group that '{pattern}' lacks", remedy="mend the filter's `to`"
+            f"'{to}' has a group that '{pattern}' lacks", remedy="correct the filter's `to`"
         ) from None
     if not name.rpartition("/")[2]:
         raise BadInputError(
-            "renaming leaves it with no name", remedy="mend the filter's `pattern` or `to`"
+            "renaming leaves it with no name", remedy="correct the filter's `pattern` or `to`"
         )
     return Output(name, product.path, feed=feed)
 

@@ -1,21 +1,18 @@
 """Checksums of whole stored files, for what the checksums of their chunks do not cover."""
 
+from functools import reduce
 from pathlib import Path
 from typing import BinaryIO
 
 import google_crc32c
 
+from rainshed.store.raw import blocks_of
 from rainshed.store.zarr_format import METADATA
-
-_BLOCK_BYTES = 2**20
 
 
 def checksum_of(stream: BinaryIO) -> int:
     """Return the CRC-32C of the rest of a stream."""
-    checksum = 0
-    while block := stream.read(_BLOCK_BYTES):
-        checksum = google_crc32c.extend(checksum, block)
-    return checksum
+    return int(reduce(google_crc32c.extend, blocks_of(stream), 0))
 
 
 def checksum_of_path(path: Path) -> int:

@@ -76,7 +76,7 @@ class StagedReports:
 
 
 @dataclass
-class _RunningStatistics:
+class _Tally:
     count: int = 0
     least: float = float("inf")
     greatest: float = float("-inf")
@@ -96,9 +96,7 @@ class ReportStager:
     items: int = 0
     datasets: dict[str, None] = field(default_factory=dict)
     _positions: Counter[str] = field(default_factory=Counter)
-    _tallies: dict[str, _RunningStatistics] = field(
-        default_factory=lambda: defaultdict(_RunningStatistics)
-    )
+    _tallies: dict[str, _Tally] = field(default_factory=lambda: defaultdict(_Tally))
     _span: list[datetime] = field(default_factory=list)
     _boxes: list[Box] = field(default_factory=list)
     _months: set[str] = field(default_factory=set)

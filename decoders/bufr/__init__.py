@@ -7,7 +7,7 @@ columns, and `profiles.py` finds the levels of a sounding.
 
 from collections.abc import Iterator
 
-from rainshed.decoders.bufr.messages import Message, holds_bufr, read_messages
+from rainshed.decoders.bufr.messages import BufrMessage, holds_bufr, read_messages
 from rainshed.decoders.contract import FormatSummary, Source
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
@@ -29,7 +29,7 @@ class BufrDecoder:
 
         with source.path.open("rb") as file:
             for message in read_messages(file):
-                if not isinstance(message, Message):
+                if not isinstance(message, BufrMessage):
                     yield message
                     continue
                 try:

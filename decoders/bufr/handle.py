@@ -11,7 +11,7 @@ from gribapi import gribapi  # type: ignore[import-untyped]
 # Importing this also keeps ecCodes' log off stderr.
 from rainshed.decoders.grib.handle import EccodesError
 
-__all__ = ["EccodesError", "Handle", "Value"]
+__all__ = ["BufrHandle", "EccodesError", "Value"]
 
 Value = int | float | str | None
 
@@ -21,7 +21,7 @@ _free = ctypes.CDLL(None).free
 _free.argtypes, _free.restype = [ctypes.c_void_p], None
 
 
-class Handle:
+class BufrHandle:
     """An open ecCodes handle on one BUFR message."""
 
     def __init__(self, data: bytes) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from rainshed.decoders.bufr.handle import Handle, Value
+from rainshed.decoders.bufr.handle import BufrHandle, Value
 from rainshed.decoders.bufr.subsets import Subset
 
 # The data categories of BUFR table A.
@@ -81,7 +81,7 @@ def own_time(subset: Subset) -> datetime | None:
     return _time(parts) or time_of_fix
 
 
-def typical_time(handle: Handle, received: datetime) -> datetime | None:
+def typical_time(handle: BufrHandle, received: datetime) -> datetime | None:
     """Return the time in section 1."""
     parts: dict[str, Value] = {
         part: handle.integer(f"typical{part.title()}") for part in _TIME_PARTS[1:-1]

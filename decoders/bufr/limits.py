@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from rainshed.decoders.bufr import tables
-from rainshed.decoders.bufr.handle import Handle
-from rainshed.decoders.bufr.messages import Message
+from rainshed.decoders.bufr.handle import BufrHandle
+from rainshed.decoders.bufr.messages import BufrMessage
 from rainshed.errors import BadInputError
 
 MAX_VALUES = 5_000_000
@@ -17,7 +17,7 @@ _WIDEST_NUMBER = 32
 _REMEDY = "split it into smaller messages"
 
 
-def check_description(message: Message) -> None:
+def check_description(message: BufrMessage) -> None:
     """Refuse a message that is too long, or whose fixed replications expand too far.
 
     Call this first, since ecCodes expands those before it looks at the data.
@@ -49,7 +49,7 @@ def check_values(subsets: int, elements: int) -> None:
         )
 
 
-def check_replications(message: Message, handle: Handle, descriptors: list[int]) -> None:
+def check_replications(message: BufrMessage, handle: BufrHandle, descriptors: list[int]) -> None:
     """Refuse a message whose delayed replications give too many values.
 
     Their counts are in the data, and ecCodes allocates memory as it reads them.
@@ -73,7 +73,9 @@ class _ElementCounter:
     It ignores operators that add bits, so it may lose its place. Then the data end early.
     """
 
-    def __init__(self, message: Message, codes: list[int], widths: list[int], most: int) -> None:
+    def __init__(
+        self, message: BufrMessage, codes: list[int], widths: list[int], most: int
+    ) -> None:
         self.codes = codes
         self.elements = 0
         self._widths = widths

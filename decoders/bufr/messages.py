@@ -3,33 +3,30 @@
 Octet numbers are those of the WMO Manual on Codes (No. 306), FM 94, less one.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from rainshed.decoders.message_files import (
+    CONTAINER,
+    END,
+    MessageFile,
+    damage,
+    limit_findings,
+    stray_bytes,
+)
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 
-MAX_FAULTS = 1000
-MAX_WARNINGS = 10
-
 # The marker and edition, then a first section with a credible length and master table.
 _START = re.compile(rb"BUFR...[\x02-\x04]\x00..[\x00\x0a]", re.DOTALL)
-_START_BYTES = 12
-_END = b"7777"
-_SCAN_BYTES = 4096
-# These can hold BUFR messages without being BUFR.
-_CONTAINER = re.compile(rb"GRIB|CDF[\x01\x02\x05]|\x89HDF|PK\x03\x04|.{257}ustar", re.DOTALL)
-_PADDING = b"\x00\x03\r\n "
 _WORD_BYTES, _LONGEST_WORD_BYTES = 4, 8
-_SHORTEST_MESSAGE = 40
 _WIDEST_ELEMENT_BYTES = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class BufrMessage:
     """A complete message. Its section 3, which describes the data, starts at `description`."""
 
     label: str
@@ -64,7 +61,7 @@ class Message:
         code = (descriptor // 100_000) << 14 | (descriptor // 1000 % 100) << 8 | descriptor % 1000
         description = b"\0\0\x0a\0\0\x01\x80" + code.to_bytes(2) + b"\0"
         zeros = (4 + _WIDEST_ELEMENT_BYTES).to_bytes(3) + bytes(1 + _WIDEST_ELEMENT_BYTES)
-        body = self.data[7 : self.description] + description + zeros + _END
+        body = self.data[7 : self.description] + description + zeros + END
         return b"BUFR" + (7 + len(body)).to_bytes(3) + body
 
 
@@ -72,120 +69,66 @@ def holds_bufr(head: bytes) -> bool:
     """Tell whether a message starts in these first bytes of a file."""
     if head.startswith(b"BUFR") and head[7:8] in (b"\x02", b"\x03", b"\x04"):
         return True
-    return _START.search(head) is not None and not _CONTAINER.match(head)
+    return _START.search(head) is not None and not (
+        head.startswith(b"GRIB") or CONTAINER.match(head)
+    )
 
 
-def read_messages(file: BinaryIO) -> Iterator[Message | Finding]:
+def read_messages(file: BinaryIO) -> Iterator[BufrMessage | Finding]:
     """Yield each message, and a finding for each stretch that is damaged."""
-    faults = warnings = 0
-    for item in _read(file):
-        if isinstance(item, Finding) and item.severity == "warn":
-            if (warnings := warnings + 1) > MAX_WARNINGS:
-                continue
-        elif isinstance(item, Finding):
-            faults += 1
-        if faults > MAX_FAULTS:
-            yield _fault(f"the file is damaged in over {MAX_FAULTS:,} places and was read no more")
-            return
-        yield item
-    if (more := warnings - MAX_WARNINGS) > 0:
-        yield Finding("warn", "stray", f"stray bytes were passed over in {more:,} more places")
+    return limit_findings(_read(_BufrFile(file)))
 
 
-def _read(file: BinaryIO) -> Iterator[Message | Finding]:
-    size = file.seek(0, os.SEEK_END)
+class _BufrFile(MessageFile):
+    start_pattern = _START
+    shortest_message = 40
+
+    def stated_length(self, start: int) -> int:
+        return int.from_bytes(self.read(start + 4, 3))
+
+
+def _read(file: MessageFile) -> Iterator[BufrMessage | Finding]:
     offset = number = length = 0
-    while offset < size:
-        start = _next_start(file, offset, size)
+    while offset < file.size:
+        start = file.next_start(offset, file.size)
         is_fill = number and _fills_last_word(file, offset, start, length)
         if not is_fill and (stray := _check_gap(file, offset, start, number)):
             yield stray
-        if start == size:
+        if start == file.size:
             return
         number += 1
-        label, length = f"message {number}", _stated_length(file, start)
-        if _is_complete(file, start, size):
-            offset = start + length
-            data = _read_at(file, start, length)
-            try:
-                yield Message(label, data, _find_description(data))
-            except BadInputError as error:
-                yield _fault(f"{label} is corrupt: {error}")
+        label, length = f"message {number}", file.stated_length(start)
+        if not file.is_complete(start):
+            offset, fault = file.skip_incomplete(start, label)
+            yield fault
             continue
-        offset = _next_start(file, start + len(b"BUFR"), size)
-        if (missing_bytes := start + length - offset) > 0:
-            yield _fault(
-                f"{label} ends {missing_bytes:,} {'byte' if missing_bytes == 1 else 'bytes'} early"
-            )
-        else:
-            yield _fault(f"{label} is corrupt: it does not end where it says it does")
+        offset, data = start + length, file.read(start, length)
+        try:
+            yield BufrMessage(label, data, _find_description(data))
+        except BadInputError as error:
+            yield damage(f"{label} is corrupt: {error}")
 
 
-def _fault(cause: str) -> Finding:
-    return Finding("quarantine", "message", cause, remedy="send the file again")
-
-
-def _read_at(file: BinaryIO, offset: int, count: int) -> bytes:
-    file.seek(offset)
-    return file.read(count)
-
-
-def _next_start(file: BinaryIO, offset: int, limit: int) -> int:
-    """Return where the next message starts, or `limit` if none does before it."""
-    for block in range(offset, limit, _SCAN_BYTES):
-        match = _START.search(_read_at(file, block, _SCAN_BYTES + _START_BYTES))
-        if match and match.start() < _SCAN_BYTES:
-            return min(block + match.start(), limit)
-    return limit
-
-
-def _fills_last_word(file: BinaryIO, start: int, end: int, length: int) -> bool:
+def _fills_last_word(file: MessageFile, start: int, end: int, length: int) -> bool:
     """Tell whether a gap only rounds a message of this length up to a whole number of words.
 
     ECMWF's software writes whole words, and leaves in the last whatever its buffer held.
     """
     if not 0 < end - start < _LONGEST_WORD_BYTES or (length + end - start) % _WORD_BYTES:
         return False
-    return not b"BUFR".startswith(_read_at(file, start, min(end - start, len(b"BUFR"))))
+    return not b"BUFR".startswith(file.read(start, min(end - start, len(b"BUFR"))))
 
 
-def _check_gap(file: BinaryIO, start: int, end: int, after: int) -> Finding | None:
+def _check_gap(file: MessageFile, start: int, end: int, after: int) -> Finding | None:
     """Return a finding for bytes outside any message, unless they are padding."""
     residue, is_damage = b"", False
-    for block in range(start, end, _SCAN_BYTES):
-        more = _read_at(file, block, min(_SCAN_BYTES, end - block)).translate(None, _PADDING)
-        residue = residue[-len(_END) :] + more
-        is_damage = is_damage or b"BUFR" in residue or _END in residue
+    for block in file.without_padding(start, end):
+        residue = residue[-len(END) :] + block
+        is_damage = is_damage or b"BUFR" in residue or END in residue
     if not residue:
         return None
-    where = f"after message {after}" if after else "at the start of the file"
-    stray = f"{end - start:,} bytes {where} are not BUFR of edition 3 or 4"
-    if is_damage or b"BUFR".startswith(residue):
-        return _fault(f"{stray}, and may be a damaged message")
-    return Finding("warn", "stray", f"{stray}, and were passed over")
-
-
-def _stated_length(file: BinaryIO, start: int) -> int:
-    return int.from_bytes(_read_at(file, start + 4, 3))
-
-
-def _ends_as_stated(file: BinaryIO, start: int, limit: int) -> bool:
-    length = _stated_length(file, start)
-    return (
-        _SHORTEST_MESSAGE <= length <= limit - start
-        and _read_at(file, start + length - 4, 4) == _END
-    )
-
-
-def _is_complete(file: BinaryIO, start: int, size: int) -> bool:
-    if not _ends_as_stated(file, start, size):
-        return False
-    # A message that was cut short can seem complete, if a later one ends just where it should have.
-    inner, end = start, start + _stated_length(file, start)
-    while (inner := _next_start(file, inner + 4, end)) < end:
-        if _ends_as_stated(file, inner, end):
-            return False
-    return True
+    is_damage = is_damage or b"BUFR".startswith(residue)
+    return stray_bytes(end - start, after, "BUFR of edition 3 or 4", is_damage=is_damage)
 
 
 def _section_end(data: bytes, start: int) -> int:
@@ -201,6 +144,6 @@ def _find_description(data: bytes) -> int:
     starts, offset = {}, 8
     for number, least in shortest.items():
         starts[number], offset = offset, _section_end(data, offset)
-        if not starts[number] + least <= offset <= len(data) - len(_END):
+        if not starts[number] + least <= offset <= len(data) - len(END):
             raise BadInputError(f"section {number} has an impossible length")
     return starts[3]

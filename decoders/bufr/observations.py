@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from rainshed.decoders.bufr import identity
-from rainshed.decoders.bufr.handle import EccodesError, Handle
-from rainshed.decoders.bufr.messages import Message
+from rainshed.decoders.bufr.handle import BufrHandle, EccodesError
+from rainshed.decoders.bufr.messages import BufrMessage
 from rainshed.decoders.bufr.profiles import read_profile
 from rainshed.decoders.bufr.quantities import observed_values
 from rainshed.decoders.bufr.subsets import Subset, read_subsets
@@ -16,7 +16,7 @@ from rainshed.reports import Observation
 _MADE_FROM_THE_SURFACE = (identity.LAND, identity.SEA, identity.SOUNDING, identity.OCEAN)
 
 
-def read_observations(message: Message, source: Source) -> list[Observation | Finding]:
+def read_observations(message: BufrMessage, source: Source) -> list[Observation | Finding]:
     """Return an observation for each subset of a message, and any findings.
 
     The text of a BadInputError continues a sentence that starts with the message's label.
@@ -24,7 +24,7 @@ def read_observations(message: Message, source: Source) -> list[Observation | Fi
     if not message.subsets:
         return [Finding("warn", "empty", f"{message.label} has no subsets")]
     try:
-        with Handle(message.data) as handle:
+        with BufrHandle(message.data) as handle:
             return _read(message, handle, source)
     except EccodesError as error:
         raise BadInputError(
@@ -33,7 +33,7 @@ def read_observations(message: Message, source: Source) -> list[Observation | Fi
         ) from error
 
 
-def _read(message: Message, handle: Handle, source: Source) -> list[Observation | Finding]:
+def _read(message: BufrMessage, handle: BufrHandle, source: Source) -> list[Observation | Finding]:
     category = handle.integer("dataCategory")
     typical = identity.typical_time(handle, source.received)
     correction = max(

@@ -37,7 +37,7 @@ _Level = dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class Sounding:
     """The levels of a sounding as columns, and the values at its surface.
 
     `positions` are those of the levels' elements in the subset. `held` names the elements of which
@@ -50,7 +50,7 @@ class Profile:
     held: set[str]
 
 
-def read_profile(subset: Subset, altitude: float | None) -> Profile | None:
+def read_profile(subset: Subset, altitude: float | None) -> Sounding | None:
     """Return a sounding's levels in the order of the report, or None if it has none."""
     levels = _levels(subset)
     taken: set[int] = set()
@@ -73,7 +73,7 @@ def read_profile(subset: Subset, altitude: float | None) -> Profile | None:
     }
     # What follows the last level cannot be told from it, unless an earlier one has the same.
     positions = {index for level in levels for name, index in level.items() if name in levels[0]}
-    return Profile(columns, surface, positions, _QUANTITY_OF.keys() - elsewhere)
+    return Sounding(columns, surface, positions, _QUANTITY_OF.keys() - elsewhere)
 
 
 def _levels(subset: Subset) -> list[_Level]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from rainshed.decoders.bufr import limits, tables
-from rainshed.decoders.bufr.handle import Handle, Value
-from rainshed.decoders.bufr.messages import Message
+from rainshed.decoders.bufr.handle import BufrHandle, Value
+from rainshed.decoders.bufr.messages import BufrMessage
 from rainshed.errors import BadInputError
 
 _PERIOD_UNITS = {4021: "a", 4022: "mon", 4023: "d", 4024: "h", 4025: "min", 4026: "s"}
@@ -51,7 +51,7 @@ class Subset:
         }
 
 
-def read_subsets(message: Message, handle: Handle) -> Iterator[Subset]:
+def read_subsets(message: BufrMessage, handle: BufrHandle) -> Iterator[Subset]:
     """Check a message against the limits, unpack it, and yield each subset."""
     limits.check_description(message)
     descriptors = tables.expand(message, handle)
@@ -83,7 +83,7 @@ def _precipitation_period_units(descriptors: list[int]) -> set[str]:
 _Row = tuple[list[str], list[str], list[Value]]
 
 
-def _layouts(handle: Handle) -> list[tuple[list[str], list[str]]]:
+def _layouts(handle: BufrHandle) -> list[tuple[list[str], list[str]]]:
     """Return the keys and names of each subset. A compressed message has one layout for all."""
     layouts: list[tuple[list[str], list[str]]] = [([], [])]
     for key in handle.keys():  # noqa: SIM118
@@ -95,7 +95,7 @@ def _layouts(handle: Handle) -> list[tuple[list[str], list[str]]]:
     return layouts[1:] or layouts
 
 
-def _compressed(handle: Handle, count: int) -> Iterator[_Row]:
+def _compressed(handle: BufrHandle, count: int) -> Iterator[_Row]:
     keys, names = _layouts(handle)[0]
     limits.check_values(count, len(keys))
     columns = [handle.values(key) for key in keys]
@@ -107,7 +107,7 @@ def _compressed(handle: Handle, count: int) -> Iterator[_Row]:
         yield keys, names, [column[row if len(column) > 1 else 0] for column in columns]
 
 
-def _uncompressed(handle: Handle, count: int) -> Iterator[_Row]:
+def _uncompressed(handle: BufrHandle, count: int) -> Iterator[_Row]:
     layouts = _layouts(handle)
     if len(layouts) != count:
         raise BadInputError(
@@ -122,7 +122,7 @@ def _uncompressed(handle: Handle, count: int) -> Iterator[_Row]:
         yield keys, names, [next(queues[name]) for name in names]
 
 
-def _gather(handle: Handle, name: str, keys: list[str]) -> list[Value]:
+def _gather(handle: BufrHandle, name: str, keys: list[str]) -> list[Value]:
     """Return the values of all these keys, which have this name."""
     if 1 < len(keys) <= _MAX_GATHERED and "->" not in name and not handle.is_text(keys[0]):
         values = handle.values(name)

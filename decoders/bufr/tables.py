@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from rainshed.decoders.bufr.handle import EccodesError, Handle
-from rainshed.decoders.bufr.messages import Message
+from rainshed.decoders.bufr.handle import BufrHandle, EccodesError
+from rainshed.decoders.bufr.messages import BufrMessage
 from rainshed.errors import BadInputError
 
 _BLOCK_NUMBER = 1001  # Every master table has it.
@@ -25,7 +25,7 @@ _TABLE_KEYS = (
 _known_widths: defaultdict[tuple[int, ...], dict[int, int]] = defaultdict(dict)
 
 
-def expand(message: Message, handle: Handle) -> list[int]:
+def expand(message: BufrMessage, handle: BufrHandle) -> list[int]:
     """Return the expanded descriptors. Raises BadInputError if a table is missing."""
     try:
         return handle.integers("expandedCodes")
@@ -37,7 +37,7 @@ def expand(message: Message, handle: Handle) -> list[int]:
         raise
 
 
-def widths(message: Message, handle: Handle, descriptors: list[int]) -> list[int]:
+def widths(message: BufrMessage, handle: BufrHandle, descriptors: list[int]) -> list[int]:
     """Return each descriptor's width in bits from table B, or 0 if it is not an element there.
 
     ecCodes has these as `expandedOriginalWidths`. But that key, like `expandedOriginalCodes`,
@@ -49,11 +49,11 @@ def widths(message: Message, handle: Handle, descriptors: list[int]) -> list[int
     return [known[descriptor] for descriptor in descriptors]
 
 
-def _width(message: Message, descriptor: int) -> int:
+def _width(message: BufrMessage, descriptor: int) -> int:
     if descriptor == _ASSOCIATED_FIELD_SIGNIFICANCE:
         return 6  # ecCodes gives it no key of its own.
     try:
-        with Handle(message.describing(descriptor)) as handle:
+        with BufrHandle(message.describing(descriptor)) as handle:
             handle.unpack(with_units=True)
             elements = [key for key in handle.keys() if key[0] == "#"]  # noqa: SIM118
             return handle.integer(f"{elements[0]}->width") if elements else 0
@@ -61,7 +61,7 @@ def _width(message: Message, descriptor: int) -> int:
         return 0
 
 
-def _missing_table(message: Message, handle: Handle) -> str | None:
+def _missing_table(message: BufrMessage, handle: BufrHandle) -> str | None:
     master = f"master table version {handle.integer('masterTablesVersionNumber')}"
     if number := handle.integer("masterTableNumber"):
         master += f" of discipline {number}"
@@ -80,10 +80,10 @@ def _missing_table(message: Message, handle: Handle) -> str | None:
     return None
 
 
-def _is_known(message: Message, descriptor: int) -> bool:
+def _is_known(message: BufrMessage, descriptor: int) -> bool:
     """Tell whether the tables have a descriptor. ecCodes names unknown ones only in its log."""
     try:
-        with Handle(message.describing(descriptor)) as handle:
+        with BufrHandle(message.describing(descriptor)) as handle:
             return bool(handle.integers("expandedCodes"))
     except EccodesError:
         return False

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from rainshed.decoders.cf.period import TimeSpan
+from rainshed.decoders.cf.period import CoveredSpan
 from rainshed.decoders.cf.time_text import Duration, parse_period
 from rainshed.decoders.cf.variables import as_text
 from rainshed.findings import Finding
 from rainshed.metadata import metadata_warning
 
 
-class _Names(NamedTuple):
+class _SpanAttributes(NamedTuple):
     """The attributes of a start and an end. Each may have its time of day in a second one.
 
     Unless they `are_conventional`, they may be of something else, such as a whole model run. Such
@@ -30,17 +30,18 @@ class _Names(NamedTuple):
 
 
 _NAMES = (
-    _Names("time_coverage_start", "time_coverage_end", are_conventional=True),  # ACDD
-    _Names("start_date", "stop_date", "start_time", "stop_time", True),  # METAMOD, OSI SAF
-    _Names(
+    _SpanAttributes("time_coverage_start", "time_coverage_end", are_conventional=True),  # ACDD
+    _SpanAttributes("start_date", "stop_date", "start_time", "stop_time", True),  # METAMOD, OSI SAF
+    # NASA
+    _SpanAttributes(
         "rangebeginningdate", "rangeendingdate", "rangebeginningtime", "rangeendingtime", True
-    ),  # NASA
-    _Names("start_date", "end_date", "start_time", "stop_time"),
-    _Names("startdate", "enddate", "starttime", "endtime"),  # ODIM
-    _Names("data_start_date", "data_stop_date"),  # GEOMS
-    _Names("start_datetime", "end_datetime"),  # CfRadial
-    _Names("date_start", "date_end"),
-    _Names("start_time", "stop_time"),
+    ),
+    _SpanAttributes("start_date", "end_date", "start_time", "stop_time"),
+    _SpanAttributes("startdate", "enddate", "starttime", "endtime"),  # ODIM
+    _SpanAttributes("data_start_date", "data_stop_date"),  # GEOMS
+    _SpanAttributes("start_datetime", "end_datetime"),  # CfRadial
+    _SpanAttributes("date_start", "date_end"),
+    _SpanAttributes("start_time", "stop_time"),
 )
 _SYNONYMS = {
     "time_coverage_begin": "time_coverage_start",
@@ -68,8 +69,8 @@ class StatedSpan:
     may_widen: bool = False
     resolution: timedelta | None = None
 
-    def as_period(self) -> TimeSpan:
-        return TimeSpan(self.start, self.end, self.start, self.end)
+    def as_period(self) -> CoveredSpan:
+        return CoveredSpan(self.start, self.end, self.start, self.end)
 
 
 def stated_span_of(tree: xr.DataTree, faults: list[Finding]) -> StatedSpan | None:
@@ -83,8 +84,8 @@ def stated_span_of(tree: xr.DataTree, faults: list[Finding]) -> StatedSpan | Non
 
 
 def reconcile_spans(
-    period: TimeSpan | None, claim: StatedSpan | None, faults: list[Finding]
-) -> TimeSpan | None:
+    period: CoveredSpan | None, claim: StatedSpan | None, faults: list[Finding]
+) -> CoveredSpan | None:
     """Widen a period to the claimed span, if that is the time that its values stand for.
 
     Tools that cut or join files copy the attributes unchanged, so they often describe another file.
@@ -175,5 +176,5 @@ def _period(
     return found
 
 
-def _shown(span: StatedSpan | TimeSpan) -> str:
+def _shown(span: StatedSpan | CoveredSpan) -> str:
     return " to ".join(f"{moment:%Y-%m-%d %H:%M:%S}" for moment in (span.start, span.end))

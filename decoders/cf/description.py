@@ -13,7 +13,7 @@ from rainshed.decoders.cf.discovery import (
     stated_box,
 )
 from rainshed.decoders.cf.extent import box_of, has_empty_positions
-from rainshed.decoders.cf.period import TimeSpan, time_span_of
+from rainshed.decoders.cf.period import CoveredSpan, time_span_of
 from rainshed.decoders.cf.variables import as_text, own_variables, quantity, referenced_names
 from rainshed.findings import Finding
 from rainshed.geography import Box
@@ -34,7 +34,7 @@ def describe(tree: xr.DataTree) -> tuple[Metadata, list[Finding]]:
     # Read even where they are not needed, so that their faults are reported.
     claim, box = stated_span_of(tree, faults), stated_box(attributes, faults)
     if given := tree.encoding.get("period"):
-        period: TimeSpan | None = TimeSpan(*given, *given)
+        period: CoveredSpan | None = CoveredSpan(*given, *given)
     else:
         period = reconcile_spans(time_span_of(tree, faults), claim, faults)
     box = tree.encoding["box"] if "box" in tree.encoding else box_of(tree, faults) or box

@@ -26,7 +26,7 @@ _ROUNDING = timedelta(seconds=1)
 
 
 @dataclass(frozen=True, slots=True)
-class TimeSpan:
+class CoveredSpan:
     """The span from `start` to `end`, which `count` time values from `first` to `last` cover."""
 
     start: datetime
@@ -45,12 +45,12 @@ class _Extremes(NamedTuple):
     known: int
 
 
-def time_span_of(tree: xr.DataTree, faults: list[Finding]) -> TimeSpan | None:
+def time_span_of(tree: xr.DataTree, faults: list[Finding]) -> CoveredSpan | None:
     """Return the period that the time coordinates of all groups cover. Adds to `faults`."""
     periods = [p for node in tree.subtree for p in _of_group(own_variables(node), faults)]
     if not periods:
         return None
-    return TimeSpan(
+    return CoveredSpan(
         min(each.start for each in periods),
         max(each.end for each in periods),
         min(each.first for each in periods),
@@ -89,9 +89,9 @@ def to_utc_datetime(date: np.datetime64 | cftime.datetime) -> datetime:
     return datetime(moment.year, moment.month, moment.day, *clock_time, tzinfo=UTC)
 
 
-def _of_group(variables: Variables, faults: list[Finding]) -> list[TimeSpan]:
+def _of_group(variables: Variables, faults: list[Finding]) -> list[CoveredSpan]:
     """Return the period of the first usable time coordinate, and of each further axis of time."""
-    periods: list[TimeSpan] = []
+    periods: list[CoveredSpan] = []
     for name, time in time_coordinates(variables):
         is_an_axis = time.dims == (name,) and attribute_text(time, "standard_name") == "time"
         if (is_an_axis or not periods) and (period := _of_coordinate(name, variables, faults)):
@@ -99,7 +99,7 @@ def _of_group(variables: Variables, faults: list[Finding]) -> list[TimeSpan]:
     return periods
 
 
-def _of_coordinate(name: str, variables: Variables, faults: list[Finding]) -> TimeSpan | None:
+def _of_coordinate(name: str, variables: Variables, faults: list[Finding]) -> CoveredSpan | None:
     time, cells = variables[name], None
     if bounds := bounds_name(name, variables):
         try:
@@ -110,7 +110,7 @@ def _of_coordinate(name: str, variables: Variables, faults: list[Finding]) -> Ti
             )
     # A climatology's times are only labels, and often lie in the year 0 or 1.
     if cells and attribute_text(time, "climatology"):
-        return TimeSpan(*cells, *cells, has_bounds=True)
+        return CoveredSpan(*cells, *cells, has_bounds=True)
     try:
         extremes = _extremes(time, time)
     except ValueError as error:
@@ -118,7 +118,7 @@ def _of_coordinate(name: str, variables: Variables, faults: list[Finding]) -> Ti
         return None
     if extremes is None:
         return None
-    period = TimeSpan(*extremes.dates, *extremes.dates, extremes.known)
+    period = CoveredSpan(*extremes.dates, *extremes.dates, extremes.known)
     if cells is None:
         return period
     start, end = min(cells[0], period.first), max(cells[1], period.last)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rainshed.decoders.grib.handle import EccodesError
+from rainshed.decoders.grib.levels import LEVTYPES
 from rainshed.decoders.grib.times.periods import CLOCK, INTERVAL_END
 from rainshed.errors import BadInputError
 from rainshed.fields import Key
@@ -22,13 +23,7 @@ KEYWORDS = (
     *_PLAIN,
     *_MARS,
 )
-_LEVEL_TYPES = {
-    "pl": "isobaricInhPa",
-    "ml": "hybrid",
-    "sfc": "surface",
-    "pt": "theta",
-    "pv": "potentialVorticity",
-}
+_LEVEL_TYPES = {levtype: name for name, levtype in LEVTYPES.items()}
 _MISSING = 255
 _ABSENT = float(np.finfo(np.float32).max)
 
@@ -59,13 +54,11 @@ def encode(
             )
         unlabelled = [(_PLAIN["centre"], _MISSING), (_PLAIN["process"], _MISSING)]
         settings = [*unlabelled, *_regular_grid(array.shape, latitude, longitude)]
+        handle = eccodes.codes_grib_new_from_samples("GRIB2")
     elif latitude is not None or longitude is not None:
         raise BadInputError("Give either latitude and longitude, or a template, but not both.")
     else:
         settings = [("edition", 2)]
-    if template is None:
-        handle = eccodes.codes_grib_new_from_samples("GRIB2")
-    else:
         handle = eccodes.codes_new_from_message(template)
     try:
         reference = _clock(handle)

@@ -6,7 +6,7 @@ from typing import Any
 from rainshed.decoders.grib.handle import Handle, decimal_text
 from rainshed.fields import Key
 
-_LEVTYPES = {
+LEVTYPES = {
     "isobaricInhPa": "pl",
     "hybrid": "ml",
     "surface": "sfc",
@@ -65,7 +65,7 @@ def level_of(handle: Handle) -> tuple[Key, dict[str, Any]]:
     if name == "isobaricInPa":
         name = "isobaricInhPa"
     name = name or ("level" + "_".join(map(str, codes)) if codes else "none")
-    key = {"levtype": _LEVTYPES.get(name, name)}
+    key = {"levtype": LEVTYPES.get(name, name)}
     attributes = {"GRIB_typeOfLevel": name}
     if values:
         # A layer that lacks its second bound is still a layer: "1-".

@@ -3,29 +3,30 @@
 Octet numbers are those of the WMO Manual on Codes (No. 306), FM 92, less one.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from rainshed.decoders.message_files import (
+    CONTAINER,
+    END,
+    SCAN_BYTES,
+    MessageFile,
+    damage,
+    limit_findings,
+    stray_bytes,
+)
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 
 MAX_MESSAGE_BYTES = 2**31
-MAX_FAULTS = 1000
 
 # The marker and edition, then the start of a first section that has a credible length.
 _START = re.compile(rb"GRIB(?:...\x01\x00..|...\x02\x00\x00.{6}\x00\x00..\x01)", re.DOTALL)
 _START_BYTES = 21
 _MARKER = re.compile(rb"GRIB...[\x01\x02]", re.DOTALL)
 _EDITIONS = (b"\x01", b"\x02")
-_END = b"7777"
-_SCAN_BYTES = 4096
-# netCDF, HDF5, zip and tar files can hold GRIB messages without being GRIB.
-_CONTAINER = re.compile(rb"CDF[\x01\x02\x05]|\x89HDF|PK\x03\x04|.{257}ustar", re.DOTALL)
-
-_PADDING = b"\x00\x03\r\n "
 # Fortran's record lengths, and the odd byte left by a transfer, are too few to have been data.
 _NEGLIGIBLE_BYTES = 16
 _ENVELOPE_BYTES = 256
@@ -58,7 +59,7 @@ def holds_grib(head: bytes) -> bool:
     """Tell whether a message starts in these first bytes of a file."""
     if head.startswith(b"GRIB") and head[7:8] in _EDITIONS:
         return True
-    return _START.search(head) is not None and not _CONTAINER.match(head)
+    return _START.search(head) is not None and not CONTAINER.match(head)
 
 
 def read_messages(file: BinaryIO, *, split_fields: bool = True) -> Iterator[Message | Finding]:
@@ -66,79 +67,64 @@ def read_messages(file: BinaryIO, *, split_fields: bool = True) -> Iterator[Mess
 
     Without `split_fields`, a message that holds several fields is left as it is.
     """
-    faults = 0
-    for item in _read(file, split_fields):
-        faults += isinstance(item, Finding)
-        if faults > MAX_FAULTS:
-            yield _fault(f"the file is damaged in over {MAX_FAULTS:,} places and was read no more")
-            return
-        yield item
+    return limit_findings(_read(_GribFile(file), split_fields))
 
 
-def _read(file: BinaryIO, split_fields: bool) -> Iterator[Message | Finding]:
-    size = file.seek(0, os.SEEK_END)
-    if not size:
+class _GribFile(MessageFile):
+    start_pattern = _START
+    shortest_message = _START_BYTES + 1
+
+    def stated_length(self, start: int) -> int:
+        head = self.read(start, 16)
+        if head[7] == 2:
+            return int.from_bytes(head[8:16])
+        length = int.from_bytes(head[4:7])
+        if length < 0x800000 or len(head) < 16:
+            return length
+        # ECMWF's coding for long GRIB1: the length counts blocks of 120 bytes, and the data
+        # section's own length, too small to be true, says by how much that overshoots.
+        offset = start + 8
+        for _ in _sections_before_data(head[15]):
+            offset += int.from_bytes(self.read(offset, 3))
+        overshoot = int.from_bytes(self.read(offset, 3))
+        return (length & 0x7FFFFF) * 120 - overshoot + 4 if overshoot < 120 else length
+
+
+def _read(file: MessageFile, split_fields: bool) -> Iterator[Message | Finding]:
+    if not file.size:
         raise BadInputError("the file is empty", remedy="send it again")
     offset = number = 0
-    while offset < size:
-        start = _next_start(file, offset, size)
-        if stray := _check_gap(file, offset, start, number, is_tail=start == size):
+    while offset < file.size:
+        start = file.next_start(offset, file.size)
+        if stray := _check_gap(file, offset, start, number):
             yield stray
-        if start == size:
+        if start == file.size:
             return
         number += 1
-        length = _stated_length(file, start)
-        if length > MAX_MESSAGE_BYTES and _ends_as_stated(file, start, size):
-            offset = start + length
-            yield _fault(
-                f"message {number} is over the limit of {MAX_MESSAGE_BYTES:,} bytes",
-                "split it into smaller messages",
-            )
-        elif data := _complete_message(file, start, length, size):
-            offset = start + length
+        label, length = f"message {number}", file.stated_length(start)
+        offset = start + length
+        if length > MAX_MESSAGE_BYTES and file.ends_as_stated(start, file.size):
+            cause = f"{label} is over the limit of {MAX_MESSAGE_BYTES:,} bytes"
+            yield damage(cause, "split it into smaller messages")
+        elif file.is_complete(start):
             # Fortran ends a record with its length, which can look like the start of a heading.
-            if _read_at(file, offset, 4) in (
-                length.to_bytes(4, "big"),
-                length.to_bytes(4, "little"),
-            ):
+            if file.read(offset, 4) in (length.to_bytes(4, "big"), length.to_bytes(4, "little")):
                 offset += 4
             try:
-                yield from _fields(data, f"message {number}", split_fields)
+                yield from _fields(file.read(start, length), label, split_fields)
             except BadInputError as error:
-                yield _fault(f"message {number} is corrupt: {error}")
+                yield damage(f"{label} is corrupt: {error}")
         else:
-            offset = _next_start(file, start + len(b"GRIB"), size)
-            if (missing_bytes := start + length - offset) > 0:
-                unit = "byte" if missing_bytes == 1 else "bytes"
-                yield _fault(f"message {number} ends {missing_bytes:,} {unit} early")
-            else:
-                yield _fault(f"message {number} is corrupt: it does not end where it says it does")
+            offset, fault = file.skip_incomplete(start, label)
+            yield fault
 
 
-def _fault(cause: str, remedy: str = "send the file again") -> Finding:
-    return Finding("quarantine", "message", cause, remedy=remedy)
-
-
-def _read_at(file: BinaryIO, offset: int, count: int) -> bytes:
-    file.seek(offset)
-    return file.read(count)
-
-
-def _next_start(file: BinaryIO, offset: int, size: int) -> int:
-    """Return where the next message starts, or the file's size if none does."""
-    for block in range(offset, size, _SCAN_BYTES):
-        match = _START.search(_read_at(file, block, _SCAN_BYTES + _START_BYTES))
-        if match and match.start() < _SCAN_BYTES:
-            return block + match.start()
-    return size
-
-
-def _check_gap(file: BinaryIO, start: int, end: int, after: int, is_tail: bool) -> Finding | None:
+def _check_gap(file: MessageFile, start: int, end: int, after: int) -> Finding | None:
     """Return a finding for bytes outside any message, unless they are padding or an envelope."""
-    residue = b""
-    for block in range(start, end, _SCAN_BYTES):
-        residue += _read_at(file, block, min(_SCAN_BYTES, end - block)).translate(None, _PADDING)
-        if len(residue) > _SCAN_BYTES:
+    residue, is_tail = b"", end == file.size
+    for block in file.without_padding(start, end):
+        residue += block
+        if len(residue) > SCAN_BYTES:
             break
     if not residue or _TRAILER.fullmatch(residue):
         return None
@@ -149,72 +135,36 @@ def _check_gap(file: BinaryIO, start: int, end: int, after: int, is_tail: bool) 
         # A byte range that is asked for with its end included brings one byte too many.
         return None
     if is_tail and is_short and (is_envelope or _OPENING.search(residue)):
-        return _fault(f"the file ends in the first bytes of message {after + 1}")
+        return damage(f"the file ends in the first bytes of message {after + 1}")
     if is_envelope or (len(residue) <= _NEGLIGIBLE_BYTES and b"GR" not in residue):
         return None
-    where = f"after message {after}" if after else "at the start of the file"
-    stray = f"{end - start:,} bytes {where} are not GRIB"
     if is_tail:
         # A file that was written over a longer one ends with the remains of that one.
-        is_damage = b"GRIB" in residue or _lacks_marker(file, start, end)
+        is_damage = b"GRIB" in residue or _has_lost_marker(file, start, end)
     else:
         is_too_long = after > 0 and end - start > _HEADER_BYTES
         is_damage = is_too_long or _holds_part_of_message(file, start, end)
-    if is_text or not is_damage:
-        return Finding("warn", "stray", f"{stray}, and were passed over")
-    return _fault(f"{stray}, and may be a damaged message")
+    return stray_bytes(end - start, after, "GRIB", is_damage=is_damage and not is_text)
 
 
-def _holds_part_of_message(file: BinaryIO, start: int, end: int) -> bool:
+def _holds_part_of_message(file: MessageFile, start: int, end: int) -> bool:
     """Tell whether these bytes start or end as a message does, which a preamble does not."""
-    head = _read_at(file, start, min(_SCAN_BYTES, end - start))
+    head = file.read(start, min(SCAN_BYTES, end - start))
     last = max(start, end - _ENVELOPE_BYTES)
-    has_end = _END in _read_at(file, last, end - last)
-    return has_end or _MARKER.search(head) is not None or _lacks_marker(file, start, end)
+    has_end = END in file.read(last, end - last)
+    return has_end or _MARKER.search(head) is not None or _has_lost_marker(file, start, end)
 
 
-def _lacks_marker(file: BinaryIO, start: int, end: int) -> bool:
+def _has_lost_marker(file: MessageFile, start: int, end: int) -> bool:
     """Tell whether these bytes are a complete message whose `GRIB` has been overwritten."""
     for offset in range(start, min(start + _ENVELOPE_BYTES, end - _START_BYTES)):
-        if _read_at(file, offset + 7, 1) in _EDITIONS and _ends_as_stated(file, offset, end):
+        if file.read(offset + 7, 1) in _EDITIONS and file.ends_as_stated(offset, end):
             return True
     return False
 
 
-def _ends_as_stated(file: BinaryIO, start: int, limit: int) -> bool:
-    length = _stated_length(file, start)
-    return _START_BYTES < length <= limit - start and _read_at(file, start + length - 4, 4) == _END
-
-
-def _stated_length(file: BinaryIO, start: int) -> int:
-    head = _read_at(file, start, 16)
-    if head[7] == 2:
-        return int.from_bytes(head[8:16])
-    length = int.from_bytes(head[4:7])
-    if length < 0x800000 or len(head) < 16:
-        return length
-    # ECMWF's coding for long GRIB1: the length counts blocks of 120 bytes, and the data
-    # section's own length, too small to be true, says by how much that overshoots.
-    offset = start + 8
-    for _ in _sections_before_data(head[15]):
-        offset += int.from_bytes(_read_at(file, offset, 3))
-    overshoot = int.from_bytes(_read_at(file, offset, 3))
-    return (length & 0x7FFFFF) * 120 - overshoot + 4 if overshoot < 120 else length
-
-
 def _sections_before_data(flags: int) -> list[int]:
     return [1, *(number for number, bit in ((2, 0x80), (3, 0x40)) if flags & bit)]
-
-
-def _complete_message(file: BinaryIO, start: int, length: int, size: int) -> bytes | None:
-    if not _ends_as_stated(file, start, size):
-        return None
-    # A message that was cut short can seem complete, if a later one ends just where it should have.
-    inner = start
-    while (inner := _next_start(file, inner + 4, start + length)) < start + length:
-        if _ends_as_stated(file, inner, start + length):
-            return None
-    return _read_at(file, start, length)
 
 
 def _fields(data: bytes, label: str, split_fields: bool) -> Iterator[Message]:
@@ -227,13 +177,13 @@ def _fields(data: bytes, label: str, split_fields: bool) -> Iterator[Message]:
         return
     for count, sections in enumerate(fields, 1):
         parts = [sections[number] for number in sorted(sections)]
-        length = 16 + sum(map(len, parts)) + len(_END)
-        single = b"".join([data[:8], length.to_bytes(8), *parts, _END])
+        length = 16 + sum(map(len, parts)) + len(END)
+        single = b"".join([data[:8], length.to_bytes(8), *parts, END])
         yield Message(f"field {count} of {label}", single, sections)
 
 
 def _edition_1_sections(data: bytes) -> dict[int, memoryview]:
-    view, offset, end = memoryview(data), 8, len(data) - len(_END)
+    view, offset, end = memoryview(data), 8, len(data) - len(END)
     sections = {}
     for number in _sections_before_data(data[15]):
         length = int.from_bytes(view[offset : offset + 3])
@@ -248,7 +198,7 @@ def _edition_1_sections(data: bytes) -> dict[int, memoryview]:
 
 def _edition_2_fields(data: bytes) -> list[dict[int, memoryview]]:
     """Return each field's sections. One that is not repeated applies to the next field too."""
-    view, offset, end = memoryview(data), 16, len(data) - len(_END)
+    view, offset, end = memoryview(data), 16, len(data) - len(END)
     fields = []
     sections: dict[int, memoryview] = {}
     bitmap = None

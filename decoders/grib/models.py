@@ -57,7 +57,7 @@ _CLASSES = {
 MODEL_NAMES = frozenset({name for name, _ in _MODELS.values()} | {*_CLASSES.values(), "mrms"})
 _MARS_KEYWORDS = ("class", "stream", "expver", "domain", "origin", "system", "method", "model")
 
-_ECMWF = 98
+NCEP, ECMWF = 7, 98
 _MRMS_CENTRE, _MRMS_DISCIPLINE = 161, 209
 MISSING_CODES = (255, 65535)
 
@@ -74,7 +74,7 @@ def model_key(handle: Handle) -> Key:
     if mars_class := mars.get("class"):
         name = _CLASSES.get(mars_class)
         # Other centres label their own operations "od" too.
-        if name is None or (mars_class == "od" and code != _ECMWF):
+        if name is None or (mars_class == "od" and code != ECMWF):
             name = f"{centre}-{mars_class}".lower()
         return {"dataset": name, "centre": centre} | mars
     if code == _MRMS_CENTRE and handle.integer("discipline") == _MRMS_DISCIPLINE:

@@ -82,14 +82,14 @@ _COORDINATES = {"x", "y", "rlat", "rlon", "latitude", "longitude", "crs", "value
 _COORDINATES |= {"valid_time", "levelist", "number", "direction", "frequency"}
 
 
-class _Names(NamedTuple):
+class _ParameterNames(NamedTuple):
     short: str | None
     long: str | None
     units: str | None
     is_from_table: bool = False
 
 
-_names: LruCache[_Names] = LruCache(4096)
+_names: LruCache[_ParameterNames] = LruCache(4096)
 
 
 def describe_parameter(handle: Handle, product: Key) -> tuple[Key, dict[str, Any]]:
@@ -151,19 +151,19 @@ def table_row(handle: Handle) -> Parameter | None:
     return producer_parameter(handle.code("centre"), tuple(map(handle.code, _CODES[2])))
 
 
-def _look_up(handle: Handle) -> _Names:
+def _look_up(handle: Handle) -> _ParameterNames:
     if short := handle.text("shortName"):
-        return _Names(short, handle.text("name"), handle.text("units"))
+        return _ParameterNames(short, handle.text("name"), handle.text("units"))
     if row := table_row(handle):
-        return _Names(row.name, row.long_name, row.units, is_from_table=True)
+        return _ParameterNames(row.name, row.long_name, row.units, is_from_table=True)
     # ecCodes would use the version of WMO's table that the message names, which is often too old.
     if handle.edition == 2 and (row := wmo_parameter(tuple(map(handle.code, _CODES[2])))):
-        return _Names(None, row.long_name, row.units)
+        return _ParameterNames(None, row.long_name, row.units)
     # ecCodes echoes the number of a parameter that its tables lack.
     name = handle.text("parameterName")
     if name is None or name.isdigit() or name.startswith(("Reserved", "Missing")):
-        return _Names(None, None, None)
-    return _Names(None, name, handle.text("parameterUnits"))
+        return _ParameterNames(None, None, None)
+    return _ParameterNames(None, name, handle.text("parameterUnits"))
 
 
 def _cf_units(units: str | None) -> str | None:

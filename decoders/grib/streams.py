@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from io import BytesIO
 
 from rainshed.decoders.grib.messages import MAX_MESSAGE_BYTES, Message, read_messages
+from rainshed.decoders.message_files import END
 from rainshed.errors import BadInputError
 
 # A message's marker, and the start of a first section, as far as it is the same in all.
 _START = re.compile(rb"GRIB(?:...\x01\x00|...\x02\x00\x00)", re.DOTALL)
 _START_BYTES = 10
-_END = b"7777"
 _READ_BYTES = 2**20
 
 
@@ -32,9 +32,9 @@ def split_stream(descriptor: int, pause_seconds: float) -> Iterator[bytes | None
         start = max((found.start() for found in _START.finditer(held, searched)), default=0)
         has_grib = has_grib or _START.search(held, searched) is not None
         # Any envelope between the two stays with the message that it announces.
-        if (end := held.rfind(_END, 0, start)) >= 0:
-            yield bytes(held[: end + len(_END)])
-            del held[: end + len(_END)]
+        if (end := held.rfind(END, 0, start)) >= 0:
+            yield bytes(held[: end + len(END)])
+            del held[: end + len(END)]
         if len(held) > (MAX_MESSAGE_BYTES if b"GRIB" in held[:_READ_BYTES] else _READ_BYTES):
             raise BadInputError(
                 f"{len(held):,} bytes in a row hold no GRIB message", remedy="send GRIB"

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from rainshed.decoders.grib.handle import Handle, decimal_text
-from rainshed.decoders.grib.models import MISSING_CODES, is_known_model
+from rainshed.decoders.grib.models import MISSING_CODES, NCEP, is_known_model
 from rainshed.fields import Key
 
-_NCEP = 7
 # These have no forecast from which their analysis could differ.
 _ONLY_ANALYSES = ("rtma", "urma", "ccpa", "mrms")
 # Code tables 1.4 and 4.3, GRIB1's table 5, and NCEP's table A.
@@ -145,7 +144,7 @@ def _of_production(handle: Handle, model: Key) -> Iterator[str]:
     if handle.edition == 1:
         return
     status = _STATUSES.get(handle.code("productionStatusOfProcessedData"))
-    if status and centre not in _STATUS_SAYS_NOTHING and (is_known or centre != _NCEP):
+    if status and centre not in _STATUS_SAYS_NOTHING and (is_known or centre != NCEP):
         yield status
     background = handle.integer("backgroundProcess")
     usual = (None, 0, *MISSING_CODES, handle.integer("generatingProcessIdentifier"))

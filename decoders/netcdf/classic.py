@@ -33,26 +33,36 @@ def require_complete(path: Path) -> None:
         signature = stream.read(4)
         if signature not in SIGNATURES:
             return
-        header = _Header(stream, version=signature[3])
-        promised = header.promised_size()
-    if promised > header.file_size:
+        promised, size = declared_size(stream, signature[3]), path.stat().st_size
+    if promised > size:
         raise BadInputError(
-            f"the netCDF file is truncated: it ends {promised - header.file_size:,} bytes "
+            f"the netCDF file is truncated: it ends {promised - size:,} bytes "
             f"short of the {promised:,} that its header declares.",
             remedy="Send it again.",
         )
 
 
+def declared_size(stream: BinaryIO, version: int) -> int:
+    """Return the size that a netCDF-3 file must have, by its header."""
+    records, variables = _HeaderReader(stream, version).layout()
+    ends = (
+        begin + size + (stride * (records - 1) if is_record else 0)
+        for _, (begin, size, is_record, stride) in variables
+        if records or not is_record
+    )
+    return max(ends, default=0)
+
+
 def extents(stream: BinaryIO, version: int) -> dict[str, Extent]:
     """Return where each variable lies in a netCDF-3 file."""
-    return dict(_Header(stream, version).layout()[1])
+    return dict(_HeaderReader(stream, version).layout()[1])
 
 
 def _padded(size: int) -> int:
     return size + -size % 4
 
 
-class _Header:
+class _HeaderReader:
     """A reader of a netCDF-3 header, which raises BadInputError at any damage."""
 
     def __init__(self, stream: BinaryIO, version: int) -> None:
@@ -71,15 +81,6 @@ class _Header:
         sizes = [extent.size for _, extent in found if extent.is_record]
         stride = sizes[0] if len(sizes) == 1 else sum(map(_padded, sizes))
         return records, [(name, extent._replace(stride=stride)) for name, extent in found]
-
-    def promised_size(self) -> int:
-        records, variables = self.layout()
-        ends = (
-            begin + size + (stride * (records - 1) if is_record else 0)
-            for _, (begin, size, is_record, stride) in variables
-            if records or not is_record
-        )
-        return max(ends, default=0)
 
     def _dimension(self) -> int:
         self._name()

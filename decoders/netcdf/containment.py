@@ -36,7 +36,7 @@ def require_self_contained(path: Path) -> None:
     """Raise BadInputError if the file's links leave it, form a cycle or exceed a limit."""
     try:
         with h5py.File(path, "r", locking=False) as file:
-            objects = _Links(file.id).objects()
+            objects = _LinkReader(file.id).objects()
     except (OSError, RuntimeError, KeyError, ValueError) as error:
         if isinstance(error, OSError) and error.errno in TRANSIENT_ERRNOS:
             raise
@@ -47,7 +47,7 @@ def require_self_contained(path: Path) -> None:
     _require_small_tree(objects)
 
 
-class _Links:
+class _LinkReader:
     """Reads each object of a file once, however many links lead to it."""
 
     def __init__(self, file: Any) -> None:

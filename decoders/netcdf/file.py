@@ -40,13 +40,13 @@ _LIBRARY_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class NetcdfGroup:
     """A netCDF group, with lazy variables that hold the stored numbers."""
 
     name: str
     attributes: dict[str, Any]
     variables: dict[str, xr.Variable]
-    children: list["Group"]
+    children: list["NetcdfGroup"]
 
     def declared_bytes(self) -> int:
         own = (math.prod(each.shape) * item_bytes(each.dtype) for each in self.variables.values())
@@ -105,7 +105,7 @@ class NetcdfFile:
         with _LIBRARY_LOCK:
             self._root.close()
 
-    def groups(self) -> Group:
+    def groups(self) -> NetcdfGroup:
         """Return the root group. Raises BadInputError if its arrays are implausibly large."""
         is_hdf5 = self._root.disk_format == "HDF5"
         with (
@@ -138,7 +138,7 @@ class NetcdfFile:
         if len(self._cached) > 2:  # Latitudes and longitudes are read side by side.
             self._cached.popleft().set_var_chunk_cache(size=1)
 
-    def _group(self, group: Any) -> Group:
+    def _group(self, group: Any) -> NetcdfGroup:
         variables: dict[str, xr.Variable] = {}
         for name, variable in group.variables.items():
             if isinstance(variable.datatype, netCDF4.VLType) and variable.dtype is not str:
@@ -149,7 +149,7 @@ class NetcdfFile:
             else:
                 variables[name] = self._variable(variable)
         children = [self._group(child) for child in group.groups.values()]
-        return Group(group.name, self._attributes(group), variables, children)
+        return NetcdfGroup(group.name, self._attributes(group), variables, children)
 
     def _variable(self, variable: Any) -> xr.Variable:
         dtype = np.dtype(object if variable.dtype is str else variable.dtype).newbyteorder("=")

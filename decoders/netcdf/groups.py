@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from rainshed.decoders.cf.blocks import blocks
-from rainshed.decoders.netcdf.file import Group
+from rainshed.decoders.netcdf.file import NetcdfGroup
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 from rainshed.names import unused_name
@@ -20,7 +20,7 @@ _MEANING = ("units", "calendar", "scale_factor", "add_offset", "_Unsigned", "_Fi
 
 
 @dataclass(frozen=True, slots=True)
-class _Scope:
+class _Inherited:
     """What a group inherits. `aliases` are the new names of dimensions, by name and size."""
 
     sizes: dict[str, int] = field(default_factory=dict)
@@ -28,11 +28,11 @@ class _Scope:
     aliases: dict[tuple[str, int], str] = field(default_factory=dict)
 
 
-def as_tree(root: Group) -> tuple[xr.DataTree, list[Finding]]:
+def as_tree(root: NetcdfGroup) -> tuple[xr.DataTree, list[Finding]]:
     """Return the groups as a DataTree, and a finding for each name that had to change."""
     findings: list[Finding] = []
     try:
-        return xr.DataTree.from_dict(dict(_datasets(root, "", _Scope(), findings))), findings
+        return xr.DataTree.from_dict(dict(_datasets(root, "", _Inherited(), findings))), findings
     except ValueError as error:
         raise BadInputError(
             f"its variables do not form a tree: {str(error).splitlines()[0].rstrip('.:')}.",
@@ -41,7 +41,7 @@ def as_tree(root: Group) -> tuple[xr.DataTree, list[Finding]]:
 
 
 def _datasets(
-    group: Group, path: str, inherited: _Scope, findings: list[Finding]
+    group: NetcdfGroup, path: str, inherited: _Inherited, findings: list[Finding]
 ) -> Iterator[tuple[str, xr.Dataset]]:
     def rename(kind: str, name: str, suffix: str) -> str:
         new_name = unused_name(f"{name}_{suffix}", taken)
@@ -83,7 +83,7 @@ def _datasets(
     # Without indexes, so that no coordinate is read into memory.
     yield path or "/", xr.Dataset(others, xr.Coordinates(axes, indexes={}), group.attributes)
 
-    scope = _Scope(sizes, inherited.axes | axes, aliases)
+    scope = _Inherited(sizes, inherited.axes | axes, aliases)
     for child in group.children:
         name = rename("Group", child.name, "group") if child.name in scope.axes else child.name
         yield from _datasets(child, f"{path}/{name}", scope, findings)

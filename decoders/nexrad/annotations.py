@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from rainshed.decoders.nexrad.arrays import components
-from rainshed.decoders.nexrad.model import Site
+from rainshed.decoders.nexrad.model import RadarSite
 
 _ONLY_FOR_DECODING = {"compression", "uncompressed_size", "defaultVals", "divider", "block_len"}
 _MEASURES = {
@@ -46,7 +46,7 @@ def texts(product: Any, packets: list[dict[str, Any]]) -> dict[str, str]:
     return {name: "\f".join(filter(None, each)) for name, each in pages.items() if any(each)}
 
 
-def features(packets: list[dict[str, Any]], site: Site) -> xr.Dataset | None:
+def features(packets: list[dict[str, Any]], site: RadarSite) -> xr.Dataset | None:
     """Return a row for each symbol, and for each point of a track or a contour."""
     rows = list(_rows(packets))
     if not rows:

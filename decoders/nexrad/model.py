@@ -38,7 +38,7 @@ PHIDP = Moment("PHIDP", "Differential phase", "degree", "radar_differential_phas
 RHOHV = Moment("RHOHV", "Correlation coefficient", "1", "radar_correlation_coefficient_hv")
 
 
-class Site(NamedTuple):
+class RadarSite(NamedTuple):
     """The position of the antenna, in degrees and in metres above sea level."""
 
     latitude: float = math.nan

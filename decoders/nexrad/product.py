@@ -13,7 +13,7 @@ from metpy.io import Level3File
 from rainshed.decoders.contract import Item, Source
 from rainshed.decoders.nexrad import annotations, codes
 from rainshed.decoders.nexrad.arrays import level_arrays, physical_variables
-from rainshed.decoders.nexrad.model import Site, acdd_attributes, nexrad_time, ray_angles
+from rainshed.decoders.nexrad.model import RadarSite, acdd_attributes, nexrad_time, ray_angles
 from rainshed.decoders.noaaport import (
     as_findings,
     decompress_bzip2,
@@ -100,14 +100,14 @@ def _tree(
     site_name: str | None,
     mnemonic: str,
 ) -> xr.DataTree:
-    code, site = product.header.code, Site()
+    code, site = product.header.code, RadarSite()
     time = nexrad_time(product.header.date, 1000 * product.header.time)
     reach = 1000.0 * (getattr(product, "max_range", None) or _USUAL_RANGE_KM)
     attributes = {"product": mnemonic, "product_code": code, "product_name": product.product_name}
     if description := getattr(product, "prod_desc", None):  # A status message has none.
         time = nexrad_time(description.vol_date, 1000 * description.vol_start_time)
         altitude = round(description.height * _METRES_PER_FOOT, 1)
-        site = Site(description.lat / 1000, description.lon / 1000, altitude)
+        site = RadarSite(description.lat / 1000, description.lon / 1000, altitude)
         if not site.is_known:
             raise BadInputError(
                 "the position of its radar is impossible", remedy="send the file again"
@@ -146,7 +146,7 @@ def _tree(
     return tree
 
 
-def _main_array(product: Any, levels: xr.DataArray, site: Site) -> xr.Dataset:
+def _main_array(product: Any, levels: xr.DataArray, site: RadarSite) -> xr.Dataset:
     if product.header.code in codes.QUANTITIES:
         variables = physical_variables(product, levels)
     else:

@@ -11,7 +11,7 @@ from metpy.io.nexrad import END_VOLUME, START_ELEVATION
 
 from rainshed.decoders.contract import Item, Source
 from rainshed.decoders.nexrad.archive import MAX_VOLUME_BYTES, Level2Reader
-from rainshed.decoders.nexrad.model import Site, acdd_attributes, nexrad_time
+from rainshed.decoders.nexrad.model import RadarSite, acdd_attributes, nexrad_time
 from rainshed.decoders.nexrad.sweeps import Sweep
 from rainshed.decoders.noaaport import as_findings, require_size_within
 from rainshed.errors import BadInputError
@@ -41,19 +41,17 @@ def decode_volume(source: Source) -> Iterator[Item]:
 
     if not sweeps or not (archive.is_chunk or any(sweep.is_complete for sweep in sweeps)):
         cause = f" ({archive.damage[0]})" if archive.damage else ""
-        raise BadInputError(f"it holds no whole sweep{cause}", remedy="send the whole volume again")
+        raise BadInputError(f"it holds no complete sweep{cause}", remedy="send the volume again")
     if faults := list(dict.fromkeys([*_gaps(sweeps), *archive.damage])):
         listed = "; ".join(faults[:_MAX_FAULTS]) + ("; and more" * (len(faults) > _MAX_FAULTS))
         message = f"The volume is incomplete: {listed}. The rest is stored"
-        yield Finding("warn", "incomplete", message, remedy="send it again, whole.")
+        yield Finding("warn", "incomplete", message, remedy="send the complete volume.")
     yield from as_findings(archive.metpy_warnings)
 
     site = _site(constants)
-    if not site.is_known:
-        message = (
-            "It does not give the radar's position, as no volume before 2008 does, so a search by "
-            "place will miss it."
-        )
+    # No volume from before 2008 has a position, so there is nothing for its sender to correct.
+    if constants and not site.is_known:
+        message = "It gives no possible position for its radar, so a search by place will miss it."
         remedy = "Set latitude, longitude and altitude before georeferencing."
         yield Finding("warn", "position", message, remedy=remedy)
     pattern = constants or sweeps[0].headers[0]
@@ -75,15 +73,15 @@ def _gaps(sweeps: list[Sweep]) -> Iterator[str]:
             yield f"sweep_{number} lacks {sweep.unusable:,} rays of a moment, for their odd coding"
 
 
-def _site(constants: Any) -> Site:
+def _site(constants: Any) -> RadarSite:
     if constants is None:
-        return Site()
+        return RadarSite()
     # A TDWR gives the antenna's altitude in both fields, and some give thousandths of a degree.
     mast = 0 if constants.feedhorn_agl == constants.site_amsl else constants.feedhorn_agl
     per_degree = 1000 if abs(constants.lat) > 90 else 1
     altitude = float(constants.site_amsl + mast)
-    site = Site(constants.lat / per_degree, constants.lon / per_degree, altitude)
-    return site if site.is_known else Site()
+    site = RadarSite(constants.lat / per_degree, constants.lon / per_degree, altitude)
+    return site if site.is_known else RadarSite()
 
 
 def _name(archive: Level2Reader, sweep: Sweep, file_name: str) -> str | None:
@@ -103,7 +101,7 @@ def _period(archive: Level2Reader, sweeps: list[Sweep]) -> tuple[datetime, datet
 
 
 def _tree(
-    archive: Level2Reader, sweeps: list[Sweep], site: Site, name: str | None, pattern: int
+    archive: Level2Reader, sweeps: list[Sweep], site: RadarSite, name: str | None, pattern: int
 ) -> xr.DataTree:
     period, angles = _period(archive, sweeps), dict(enumerate(archive.fixed_angles, 1))
     groups: dict[str, xr.Dataset] = {}

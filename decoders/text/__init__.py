@@ -22,8 +22,6 @@ from rainshed.months import ResolvedTime
 from rainshed.reports import Bulletin
 
 MAX_TEXT_BYTES = 16 * 2**20
-_NAMED_IN_A_FINDING = 10
-
 _FIRST_WORDS = {"METAR": "metar", "SPECI": "metar", "TAF": "taf"}
 _FIRST_WORDS |= dict.fromkeys(("AAXX", "BBXX", "OOXX"), "synop")
 _DESIGNATORS = {"SA": "metar", "SP": "metar", "FT": "taf", "FC": "taf"}
@@ -78,21 +76,14 @@ class BulletinDecoder:
         for part in (part for part in parts if part.form in readers):
             collective.body, collective.time = part.text, part.reference
             yield from readers[part.form].read(collective)
-        if unparsed := collective.unparsed:
-            named = [f"{text[:60]!r} ({cause})" for text, cause in unparsed[:_NAMED_IN_A_FINDING]]
-            yield Finding(
-                "warn",
-                "report",
-                f"{len(unparsed)} of its {collective.reports} reports cannot be parsed, and are "
-                f"kept only in its text: {'; '.join(named)}",
-            )
         yield from collective.findings()
         dates = [part.dated for part in parts if part.dated]
         if doubt := next((each.doubt for each in dates if each.doubt), None):
             yield Finding("warn", "month", doubt)
         time, month = max(each[:2] for each in dates) if dates else (source.received, None)
-        whole = _bulletin(parts[0].form, heading, time, body, [text for text, _ in unparsed])
-        yield replace(whole, month=month and month.value)
+        unparsed = [text for text, _ in collective.unparsed]
+        bulletin = _bulletin(parts[0].form, heading, time, body, unparsed)
+        yield replace(bulletin, month=month and month.value)
 
 
 class _Part(NamedTuple):

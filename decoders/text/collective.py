@@ -81,11 +81,17 @@ class Collective:
             self._unread_examples.append(f"{example} ({cause})" if cause else example)
 
     def findings(self) -> Iterator[Finding]:
-        """Yield a warning that counts the groups that were left out, if there are any."""
-        if self._unread_count:
-            yield Finding(
-                "warn",
-                "group",
-                f"{counted(self._unread_count, 'group')} cannot be read, and the rest of each "
-                f"report is stored: {'; '.join(self._unread_examples)}",
+        """Yield a warning for the reports that cannot be parsed, and one for the bad groups."""
+        if self.unparsed:
+            named = (f"{text[:60]!r} ({why})" for text, why in self.unparsed[:_NAMED_IN_A_FINDING])
+            message = (
+                f"{len(self.unparsed)} of its {self.reports} reports cannot be parsed, and are "
+                f"kept only in its text: {'; '.join(named)}"
             )
+            yield Finding("warn", "report", message)
+        if self._unread_count:
+            message = (
+                f"{counted(self._unread_count, 'group')} cannot be read, and the rest of each "
+                f"report is stored: {'; '.join(self._unread_examples)}"
+            )
+            yield Finding("warn", "group", message)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isclose
 from typing import Any, NamedTuple
 
-from rainshed.decoders.text.groups import GROUP_ORDER, Group, GroupKind
+from rainshed.decoders.text.groups import GROUP_ORDER, CodeGroup, GroupKind
 
 # The most of the sky that each word allows.
 _OKTAS = {"CLR": 0, "NCD": 0, "FEW": 2, "SCT": 4, "BKN": 7, "OVC": 8, "VV": 8}
@@ -13,7 +13,7 @@ _STATED_ONCE = (GroupKind.WIND, GroupKind.VISIBILITY, GroupKind.TEMPERATURE, Gro
 _ROUNDING = 0.002
 
 
-class Conditions(NamedTuple):
+class Weather(NamedTuple):
     """The weather that a set of groups states.
 
     `unread` has the groups that are unreadable, or that contradict one in its proper place.
@@ -25,9 +25,9 @@ class Conditions(NamedTuple):
     unread: list[str]
 
 
-def combine_groups(groups: Sequence[Group]) -> Conditions:
+def combine_groups(groups: Sequence[CodeGroup]) -> Weather:
     """Combine groups, which may be in any order, into the conditions that they state."""
-    by_kind: dict[GroupKind, list[Group]] = {}
+    by_kind: dict[GroupKind, list[CodeGroup]] = {}
     for group in groups:
         by_kind.setdefault(group.kind, []).append(group)
     unread = [group.text for group in by_kind.get(GroupKind.UNREADABLE, ())]
@@ -53,10 +53,10 @@ def combine_groups(groups: Sequence[Group]) -> Conditions:
         if ceilings := [base for base in bases if base is not None]:
             elements["ceiling"] = min(ceilings)
     weather = " ".join(group.values["weather"] for group in by_kind.get(GroupKind.WEATHER, ()))
-    return Conditions(values, weather or None, elements, unread)
+    return Weather(values, weather or None, elements, unread)
 
 
-def _best_placed(rivals: Sequence[Group], groups: Sequence[Group]) -> Group:
+def _best_placed(rivals: Sequence[CodeGroup], groups: Sequence[CodeGroup]) -> CodeGroup:
     """Choose among groups of one kind. A damaged group may have taken the form of another."""
     rank = GROUP_ORDER[rivals[0].kind]
     ranks = [GROUP_ORDER.get(group.kind, rank) for group in groups]
@@ -64,7 +64,7 @@ def _best_placed(rivals: Sequence[Group], groups: Sequence[Group]) -> Group:
     if rivals[0].kind is GroupKind.VISIBILITY and GROUP_ORDER[GroupKind.WIND] not in ranks:
         candidates.reverse()  # The first may be what is left of the wind.
 
-    def misplacement(group: Group) -> tuple[bool, int, int]:
+    def misplacement(group: CodeGroup) -> tuple[bool, int, int]:
         at = groups.index(group)
         crossed = sum(r > rank for r in ranks[:at]) + sum(r < rank for r in ranks[at:])
         return not group.values, crossed, -len(group.values)
@@ -72,7 +72,7 @@ def _best_placed(rivals: Sequence[Group], groups: Sequence[Group]) -> Group:
     return min(candidates, key=misplacement)
 
 
-def _is_lowest_visibility(group: Group, prevailing: Group) -> bool:
+def _is_lowest_visibility(group: CodeGroup, prevailing: CodeGroup) -> bool:
     """Tell whether a group is an automatic station's lowest visibility, as in `9999 4000`."""
     return (
         group.kind is GroupKind.VISIBILITY
@@ -82,7 +82,7 @@ def _is_lowest_visibility(group: Group, prevailing: Group) -> bool:
     )
 
 
-def _contradicts(group: Group, chosen: Group, groups: Sequence[Group]) -> bool:
+def _contradicts(group: CodeGroup, chosen: CodeGroup, groups: Sequence[CodeGroup]) -> bool:
     if _is_lowest_visibility(group, chosen):
         return groups.index(group) != groups.index(chosen) + 1
     return not all(

@@ -48,7 +48,7 @@ GROUP_ORDER = {
 }
 
 
-class Group(NamedTuple):
+class CodeGroup(NamedTuple):
     """A group and its values, in SI units. Groups are cached, so `values` is read-only."""
 
     text: str
@@ -238,21 +238,21 @@ _LONGEST_GROUP = 16
 
 
 @lru_cache(maxsize=2**14)
-def read_group(text: str) -> Group:
+def read_group(text: str) -> CodeGroup:
     """Read one group. One that has no known form, or an impossible value, is UNREADABLE."""
     compact = text if _SPLIT_MILES.fullmatch(text) else text.replace(" ", "")
     for kind, values, pattern in _PATTERNS:
         if match := pattern.fullmatch(compact):
             try:
-                return Group(text, kind, MappingProxyType(values(match)))
+                return CodeGroup(text, kind, MappingProxyType(values(match)))
             except ValueError:
                 break
-    return Group(text, GroupKind.UNREADABLE, {})
+    return CodeGroup(text, GroupKind.UNREADABLE, {})
 
 
-def read_groups(text: str) -> list[Group]:
+def read_groups(text: str) -> list[CodeGroup]:
     """Read each group of the text, allowing for a stray space or a missing one."""
-    groups: list[Group] = []
+    groups: list[CodeGroup] = []
     for group in map(read_group, _WORD.findall(text)):
         # Only two unreadable words are joined, so that a bad group cannot take a good one.
         if (
@@ -268,13 +268,13 @@ def read_groups(text: str) -> list[Group]:
     return groups
 
 
-def in_old_form(group: Group) -> Group:
+def in_old_form(group: CodeGroup) -> CodeGroup:
     """Read clouds in oktas, as in `3CU025`, and weather after its code figure, as in `61RA`."""
     if layer := _CLOUD_IN_OKTAS.fullmatch(group.text):
         oktas = int(layer["oktas"])
         cover = "FEW" if oktas < 3 else "SCT" if oktas < 5 else "BKN" if oktas < 8 else "OVC"
         values = read_group(f"{cover}{layer['height']}{layer['genus']}").values
-        return Group(group.text, GroupKind.CLOUD, {**values, "oktas": oktas})
+        return CodeGroup(group.text, GroupKind.CLOUD, {**values, "oktas": oktas})
     if (
         group.text[:2].isdigit()
         and (weather := read_group(group.text[2:])).kind is GroupKind.WEATHER
@@ -283,7 +283,7 @@ def in_old_form(group: Group) -> Group:
     return group
 
 
-def _run_together(group: Group) -> list[Group]:
+def _run_together(group: CodeGroup) -> list[CodeGroup]:
     """Split two groups that lack the space between them, as in `1800HZ`."""
     for edge in _POSSIBLE_EDGE.finditer(group.text, 0, _LONGEST_GROUP):
         first, second = read_group(group.text[: edge.end()]), read_group(group.text[edge.end() :])

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from rainshed.decoders.text.collective import Collective
-from rainshed.decoders.text.conditions import Conditions, combine_groups
+from rainshed.decoders.text.conditions import Weather, combine_groups
 from rainshed.decoders.text.groups import (
     ZERO_CELSIUS,
-    Group,
+    CodeGroup,
     GroupKind,
     read_group,
     read_groups,
@@ -77,7 +77,7 @@ def read(collective: Collective) -> Iterator[Observation]:
     return collective.parsed(texts, parse)
 
 
-def _observed(text: str) -> Conditions:
+def _observed(text: str) -> Weather:
     """Read all that follows a report's time, apart from its trend and its plain language."""
     text, _, remarks = text.partition("RMK")
     trend = _TREND.search(text)
@@ -95,7 +95,7 @@ def _observed(text: str) -> Conditions:
     return conditions
 
 
-def _with_implied_unit(groups: list[Group], at: int) -> Group:
+def _with_implied_unit(groups: list[CodeGroup], at: int) -> CodeGroup:
     """Read a wind or a pressure whose unit was left out, where the report leaves no doubt of it."""
     group = groups[at]
     if group.kind is not GroupKind.UNREADABLE and group.kind is not GroupKind.VISIBILITY:
@@ -114,7 +114,7 @@ def _with_implied_unit(groups: list[Group], at: int) -> Group:
     return group
 
 
-def _end_of_observation(groups: list[Group]) -> int:
+def _end_of_observation(groups: list[CodeGroup]) -> int:
     """Find where a trend or remarks begin whose keyword is mistyped or left out.
 
     The temperature and the pressure come last. After them, an unreadable group may be such a
@@ -140,7 +140,7 @@ def _is_mistyped_trend(word: str, following: list[GroupKind]) -> bool:
     return GroupKind.TEMPERATURE not in following and any(resembles(word, w) for w in _TREND_WORDS)
 
 
-def _add_remarks(remarks: str, conditions: Conditions) -> None:
+def _add_remarks(remarks: str, conditions: Weather) -> None:
     """Add the values of North America's coded remarks (FMH-1, chapter 12)."""
     values = conditions.values
     for remark in _REMARK.finditer(remarks):

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from rainshed.decoders.text.collective import Collective
-from rainshed.decoders.text.conditions import Conditions, combine_groups
+from rainshed.decoders.text.conditions import Weather, combine_groups
 from rainshed.decoders.text.groups import GroupKind, in_old_form, read_groups
 from rainshed.decoders.text.metar import STATION
-from rainshed.decoders.text.taf_changes import CHANGE, REMARK, Section, Validity, split_sections
+from rainshed.decoders.text.taf_changes import CHANGE, REMARK, TafSection, Validity, split_sections
 from rainshed.reports import Forecast
 
 _PREFIX = r"(?:(?:TAF|AMD|COR|RTD) )*"
@@ -78,7 +78,7 @@ def _without_closing_remarks(text: str) -> str:
 
 
 def _periods(
-    sections: list[Section], is_old: bool, station: str, collective: Collective
+    sections: list[TafSection], is_old: bool, station: str, collective: Collective
 ) -> list[dict[str, Any]]:
     """Make a period of each section whose change group can be read, and count what is left."""
     stated = [_stated(section.text, is_old) for section in sections]
@@ -107,7 +107,7 @@ def _periods(
 
 
 def _end_of_prevailing(
-    section: Section, following: list[Section], every: list[Section]
+    section: TafSection, following: list[TafSection], every: list[TafSection]
 ) -> datetime | None:
     """Return when prevailing conditions end: at the next FM, or None if that is unreadable."""
     next_from = next((s for s in following if s.change == "FM" or s.may_be_from), None)
@@ -119,7 +119,7 @@ def _end_of_prevailing(
     return min((s for s in starts if section.start and s > section.start), default=section.end)
 
 
-def _stated(text: str, is_old: bool) -> Conditions:
+def _stated(text: str, is_old: bool) -> Weather:
     if remark := REMARK.search(text):
         text = text[: remark.start()]
     groups = read_groups(_OF_TAF_ALONE.sub("", text))

@@ -113,7 +113,7 @@ def _next_time(figures: str, earliest: datetime) -> datetime:
     return time if time >= earliest else time + _DAY
 
 
-class Section(NamedTuple):
+class TafSection(NamedTuple):
     """A change group and the text that it governs.
 
     `change` is None if the change group is malformed. Then `start` is set only for an FM whose
@@ -130,11 +130,11 @@ class Section(NamedTuple):
     is_day_inferred: bool = False
 
 
-def split_sections(text: str, validity: Validity) -> list[Section]:
+def split_sections(text: str, validity: Validity) -> list[TafSection]:
     """Split what follows a TAF's validity at each change group, whether readable or not."""
     changes = list(CHANGE.finditer(text))
     edges = [change.start() for change in changes] + [len(text)]
-    base = Section("", text[: edges[0]], "BASE", validity.start, validity.end)
+    base = TafSection("", text[: edges[0]], "BASE", validity.start, validity.end)
     sections = _split_further(base, validity)
     for change, stop in zip(changes, edges[1:], strict=True):
         section = _section(change, text[change.end() : stop], validity)
@@ -143,29 +143,29 @@ def split_sections(text: str, validity: Validity) -> list[Section]:
         previous = sections[-1]
         # Without its mistyped PROB30, a TEMPO would pass for more likely than it is.
         if change["keyword"] and not previous.text.strip() and _is_like_prob(previous.group):
-            section = Section(f"{sections.pop().group} {section.group}", section.text)
+            section = TafSection(f"{sections.pop().group} {section.group}", section.text)
         sections += _split_further(section, validity)
     return sections
 
 
-def _section(change: re.Match[str], text: str, validity: Validity) -> Section:
+def _section(change: re.Match[str], text: str, validity: Validity) -> TafSection:
     try:
         if change["from"]:
-            return Section(change[0], text, "FM", validity.moment(change["from"]), validity.end)
+            return TafSection(change[0], text, "FM", validity.moment(change["from"]), validity.end)
         start, end = validity.period(change["times"] or "")
     except ValueError:
         if change["from"] or change["times"]:
             return _malformed(change[0], text, validity, bool(change["from"]))
         times, _, rest = text.strip().partition(" ")
         if read_group(times).kind is GroupKind.UNREADABLE:
-            return Section(f"{change[0]} {times}".strip(), f" {rest}")
-        return Section(change[0], text)
+            return TafSection(f"{change[0]} {times}".strip(), f" {rest}")
+        return TafSection(change[0], text)
     word = _KEYWORDS.get(change["keyword"] or change["likely"], "PROB")
     probability = int(change["percent"]) / 100 if change["percent"] else None
-    return Section(change[0], text, word, start, end, probability)
+    return TafSection(change[0], text, word, start, end, probability)
 
 
-def _malformed(group: str, text: str, validity: Validity, may_be_from: bool) -> Section:
+def _malformed(group: str, text: str, validity: Validity, may_be_from: bool) -> TafSection:
     """Return the section of a malformed change group.
 
     A mistyped FM still ends the conditions before it, at the earliest time that it can mean.
@@ -177,10 +177,10 @@ def _malformed(group: str, text: str, validity: Validity, may_be_from: bool) -> 
             times.append(validity.moment(digits if len(digits) == 6 else f"{digits[:4]}00"))
         with suppress(ValueError):
             times.append(validity._replace(is_old=True).moment(digits))
-    return Section(group, text, start=min(times, default=None), may_be_from=may_be_from)
+    return TafSection(group, text, start=min(times, default=None), may_be_from=may_be_from)
 
 
-def _split_further(section: Section, validity: Validity) -> list[Section]:
+def _split_further(section: TafSection, validity: Validity) -> list[TafSection]:
     """Split a section at each change group whose keyword is mistyped or left out."""
     sections = []
     words = section.text.split()
@@ -195,7 +195,9 @@ def _split_further(section: Section, validity: Validity) -> list[Section]:
     return [*sections, section]
 
 
-def _continuation(previous: Section, group: str, text: str, validity: Validity) -> Section | None:
+def _continuation(
+    previous: TafSection, group: str, text: str, validity: Validity
+) -> TafSection | None:
     """Read a further period under the same PROB or TEMPO, as some offices write them."""
     if previous.change in (None, "BASE", "FM") or not _DATED_PERIOD.fullmatch(group):
         return None

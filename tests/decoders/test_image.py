@@ -1,3 +1,4 @@
+import errno
 import io
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rainshed.decoders.image import reading_image
 from tests.support.wmo_samples import framed
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
@@ -39,3 +41,8 @@ def test_an_image_in_an_envelope_is_stored_without_it(site):
 def test_a_loop_has_its_frames(site):
     loop = saved("GIF", save_all=True, append_images=[Image.fromarray(255 - PIXELS)])
     assert site.catalog.open(file=site.ingest(loop, "loop")["id"]).sizes["frame"] == 2
+
+
+def test_an_error_of_the_disk_is_not_blamed_on_the_image():
+    with pytest.raises(OSError, match="Input/output"), reading_image():
+        raise OSError(errno.EIO, "Input/output error")

@@ -87,7 +87,7 @@ REFUSED = {
     "tar cut in a header": (TWO[:1600], "damaged"),
     "tar header spoilt": (TWO[:1536] + b"?" + TWO[1537:], "damaged"),
     "gzip cut": (gzip.compress(TWO)[:-4], "ends early"),
-    "xz cut": (lzma.compress(TWO)[:-4], "damaged"),
+    "xz cut": (lzma.compress(TWO)[:-4], "xz stream ends early"),
     "no files": (tarred({}), "no files"),
     "no archive": (b"rain", "not tar, zip"),
 }

@@ -44,7 +44,7 @@ _WIND_COMPONENTS = ("u", "v", "10u", "10v")
 
 
 @dataclass(frozen=True, slots=True)
-class GridLayout:
+class ScannedGrid:
     """A grid, the scanning mode of its values, and a warning if it could not be located."""
 
     grid: Grid
@@ -61,10 +61,10 @@ class GridLayout:
 
 
 # Few, since the coordinates of one fine grid can take 100 MB.
-_layouts: LruCache[GridLayout] = LruCache(6)
+_layouts: LruCache[ScannedGrid] = LruCache(6)
 
 
-def layout_of(handle: Handle) -> GridLayout:
+def layout_of(handle: Handle) -> ScannedGrid:
     """Return a message's grid and scanning mode, from a cache if the grid was seen recently."""
     is_wind = handle.text("gridType") == E_GRID and handle.text("shortName") in _WIND_COMPONENTS
     return _layouts.get((_definition(handle), is_wind), lambda: _layout(handle, is_wind))
@@ -78,18 +78,18 @@ def _definition(handle: Handle) -> bytes:
     return bytes(sections.get(2) or (sections[1][4], sections[1][6]))
 
 
-def _layout(handle: Handle, is_wind_on_e_grid: bool) -> GridLayout:
+def _layout(handle: Handle, is_wind_on_e_grid: bool) -> ScannedGrid:
     grid_type = handle.word("gridType") or "unknown"
     points = handle.code("numberOfDataPoints")
     if grid_type == "sh":
-        return GridLayout(
+        return ScannedGrid(
             _without_coordinates("sh", (points,), [handle.integer(name) for name in "JKM"])
         )
     if grid_type == "unstructured_grid":
         mesh = [
             handle.text(n) for n in ("uuidOfHGrid", "numberOfGridUsed", "numberOfGridInReference")
         ]
-        return GridLayout(_without_coordinates("unstructured", (points,), mesh))
+        return ScannedGrid(_without_coordinates("unstructured", (points,), mesh))
 
     rows, columns = handle.integer("Nj") or 0, handle.integer("Ni") or 0
     mode = (handle.integer("scanningMode") or 0) & (_GRIB1_BITS if handle.edition == 1 else 0xFF)
@@ -97,9 +97,9 @@ def _layout(handle: Handle, is_wind_on_e_grid: bool) -> GridLayout:
     scanning = mode if is_rectangle else 0
     try:
         if grid_type in _REDUCED:
-            return GridLayout(_reduced(handle, grid_type, points))
+            return ScannedGrid(_reduced(handle, grid_type, points))
         if grid_type == "healpix":
-            return GridLayout(_healpix(handle, points))
+            return ScannedGrid(_healpix(handle, points))
         if grid_type == E_GRID and not mode & staggering.STAGGERED:
             if is_wind_on_e_grid:
                 raise UnlocatedError("it does not say whether its winds lie between its points")
@@ -110,13 +110,13 @@ def _layout(handle: Handle, is_wind_on_e_grid: bool) -> GridLayout:
         return (
             _staggered(axes, mode)
             if mode & staggering.STAGGERED
-            else GridLayout(_rectangular(axes), mode)
+            else ScannedGrid(_rectangular(axes), mode)
         )
     except (UnlocatedError, EccodesError, pyproj.exceptions.ProjError) as error:
         shape = (rows, columns) if is_rectangle else (points,)
         grid = _without_coordinates("unlocated", shape, _definition(handle).hex())
         caution = f"the {grid_type} grid {grid.name} is stored without coordinates: {error}"
-        return GridLayout(grid, scanning, caution)
+        return ScannedGrid(grid, scanning, caution)
 
 
 def _name(kind: str, shape: tuple[int, ...], definition: object) -> str:
@@ -156,11 +156,11 @@ def _healpix(handle: Handle, points: int) -> Grid:
     return _of_points(name, projection, latitudes, longitudes, Box(-180.0, -90.0, 180.0, 90.0))
 
 
-def _staggered(axes: Axes, scanning: int) -> GridLayout:
+def _staggered(axes: Axes, scanning: int) -> ScannedGrid:
     if min(axes.y.size, axes.x.size) < 2:
         raise UnlocatedError("it is staggered, and has only one row or column")
     if not staggering.rows_alternate(scanning):
-        return GridLayout(_rectangular(staggering.moved_axes(axes, scanning)), scanning)
+        return ScannedGrid(_rectangular(staggering.moved_axes(axes, scanning)), scanning)
     y, x = staggering.alternating_points(axes, scanning)
     if y.ndim == 1 and scanning & (_COLUMNS_FIRST | _ALTERNATE):
         raise UnlocatedError("its rows differ in length, and are not scanned one by one")
@@ -168,7 +168,7 @@ def _staggered(axes: Axes, scanning: int) -> GridLayout:
     name = _name(f"staggered-{axes.kind}", y.shape, definition)
     latitudes, longitudes = (y, x) if axes.kind in _GEOGRAPHIC else _in_degrees(axes, y, x)
     box = box_of_points(latitudes, longitudes)
-    return GridLayout(_of_points(name, {}, latitudes, longitudes, box), scanning)
+    return ScannedGrid(_of_points(name, {}, latitudes, longitudes, box), scanning)
 
 
 def _of_points(

@@ -5,9 +5,9 @@ Each is laid out as a latitude-longitude grid is, with its centre in place of it
 
 from rainshed.decoders.grib.handle import Handle
 from rainshed.decoders.grib.messages import Message
+from rainshed.decoders.grib.models import NCEP
 
 E_GRID, B_GRID = "ncep_e_grid", "ncep_b_grid"
-_NCEP = 7
 # By edition and template number.
 _GRID_TYPES = {(1, 203): E_GRID, (1, 205): B_GRID, (2, 32768): E_GRID}
 
@@ -36,6 +36,6 @@ def handle_for(message: Message) -> Handle:
         start = 16 + len(sections[1]) + len(sections.get(2, b"")) + 12
         template = slice(start, start + 2)
     grid_type = _GRID_TYPES.get((message.edition, int.from_bytes(message.data[template])))
-    if grid_type and centre == _NCEP:
+    if grid_type and centre == NCEP:
         return _Relabelled(message, template, grid_type)
     return Handle(message)

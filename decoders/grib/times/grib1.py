@@ -4,6 +4,7 @@ from calendar import monthrange
 from datetime import UTC, datetime, timedelta
 
 from rainshed.decoders.grib.handle import Handle
+from rainshed.decoders.grib.models import ECMWF, NCEP
 from rainshed.decoders.grib.times.periods import MONTH, MONTHS, Period, add_time
 
 _INSTANTS = (0, 1)
@@ -31,19 +32,18 @@ _OVER_SERIES = {
 }
 # NCEP's and ECMWF's means of N intervals from P1 to P2, and the hours from each to the next.
 # With None, each starts where the last ends.
-_NCEP, _ECMWF = 7, 98
 _OVER_INTERVALS: dict[tuple[int, int], tuple[str, int | None]] = {
-    (_NCEP, 128): ("avg-of-accum", 24),
-    (_NCEP, 129): ("avg-of-accum", None),
-    (_NCEP, 130): ("avg-of-avg", 24),
-    (_NCEP, 131): ("avg-of-avg", None),
-    (_NCEP, 137): ("avg-of-accum", 6),
-    (_NCEP, 138): ("avg-of-avg", 6),
-    (_NCEP, 139): ("avg-of-accum", 12),
-    (_NCEP, 140): ("avg-of-avg", 12),
-    (_ECMWF, 128): ("avg", 24),
-    (_ECMWF, 130): ("avg", None),
-    (_ECMWF, 133): ("avg", 24),
+    (NCEP, 128): ("avg-of-accum", 24),
+    (NCEP, 129): ("avg-of-accum", None),
+    (NCEP, 130): ("avg-of-avg", 24),
+    (NCEP, 131): ("avg-of-avg", None),
+    (NCEP, 137): ("avg-of-accum", 6),
+    (NCEP, 138): ("avg-of-avg", 6),
+    (NCEP, 139): ("avg-of-accum", 12),
+    (NCEP, 140): ("avg-of-avg", 12),
+    (ECMWF, 128): ("avg", 24),
+    (ECMWF, 130): ("avg", None),
+    (ECMWF, 133): ("avg", 24),
 }
 # MARS streams that cover a calendar month: all its hours, or one hour or step of each day.
 _WHOLE_MONTH_STREAMS = ("moda", "edmo", "ewmo", "wamd", "msda")
@@ -107,7 +107,7 @@ def _of_series(handle: Handle, coded: Period) -> Period:
 
 def _counts_a_month(handle: Handle, reference: datetime) -> bool:
     """Tell whether a mean of ECMWF's has as many samples for each day of the month it starts."""
-    if (handle.code("centre"), handle.code("timeRangeIndicator")) != (_ECMWF, _MEAN_OF_FORECASTS):
+    if (handle.code("centre"), handle.code("timeRangeIndicator")) != (ECMWF, _MEAN_OF_FORECASTS):
         return False
     days = monthrange(reference.year, reference.month)[1]
     return reference.day == 1 and handle.code("numberIncludedInAverage") % days == 0

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rainshed.decoders.grib.handle import Handle
+from rainshed.decoders.grib.models import NCEP
 
-_NCEP = 7
 # The base and top of cloud, of grid-scale cloud, of three kinds of convective cloud, and of
 # supercooled water, and the ceiling. Both editions use these codes.
 _CLOUD_LEVELS = {2, 3, 206, 207, 242, 243, 248, 249, 251, 252, 253, 254, 215}
@@ -23,7 +23,7 @@ _LAST_WMO_TABLE = 3
 
 def mask_no_cloud(values: NDArray[np.float32], handle: Handle) -> int:
     """Put NaN at the points that have no cloud, and return how many there are."""
-    if handle.code("centre") != _NCEP or (lowest := _lowest_possible(handle)) is None:
+    if handle.code("centre") != NCEP or (lowest := _lowest_possible(handle)) is None:
         return 0
     has_no_cloud = values <= lowest
     values[has_no_cloud] = np.nan

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from rainshed.decoders.bufr import BufrDecoder, tables
-from rainshed.decoders.bufr.handle import Handle
+from rainshed.decoders.bufr.handle import BufrHandle
 from rainshed.decoders.bufr.messages import read_messages
 from rainshed.findings import Finding
 from rainshed.memory import private_bytes
@@ -69,7 +69,7 @@ def test_memory_stays_level_however_often_a_compressed_file_is_decoded(decode):
 def test_the_widths_of_elements_are_those_of_table_b(good):
     (message,) = read_messages(io.BytesIO(good))
     widths = {1001: 7, 1015: 160, 12101: 16, 31000: 1, 31002: 16, 31021: 6, 31031: 1, 101000: 0}
-    with Handle(good) as handle:
+    with BufrHandle(good) as handle:
         assert tables.widths(message, handle, list(widths)) == list(widths.values())
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from rainshed.cli.samples import grib_message
 from rainshed.decoders.grib.decoder import GribDecoder
-from rainshed.decoders.grib.messages import MAX_FAULTS
+from rainshed.decoders.message_files import MAX_FAULTS
 from rainshed.errors import BadInputError
 from tests.support.grib_samples import PATTERN, message
 
@@ -162,6 +162,14 @@ def test_too_many_points_are_refused(decode):
     parts = sections(A)
     parts[3] = patched(parts[3], 6, (200_000_001).to_bytes(4))
     assert "over the limit of 200,000,000" in faults(decode(joined(*parts.values())))[0]
+
+
+def test_strays_past_the_tenth_are_counted_and_cost_no_field(decode):
+    steps = range(13)
+    fields, findings = decode(b"<html>502 Bad Gateway</html>".join(message(step=n) for n in steps))
+    assert [field.key["step"] for field in fields] == list(map(str, steps))
+    assert [finding.severity for finding in findings] == ["warn"] * 11
+    assert "in 2 more places" in findings[-1].message
 
 
 def test_endless_damage_ends_with_a_finding(decode):

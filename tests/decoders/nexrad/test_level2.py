@@ -9,7 +9,7 @@ import pytest
 import xradar
 from metpy.io import Level2File
 
-from rainshed.decoders.nexrad.model import Site
+from rainshed.decoders.nexrad.model import RadarSite
 from tests.decoders.nexrad.staged import assert_statistics, flipped, refusal, stage
 from tests.support.corpus import manifest, shared
 
@@ -86,14 +86,15 @@ def test_the_box_holds_the_range_circle(volumes):
 
 
 def test_a_box_may_cross_the_date_line():
-    box = Site(52.0, 178.0, 0.0).footprint(460_000)
+    box = RadarSite(52.0, 178.0, 0.0).footprint(460_000)
     assert 170 < box.west < 172
     assert -176 < box.east < -174
 
 
 def test_every_legacy_gate_is_at_its_range(volumes):
     decoded, tree = volumes[LEGACY]
-    assert [finding.check for finding in decoded.findings] == ["position"]
+    assert decoded.findings == []
+    assert decoded.metadata.box is None
     rays = sorted(Level2File(shared(LEGACY)).sweeps[4], key=lambda ray: ray[0].az_angle)
     for key, name in NAMES.items():
         block = rays[0][1][key][0]
