@@ -139,7 +139,7 @@ def chunk_region(
 def without_padding(chunk: NDArray[Any], region: Sequence[slice]) -> NDArray[Any]:
     """Return the part of a chunk that lies within its array."""
     inside: tuple[Any, ...] = (*(slice(edge.stop - edge.start) for edge in region), ...)
-    return chunk[inside]
+    return np.asarray(chunk[inside])
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> Document:
