@@ -23,8 +23,11 @@ def dataset_by_name(
 
     The connection must see the whole catalogue.
     """
-    datasets = [_of_name(connection, settings, name) for name in (file_name, *archive_names)]
-    declared, restricted = _declared(settings), current_restrictions(settings).restricted
+    restricted = current_restrictions(settings).restricted
+    declared = {
+        name.casefold() for name in (*restricted, *(each.name for each in settings.dataset))
+    }
+    datasets = [_of_name(connection, settings, declared, n) for n in (file_name, *archive_names)]
 
     def is_declared(name: str) -> bool:
         # A dataset whose restriction is misspelt is hidden, so its members must stay in it too.
@@ -33,19 +36,14 @@ def dataset_by_name(
     return next(filter(is_declared, datasets), datasets[0])
 
 
-def _declared(settings: Settings) -> set[str]:
-    names = {each.name for each in settings.dataset} | current_restrictions(settings).restricted
-    return {name.casefold() for name in names}
-
-
-def _of_name(connection: Connection, settings: Settings, file_name: str) -> str:
+def _of_name(connection: Connection, settings: Settings, declared: set[str], file_name: str) -> str:
     """Return the name's prefix without its date, unless the site knows the prefix with it.
 
     Otherwise the file could escape the restriction or the rules of that dataset.
     """
     dated, undated = name_prefix(file_name), dataset_from_file_name(file_name)
-    if dated == undated:
-        return undated
+    if dated == undated or dated.casefold() in declared:
+        return dated
     try:
         return dated if any(_claims(connection, settings, dated, undated)) else undated
     except RuleError:
@@ -53,8 +51,7 @@ def _of_name(connection: Connection, settings: Settings, file_name: str) -> str:
 
 
 def _claims(connection: Connection, settings: Settings, dated: str, undated: str) -> Iterator[bool]:
-    """Tell, for each place that names datasets, whether it singles out the dated name."""
-    yield dated.casefold() in _declared(settings)
+    """Tell, for each other place that names datasets, whether it singles out the dated name."""
     query = """
         SELECT FROM datasets WHERE name = %(name)s
         UNION ALL SELECT FROM tokens WHERE %(name)s = ANY(datasets) AND revoked IS NULL

@@ -1,14 +1,20 @@
 """The interface through which `Catalog` queries a site. It takes and gives plain data."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from rainshed.geography import Box
 from rainshed.store.runs.layout import Cell, GroupLayout, Part
 
 Row = dict[str, Any]
+# A run's `date` and `time`, as keys spell them.
+RunTime = tuple[str, str]
+
+
+def run_time_of(field: Row) -> RunTime:
+    return field["key"]["date"], field["key"]["time"]
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,19 @@ class Request:
     after: FieldCursor | None = None
     limit: int | None = None
 
+    def with_values(self, **values: list[str]) -> Self:
+        """Return the request with these values in place of any that it has for their keywords."""
+        return replace(self, values=self.values | values)
+
+    def without(self, *keywords: str) -> Self:
+        """Return the request with no condition on these keywords."""
+        return replace(self, values={k: v for k, v in self.values.items() if k not in keywords})
+
+    def at_run(self, run: RunTime | None) -> Self:
+        """Return a request for one run, or for none, in place of the latest."""
+        date, time = ([run[0]], [run[1]]) if run else ([], [])
+        return replace(self.with_values(date=date, time=time), latest=False, complete=False)
+
 
 @dataclass(frozen=True)
 class StoredGroup:
@@ -115,6 +134,10 @@ class FieldAddress(NamedTuple):
     group_id: int
     variable: str
     cell: Cell
+
+    @classmethod
+    def of(cls, field: Row) -> Self:
+        return cls(field["group_id"], field["variable"], tuple(field["cell"]))
 
 
 class Layouts(Protocol):

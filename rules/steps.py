@@ -37,6 +37,12 @@ def format_step(start: int, end: int) -> str:
     return _length(start) if start == end else f"{_length(start)}-{_length(end)}"
 
 
+def last_step(label: str) -> str:
+    """Return the step at which a step or a range of steps ends."""
+    end = parse_step(label)[1]
+    return format_step(end, end)
+
+
 def format_interval(seconds: int) -> str:
     """Return the canonical form of an interval's length, such as 6h or 1h30m."""
     length = _length(seconds)

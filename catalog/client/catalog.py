@@ -3,27 +3,22 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import pandas as pd
 import xarray as xr
 
-from rainshed.catalog.client.fields import cubes
 from rainshed.catalog.client.fields.queries import FieldQueries
-from rainshed.catalog.client.fields.winds.attributes import tree_with_wind_attributes
-from rainshed.catalog.client.fields.winds.trees import earth_relative_tree
-from rainshed.catalog.client.file_lookup import current_file, narrowed_to_file
+from rainshed.catalog.client.file_lookup import narrowed_to_file
 from rainshed.catalog.client.frames import frame
-from rainshed.catalog.client.in_place import open_trees
-from rainshed.catalog.client.report_frames import report_nodes
+from rainshed.catalog.client.opening import open_files
 from rainshed.catalog.client.reports import ReportQueries
+from rainshed.catalog.client.runs import RunQueries
 from rainshed.catalog.client.subscriptions import Subscriptions
-from rainshed.catalog.client.time_subsets import TimeSpan, fields_within, reports_within
 from rainshed.catalog.client.unplaced import unplaced_files_warnings
-from rainshed.catalog.index import Index, ReportSearch, Request, Row, Search
+from rainshed.catalog.index import Index
 from rainshed.catalog.query.http_index import TOKEN_VARIABLE, HttpIndex
-from rainshed.catalog.query.joined.index import JoinedIndex, index_of
+from rainshed.catalog.query.joined.index import index_of
 from rainshed.catalog.query.sql_index import SqlIndex
 from rainshed.catalog.remarks import warn
 from rainshed.catalog.requests import parse_search
@@ -31,12 +26,10 @@ from rainshed.catalog.tables.datasets import DATASET_COLUMNS
 from rainshed.catalog.tables.files import FILE_COLUMNS, SUBJECTS
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
-from rainshed.errors import NotFoundError, RequestError, SettingsError
-from rainshed.store.reports import TABLES
-from rainshed.store.trees.encodings import writable
+from rainshed.errors import SettingsError
 
 
-class Catalog(FieldQueries, ReportQueries, Subscriptions):
+class Catalog(FieldQueries, ReportQueries, RunQueries, Subscriptions):
     """A connection to a site's catalogue, which finds and opens what the site has stored.
 
     No other Rainshed process need be running to read a home folder. All times are UTC, and all
@@ -242,57 +235,7 @@ class Catalog(FieldQueries, ReportQueries, Subscriptions):
         >>> tree = cat.open(file="gfs.t12z.pgrb2.0p25.f006")
         >>> tree = cat.open(dataset="gfs", time=("2024-03-05T12:00", "2024-03-05T18:00"))
         """
-        return self._open(file, dataset, name, time, raw)
-
-    def _open(
-        self,
-        file: int | str | None,
-        dataset: str | None,
-        name: str | None,
-        time: Any,
-        raw: bool = False,
-        earth_winds: bool = False,
-    ) -> xr.DataTree:
-        """Do the work of `open`. With `earth_winds`, the vectors of stored GRIB are rotated."""
-        if (file is None) == (dataset is None):
-            raise RequestError("Give either file= or dataset=.")
-        search = parse_search(dataset=dataset, name=name, time=time)
-        span = TimeSpan(search.start, search.end)
-        if file is not None:
-            files = [current_file(self._index, file)]
-            in_span = Search(ids=[files[0]["id"]], start=span.start, end=span.end)
-            if span.is_given and files[0]["url"] and not self._index.files(in_span):
-                raise span.nothing_in(files[0]["name"])
-            if isinstance(self._index, JoinedIndex):
-                files += self._index.parts_elsewhere(files[0]["id"])
-        else:
-            files = self._files_to_join(replace(search, current=True))
-            if files and not any(row["current_items"] for row in files):
-                raise NotFoundError(
-                    f"Only the metadata of these files of {dataset} is left: {files[-1]['reason']}."
-                )
-            if not files:
-                raise NotFoundError(
-                    f"No stored file of the dataset {dataset!r} matches. `datasets` and `files` "
-                    "list what there is."
-                )
-        arrays = self._open_arrays(
-            [row for row in files if row["url"]], dataset, raw, span, earth_winds
-        )
-        if dataset and arrays is None:
-            raise RequestError(
-                f"{dataset} holds reports. Ask `observations`, `time_series`, `soundings`, "
-                "`bulletins`, `forecasts` or `warnings` for them."
-            )
-        if file is not None and (
-            reports := reports_within(self._report_nodes(files[0]["id"]), span)
-        ):
-            arrays = xr.DataTree.from_dict(
-                (arrays.to_dict() if arrays is not None else {}) | reports
-            )
-        if arrays is None and span.is_given:
-            raise span.nothing_in(files[0]["name"])
-        return xr.DataTree() if arrays is None else writable(tree_with_wind_attributes(arrays))
+        return open_files(self._index, file, dataset, name, time, raw)
 
     def close(self) -> None:
         """Close the connections. The catalogue reconnects if it is used again.
@@ -308,55 +251,3 @@ class Catalog(FieldQueries, ReportQueries, Subscriptions):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _files_to_join(self, search: Search) -> list[Row]:
-        """Find a dataset's files. Leave out its images, unless only images were asked for."""
-        files = self._index.files(search)
-        others = [row for row in files if row["kind"] != "image"]
-        if any(row["url"] for row in others):
-            return others
-        if files and not search.name:
-            datasets = self._index.datasets(Search(dataset=search.dataset))
-            if any(set(row["kinds"]) - {"image", "bulletin", "bufr"} for row in datasets):
-                return [row for row in others if row["kind"] not in ("bulletin", "bufr")]
-        return files
-
-    def _report_nodes(self, file_id: int) -> dict[str, xr.Dataset]:
-        """Return the reports of one file, as the groups of a tree."""
-        carried = ReportSearch(file_id=file_id)
-        tables = {table: self._index.reports(table, carried) for table in TABLES.values()}
-        if tables["observations"]:
-            soundings = self._index.reports("observations", replace(carried, profiles=True))
-            profiles = {row["place"]: row["profile"] for row in soundings}
-            for row in tables["observations"]:
-                row["profile"] = profiles.get(row["place"])
-        return report_nodes(tables)
-
-    def _open_arrays(
-        self,
-        files: Sequence[Row],
-        dataset: str | None,
-        raw: bool,
-        span: TimeSpan,
-        earth_winds: bool,
-    ) -> xr.DataTree | None:
-        """Open the arrays of these files as one tree. Return None if they have no arrays."""
-        if not files:
-            return None
-        only = {"dataset": [dataset]} if dataset else {}
-        fields = self._index.fields(Request(only, file_ids=[row["id"] for row in files]))
-        with_fields = {field["file_id"] for field in fields}
-        trees = [row for row in files if row["id"] not in with_fields]
-        if fields and trees:
-            raise RequestError(
-                f"{trees[0]['name']} cannot be joined with the GRIB fields of {fields[0]['file']}. "
-                "Choose with name= or time=."
-            )
-        if fields:
-            if not (within := fields_within(fields, span)):
-                raise span.nothing_in(dataset or files[0]["name"])
-            return (earth_relative_tree if earth_winds else cubes.as_tree)(self._index, within)
-        if raw and len(trees) > 1:
-            raise RequestError("Each file has its own packing, so raw=True opens only one.")
-        trees.sort(key=lambda row: (row["start"] is None, row["start"], row["name"]))
-        return open_trees(self._index, trees, dataset, raw, span)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rainshed.catalog.client.fields import cubes
 from rainshed.catalog.client.standalone import TemporaryStore, report_nodes_of
 from rainshed.catalog.client.time_subsets import (
-    TimeSpan,
+    TimeWindow,
     fields_within,
     reports_within,
     tree_within,
@@ -44,7 +44,7 @@ class _IndexedFile:
     """An indexed file, with what is needed to decode it as ingest did."""
 
     indexed: IndexedFile
-    clues: DateEvidence
+    dates: DateEvidence
     decoder: str | None
     dataset: str | None
 
@@ -64,11 +64,11 @@ class _IndexedFile:
         source = Source(
             path,
             file.name,
-            self.clues.created,
+            self.dates.created,
             decoder=self.decoder,
-            created_from=self.clues.created_from,
-            modified=self.clues.modified,
-            folder=self.clues.folder,
+            created_from=self.dates.created_from,
+            modified=self.dates.modified,
+            folder=self.dates.folder,
         )
         try:
             decoded = isolated(_decoded, source, scratch.store.folder, folder / "arrays")
@@ -99,7 +99,7 @@ def _decoded_copy(file: _IndexedFile) -> tuple[TemporaryStore, reading.TreeSourc
 
 
 def open_trees(
-    index: Index, rows: Sequence[Row], dataset: str | None, raw: bool, span: TimeSpan
+    index: Index, rows: Sequence[Row], dataset: str | None, raw: bool, span: TimeWindow
 ) -> xr.DataTree | None:
     """Open files that have no rows of GRIB fields, cut them to a span, and join them.
 
@@ -126,7 +126,9 @@ def open_trees(
             continue
         state = known.get(row["id"], {})
         indexed = IndexedFile(row["url"], row["name"], state.get("signature", ""), row["checksum"])
-        file = _IndexedFile(indexed, _clues(row, state), state.get("decoder"), state.get("dataset"))
+        file = _IndexedFile(
+            indexed, _date_evidence(row, state), state.get("decoder"), state.get("dataset")
+        )
         if outline := state.get("outline"):
             source = InPlaceSource(indexed, outline, file.decoded_chunk)
             trees |= within(label, partial(reading.read_tree, source))
@@ -158,7 +160,7 @@ def open_trees(
     return xr.DataTree.from_dict(reports | tree.to_dict())
 
 
-def _clues(row: Row, state: Row) -> DateEvidence:
+def _date_evidence(row: Row, state: Row) -> DateEvidence:
     """Return the dates that an indexed file was decoded with, so that it gets the same month."""
     modified = datetime.fromtimestamp(state["modified"], UTC) if state.get("modified") else None
     created_from, folder = state.get("created_from", "feed"), state.get("folder", "")
@@ -169,7 +171,7 @@ def _tree_of_fields(
     scratch: TemporaryStore,
     files: Sequence[tuple[_IndexedFile, Decoded]],
     dataset: str | None,
-    span: TimeSpan,
+    span: TimeWindow,
 ) -> xr.DataTree:
     """Return the GRIB fields of decoded files as a tree. If two have a field, the later wins."""
     schema = load_schema(scratch.store.folder)

@@ -9,12 +9,13 @@ import xarray as xr
 
 from rainshed.catalog import remarks
 from rainshed.catalog.client import report_frames
+from rainshed.catalog.client.extracts.places import parse_position
 from rainshed.catalog.client.file_lookup import current_file
 from rainshed.catalog.client.frames import frame
 from rainshed.catalog.index import Index, ReportSearch, Row
 from rainshed.catalog.query.reports.point_search import events_at_point
 from rainshed.catalog.query.reports.positions import unplaced_warning, with_packaged_stations
-from rainshed.catalog.query.reports.vtec_events import EVENT_COLUMNS, Point, events_of
+from rainshed.catalog.query.reports.vtec_events import EVENT_COLUMNS, events_of
 from rainshed.catalog.requests import parse_search
 from rainshed.errors import RequestError
 from rainshed.names import station_id
@@ -311,7 +312,8 @@ class ReportQueries:
         """
         named = {"office": office, "phenomenon": phenomenon, "significance": significance}
         search = self._search(file, None, time, None, **named)
-        place, asked = _parse_point(point), (search.start, search.end, zone and zone.upper())
+        place = None if point is None else parse_position(point)
+        asked = (search.start, search.end, zone and zone.upper())
         statements = self._index.reports("statements", search)
         events = events_of(s for s in statements if tests or s["product_class"] != _TEST_CLASS)
         found = [(event, row) for event in events if (row := event.row(*asked))]
@@ -395,15 +397,3 @@ def _spellings(column: str, name: str) -> Iterable[str]:
 def _as_list(names: Names) -> list[str]:
     many = isinstance(names, Iterable) and not isinstance(names, str)
     return [str(name).strip() for name in (names if many else [names])]  # type: ignore[union-attr]
-
-
-def _parse_point(point: Sequence[float] | None) -> Point | None:
-    if point is None:
-        return None
-    try:
-        longitude, latitude = map(float, point)
-        if abs(latitude) <= 90 and abs(longitude) <= 360:
-            return longitude, latitude
-    except (TypeError, ValueError):
-        pass
-    raise RequestError(f"{point!r} is not a point. Give the longitude, then the latitude.")

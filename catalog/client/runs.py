@@ -44,8 +44,6 @@ class RunQueries:
         >>> cat.runs("gfs", time="2024-03")[["time", "fields", "status"]]
         """
         runs = frame(self._index.runs(parse_search(dataset=dataset, time=time)), RUN_COLUMNS)
-        for column in ("completed", "due"):
-            runs[column] = pd.to_datetime(runs[column], utc=True).dt.as_unit("us")
         return runs.astype(_TYPES)
 
     def missing(self, dataset: str, time: Any) -> list[str]:

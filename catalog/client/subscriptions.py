@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 
-from rainshed.catalog.client.runs import RunQueries
-from rainshed.catalog.index import Row
+from rainshed.catalog.index import Index, Row
 from rainshed.catalog.requests import parse_search
 from rainshed.db.events import FILE_EVENT, RUN_EVENT
 from rainshed.errors import RequestError
@@ -96,8 +95,10 @@ class RunEvent:
     missing: list[str]
 
 
-class Subscriptions(RunQueries):
+class Subscriptions:
     """The methods of `Catalog` that wait for files and runs."""
+
+    _index: Index
 
     def subscribe(
         self,

@@ -27,7 +27,7 @@ Mask = NDArray[np.bool_]
 Cuts = dict[str, dict[Hashable, Mask]]
 
 
-class TimeSpan(NamedTuple):
+class TimeWindow(NamedTuple):
     """A span of time that includes both its ends. None leaves an end open."""
 
     start: datetime | None = None
@@ -66,7 +66,7 @@ class TimeSpan(NamedTuple):
         return NotFoundError(f"{subject} has no data {when}. Give a longer (start, end), or none.")
 
 
-def fields_within(rows: Sequence[Row], span: TimeSpan) -> list[Row]:
+def fields_within(rows: Sequence[Row], span: TimeWindow) -> list[Row]:
     """Return the GRIB fields that are valid in a span, or else those whose interval overlaps it."""
     if not span.is_given:
         return list(rows)
@@ -78,7 +78,7 @@ def fields_within(rows: Sequence[Row], span: TimeSpan) -> list[Row]:
     return [row for row, is_wanted in zip(rows, wanted, strict=True) if is_wanted]
 
 
-def reports_within(nodes: Mapping[str, xr.Dataset], span: TimeSpan) -> dict[str, xr.Dataset]:
+def reports_within(nodes: Mapping[str, xr.Dataset], span: TimeWindow) -> dict[str, xr.Dataset]:
     """Keep the reports of a span, and the forecasts and warnings that are in force in it."""
     if not span.is_given:
         return dict(nodes)
@@ -95,7 +95,7 @@ def reports_within(nodes: Mapping[str, xr.Dataset], span: TimeSpan) -> dict[str,
     return kept
 
 
-def tree_within(tree: xr.DataTree, span: TimeSpan, timed: xr.DataTree) -> xr.DataTree | None:
+def tree_within(tree: xr.DataTree, span: TimeWindow, timed: xr.DataTree) -> xr.DataTree | None:
     """Cut one file's tree to the steps whose time or bounds overlap a span. None if none does.
 
     `timed` is the same tree with its times decoded. A group that has one time is not cut, nor is a
@@ -116,7 +116,7 @@ def tree_within(tree: xr.DataTree, span: TimeSpan, timed: xr.DataTree) -> xr.Dat
     )
 
 
-def _masks(variables: Variables, span: TimeSpan) -> Iterator[tuple[Hashable, Mask]]:
+def _masks(variables: Variables, span: TimeWindow) -> Iterator[tuple[Hashable, Mask]]:
     """Yield what to keep of a group's main time, and of any further axis of time.
 
     A forecast is cut by the times for which it is valid.
@@ -137,7 +137,7 @@ def _masks(variables: Variables, span: TimeSpan) -> Iterator[tuple[Hashable, Mas
                 yield dim, wanted.any([other for other in time.dims if other != dim]).values
 
 
-def _time_mask(name: str, variables: Variables, span: TimeSpan) -> Mask:
+def _time_mask(name: str, variables: Variables, span: TimeWindow) -> Mask:
     """Tell which values of a time variable lie in the span, or have bounds that overlap it."""
     time, bounds = variables[name], variables.get(bounds_name(name, variables) or "")
     if bounds is None or not holds_dates(bounds):

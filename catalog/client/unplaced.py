@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rainshed.catalog.index import Index, ReportSearch, Row, Search
 from rainshed.catalog.query.reports.positions import describe_unplaced
-from rainshed.catalog.query.reports.zones import ZoneOutlines, prefixes_of
+from rainshed.catalog.query.reports.zones import ZoneOutlines
 from rainshed.wording import counted, listed
 
 _REPORT_KINDS = {"bulletin", "bufr"}
@@ -45,7 +45,5 @@ def unplaced_files_warnings(
 
 def _zones_without_outline(index: Index, statements: Sequence[Row]) -> list[str]:
     named = [(zone, row) for row in statements if not row["polygon"] for zone in row["zones"]]
-    prefixes = prefixes_of(zone for zone, _ in named)
-    # Any point will do, since only the outlines' existence matters.
-    outlines = ZoneOutlines(index.zones(prefixes, (0, 0)) if prefixes else ())
+    outlines = ZoneOutlines(index.zones, (zone for zone, _ in named))
     return sorted({zone for zone, row in named if not outlines.of(zone, row)})

@@ -20,7 +20,7 @@ _OWN = f"""
 """
 
 
-class TimeSpan(NamedTuple):
+class TimeInterval(NamedTuple):
     start: datetime
     end: datetime
 
@@ -32,12 +32,12 @@ class Coverage:
     `cadence` is the usual time from the start of one file to that of the next.
     """
 
-    spans: list[TimeSpan]
-    gaps: list[TimeSpan]
+    spans: list[TimeInterval]
+    gaps: list[TimeInterval]
     cadence: timedelta | None
 
 
-def latest_coverage(database: Database, name: str, whole: TimeSpan) -> Coverage:
+def latest_coverage(database: Database, name: str, whole: TimeInterval) -> Coverage:
     """Return the exact coverage of the latest MOST_TIMES times at which any file starts."""
     rows = database.rows(
         f"""
@@ -61,7 +61,7 @@ def latest_coverage(database: Database, name: str, whole: TimeSpan) -> Coverage:
         {"name": name, **whole._asdict()},
     )
     spans = [
-        TimeSpan(row["start_time"], row["end_time"] or row["start_time"]) for row in rows[::-1]
+        TimeInterval(row["start_time"], row["end_time"] or row["start_time"]) for row in rows[::-1]
     ]
     steps = [later.start - span.start for span, later in pairwise(spans)]
     breaks = _breaks(spans)
@@ -77,7 +77,9 @@ def latest_coverage(database: Database, name: str, whole: TimeSpan) -> Coverage:
     return Coverage(spans, gaps, median_low(steps) if steps else None)
 
 
-def overall_coverage(database: Database, name: str, whole: TimeSpan, latest: Coverage) -> Coverage:
+def overall_coverage(
+    database: Database, name: str, whole: TimeInterval, latest: Coverage
+) -> Coverage:
     """Estimate the coverage from the first and last file in each of PARTS equal parts.
 
     It finds any gap that is longer than a part.
@@ -94,7 +96,7 @@ def overall_coverage(database: Database, name: str, whole: TimeSpan, latest: Cov
         """,
         {"name": name, "width": width, **whole._asdict()},
     )
-    spans = [TimeSpan(row["start_time"], row["end_time"]) for row in rows]
+    spans = [TimeInterval(row["start_time"], row["end_time"]) for row in rows]
     usual = median_low(each.end - each.start for each in _breaks(latest.spans))
     allowed = usual + (latest.cadence or timedelta(0)) / 2
     earlier = [
@@ -105,10 +107,10 @@ def overall_coverage(database: Database, name: str, whole: TimeSpan, latest: Cov
     return Coverage(spans, earlier + latest.gaps, latest.cadence)
 
 
-def _breaks(spans: list[TimeSpan]) -> list[TimeSpan]:
+def _breaks(spans: list[TimeInterval]) -> list[TimeInterval]:
     """Return the uncovered time before each span but the first. It may be of zero length."""
     reaches = accumulate((span.end for span in spans), max)
     return [
-        TimeSpan(min(reached, span.start), span.start)
+        TimeInterval(min(reached, span.start), span.start)
         for reached, span in zip(reaches, spans[1:], strict=False)
     ]

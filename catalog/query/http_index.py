@@ -31,7 +31,7 @@ class HttpIndex:
 
     def __init__(self, site: SiteClient) -> None:
         self._site = site
-        self._is_out = False
+        self._is_down = False
         # The groups that came with a thread's last answer. They serve its next question, once.
         self._last = threading.local()
         site.use_for_stores()
@@ -117,12 +117,12 @@ class HttpIndex:
         try:
             events = list(_typed(self._ask("events", after=after, wait=wait)))
         except ServiceError as error:
-            if not self._is_out:
+            if not self._is_down:
                 _log.warning("%s The subscription goes on once it is back.", error)
-            self._is_out = True
+            self._is_down = True
             clock.sleep(min(wait, 1))  # The cursor is the caller's, so an outage loses nothing.
             return []
-        self._is_out = False
+        self._is_down = False
         for event in events:
             self._located(event["payload"])
         return events

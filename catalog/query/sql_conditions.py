@@ -15,7 +15,7 @@ from rainshed.store.runs.axes import reference_time
 MOST_CONDITIONS = 30_000
 
 
-class Conditions:
+class WhereClause:
     """A WHERE clause under construction, with the parameters of its statement."""
 
     def __init__(self) -> None:
@@ -30,9 +30,9 @@ class Conditions:
         self.parameters[name] = storable(value) if isinstance(value, str) else value
         return f"%({name})s"
 
-    def another(self) -> "Conditions":
+    def another(self) -> "WhereClause":
         """Start another WHERE clause of the same statement, which shares the parameters."""
-        other = Conditions()
+        other = WhereClause()
         other.parameters = self.parameters
         return other
 
@@ -48,9 +48,9 @@ class Conditions:
         return " AND ".join(self._clauses) or "true"
 
 
-def file_conditions(search: Search, where: Conditions | None = None) -> Conditions:
+def file_conditions(search: Search, where: WhereClause | None = None) -> WhereClause:
     """Return a search's conditions on `files`. sql_search.py must give the same answers."""
-    where = time_conditions(search, "files", label_conditions(search, where or Conditions()))
+    where = time_conditions(search, "files", label_conditions(search, where or WhereClause()))
     value = where.value
     if search.ids is not None:
         where.add(f"files.id = ANY({value(list(search.ids))}::bigint[])")
@@ -87,7 +87,7 @@ def words_of(search: Search) -> list[str]:
     return list(dict.fromkeys(storable(search.text or "").split()))
 
 
-def label_conditions(search: Search, where: Conditions) -> Conditions:
+def label_conditions(search: Search, where: WhereClause) -> WhereClause:
     """Add the conditions on dataset, status and kind, which `descriptions` has too."""
     value = where.value
     if search.dataset is not None and "*" in search.dataset:
@@ -101,7 +101,7 @@ def label_conditions(search: Search, where: Conditions) -> Conditions:
     return where
 
 
-def time_conditions(search: Search, table: str, where: Conditions) -> Conditions:
+def time_conditions(search: Search, table: str, where: WhereClause) -> WhereClause:
     """Add that the span of a row of `files` or `entries` overlaps that of the search.
 
     Cells that abut share no instant. A span lacks its end unless a time value lies there, as an
@@ -122,7 +122,7 @@ def time_conditions(search: Search, table: str, where: Conditions) -> Conditions
     return where
 
 
-def box_condition(box: Box, table: str, where: Conditions) -> str:
+def box_condition(box: Box, table: str, where: WhereClause) -> str:
     value = where.value
     # A box that crosses the date line has two ends, and either may meet the span.
     overlaps = " OR ".join(
@@ -135,7 +135,7 @@ def box_condition(box: Box, table: str, where: Conditions) -> str:
     return f"{latitudes} AND ({overlaps})"
 
 
-def field_conditions(request: Request, where: Conditions) -> tuple[str, str, str]:
+def field_conditions(request: Request, where: WhereClause) -> tuple[str, str, str]:
     """Return a request's conditions on runs, on variables and on fields.
 
     `where` only collects their parameters.
@@ -189,7 +189,7 @@ def _all(clauses: list[str]) -> str:
     return " AND ".join(f"({clause})" for clause in clauses)
 
 
-def matches(column: str, pattern: str, where: Conditions) -> str:
+def matches(column: str, pattern: str, where: WhereClause) -> str:
     """Return SQL that compares a column with a name in which `*` matches any characters."""
     if "*" not in pattern:
         return f"{column} = {where.value(pattern)}"

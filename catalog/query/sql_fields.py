@@ -5,13 +5,12 @@ A request goes from runs, to variables, to fields, so that it costs the same how
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
 from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.index import FieldAddress, Request, Row, StoredGroup
-from rainshed.catalog.query.sql_conditions import Conditions, field_conditions
+from rainshed.catalog.index import FieldAddress, Request, Row, StoredGroup, run_time_of
+from rainshed.catalog.query.sql_conditions import WhereClause, field_conditions
 from rainshed.catalog.tables.runs import GROUPS_QUERY, group_layout
 from rainshed.db.database import Connection, Database
 from rainshed.store.runs.layout import Cell, Part
@@ -37,8 +36,8 @@ class SqlFields:
         self._given_roots = roots
 
     def fields(self, request: Request) -> list[Row]:
-        where = Conditions()
-        query = fields_query(self._pinned(request), _COLUMNS, where)
+        where = WhereClause()
+        query = fields_query(_at_latest(self._database.rows, request), _COLUMNS, where)
         query += f" ORDER BY file_id, position {where.limit(request.limit)}"
         rows = self._database.rows(query, where.parameters)
         roots = self._roots()
@@ -47,9 +46,9 @@ class SqlFields:
         return rows
 
     def values_of(self, keyword: str, request: Request) -> list[str]:
-        where = Conditions()
+        where = WhereClause()
         value = f"DISTINCT fields.key ->> {where.value(keyword)}::text AS value"
-        query = fields_query(self._pinned(request), value, where)
+        query = fields_query(_at_latest(self._database.rows, request), value, where)
         return [
             row["value"] for row in self._database.rows(query, where.parameters) if row["value"]
         ]
@@ -85,9 +84,8 @@ class SqlFields:
             JOIN variables ON (variables.group_id, name) = (asked.group_id, variable)
             JOIN fields ON (variable_id, fields.cell) = (variables.id, asked.cell)
         """
-        return len(self._database.rows(query, [Jsonb([f._asdict() for f in fields])])) == len(
-            fields
-        )
+        found = self._database.rows(query, [Jsonb([field._asdict() for field in fields])])
+        return len(found) == len(fields)
 
     def _parts(self, group_ids: list[int]) -> dict[int, dict[tuple[str, Cell], Part]]:
         parts: dict[int, dict[tuple[str, Cell], Part]] = defaultdict(dict)
@@ -105,12 +103,9 @@ class SqlFields:
             row["name"]: row["url"] for row in self._database.rows("SELECT * FROM roots")
         }
 
-    def _pinned(self, request: Request) -> Request:
-        return _pinned(self._database.rows, request)
-
 
 def fields_query(
-    request: Request, columns: str, where: Conditions, run_id: int | None = None
+    request: Request, columns: str, where: WhereClause, run_id: int | None = None
 ) -> str:
     """Return SQL for the fields that match a request. It must not be for the latest run."""
     of_runs, of_variables, of_fields = field_conditions(request, where)
@@ -127,16 +122,15 @@ def fields_query(
 
 def with_latest_resolved(connection: Connection, request: Request) -> Request:
     """Return the request with the date and time of the latest run in place of `latest`."""
-    return _pinned(lambda query, values: connection.execute(query, values).fetchall(), request)
+    return _at_latest(lambda query, values: connection.execute(query, values).fetchall(), request)
 
 
-def _pinned(ask: Ask, request: Request) -> Request:
+def _at_latest(ask: Ask, request: Request) -> Request:
     if not request.latest:
         return request
     if after := request.after:
-        run = {"date": [after.date], "time": [after.time]}
-        return replace(request, values=request.values | run, latest=False, complete=False)
-    where = Conditions()
+        return request.at_run((after.date, after.time))
+    where = WhereClause()
     of_runs, of_variables, of_fields = field_conditions(request, where)
     if request.complete:
         of_fields += """ AND EXISTS (
@@ -162,8 +156,7 @@ def _pinned(ask: Ask, request: Request) -> Request:
         """,
         where.parameters,
     )
-    run = {keyword: [row["key"][keyword] for row in rows] for keyword in ("date", "time")}
-    return replace(request, values=request.values | run, latest=False, complete=False)
+    return request.at_run(run_time_of(rows[0]) if rows else None)
 
 
 def _below_runs(of_variables: str, of_fields: str) -> str:

@@ -10,7 +10,7 @@ from rainshed.catalog.index import ReportSearch, Row, Search
 from rainshed.catalog.query.reports.positions import add_packaged_positions
 from rainshed.catalog.query.reports.queries import report_query
 from rainshed.catalog.query.reports.zones import ZONES_QUERY, zones_parameters
-from rainshed.catalog.query.sql_conditions import Conditions, file_conditions
+from rainshed.catalog.query.sql_conditions import WhereClause, file_conditions
 from rainshed.catalog.query.sql_fields import SqlFields
 from rainshed.catalog.query.sql_runs import SqlRuns
 from rainshed.catalog.query.sql_search import dataset_names, file_ids, suits_index
@@ -35,7 +35,7 @@ class SqlIndex(SqlFields, SqlRuns):
         return type(self), (self._database, self._given_roots)
 
     def datasets(self, search: Search) -> list[Row]:
-        where = Conditions()
+        where = WhereClause()
         names = dataset_names(replace(search, current=True), where)
         query = f"SELECT * FROM datasets WHERE name = ANY(ARRAY({names})) ORDER BY name"
         rows = self._database.rows(query, where.parameters)
@@ -90,7 +90,7 @@ class SqlIndex(SqlFields, SqlRuns):
         )
 
     def reports(self, table: str, search: ReportSearch) -> list[Row]:
-        where = Conditions()
+        where = WhereClause()
         query = report_query(table, search, where)
         rows = self._database.rows(query.encode(), where.parameters)[::-1]
         if table in ("observations", "forecasts"):

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from rainshed.catalog.index import Search
-from rainshed.catalog.query.sql_conditions import Conditions, matches
+from rainshed.catalog.query.sql_conditions import WhereClause, matches
 from rainshed.catalog.tables.expected_fields import Checklist
 from rainshed.db.database import Database, Row
 from rainshed.names import storable
@@ -15,7 +15,7 @@ class SqlRuns:
     _database: Database
 
     def runs(self, search: Search) -> list[Row]:
-        where = Conditions()
+        where = WhereClause()
         if search.dataset is not None:
             where.add(matches("dataset", search.dataset, where))
         if search.start:
@@ -53,7 +53,7 @@ class SqlRuns:
             checklist, met = checklists.get(row["dataset"]), row.pop("met")
             row |= {"lacking": 0 if checklist else None, "missing": []}
             if checklist and met is not None:
-                row |= {"lacking": checklist.lacking(met), "missing": checklist.missing(met)}
+                row |= {"lacking": checklist.count_missing(met), "missing": checklist.missing(met)}
         return rows
 
     def missing(self, dataset: str, time: datetime) -> list[str] | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from rainshed.catalog.index import Search
 from rainshed.catalog.query.sql_conditions import (
-    Conditions,
+    WhereClause,
     box_condition,
     file_conditions,
     label_conditions,
@@ -33,7 +33,7 @@ def suits_index(search: Search) -> bool:
     return replace(search, before=None, text=search.text or None) != Search()
 
 
-def dataset_names(search: Search, where: Conditions) -> str:
+def dataset_names(search: Search, where: WhereClause) -> str:
     """Return SQL for the names of the datasets that have a matching file, with repeats."""
     if not suits_index(search):
         chosen = file_conditions(search, where.another())
@@ -49,7 +49,7 @@ def dataset_names(search: Search, where: Conditions) -> str:
     """
 
 
-def file_ids(search: Search, limit: int | None, where: Conditions) -> str:
+def file_ids(search: Search, limit: int | None, where: WhereClause) -> str:
     """Return SQL for the ids of the newest matching files."""
     parts, most = _Parts(search, where), f"{where.value(limit)}::bigint"
     # Once the page is full, each further description is asked only for what would get onto it.
@@ -88,7 +88,7 @@ class _Parts:
     A family is the descriptions that are of the same datasets and lack the same words.
     """
 
-    def __init__(self, search: Search, where: Conditions) -> None:
+    def __init__(self, search: Search, where: WhereClause) -> None:
         self._search, self._value = search, where.value
         before = _BEYOND_IDS if search.before is None else min(search.before, _BEYOND_IDS)
         self.before = f"{where.value(max(before, 0))}::bigint"
@@ -163,7 +163,7 @@ class _Parts:
         """
 
 
-def _description_conditions(search: Search, outer: Conditions) -> Conditions:
+def _description_conditions(search: Search, outer: WhereClause) -> WhereClause:
     where = label_conditions(search, outer.another())
     if search.current:
         where.add("current")

@@ -25,7 +25,7 @@ UNKNOWN_DATASET = (
 _PAGE = 5000
 
 
-class Arrival(NamedTuple):
+class ArrivalNote(NamedTuple):
     """The datasets given with a product or by its routes, and the archives that held it.
 
     `passed` is its status if the routes left it out of ingest.
@@ -40,11 +40,11 @@ def note_arrivals(connection: Connection, repository: Root, raw: Root, deadline:
     """Write the notes of the products that have been routed since the last call."""
     while rows := _unnoted(connection):
         sources = source_paths_of(connection, [row["id"] for row in rows if not row["datasets"]])
-        by_hour: dict[str, dict[str, Arrival]] = defaultdict(dict)
+        by_hour: dict[str, dict[str, ArrivalNote]] = defaultdict(dict)
         for row in rows:
             if row["has_copy"] and not row["is_unknown"]:
                 archives = sources[row["id"]].archive_names if row["id"] in sources else []
-                arrival = Arrival(row["datasets"] or [], archives, row["passed"])
+                arrival = ArrivalNote(row["datasets"] or [], archives, row["passed"])
                 by_hour[hour_of(row["raw_key"])][row["raw_key"]] = arrival
         days = {hour.partition("/")[0] for hour in by_hour}
         is_new_day = not all(repository.exists(ARRIVALS + day) for day in days)
@@ -61,13 +61,13 @@ def note_arrivals(connection: Connection, repository: Root, raw: Root, deadline:
             return
 
 
-def read_arrivals(repository: Root, hour: str) -> dict[str, Arrival]:
+def read_arrivals(repository: Root, hour: str) -> dict[str, ArrivalNote]:
     """Return the notes of one folder of the raw store, by raw key. A damaged one is left out."""
     prefix = f"{ARRIVALS}{hour}/"
-    arrivals: dict[str, Arrival] = {}
+    arrivals: dict[str, ArrivalNote] = {}
     for content in repository.read(prefix + key for key in repository.keys(prefix)).values():
         with suppress(ValueError, TypeError, AttributeError):
-            arrivals |= {key: Arrival(*note) for key, note in json.loads(content).items()}
+            arrivals |= {key: ArrivalNote(*note) for key, note in json.loads(content).items()}
     return arrivals
 
 

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from psycopg.types.json import Jsonb
 
 from rainshed.catalog.index import Request
-from rainshed.catalog.query.sql_conditions import Conditions
+from rainshed.catalog.query.sql_conditions import WhereClause
 from rainshed.catalog.query.sql_fields import fields_query
 from rainshed.db.database import Connection
 from rainshed.errors import NotFoundError, RequestError
@@ -151,13 +151,14 @@ def _date(time: datetime) -> str:
 def _found(
     connection: Connection, hold: Hold, request: Request, column: str, most: int | None = None
 ) -> set[object]:
-    """A field is within a hold's times if its run began, or it is valid, within them."""
-    where = Conditions()
+    """Return a column's values among the requested fields that lie within a hold's times.
+
+    A field does if its run began, or it is valid, within them.
+    """
+    where = WhereClause()
     query = fields_query(request, f"DISTINCT {column} AS found", where)
-    start, end = (
-        where.value(hold.start_time or "-infinity"),
-        where.value(hold.end_time or "infinity"),
-    )
+    start = where.value(hold.start_time or "-infinity")
+    end = where.value(hold.end_time or "infinity")
     span = f"BETWEEN {start}::timestamptz AND {end}::timestamptz"
     query += f" AND (fields.reference_time {span} OR valid_time {span}) LIMIT {most or 'ALL'}"
     return {row["found"] for row in connection.execute(query, where.parameters)}

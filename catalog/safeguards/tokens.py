@@ -17,8 +17,9 @@ _PREFIX = "rs_"
 
 @dataclass(frozen=True)
 class Token:
-    """It sees those of its `datasets` that are restricted. If it has any, it writes no others.
+    """A token's name and rights.
 
+    It may read those of its `datasets` that are restricted. If it has any, it may write no others.
     `digest` identifies it, since a revoked token's name may be given to another.
     """
 
@@ -29,7 +30,7 @@ class Token:
 
 
 def create_token(database: Database, name: str, role: Role, datasets: Sequence[str] = ()) -> str:
-    """The secret, which cannot be had again."""
+    """Create a token and return its secret, which cannot be shown again."""
     if name != slug(name):
         raise SettingsError(f"{name!r} cannot name a token. Try {slug(name)!r}.")
     if datasets and role == "admin":

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from math import prod
 
-from rainshed.rules.steps import format_step, parse_step
+from rainshed.rules.steps import last_step
 
 # Keywords with their labels, in canonical form. It stands for all their combinations.
 Block = Sequence[tuple[str, Sequence[str]]]
@@ -44,7 +44,7 @@ class Checklist:
                 byte, bit = divmod(start + number, 8)
                 met[byte] |= 1 << bit
 
-    def lacking(self, met: bytes | bytearray) -> int:
+    def count_missing(self, met: bytes | bytearray) -> int:
         """Count the expected fields that are missing."""
         return self.size - int.from_bytes(met).bit_count()
 
@@ -68,8 +68,7 @@ def labels_of(keyword: str, key: Mapping[str, str]) -> tuple[str | None, ...]:
     if keyword == "param":
         return label.lower(), key.get("paramid")
     if keyword == "step" and "-" in label[1:]:
-        end = parse_step(label)[1]
-        return label, format_step(end, end)
+        return label, last_step(label)
     return (label,)
 
 

@@ -201,7 +201,7 @@ def _store_bitmap(
     connection: Connection, checklist: Checklist, run: Row, met: bytes
 ) -> list[Event]:
     """Store a run's bitmap, and return an event if it is complete for the first time."""
-    is_complete = not checklist.lacking(met)
+    is_complete = not checklist.count_missing(met)
     connection.execute(
         """
         UPDATE whole_runs SET met = %(met)s, told_complete = told_complete OR %(whole)s,
@@ -222,7 +222,7 @@ def _event(status: str, checklist: Checklist, run: Row, met: bytes) -> Event:
         "time": time,
         "status": status,
         "expected": checklist.size,
-        "lacking": checklist.lacking(met),
+        "lacking": checklist.count_missing(met),
         "missing": checklist.missing(met)[:_MISSING_IN_AN_EVENT],
     }
     return RUN_EVENT + status, payload

@@ -12,6 +12,7 @@ from rainshed.config.datasets import Format
 from rainshed.db.database import Connection, Row, one
 from rainshed.decoders.grib.vectors import GRID_RELATIVE_FLAG, component_of, lacks_flag
 from rainshed.fields import Key
+from rainshed.grouping import grouped
 from rainshed.names import slug, unused_name
 from rainshed.store.hdf5.parts import write_part
 from rainshed.store.runs import axes
@@ -52,7 +53,7 @@ class Variable(NamedTuple):
 
 
 @dataclass
-class Group:
+class RunGroup:
     """A group's row and layout. It is `unwritten` while the store's metadata is behind the row."""
 
     id: int
@@ -80,7 +81,7 @@ class Run:
         self.root: str = row["root"]
         self.format: Format = row["format"]
         rows = connection.execute(f"{GROUPS_QUERY} WHERE run_id = %s ORDER BY id", [self.id])
-        self.groups = {_sorted(group["key"].items()): Group.of(group) for group in rows}
+        self.groups = {_sorted(group["key"].items()): RunGroup.of(group) for group in rows}
         layouts = [group.layout for group in self.groups.values()]
         self.layout = RunLayout(row["path"], row["key"], layouts)
 
@@ -89,15 +90,11 @@ class Run:
         cls, connection: Connection, fields: Sequence[PlacedField], root: str, stores: Stores
     ) -> Self:
         """Load or create the run of these fields on a root, and commit a slot for each."""
-        by_group = defaultdict(list)
-        for field in fields:
-            by_group[field.address.group].append(field)
         with connection.transaction():
             run = cls(connection, _run_row(connection, dict(fields[0].address.run), root, stores))
-            for key, members in by_group.items():
-                run._allocate_slots(
-                    run.groups.get(_sorted(key)) or run._add_group(members[0]), members
-                )
+            for key, members in grouped(fields, lambda field: field.address.group).items():
+                group = run.groups.get(_sorted(key)) or run._add_group(members[0])
+                run._allocate_slots(group, members)
         return run
 
     def locate(self, address: Address) -> tuple[GroupLayout, Variable]:
@@ -142,7 +139,7 @@ class Run:
         for group in behind:
             group.unwritten = False
 
-    def _add_group(self, field: PlacedField) -> Group:
+    def _add_group(self, field: PlacedField) -> RunGroup:
         key = dict(field.address.group)
         name = slug("_".join(value for value in key.values() if value))
         path = unused_name(name, [group.path for group in self.layout.groups])
@@ -155,10 +152,10 @@ class Run:
             [self.id, Jsonb(key), path, Json(asdict(layout.grid)), layout.folder, layout.version],
         )
         self.layout.groups.append(layout)
-        group = self.groups[_sorted(key.items())] = Group(one(row)["id"], layout, {}, 0, True)
+        group = self.groups[_sorted(key.items())] = RunGroup(one(row)["id"], layout, {}, 0, True)
         return group
 
-    def _allocate_slots(self, group: Group, fields: Sequence[PlacedField]) -> None:
+    def _allocate_slots(self, group: RunGroup, fields: Sequence[PlacedField]) -> None:
         wanted: dict[str, set[str]] = defaultdict(set)
         for field in fields:
             for axis, label in zip(field.address.axes, field.address.cell, strict=True):
@@ -186,7 +183,7 @@ class Run:
                 [self.id, Jsonb(slots), group.layout.hidden, group.id],
             )
 
-    def _has_other_winds(self, group: Group, field: PlacedField) -> bool:
+    def _has_other_winds(self, group: RunGroup, field: PlacedField) -> bool:
         """Tell whether a wind is relative to the grid and its variable to the earth, or vice versa.
 
         The flag is an attribute of the variable, so such a field needs a variable of its own.
@@ -199,7 +196,7 @@ class Run:
             and not lacks_flag(layout.attributes, field.key["grid"])
         )
 
-    def _renew_variable(self, group: Group, field: PlacedField) -> bool:
+    def _renew_variable(self, group: RunGroup, field: PlacedField) -> bool:
         """Describe a variable anew if it was hidden or its winds' flag differs, and tell if so."""
         variable_id, layout = self.locate(field.address)[1]
         flag = field.staged.attributes.get(GRID_RELATIVE_FLAG)
@@ -214,7 +211,7 @@ class Run:
         self._connection.execute(query, [Json(layout.attributes), variable_id])
         return True
 
-    def _add_variable(self, group: Group, field: PlacedField, key: KeyLevel) -> None:
+    def _add_variable(self, group: RunGroup, field: PlacedField, key: KeyLevel) -> None:
         address, layout = field.address, group.layout
         taken = {
             *axes.COORDINATE_NAMES,
@@ -245,7 +242,7 @@ def _with_winds(address: Address) -> KeyLevel:
     return _sorted([*address.variable, ("winds", "grid" if address.is_grid_relative else "earth")])
 
 
-def _variable_key(group: Group, address: Address) -> KeyLevel:
+def _variable_key(group: RunGroup, address: Address) -> KeyLevel:
     key = _with_winds(address)
     return key if (key, address.axes) in group.variables else address.variable
 

@@ -53,10 +53,8 @@ def delete_fields(
     Hold the run's lock. A file that is left with no data gets `status` and `reason`.
     """
     require_reachable(connection, stores, row["root"])
-    run, is_entire_run = (
-        Run(connection, row),
-        has_at_most_fields(connection, row["id"], len(fields)),
-    )
+    run = Run(connection, row)
+    is_entire_run = has_at_most_fields(connection, run.id, len(fields))
     with connection.transaction():
         delete_field_rows(connection, [field["id"] for field in fields])
         if is_entire_run:

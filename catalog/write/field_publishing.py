@@ -21,6 +21,7 @@ from rainshed.catalog.write.replacement_notes import (
 from rainshed.catalog.write.root_choice import note_data_on
 from rainshed.db.database import Connection, Row
 from rainshed.findings import Finding
+from rainshed.grouping import grouped
 from rainshed.store.runs.axes import reference_time
 from rainshed.store.runs.layout import Part
 from rainshed.store.stores import Stores
@@ -115,12 +116,12 @@ def publish_fields(
         for run, placed in winners.items():
             _add_to_run(connection, run, [winner.field for winner in placed])
         note_data_on(connection, [run.root for run in winners])
-        handovers = (
+        publications = (
             _publication(candidate.without(refusals[candidate.job.file_id]), each)
             for candidate, each in zip(candidates, by_file, strict=True)
             if each
         )
-        record_publications(connection, *handovers)
+        record_publications(connection, *publications)
     return refusals
 
 
@@ -169,12 +170,10 @@ def _place(
 
 
 def _incoming_fields(candidate: Candidate, runs: Sequence[Run]) -> list[_IncomingField]:
-    failures = defaultdict(list)
-    for failure in candidate.failures:
-        failures[failure.position].append(failure)
+    failures = grouped(candidate.failures, lambda failure: failure.position)
     return [
         _IncomingField(
-            candidate.job.file_id, field, run, failures[field.staged.position], rivals=[]
+            candidate.job.file_id, field, run, failures.get(field.staged.position, []), rivals=[]
         )
         for field, run in zip(candidate.fields, runs, strict=True)
     ]

@@ -8,7 +8,6 @@ from psycopg.types.json import Json
 
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.catalog.tables.files import lock_files
-from rainshed.catalog.write.candidates import Publication, record_publications
 from rainshed.catalog.write.replacement.same_name import SameNameFiles
 from rainshed.catalog.write.replacement_notes import Replacement, summarise_file
 from rainshed.db.database import Connection, Database, Row
@@ -127,8 +126,7 @@ def note_vanished(connection: Connection, root: str, gone: Collection[Row]) -> N
 
 def publish_in_place(connection: Connection, same_name: SameNameFiles) -> None:
     """Make an indexed file current as a whole, whatever it holds. Hold its dataset's lock."""
-    candidate, replacements = same_name.candidate, same_name.replacements()
-    job = candidate.job
+    candidate, job, replacements = same_name.candidate, same_name.candidate.job, None
     assert job.root
     with connection.transaction():
         query = "SELECT file_id FROM indexed WHERE root = %s AND key = %s FOR UPDATE"
@@ -138,10 +136,7 @@ def publish_in_place(connection: Connection, same_name: SameNameFiles) -> None:
             replacements = [
                 Replacement(job.file_id, id, candidate.items, what) for id in latest if id
             ]
-        record_publications(
-            connection, Publication(candidate, job.root, job.store_key, 0, replacements)
-        )
-        same_name.note(connection)
+        same_name.record(connection, job.root, job.store_key, replacements=replacements)
         if latest != [job.file_id] or same_name.newer:
             return
         connection.cursor().executemany(

@@ -15,7 +15,7 @@ from psycopg.types.json import Jsonb
 
 from rainshed.catalog.tables.placement import KeyLevel, run_lock_name
 from rainshed.catalog.tables.runs import Run
-from rainshed.catalog.write.candidates import Candidate, Publication, record_publications
+from rainshed.catalog.write.candidates import Candidate
 from rainshed.catalog.write.deleting import delete_fields_of
 from rainshed.catalog.write.field_publishing import conflict_free_groups, publish_fields
 from rainshed.catalog.write.indexed_files import publish_in_place
@@ -56,16 +56,13 @@ def publish(
     A store that is down holds back only the files that need it.
     """
     candidates = sorted(candidates, key=lambda candidate: candidate.job.product_id)
-    in_place = [candidate for candidate in candidates if candidate.job.is_in_place]
+    in_place = [c for c in candidates if c.job.is_in_place and c.is_all_valid]
     candidates = [candidate for candidate in candidates if not candidate.job.is_in_place]
     with_arrays = [candidate for candidate in candidates if candidate.fields or candidate.whole]
     keys = {field.address.run for candidate in with_arrays for field in candidate.fields}
     names = [run_lock_name(dict(key)) for key in keys]
-    names += [candidate.datasets[0] for candidate in candidates if candidate.whole]
-    names += [candidate.datasets[0] for candidate in in_place if candidate.is_all_valid]
-    duplicates: dict[int, int] = {}
-    deferred: dict[int, str] = {}
-    refusals: dict[int, list[Finding]] = {}
+    names += [c.datasets[0] for c in (*candidates, *in_place) if c.whole or c.job.is_in_place]
+    duplicates, deferred, refusals = result = PublishResult({}, {}, {})
     for candidate in (c for c in with_arrays if c.fields and c.job.held):
         with _deferring(stores, [candidate], deferred):
             _delete_earlier_reading(connection, stores, candidate)
@@ -75,25 +72,14 @@ def publish(
             [c for c in with_arrays if c.job.file_id not in deferred], runs
         ):
             with _deferring(stores, group, deferred):
-                same_name = (
-                    compare_same_name(connection, stores, group[0]) if group[0].whole else None
-                )
-                # The bytes may be current under another name, but not under this one.
-                if not (same_name and same_name.has_other_version):
-                    duplicates |= _originals(connection, group)
-                new = [each for each in group if each.job.file_id not in duplicates]
-                if new and same_name and same_name.refusals:
-                    refusals[new[0].job.file_id] = same_name.refusals
-                elif new and same_name:
-                    _publish_whole(connection, stores, same_name)
-                elif new:
+                if group[0].whole:
+                    _publish_whole_file(connection, stores, group[0], result)
+                    continue
+                duplicates |= _originals(connection, group)
+                if new := [each for each in group if each.job.file_id not in duplicates]:
                     refusals |= publish_fields(connection, stores, new, runs)
-        for candidate in (c for c in in_place if c.is_all_valid):
-            same_name = compare_same_name(connection, stores, candidate)
-            if same_name.refusals:
-                refusals[candidate.job.file_id] = same_name.refusals
-            else:
-                publish_in_place(connection, same_name)
+        for candidate in in_place:
+            _publish_whole_file(connection, stores, candidate, result)
     candidates = [c.without(refusals.get(c.job.file_id, ())) for c in candidates]
     rows_alone = [c for c in candidates if c.reports and not (c.fields or c.whole)]
     duplicates |= _originals(connection, rows_alone)
@@ -101,7 +87,27 @@ def publish(
     left_out = duplicates.keys() | deferred.keys()
     publish_reports(connection, [c for c in candidates if c.job.file_id not in left_out])
     remove_misdated(connection, [c for c in candidates if c.job.file_id not in deferred])
-    return PublishResult(duplicates, deferred, refusals)
+    return result
+
+
+def _publish_whole_file(
+    connection: Connection, stores: Stores, candidate: Candidate, result: PublishResult
+) -> None:
+    """Publish a file that is stored as one piece or indexed in place, or note why it is not."""
+    same_name, job = compare_same_name(connection, stores, candidate), candidate.job
+    # The bytes may be current under another name, but not under this one.
+    may_repeat = not (job.is_in_place or same_name.has_other_version)
+    if may_repeat and (originals := _originals(connection, [candidate])):
+        result.duplicates.update(originals)
+    elif same_name.refusals:
+        result.refusals[job.file_id] = same_name.refusals
+    elif job.is_in_place:
+        publish_in_place(connection, same_name)
+    elif same_name.newer:
+        with connection.transaction():
+            same_name.record(connection, DEFAULT_ROOT, None)
+    else:
+        _store_whole_file(connection, stores, same_name)
 
 
 @contextmanager
@@ -210,18 +216,11 @@ def _duplicates_in_batch(candidates: Iterable[Candidate]) -> dict[int, int]:
     return {file_id: original for file_id, original in originals.items() if original != file_id}
 
 
-def _publish_whole(connection: Connection, stores: Stores, same_name: SameNameFiles) -> None:
+def _store_whole_file(connection: Connection, stores: Stores, same_name: SameNameFiles) -> None:
     """Store a whole file under a new key, and retire the stores that it replaces."""
-    candidate, replacements = same_name.candidate, same_name.replacements()
+    candidate = same_name.candidate
     job, dataset, whole = candidate.job, candidate.datasets[0], candidate.whole
     assert whole
-    if same_name.newer:
-        with connection.transaction():
-            record_publications(
-                connection, Publication(candidate, DEFAULT_ROOT, None, 0, replacements)
-            )
-            same_name.note(connection)
-        return
     # Selections are written for fields, so a file that matches none goes to the default root.
     allowed = stores.composition.ranked(with_run({"dataset": dataset}, ()), f"{dataset}/{job.name}")
     allowed = [root for root in allowed if root not in stores.sites]
@@ -251,9 +250,6 @@ def _publish_whole(connection: Connection, stores: Stores, same_name: SameNameFi
         )
         connection.execute("DELETE FROM retired WHERE root = %s AND key = %s", [name, key])
         note_data_on(connection, [name])
-        record_publications(
-            connection, Publication(candidate, name, key, candidate.whole_items, replacements)
-        )
-        same_name.note(connection)
+        same_name.record(connection, name, key, candidate.whole_items)
         query = "UPDATE files SET stored_size = %s, stored_checksum = %s WHERE id = %s"
         connection.execute(query, [size, checksum, job.file_id])

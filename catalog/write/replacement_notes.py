@@ -45,7 +45,7 @@ def summarise_file(kind: str | None, metadata: Metadata) -> str:
 
 
 def names_for(connection: Connection, ids: Iterable[int]) -> dict[int, Row]:
-    """Fetch what `named` needs of these files, by id."""
+    """Fetch what `file_label` and the sentences need of these files, by id."""
     query = (
         "SELECT id, name, kind, dataset || also_in AS datasets, items - reports AS items,"
         " replaced_items FROM files WHERE id = ANY(%s)"

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import islice
 
 from rainshed.catalog.dataset_names import dataset_by_name
-from rainshed.catalog.records.arrivals import UNKNOWN_DATASET, Arrival, hour_of, read_arrivals
+from rainshed.catalog.records.arrivals import UNKNOWN_DATASET, ArrivalNote, hour_of, read_arrivals
 from rainshed.db.database import Row, one
 from rainshed.db.queue import requeue
 from rainshed.decoders.labels import label_of
@@ -72,7 +72,7 @@ def queue_unread(context: ReindexContext) -> int:
     return queued
 
 
-def _files_of(context: ReindexContext, name: str, arrival: Arrival | None) -> list[Row]:
+def _files_of(context: ReindexContext, name: str, arrival: ArrivalNote | None) -> list[Row]:
     """Return the columns of each file that a raw copy becomes, keeping any restriction."""
     restrictions = current_restrictions(context.settings)
     if arrival is None:

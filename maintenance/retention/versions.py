@@ -7,7 +7,7 @@ from datetime import datetime
 
 from psycopg.types.json import Jsonb
 
-from rainshed.catalog.query.sql_conditions import Conditions
+from rainshed.catalog.query.sql_conditions import WhereClause
 from rainshed.catalog.query.sql_fields import FIELDS_OF_RUN
 from rainshed.db.database import Connection, Row, one
 from rainshed.locations import REPOSITORY
@@ -52,7 +52,7 @@ class TimeRange:
     start: datetime | None = None
     end: datetime | None = None
 
-    def sql(self, first: str, last: str, where: Conditions) -> str:
+    def sql(self, first: str, last: str, where: WhereClause) -> str:
         start, end = where.value(self.start or "-infinity"), where.value(self.end or "infinity")
         return f"{last} >= {start}::timestamptz AND {first} < {end}::timestamptz"
 
@@ -66,7 +66,7 @@ def groups_of(
 ) -> list[VersionGroup]:
     """Return the groups of one kind of arrays, with their versions within a range of times."""
     groups: dict[tuple[str, ...], VersionGroup] = {}
-    where = Conditions()
+    where = WhereClause()
     if dataset:
         where.add(f"dataset = {where.value(dataset)}")
     rows = (
@@ -91,7 +91,7 @@ def files_of_versions(
     for start in range(0, len(times), _PAGE):
         after = 0
         while True:
-            where = Conditions()
+            where = WhereClause()
             where.add(f"{_IS_STORED_AS_FILE} AND {_KIND_OF_FILE} = {where.value(group.kind)}")
             where.add(f"version_time = ANY({where.value(list(times[start : start + _PAGE]))})")
             # Of several sorts of bulletin in one file, the first gives the kind.
@@ -192,7 +192,7 @@ def kind_and_time(
     return row["kind"], row["time"]
 
 
-def _of_runs(connection: Connection, span: TimeRange, where: Conditions) -> Iterator[Row]:
+def _of_runs(connection: Connection, span: TimeRange, where: WhereClause) -> Iterator[Row]:
     where.add(f"{_OURS} AND {span.sql('first_time', 'last_time', where)}")
     query = (
         f"SELECT id, dataset, first_time, last_time, updated AS inserted FROM runs WHERE {where}"
@@ -201,7 +201,7 @@ def _of_runs(connection: Connection, span: TimeRange, where: Conditions) -> Iter
         if run["first_time"] == run["last_time"]:
             yield run | {"time": run["first_time"]}
             continue
-        inner = Conditions()
+        inner = WhereClause()
         within = span.sql("reference_time", "reference_time", inner)
         query = f"SELECT DISTINCT reference_time AS time FROM {FIELDS_OF_RUN} AND {within}"
         for row in connection.execute(query, inner.parameters | {"run": run["id"]}):
@@ -209,7 +209,7 @@ def _of_runs(connection: Connection, span: TimeRange, where: Conditions) -> Iter
 
 
 def _of_files(
-    connection: Connection, kind: str, keys: Sequence[str], span: TimeRange, where: Conditions
+    connection: Connection, kind: str, keys: Sequence[str], span: TimeRange, where: WhereClause
 ) -> Iterator[Row]:
     where.add(f"{_IS_STORED_AS_FILE} AND {_KIND_OF_FILE} = {where.value(kind)}")
     where.add(span.sql("version_time", "version_time", where))
@@ -222,7 +222,7 @@ def _of_files(
         yield row | dict(zip(keys, row["values"], strict=True))
 
 
-def _column(key: str, where: Conditions) -> str:
+def _column(key: str, where: WhereClause) -> str:
     return (
         "dataset" if key == "dataset" else f"coalesce(attributes ->> {where.value(key)}::text, '')"
     )

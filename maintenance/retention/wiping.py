@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rainshed.catalog.index import Request
-from rainshed.catalog.query.sql_conditions import Conditions
+from rainshed.catalog.query.sql_conditions import WhereClause
 from rainshed.catalog.query.sql_fields import fields_query, with_latest_resolved
 from rainshed.catalog.tables.placement import run_lock_name
 from rainshed.catalog.write.deleting import FIELD_COLUMNS, delete_fields, has_at_most_fields
@@ -29,12 +29,12 @@ def wipe(
 ) -> Iterator[Wiped]:
     """Delete what a request finds, store by store; unless `confirmed`, only tell what would go."""
     request = with_latest_resolved(connection, request)
-    where = Conditions()
+    where = WhereClause()
     found = fields_query(request, "runs.id", where)
     query = f"SELECT * FROM runs WHERE id IN ({found}) ORDER BY id"
     for row in connection.execute(query, where.parameters).fetchall():
         with stores_locked(connection, [run_lock_name(row["key"])]):
-            where = Conditions()
+            where = WhereClause()
             query = fields_query(request, FIELD_COLUMNS, where, run_id=row["id"])
             if not (fields := connection.execute(query, where.parameters).fetchall()):
                 continue

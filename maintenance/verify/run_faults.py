@@ -10,7 +10,7 @@ import numpy as np
 
 from rainshed.catalog.query.sql_fields import FIELDS_OF_RUN
 from rainshed.catalog.tables.placement import run_lock_name
-from rainshed.catalog.tables.runs import Group, Run
+from rainshed.catalog.tables.runs import Run, RunGroup
 from rainshed.db.database import Connection, Row
 from rainshed.db.locks import stores_locked
 from rainshed.errors import DataLostError
@@ -100,7 +100,7 @@ class _RunCheck:
         except (AttributeError, KeyError, TypeError, ValueError):
             return {}
 
-    def _of_group(self, group: Group, nodes: _Listings) -> Iterator[Discrepancy]:
+    def _of_group(self, group: RunGroup, nodes: _Listings) -> Iterator[Discrepancy]:
         layout = group.layout
         # Until a field claims it, each chunk that is there is a stray.
         strays = stray_chunks(self._root, replace(self._run.layout, groups=[layout]), ())

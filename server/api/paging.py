@@ -20,7 +20,7 @@ from rainshed.catalog.index import (
     Row,
     Search,
 )
-from rainshed.catalog.query.reports.queries import place_of
+from rainshed.catalog.query.reports.queries import cursor_of
 from rainshed.errors import RequestError
 
 LARGEST_PAGE = 5000
@@ -83,7 +83,7 @@ def reports_page(
     rows = index.reports(table, replace(search, before=before, limit=_rows_to_fetch(size, most)))[
         ::-1
     ]
-    return _first_page(rows, size, lambda last: (place_of(table, last), most and most - size))
+    return _first_page(rows, size, lambda last: (cursor_of(table, last), most and most - size))
 
 
 def runs_page(index: Index, search: Search, cursor: str | None, size: int) -> Page:

@@ -22,8 +22,10 @@ from starlette.background import BackgroundTask
 from rainshed.catalog.client import report_frames
 from rainshed.catalog.client.extracts import subsets, writers
 from rainshed.catalog.client.extracts.boxes import parse_box
-from rainshed.catalog.client.fields.queries import FieldQueries
+from rainshed.catalog.client.fields.retrieval import Retrieval
+from rainshed.catalog.client.opening import open_files
 from rainshed.catalog.index import Index
+from rainshed.catalog.mars import keywords_of
 from rainshed.catalog.remarks import collecting
 from rainshed.catalog.requests import parse_search
 from rainshed.decoders.grib.vectors import is_grid_relative
@@ -85,10 +87,9 @@ async def fields(visit: Reading, asked: Annotated[FieldSubsetParams, Query()]) -
     """GRIB fields, as `Catalog.retrieve` gives them."""
 
     def write(path: Path, remarks: list[str]) -> None:
-        cube = _Fields(visit.catalog._index).cube(asked, remarks)
+        cube = _retrieved(visit.catalog._index, asked, remarks)
         _require_small(visit, cube)
         if asked.format == "csv":
-            _require_complete(asked, remarks)
             writers.write_csv(cube, path, _ignore_progress, " ".join(remarks))
         else:
             writers.write_arrays(_with_comment(cube, remarks), path, "netcdf", _ignore_progress)
@@ -155,7 +156,8 @@ async def observations(
 def _chosen_arrays(
     visit: RequestContext, asked: ArraySubsetParams, earth_winds: bool = False
 ) -> xr.Dataset:
-    tree = visit.catalog._open(asked.file, asked.dataset, None, asked.time, earth_winds=earth_winds)
+    index = visit.catalog._index
+    tree = open_files(index, asked.file, asked.dataset, None, asked.time, earth_winds=earth_winds)
     variables = split_names(asked.variable) or ()
     return subsets.arrays_in(tree, asked.group, variables, with_related=asked.format != "csv")
 
@@ -165,30 +167,21 @@ def _along_grid(arrays: xr.Dataset) -> list[str]:
     return [str(name) for name, array in arrays.data_vars.items() if is_grid_relative(array.attrs)]
 
 
-class _Fields(FieldQueries):
-    """Builds what `Catalog.retrieve` does, with a limit on the number of fields."""
-
-    def __init__(self, index: Index) -> None:
-        self._index = index
-
-    def cube(self, asked: FieldSubsetParams, remarks: list[str]) -> xr.Dataset:
-        winds = asked.winds or ("earth" if asked.point or asked.format == "csv" else "grid")
-        points = asked.point or None
-        query = self._parse_query(asked.request, {}, asked.bbox, points, asked.best, winds)
-        if self._index.fields(replace(query.request, limit=MAX_FIELDS + 1))[MAX_FIELDS:]:
-            raise LimitError(f"A subset has at most {MAX_FIELDS:,} fields. Ask in parts.")
-        rows, found = self._select(query, as_arrays=True)
-        cube = self._build_dataset(query, rows, found)
-        remarks += filter(None, found)
-        return cube
-
-
-def _require_complete(asked: FieldSubsetParams, remarks: Sequence[str]) -> None:
-    """Refuse a CSV that lacks entire columns or rows, since no empty cell would show that."""
-    for remark in remarks:
-        if remark.startswith("No field has ") and not asked.partial:
-            missing = remark.removesuffix(" The rest is given.")
-            raise NotFoundError(f"{missing} Ask for less, or add partial=true to get the rest.")
+def _retrieved(index: Index, asked: FieldSubsetParams, remarks: list[str]) -> xr.Dataset:
+    """Build what `Catalog.retrieve` does, with a limit on the number of fields."""
+    winds = asked.winds or ("earth" if asked.point or asked.format == "csv" else "grid")
+    keywords = keywords_of(asked.request, {})
+    retrieval = Retrieval(index, keywords, asked.bbox, asked.point or None, asked.best, winds)
+    if index.fields(replace(retrieval.request, limit=MAX_FIELDS + 1))[MAX_FIELDS:]:
+        raise LimitError(f"A subset has at most {MAX_FIELDS:,} fields. Ask in parts.")
+    cube = retrieval.dataset(retrieval.select())
+    # No empty cell would show that entire columns or rows are missing.
+    if asked.format == "csv" and retrieval.absent and not asked.partial:
+        raise NotFoundError(
+            f"{retrieval.absent[0]} Ask for less, or add partial=true to get the rest."
+        )
+    remarks += retrieval.warnings
+    return cube
 
 
 def _with_comment(arrays: xr.Dataset, remarks: Sequence[str]) -> xr.Dataset:

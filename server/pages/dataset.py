@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
 from rainshed.catalog.index import Row, Search
-from rainshed.catalog.query.coverage import TimeSpan
+from rainshed.catalog.query.coverage import TimeInterval
 from rainshed.errors import NotFoundError
 from rainshed.server.context import Reading, RequestContext
 from rainshed.server.pages.footprints import map_around
@@ -27,7 +27,7 @@ def dataset_page(request: Request, context: Reading, name: str) -> HTMLResponse:
     rows = [] if "*" in name else context.index.datasets(Search(dataset=name))
     if not (dataset := next((row for row in rows if row["name"] == name), None)):
         raise NotFoundError(f"No dataset {name} holds any data. Search lists those that do.")
-    box, whole = box_of(dataset), TimeSpan(dataset["start"], dataset["end"])
+    box, whole = box_of(dataset), TimeInterval(dataset["start"], dataset["end"])
     # An image or a note beside the data is no example of it.
     kinds = [kind for kind in dataset["kinds"] if kind not in ("image", "bulletin")]
     kind = kinds[0] if len(kinds) == 1 and len(dataset["kinds"]) > 1 else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rainshed.catalog.query.coverage import (
     MOST_TIMES,
     Coverage,
-    TimeSpan,
+    TimeInterval,
     latest_coverage,
     overall_coverage,
 )
@@ -20,7 +20,7 @@ _THINNEST = 3
 class Bar(NamedTuple):
     x: float
     width: float
-    span: TimeSpan
+    span: TimeInterval
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Timeline:
     gaps: list[Bar]
 
 
-def strips(database: Database, name: str, whole: TimeSpan) -> list[Timeline]:
+def strips(database: Database, name: str, whole: TimeInterval) -> list[Timeline]:
     """Return a timeline of the full span and, if that is approximate, one of the latest part."""
     latest = latest_coverage(database, name, whole)
     if len(latest.spans) < MOST_TIMES:
@@ -44,7 +44,7 @@ def strips(database: Database, name: str, whole: TimeSpan) -> list[Timeline]:
 def _timeline(coverage: Coverage) -> Timeline:
     start, end = coverage.spans[0].start, max(span.end for span in coverage.spans)
 
-    def bar(span: TimeSpan) -> Bar:
+    def bar(span: TimeInterval) -> Bar:
         left, right = ((time - start) / (end - start) if end > start else 0.5 for time in span)
         room = WIDTH - _THINNEST
         return Bar(round(left * room, 1), round((right - left) * room + _THINNEST, 1), span)
@@ -55,7 +55,7 @@ def _timeline(coverage: Coverage) -> Timeline:
         # Bars that all but touch are drawn as one, or they would make stripes.
         if bars and each.x < bars[-1].x + bars[-1].width + 2 and each.span.start not in after_gaps:
             earlier = bars.pop().span
-            each = bar(TimeSpan(earlier.start, max(earlier.end, each.span.end)))
+            each = bar(TimeInterval(earlier.start, max(earlier.end, each.span.end)))
         bars.append(each)
     labels = [start, start + (end - start) / 2, end]
     return Timeline(coverage, labels, bars, list(map(bar, coverage.gaps)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rainshed.catalog.index import Request, Row
-from rainshed.catalog.query.sql_conditions import Conditions
+from rainshed.catalog.query.sql_conditions import WhereClause
 from rainshed.catalog.query.sql_fields import fields_query
 from rainshed.server.addresses import ServedRoots
 from rainshed.server.context import RequestContext
@@ -38,7 +38,7 @@ def records_at(url: str) -> dict[str, Json]:
 def _grib_groups(context: RequestContext, file_ids: list[int]) -> dict[int, list[Row]]:
     groups: dict[int, list[Row]] = defaultdict(list)
     if file_ids:
-        where, roots = Conditions(), ServedRoots(context.base)
+        where, roots = WhereClause(), ServedRoots(context.base)
         query = fields_query(Request({}, file_ids=file_ids), _GROUP_COLUMNS, where)
         for row in context.database.rows(f"{query} ORDER BY 1, 3, 4", where.parameters):
             groups[row["file_id"]].append(row | {"url": url_of(roots[row["root"]], row["path"])})

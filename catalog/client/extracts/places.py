@@ -42,13 +42,16 @@ def parse_points(points: Any) -> NamedPoints:
         names = list(range(len(pairs)))
     if not pairs:
         raise RequestError("There are no points. Give at least one.")
-    longitudes, latitudes = np.array(list(map(_position, names, pairs))).T
+    longitudes, latitudes = np.array(
+        list(map(parse_position, pairs, (f"Point {name}" for name in names)))
+    ).T
     if all(isinstance(name, int) for name in names):
         return NamedPoints(np.array(names), longitudes, latitudes)
     return NamedPoints(np.array(list(map(str, names)), object), longitudes, latitudes)
 
 
-def _position(name: object, pair: Any) -> tuple[float, float]:
+def parse_position(pair: Any, subject: str = "The point") -> tuple[float, float]:
+    """Parse a longitude and a latitude. `subject` names the point in the error."""
     try:
         longitude, latitude = map(float, pair.split(",") if isinstance(pair, str) else pair)
         if abs(latitude) <= 90 and abs(longitude) <= 360:
@@ -56,7 +59,7 @@ def _position(name: object, pair: Any) -> tuple[float, float]:
     except (TypeError, ValueError):
         pass
     raise RequestError(
-        f"Point {name} is at {pair!r}. Give the longitude, then the latitude, as plain numbers."
+        f"{subject} is at {pair!r}. Give the longitude, then the latitude, as plain numbers."
     )
 
 

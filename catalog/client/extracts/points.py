@@ -30,17 +30,9 @@ def at_points(fields: xr.Dataset, places: NamedPoints) -> tuple[xr.Dataset, str]
         "point": ("point", places.names),
         "longitude": ("point", places.longitudes, longitude.attrs),
         "latitude": ("point", places.latitudes, latitude.attrs),
-        "nearest_longitude": (
-            "point",
-            nearest.longitudes,
-            _nearest_attributes("longitude of", "degrees"),
-        ),
-        "nearest_latitude": (
-            "point",
-            nearest.latitudes,
-            _nearest_attributes("latitude of", "degrees"),
-        ),
-        "distance": ("point", nearest.metres, _nearest_attributes("distance to", "m")),
+        "nearest_longitude": _of_nearest(nearest.longitudes, "longitude of", "degrees"),
+        "nearest_latitude": _of_nearest(nearest.latitudes, "latitude of", "degrees"),
+        "distance": _of_nearest(nearest.metres, "distance to", "m"),
     }
     series = {
         name: xr.Variable(
@@ -84,8 +76,9 @@ class _PointArray(BackendArray):
         return values.reshape([len(positions) for positions in picked if positions.ndim])
 
 
-def _nearest_attributes(what: str, units: str) -> dict[str, str]:
-    return {"long_name": f"{what} the nearest grid point", "units": units}
+def _of_nearest(values: NDArray[Any], what: str, units: str) -> xr.Variable:
+    attributes = {"long_name": f"{what} the nearest grid point", "units": units}
+    return xr.Variable("point", values, attributes)
 
 
 def _outside_warning(names: NDArray[Any]) -> str:

@@ -15,6 +15,7 @@ from rainshed.decoders.cf.variables import (
     time_coordinates,
 )
 from rainshed.errors import NotFoundError, RequestError
+from rainshed.wording import listed
 
 _MAX_NAMES_SHOWN = 20
 # The attributes by which a variable names others (CF appendix A).
@@ -44,9 +45,11 @@ def arrays_in(
         names = [f"{node.path.rstrip('/')}/{v}" for node in tree.subtree for v in node.data_vars]
         if not names:
             raise NotFoundError("This holds no variables, only attributes. Its page shows them.")
-        raise NotFoundError(f"No group has those variables. There are: {_abridged(names)}.")
+        present = listed(names, _MAX_NAMES_SHOWN)
+        raise NotFoundError(f"No group has those variables. There are: {present}.")
     if len(nodes) > 1:
-        raise RequestError(f"Choose one group: {_abridged([node.path for node in nodes])}.")
+        paths = listed((node.path for node in nodes), _MAX_NAMES_SHOWN)
+        raise RequestError(f"Choose one group: {paths}.")
     (node,) = nodes
     arrays = node.to_dataset().copy()
     arrays = arrays.set_coords(position_names(_variables(arrays)) or [])
@@ -138,9 +141,3 @@ def _group_with(node: xr.DataTree, reference: str) -> xr.DataTree | None:
 
 def _variables(arrays: xr.Dataset) -> dict[str, xr.Variable]:
     return {str(name): variable for name, variable in arrays.variables.items()}
-
-
-def _abridged(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MAX_NAMES_SHOWN]) + (
-        " and more" if len(names) > _MAX_NAMES_SHOWN else ""
-    )

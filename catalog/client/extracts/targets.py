@@ -21,12 +21,12 @@ _FORMATS = {
 }
 
 
-class Target(NamedTuple):
+class ExportTarget(NamedTuple):
     path: Path
     format: str
 
 
-def parse_target(path: str | os.PathLike[str], format: str | None) -> Target:
+def parse_target(path: str | os.PathLike[str], format: str | None) -> ExportTarget:
     """Resolve a path and its format. Raises RequestError if it cannot be written there."""
     if "://" in str(path):
         raise RequestError(f"{path} is a URL. Write to a local path, and copy it from there.")
@@ -38,7 +38,7 @@ def parse_target(path: str | os.PathLike[str], format: str | None) -> Target:
             f"{cause}. End the name in .nc, .zarr, .csv or .grib, or give the format: "
             "netcdf, zarr, csv or grib."
         )
-    target = Target(given.resolve(), named)
+    target = ExportTarget(given.resolve(), named)
     if not target.path.parent.is_dir():
         raise RequestError(f"There is no folder {target.path.parent}. Make it first.")
     _require_replaceable(target)
@@ -46,7 +46,7 @@ def parse_target(path: str | os.PathLike[str], format: str | None) -> Target:
 
 
 @contextmanager
-def atomic_output(target: Target) -> Iterator[Path]:
+def atomic_output(target: ExportTarget) -> Iterator[Path]:
     """Yield a path in a temporary folder, and rename it to the target if the block succeeds."""
     try:
         with tempfile.TemporaryDirectory(prefix=".rainshed-", dir=target.path.parent) as scratch:
@@ -66,7 +66,7 @@ def atomic_output(target: Target) -> Iterator[Path]:
         raise RequestError(f"{target.path} was not written: {error}") from error
 
 
-def _require_replaceable(target: Target) -> None:
+def _require_replaceable(target: ExportTarget) -> None:
     path = target.path
     if not path.exists() or (path.is_file() and target.format != "zarr"):
         return

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rainshed.catalog.client.fields.keys import key_without
 from rainshed.catalog.index import Row
+from rainshed.grouping import grouped
 from rainshed.rules.steps import format_interval, parse_step
 from rainshed.store.runs import axes
 
@@ -37,10 +39,7 @@ def best_of(rows: Sequence[Row]) -> list[Row]:
 
     Fields that tie are all kept, so that the ambiguity is reported and not settled by chance.
     """
-    by_series_and_time = defaultdict(list)
-    for row in rows:
-        series = frozenset(item for item in row["key"].items() if item[0] not in _RUN_KEYWORDS)
-        by_series_and_time[series, valid_time(row)].append(row)
+    by_series_and_time = grouped(rows, lambda r: (key_without(r, *_RUN_KEYWORDS), valid_time(r)))
     chosen = set()
     for candidates in by_series_and_time.values():
         least = min(map(_rank, candidates))

@@ -14,16 +14,17 @@ from rainshed.catalog.client.fields.best import (
     own_coordinates,
     valid_time,
 )
-from rainshed.catalog.client.fields.grouping import AXIS_KEYWORDS, VERTICAL_GRIDS, grouped
 from rainshed.catalog.client.fields.intervals.variables import interval_attributes, source_of
+from rainshed.catalog.client.fields.keys import AXIS_KEYWORDS, VERTICAL_GRIDS, key_without, param_of
 from rainshed.catalog.client.fields.lazy import FieldArray, FieldReader
 from rainshed.catalog.client.fields.names import has_level_in_name
 from rainshed.catalog.index import Layouts, Row
 from rainshed.catalog.requests import KEYWORDS
 from rainshed.catalog.tables.placement import distinguishing_keywords
 from rainshed.errors import RequestError
+from rainshed.grouping import grouped
 from rainshed.names import slug, unused_name
-from rainshed.rules.steps import format_step, parse_step
+from rainshed.rules.steps import last_step, parse_step
 from rainshed.store.runs import axes
 from rainshed.store.runs.layout import VariableLayout
 
@@ -41,8 +42,7 @@ def as_dataset(
     """
     _require_same(rows, ["grid"], "These fields")
     reader = reader or FieldReader(index, {row["group_id"] for row in rows})
-    variables = grouped(rows, (row["key"]["param"] for row in rows))
-    return _dataset(reader, variables, tidy_levels=True, best=best)
+    return _dataset(reader, grouped(rows, param_of), tidy_levels=True, best=best)
 
 
 def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
@@ -56,16 +56,15 @@ def as_tree(index: Layouts, rows: Sequence[Row]) -> xr.DataTree:
 def rows_by_node(rows: Sequence[Row]) -> dict[str, list[Row]]:
     """Group the fields by the path of the tree's node that they belong in."""
     varying = [k for k in KEYWORDS[: KEYWORDS.index("date")] if len(_values(rows, k)) > 1]
-    paths = (
-        slug("_".join([*filter(None, map(row["key"].get, varying)), group]))
-        for row, group in zip(rows, _tree_groups(rows), strict=True)
-    )
-    return dict(sorted(grouped(rows, paths).items()))
+    nodes = defaultdict(list)
+    for row, group in zip(rows, _tree_groups(rows), strict=True):
+        nodes[slug("_".join([*filter(None, map(row["key"].get, varying)), group]))].append(row)
+    return dict(sorted(nodes.items()))
 
 
 def tree_node(reader: FieldReader, rows: Sequence[Row]) -> xr.Dataset:
     """Return the fields of one node, with the names that their variables have in the store."""
-    return _dataset(reader, grouped(rows, (row.get("shown_as") or row["variable"] for row in rows)))
+    return _dataset(reader, grouped(rows, lambda row: row.get("shown_as") or row["variable"]))
 
 
 def _tree_groups(rows: Sequence[Row]) -> list[str]:
@@ -83,21 +82,18 @@ def _tree_groups(rows: Sequence[Row]) -> list[str]:
         ]
         own.append("_".join([row["group"], *unnamed]))
 
-    def without(row: Row, *keywords: str) -> frozenset[tuple[str, str]]:
-        return frozenset(item for item in row["key"].items() if item[0] not in keywords)
-
     in_group = ("type", "date", "time", "param", "paramid", *AXIS_KEYWORDS)
     forecasts = {
-        without(row, *in_group): group
+        key_without(row, *in_group): group
         for row, label, group in zip(rows, labels, own, strict=True)
         if "type" not in label
     }
-    copies = Counter(without(row, "type") for row in rows)
+    copies = Counter(key_without(row, "type") for row in rows)
     apart = {
-        group for row, group in zip(rows, own, strict=True) if copies[without(row, "type")] > 1
+        group for row, group in zip(rows, own, strict=True) if copies[key_without(row, "type")] > 1
     }
     return [
-        forecasts.get(without(row, *in_group), group)
+        forecasts.get(key_without(row, *in_group), group)
         if "type" in label and group not in apart
         else group
         for row, label, group in zip(rows, labels, own, strict=True)
@@ -199,8 +195,7 @@ def _cell(row: Row, several_runs: bool, best: bool, level_suffix: str | None) ->
         if keyword == "step" and best:
             cell["valid_time"] = str(valid_time(row).astype(int))
         elif keyword == "step" and keyword in key:
-            end = parse_step(key["step"])[1]
-            cell["step"] = format_step(end, end)
+            cell["step"] = last_step(key["step"])
         elif keyword == "levelist" and keyword in key and level_suffix is not None:
             cell[axes.axis_of(keyword, key[keyword]) + level_suffix] = key[keyword]
         elif keyword != "levelist" and keyword in key:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from math import prod
 
 from rainshed.catalog.client.fields.best import is_missing, valid_time
-from rainshed.catalog.client.fields.grouping import AXIS_KEYWORDS, VERTICAL_GRIDS
+from rainshed.catalog.client.fields.keys import AXIS_KEYWORDS, VERTICAL_GRIDS
 from rainshed.catalog.client.fields.matching import names_of
 from rainshed.catalog.index import Index, Request, Row
 from rainshed.catalog.requests import KEYWORDS
-from rainshed.rules.steps import format_step, parse_step
+from rainshed.rules.steps import last_step
 from rainshed.store.runs.axes import sorted_labels
 
 _MAX_HOLES_SHOWN = 6
@@ -24,13 +24,11 @@ def explain_no_match(index: Index, request: Request) -> str:
     narrowed = replace(request, values={}, latest=False, complete=False)
     for keyword in (keyword for keyword in KEYWORDS if keyword in request.values):
         wanted = request.values[keyword]
-        further = replace(narrowed, values=narrowed.values | {keyword: wanted})
+        further = narrowed.with_values(**{keyword: wanted})
         if not index.values_of("dataset", further):
-            there = (
-                _joined(sorted_labels(keyword, index.values_of(keyword, narrowed)), 60) or "none"
-            )
+            there = _joined(sorted_labels(keyword, index.values_of(keyword, narrowed)), 60)
             asked = _joined([*filter(None, wanted)], 20)
-            return f"No field has {keyword}={asked}. The values there are: {there}."
+            return f"No field has {keyword}={asked}. The values there are: {there or 'none'}."
         narrowed = further
     if request.complete and index.values_of("dataset", narrowed):
         return (
@@ -53,7 +51,7 @@ def unmet_values(request: Request, rows: Sequence[Row]) -> str:
         elif keyword == "type" and "" in found:
             found.add("fc")
         elif keyword == "step":
-            found |= {_end(step) for step in found if step}
+            found |= {last_step(step) for step in found if step}
         if missing := [v for v in wanted if v and "*" not in v and v.lower() not in found]:
             unmet.append(f"{keyword}={_joined(missing, 20)}")
     return " or ".join(unmet)
@@ -101,7 +99,7 @@ def describe_holes(request: Request, rows: Sequence[Row], best: bool = False) ->
 def _cell(row: Row, by_day_and_hour: bool, best: bool) -> dict[str, str]:
     key = row["key"]
     cell = {axis: key[axis] for axis in AXIS_KEYWORDS if axis in key}
-    step = _end(cell.pop("step", "0"))
+    step = last_step(cell.pop("step", "0"))
     if best:
         return {"valid_time": str(valid_time(row)), **cell}
     if by_day_and_hour:
@@ -137,11 +135,6 @@ def _holes(
             sharing[hole].add(label)
     for hole, where in sharing.items():
         yield hole if len(where) == len(below) and not absent else ((axis, frozenset(where)), *hole)
-
-
-def _end(step: str) -> str:
-    end = parse_step(step)[1]
-    return format_step(end, end)
 
 
 def _joined(labels: Sequence[str], most: int) -> str:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from rainshed.catalog.client.fields import names
-from rainshed.catalog.index import Index, Request, Row, Search
+from rainshed.catalog.client.fields.keys import key_without
+from rainshed.catalog.index import Index, Request, Row, Search, run_time_of
 from rainshed.catalog.requests import parse_request, range_ends
 from rainshed.rules.steps import parse_step
 
@@ -22,7 +23,7 @@ def with_untyped_forecasts(request: Request) -> Request:
     """Let `type=fc` find the fields with no type, since outside MARS only an analysis has one."""
     if "fc" not in (types := request.values.get("type", ())):
         return request
-    return replace(request, values=request.values | {"type": [*types, ""]})
+    return request.with_values(type=[*types, ""])
 
 
 def with_closed_dates(index: Index, given: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def with_closed_dates(index: Index, given: dict[str, Any]) -> dict[str, Any]:
         return given | {"date": "all"}
     dataset = parse_request({"dataset": given.get("dataset")}).values.get("dataset", [])
     runs = index.runs(Search(dataset=dataset[0] if len(dataset) == 1 else None))
-    runs = runs or index.runs(Search())  # The name may be by_lower_case in capitals.
+    runs = runs or index.runs(Search())  # The name may be spelt in capitals.
     days = [*known, *(f"{run['time']:%Y%m%d}" for run in runs if run["time"])]
     return given | {"date": (min(days), max(known)) if ends[0] is None else (min(known), max(days))}
 
@@ -97,10 +98,7 @@ def names_of(rows: Iterable[Row]) -> set[str]:
 
 def of_same_run(request: Request, rows: Sequence[Row]) -> Request:
     """Keep a further request for the latest run to the run that these fields were found in."""
-    if not (request.latest and rows):
-        return request
-    run = {keyword: [rows[0]["key"][keyword]] for keyword in ("date", "time")}
-    return replace(request, values=request.values | run, latest=False, complete=False)
+    return request.at_run(run_time_of(rows[0])) if request.latest and rows else request
 
 
 def _on_usual_levels(rows: list[Row]) -> list[Row]:
@@ -140,7 +138,7 @@ def _without_analyses(rows: list[Row]) -> list[Row]:
     ranked = defaultdict(list)
     for row in rows:
         if (rank := _TYPE_RANKS.get(row["key"].get("type"))) is not None:
-            ranked[frozenset((row["key"] | {"type": ""}).items())].append((rank, row["id"]))
+            ranked[key_without(row, "type")].append((rank, row["id"]))
     lesser = {id_ for each in ranked.values() for rank, id_ in each if rank > min(each)[0]}
     return [row for row in rows if row["id"] not in lesser]
 
@@ -158,8 +156,7 @@ def _under_any_name(index: Index, request: Request) -> list[Row]:
         request = of_same_run(request, rows)
         others = _in_stored_form(index, request, asked.lower())
         if not others and (short_names := names.short_names(asked)):
-            of_ncep = replace(request, values=request.values | {"param": short_names})
-            others = _fields(index, of_ncep)
+            others = _fields(index, request.with_values(param=short_names))
             for name in () if others else short_names:
                 others += _in_stored_form(index, request, name)
         known = {(row["id"], "renamed" in row): row for row in rows}
@@ -187,8 +184,7 @@ def _fields(index: Index, request: Request) -> list[Row]:
     """
     if request.values.get("levtype") != ["sfc"] or "param" not in request.values:
         return index.fields(request)
-    wider = request.values | {"levtype": ["sfc", *_SINGLE_LEVELS]}
-    rows = index.fields(replace(request, values=wider))
+    rows = index.fields(request.with_values(levtype=["sfc", *_SINGLE_LEVELS]))
     on_the_ground = {row["key"]["param"] for row in rows if row["key"]["levtype"] == "sfc"}
 
     def is_meant(key: dict[str, str]) -> bool:

@@ -1,7 +1,7 @@
 """The methods of `Catalog` that list, retrieve and export GRIB fields."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -10,26 +10,19 @@ from typing import Any, NamedTuple
 import pandas as pd
 import xarray as xr
 
-from rainshed.catalog.client.extracts.boxes import Edges, cut_to_box, parse_box
-from rainshed.catalog.client.extracts.places import NamedPoints, parse_points
-from rainshed.catalog.client.extracts.points import at_points
 from rainshed.catalog.client.extracts.targets import Progress, atomic_output, parse_target
 from rainshed.catalog.client.extracts.writers import write_arrays, write_csv
 from rainshed.catalog.client.fields import cubes, gaps
-from rainshed.catalog.client.fields.best import best_of, is_missing, uneven_intervals
-from rainshed.catalog.client.fields.intervals.selection import (
-    original_messages,
-    select_fields,
-    stored_rows,
-)
+from rainshed.catalog.client.fields.best import is_missing
+from rainshed.catalog.client.fields.intervals.selection import original_messages
 from rainshed.catalog.client.fields.matching import find_fields, with_closed_dates
 from rainshed.catalog.client.fields.originals import write_messages
+from rainshed.catalog.client.fields.retrieval import Retrieval
 from rainshed.catalog.client.fields.winds.attributes import with_wind_attributes
-from rainshed.catalog.client.fields.winds.pairing import parse_winds, plan_winds
-from rainshed.catalog.client.file_lookup import current_file, holder_of
+from rainshed.catalog.client.file_lookup import holder_of
 from rainshed.catalog.client.frames import frame
-from rainshed.catalog.index import Index, Request, Row
-from rainshed.catalog.mars import RequestText, box_of_area, keywords_of
+from rainshed.catalog.index import Index, Request
+from rainshed.catalog.mars import RequestText, keywords_of
 from rainshed.catalog.remarks import warn
 from rainshed.catalog.requests import KEYWORDS, parse_request
 from rainshed.errors import NotFoundError, RequestError
@@ -43,16 +36,6 @@ class Exported(NamedTuple):
     path: Path
     format: str
     fields: int
-
-
-class _Query(NamedTuple):
-    """The parsed arguments of `retrieve` or `export`."""
-
-    request: Request
-    box: Edges | None
-    places: NamedPoints | None
-    best: bool
-    earth_winds: bool
 
 
 class FieldQueries:
@@ -201,10 +184,10 @@ class FieldQueries:
         ...     points={"Oslo": (10.75, 59.91)},
         ... )
         """
-        query = self._parse_query(request, keywords | {"file": file}, bbox, points, best, winds)
-        rows, remarks = self._select(query, as_arrays=True)
-        fields = self._build_dataset(query, rows, remarks)
-        _warn(remarks)
+        given = keywords_of(request, keywords | {"file": file})
+        retrieval = Retrieval(self._index, given, bbox, points, best, winds)
+        fields = retrieval.dataset(retrieval.select())
+        _warn(retrieval.warnings)
         return fields
 
     def export(
@@ -254,76 +237,32 @@ class FieldQueries:
         >>> cat.export("t500.nc", dataset="gfs", date="latest", param="t", level=500)
         """
         target = parse_target(path, format)
-        query = self._parse_query(request, keywords | {"file": file}, bbox, points, best, winds)
-        if target.format == "grib" and (query.box or query.places):
+        if target.format == "csv" and winds is None:
+            winds = "earth"
+        given = keywords_of(request, keywords | {"file": file})
+        retrieval = Retrieval(self._index, given, bbox, points, best, winds)
+        if target.format == "grib" and (retrieval.box or retrieval.points):
             raise RequestError(
                 "GRIB is written as the original messages, which cannot be cut to a box or to "
                 "points. Write netCDF, Zarr or CSV."
             )
-        if target.format == "grib" and query.earth_winds:
+        if target.format == "grib" and retrieval.earth_winds:
             raise RequestError(
                 "GRIB is written as the original messages, whose winds cannot be rotated. "
                 "Write netCDF, Zarr or CSV."
             )
-        if target.format == "csv" and winds is None:
-            query = query._replace(earth_winds=True)
-        rows, remarks = self._select(query, as_arrays=target.format != "grib")
+        rows = retrieval.select(as_messages=target.format == "grib")
         with atomic_output(target) as draft:
             if target.format == "grib":
                 write_messages(self._index, original_messages(rows), draft, progress)
             elif target.format == "csv":
-                write_csv(self._build_dataset(query, rows, remarks), draft, progress)
+                write_csv(retrieval.dataset(rows), draft, progress)
             else:
-                write_arrays(
-                    self._build_dataset(query, rows, remarks), draft, target.format, progress
-                )
-        _warn(remarks)
+                write_arrays(retrieval.dataset(rows), draft, target.format, progress)
+        _warn(retrieval.warnings)
         return Exported(*target, sum(not is_missing(row) for row in rows))
-
-    def _parse_query(
-        self,
-        text: RequestText,
-        keywords: dict[str, Any],
-        bbox: Any,
-        points: Any,
-        best: bool,
-        winds: str | None = None,
-    ) -> _Query:
-        given = keywords_of(text, keywords)
-        file, area = given.pop("file", None), given.pop("area", None)
-        if sum(cut is not None for cut in (area, bbox, points)) > 1:
-            raise RequestError("Give only one of area, bbox and points.")
-        request = parse_request(with_closed_dates(self._index, given))
-        if file is not None:
-            request = replace(request, file_ids=[current_file(self._index, file)["id"]])
-        bbox = bbox if area is None else box_of_area(area)
-        box = None if bbox is None else parse_box(bbox)
-        places = None if points is None else parse_points(points)
-        return _Query(request, box, places, best, parse_winds(winds, places is not None))
-
-    def _select(self, query: _Query, as_arrays: bool) -> tuple[list[Row], list[str]]:
-        """Return the fields of a query, and the warnings about them."""
-        plan = select_fields(self._index, query.request, query.best, not as_arrays)
-        rows, remarks = plan.rows, plan.remarks
-        if unmet := gaps.unmet_values(plan.asked, rows):
-            remarks.append(f"No field has {unmet}. The rest is given.")
-        if query.best:
-            rows = best_of(rows)
-            remarks += uneven_intervals(rows) if as_arrays else []
-        return rows, [*remarks, gaps.describe_holes(plan.asked, rows, query.best)]
-
-    def _build_dataset(self, query: _Query, rows: Sequence[Row], remarks: list[str]) -> xr.Dataset:
-        """Build the lazy Dataset of these fields, and add any warnings to `remarks`."""
-        winds = plan_winds(self._index, query.request, stored_rows(rows), query.earth_winds)
-        remarks += winds.remarks
-        fields = cubes.as_dataset(self._index, rows, query.best, winds.reader)
-        fields = with_wind_attributes(fields, winds.rotated)
-        if query.places:
-            fields, outside = at_points(fields, query.places)
-            remarks.append(outside)
-        return cut_to_box(fields, query.box) if query.box else fields
 
 
 def _warn(remarks: Iterable[str]) -> None:
-    for remark in filter(None, remarks):
+    for remark in remarks:
         warn(remark, stacklevel=3)

@@ -1,20 +1,28 @@
 """The `Index` that combines this site's answers with those of its remote stores."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from rainshed.catalog.index import FieldAddress, Index, Request, Row, Search, StoredGroup
-from rainshed.catalog.query.joined.members import IDS_PER_SITE, RemoteSite, at_run, run_time_of
+from rainshed.catalog.index import (
+    FieldAddress,
+    Index,
+    Request,
+    Row,
+    Search,
+    StoredGroup,
+    run_time_of,
+)
+from rainshed.catalog.query.joined.members import IDS_PER_SITE, RemoteSite
 from rainshed.catalog.query.joined.merging import latest_files, merged_datasets, merged_runs
 from rainshed.catalog.query.sql_conditions import file_conditions
 from rainshed.catalog.query.sql_index import SqlIndex
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
 from rainshed.errors import RuleError
+from rainshed.grouping import grouped
 from rainshed.rules.remote_stores import other_sites
 from rainshed.rules.stores import Store, load_stores, with_run
 
@@ -60,13 +68,13 @@ class JoinedIndex(SqlIndex):
         """List files. Other sites' files appear only in a search by id, or for current data."""
         if search.ids is None and not (search.current or search.latest):
             return self._own.files(search, limit)
-        whole = replace(search, before=None)
-        rows = self._own.files(whole)
+        unpaged = replace(search, before=None)
+        rows = self._own.files(unpaged)
         for member in self._members.values():
             if search.ids is None:
-                rows += member.files(whole)
-            elif ids := [id - member.offset for id in search.ids if member.owns(id)]:
-                rows += member.files(replace(whole, ids=ids))
+                rows += member.files(unpaged)
+            elif ids := member.own_ids(search.ids):
+                rows += member.files(replace(unpaged, ids=ids))
         if search.ids is None:
             rows = self._winners(rows, _file_identity, lambda row: {"dataset": row["dataset"]})
         rows = sorted(latest_files(rows) if search.latest else rows, key=lambda row: row["id"])
@@ -115,8 +123,8 @@ class JoinedIndex(SqlIndex):
 
     def fields(self, request: Request) -> list[Row]:
         """List fields. Pages are cut from the full answer, as two sites may hold the same key."""
-        whole = replace(self._at_latest(request), after=None, limit=None)
-        own, theirs = self._divided(whole)
+        unpaged = replace(self._at_latest(request), after=None, limit=None)
+        own, theirs = self._divided(unpaged)
         rows = self._own.fields(own) if own else []
         rows += [row for member, asked in theirs for row in member.fields(asked)]
         rows = self._winners(rows, lambda row: frozenset(row["key"].items()), lambda r: r["key"])
@@ -170,7 +178,7 @@ class JoinedIndex(SqlIndex):
         if own := [id for id in ids if id < IDS_PER_SITE]:
             yield self._own, 0, own
         for member in self._members.values():
-            if its := [id - member.offset for id in ids if member.owns(id)]:
+            if its := member.own_ids(ids):
                 yield member.index, member.offset, its
 
     def _parts_elsewhere(self, file_ids: Collection[int]) -> list[int]:
@@ -186,7 +194,7 @@ class JoinedIndex(SqlIndex):
         """Split a request into this site's and each other site's, using each site's own ids."""
         members = list(self._members.values())
         if (id := request.field_id) is not None:
-            theirs = [(m, replace(request, field_id=id - m.offset)) for m in members if m.owns(id)]
+            theirs = [(m, replace(request, field_id=n)) for m in members for n in m.own_ids([id])]
             return None if theirs else request, theirs
         if request.file_ids is None:
             return request, [(member, request) for member in members]
@@ -194,18 +202,18 @@ class JoinedIndex(SqlIndex):
         return request, [
             (member, replace(request, file_ids=its))
             for member in members
-            if (its := [id - member.offset for id in ids if member.owns(id)])
+            if (its := member.own_ids(ids))
         ]
 
     def _at_latest(self, request: Request) -> Request:
         if not request.latest:
             return request
         if after := request.after:
-            return at_run(request, (after.date, after.time))
+            return request.at_run((after.date, after.time))
         own, theirs = self._divided(replace(request, limit=None))
         moments = [*map(run_time_of, self._own.fields(replace(own, limit=1)))] if own else []
         moments += [moment for member, asked in theirs for moment in member.latest(asked)]
-        return at_run(request, max(moments, default=None))
+        return request.at_run(max(moments, default=None))
 
     def _winners(
         self,
@@ -219,18 +227,14 @@ class JoinedIndex(SqlIndex):
         """
         if len({row["id"] // IDS_PER_SITE for row in rows}) < 2:
             return rows
-        alike = defaultdict(list)
-        for row in rows:
-            alike[identity(row)].append(row)
         return [
             rivals[len(rivals) > 1 and self._is_left_over(rivals[0]["id"], key_of(rivals[0]))]
-            for rivals in alike.values()
+            for rivals in grouped(rows, identity).values()
         ]
 
     def _is_left_over(self, id: int, key: dict[str, str]) -> bool:
-        return id < IDS_PER_SITE and set(self._composition.ranked(with_run(key, ()), "")) <= {
-            *self._members
-        }
+        roots = self._composition.ranked(with_run(key, ()), "")
+        return id < IDS_PER_SITE and self._members.keys() >= set(roots)
 
 
 def _place(field: Row) -> tuple[int, int]:

@@ -1,15 +1,15 @@
 """Querying one remote store, for only the data that this site's composition would send there."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TypeVar
 
-from rainshed.catalog.index import Request, Row, Search
+from rainshed.catalog.index import Request, Row, RunTime, Search, run_time_of
 from rainshed.catalog.query.http_index import HttpIndex
-from rainshed.catalog.query.sql_conditions import Conditions, matches
+from rainshed.catalog.query.sql_conditions import WhereClause, matches
 from rainshed.config.server import OtherSiteSettings
 from rainshed.db.database import Database
 from rainshed.errors import AccessError, ServiceError
@@ -21,7 +21,6 @@ from rainshed.store.sites import SiteClient
 # The ids of the nth site start at n times this.
 IDS_PER_SITE = 10**12
 
-RunTime = tuple[str, str]
 
 # A request may spell these otherwise than a key does.
 _LOOSE = ("param", "step")
@@ -30,16 +29,6 @@ _IDS = ("id", "file_id", "group_id")
 
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
-
-
-def run_time_of(row: Row) -> RunTime:
-    return row["key"]["date"], row["key"]["time"]
-
-
-def at_run(request: Request, moment: RunTime | None) -> Request:
-    """Return a request for one run, or for none, in place of the latest."""
-    run = {"date": [moment[0]], "time": [moment[1]]} if moment else {"date": [], "time": []}
-    return replace(request, values=request.values | run, latest=False, complete=False)
 
 
 class RemoteSite:
@@ -58,8 +47,9 @@ class RemoteSite:
     def index(self) -> HttpIndex:
         return HttpIndex(SiteClient(self.url, self._site.secret()))
 
-    def owns(self, id: int) -> bool:
-        return self.offset <= id < self.offset + IDS_PER_SITE
+    def own_ids(self, ids: Iterable[int]) -> list[int]:
+        """Return those of these ids that are the site's, without the offset."""
+        return [id - self.offset for id in ids if 0 <= id - self.offset < IDS_PER_SITE]
 
     def may_hold(self, values: KnownValues) -> bool:
         return self.url in sites_for(self._composition, _known(values))
@@ -67,7 +57,7 @@ class RemoteSite:
     def takes(self, key: dict[str, str]) -> bool:
         return self.url in self._composition.ranked(with_run(key, ()), "")
 
-    def asked(self, values: KnownValues, question: Callable[[], list[_T]]) -> list[_T]:
+    def _ask(self, values: KnownValues, question: Callable[[], list[_T]]) -> list[_T]:
         """Run a query, or return nothing if the site cannot hold the answer.
 
         That includes a lane that is down but was sent none of this data.
@@ -85,7 +75,7 @@ class RemoteSite:
 
     def last_sent(self, values: KnownValues) -> RunTime | None:
         """Return the date and time of the latest such run that was sent to the site."""
-        where = Conditions()
+        where = WhereClause()
         where.add(f"root = {where.value(self.url)}")
         if "dataset" in values:
             where.add(
@@ -99,11 +89,11 @@ class RemoteSite:
 
     def fields(self, request: Request) -> list[Row]:
         """List fields. The request uses the site's own ids, and the rows' ids get the offset."""
-        rows = self.asked(request.values, lambda: self._fields(self._narrowed(request)))
+        rows = self._ask(request.values, lambda: self._fields(self._narrowed(request)))
         return [row | {column: row[column] + self.offset for column in _IDS} for row in rows]
 
     def values_of(self, keyword: str, request: Request) -> list[str]:
-        found = self.asked(
+        found = self._ask(
             request.values, lambda: self.index.values_of(keyword, self._narrowed(request))
         )
         return [value for value in found if self.may_hold(request.values | {keyword: [value]})]
@@ -111,7 +101,7 @@ class RemoteSite:
     def latest(self, request: Request) -> list[RunTime]:
         """Return the site's latest run or, for a lane that is down, the last that it was sent."""
         try:
-            return self.asked(request.values, lambda: self._latest(self._narrowed(request)))
+            return self._ask(request.values, lambda: self._latest(self._narrowed(request)))
         except ServiceError:
             is_lane = sites_for(self._composition, _known(request.values))[self.url]
             if is_lane and (last := self.last_sent(request.values)):
@@ -119,17 +109,17 @@ class RemoteSite:
             raise
 
     def datasets(self, search: Search) -> list[Row]:
-        rows = self.asked(_of_dataset(search), lambda: self.index.datasets(search))
+        rows = self._ask(_of_dataset(search), lambda: self.index.datasets(search))
         rows = [row for row in rows if set(row["kinds"]) - _OF_REPORTS]
         return [row for row in rows if self.may_hold({"dataset": [row["name"]]})]
 
     def runs(self, search: Search) -> list[Row]:
-        rows = self.asked(_of_dataset(search), lambda: self.index.runs(search))
+        rows = self._ask(_of_dataset(search), lambda: self.index.runs(search))
         return [row for row in rows if self.may_hold({"dataset": [row["dataset"]]})]
 
     def files(self, search: Search, limit: int | None = None) -> list[Row]:
         """List the files that have arrays. Reports are never sent, so the site's are left out."""
-        rows = self.asked(_of_dataset(search), lambda: self.index.files(search, limit))
+        rows = self._ask(_of_dataset(search), lambda: self.index.files(search, limit))
         return [row | {"id": row["id"] + self.offset} for row in rows if self._shows(row)]
 
     def _shows(self, file: Row) -> bool:
@@ -153,7 +143,7 @@ class RemoteSite:
             names = [row["name"] for row in self.index.datasets(Search())]
             names = [name for name in names if any(fnmatchcase(name, p) for p in patterns)]
         names = [name for name in names if self.may_hold(request.values | {"dataset": [name]})]
-        return replace(request, values=request.values | {"dataset": names})
+        return request.with_values(dataset=names)
 
     def _latest(self, request: Request) -> list[RunTime]:
         first = self.index.fields(replace(request, limit=1))
@@ -162,9 +152,9 @@ class RemoteSite:
         # The site's latest may be of fields that are not ours to show.
         ever = replace(request, latest=False, complete=False)
         for date in sorted(self.index.values_of("date", ever), reverse=True):
-            that_day = replace(ever, values=ever.values | {"date": [date]})
+            that_day = ever.with_values(date=[date])
             for time in sorted(self.index.values_of("time", that_day), reverse=True):
-                if self._fields(replace(request, values=at_run(request, (date, time)).values)):
+                if self._fields(request.with_values(date=[date], time=[time])):
                     return [(date, time)]
         return []
 

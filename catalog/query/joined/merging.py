@@ -1,36 +1,31 @@
 """Merging the rows of a dataset, a run or a series of files that is at several sites."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from rainshed.catalog.index import Row
 from rainshed.catalog.tables.files import SUBJECTS
 from rainshed.geography import Box, enclosing
+from rainshed.grouping import grouped
 
 
 def merged_datasets(rows: Iterable[Row]) -> list[Row]:
-    return sorted(map(_dataset, _alike(rows, lambda row: row["name"])), key=lambda r: r["name"])
+    by_name = grouped(rows, lambda row: row["name"])
+    return [_dataset(by_name[name]) for name in sorted(by_name)]
 
 
 def merged_runs(rows: Iterable[Row]) -> list[Row]:
     """Merge the rows of each run. The site with the most fields says if it is complete."""
     runs = [
         max(alike, key=lambda row: row["fields"]) | {"fields": sum(r["fields"] for r in alike)}
-        for alike in _alike(rows, lambda row: (row["dataset"], row["time"]))
+        for alike in grouped(rows, lambda row: (row["dataset"], row["time"])).values()
     ]
     return sorted(runs, key=lambda row: (row["dataset"], row["time"] is None, row["time"]))
 
 
 def latest_files(rows: Iterable[Row]) -> list[Row]:
-    series = _alike(rows, lambda row: tuple(row[column] for column in ("dataset", *SUBJECTS)))
+    series = grouped(rows, itemgetter("dataset", *SUBJECTS)).values()
     return [max(files, key=lambda row: (bool(row["start"]), row["start"])) for files in series]
-
-
-def _alike(rows: Iterable[Row], identity: Callable[[Row], Hashable]) -> Iterable[list[Row]]:
-    alike = defaultdict(list)
-    for row in rows:
-        alike[identity(row)].append(row)
-    return alike.values()
 
 
 def _dataset(rows: Sequence[Row]) -> Row:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rainshed.catalog.index import Index, ReportSearch, Row
 from rainshed.catalog.query.reports.vtec_events import Point, VtecEvent
-from rainshed.catalog.query.reports.zones import ZoneOutlines, prefixes_of, unplaced_events_warning
+from rainshed.catalog.query.reports.zones import ZoneOutlines, unplaced_events_warning
 
 
 def events_at_point(
@@ -12,8 +12,7 @@ def events_at_point(
 ) -> tuple[list[tuple[VtecEvent, Row]], str | None]:
     """Return the events that cover a point, and a warning about any that cannot be placed."""
     zones = [event.without_polygon(row["zones"]) for event, row in events]
-    prefixes = prefixes_of(code for codes in zones for code in codes)
-    outlines = ZoneOutlines(index.zones(prefixes, point) if prefixes else ())
+    outlines = ZoneOutlines(index.zones, (code for codes in zones for code in codes), point)
     found, unplaced = [], []
     for (event, row), codes in zip(events, zones, strict=True):
         known = {code: outlines.of(code, row) for code in codes}

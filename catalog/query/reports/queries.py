@@ -3,7 +3,7 @@
 from rainshed.catalog.index import ReportCursor, ReportSearch, Row
 from rainshed.catalog.query.reports.positions import packaged_ids
 from rainshed.catalog.query.reports.precedence import has_fuller_forecast, is_superseded
-from rainshed.catalog.query.sql_conditions import Conditions, matches
+from rainshed.catalog.query.sql_conditions import WhereClause, matches
 from rainshed.errors import RequestError
 from rainshed.geography import Box
 from rainshed.reports import QUANTITIES
@@ -28,13 +28,13 @@ _NAMES = {
 }
 
 
-def place_of(table: str, row: Row) -> ReportCursor:
+def cursor_of(table: str, row: Row) -> ReportCursor:
     """Return a row's position in the order of the results, from which the next page starts."""
     position = row["place" if "place" in row else "position"]
     return ReportCursor(row["time"], row[_NAMES[table][0]], row["file_id"], position)
 
 
-def report_query(table: str, search: ReportSearch, where: Conditions) -> str:
+def report_query(table: str, search: ReportSearch, where: WhereClause) -> str:
     if not search.values.keys() <= set(_NAMES[table]):
         raise RequestError(f"Choose {table} by {', '.join(_NAMES[table])}.")
     for column, patterns in search.values.items():
@@ -54,7 +54,7 @@ def carried(table: str, file_ids: str) -> str:
     )"""
 
 
-def _bulletins(source: str, search: ReportSearch, where: Conditions) -> str:
+def _bulletins(source: str, search: ReportSearch, where: WhereClause) -> str:
     _within_span("report.time", "report.time", search, where)
     if search.text:
         words = f"""regexp_replace({where.value(search.text)}, '[^a-zA-Z0-9"]+', ' ', 'g')"""
@@ -63,7 +63,7 @@ def _bulletins(source: str, search: ReportSearch, where: Conditions) -> str:
     return _latest_first(query, "heading", search, where)
 
 
-def _observations(source: str, search: ReportSearch, where: Conditions) -> str:
+def _observations(source: str, search: ReportSearch, where: WhereClause) -> str:
     _within_span("report.time", "report.time", search, where)
     is_listed = f"kind = ANY({where.value(list(LISTED_KINDS))})"
     if box := search.box:
@@ -89,14 +89,10 @@ def _observations(source: str, search: ReportSearch, where: Conditions) -> str:
         f"SELECT {', '.join(columns)} FROM {source}"
         f" LEFT JOIN stations ON stations.station = report.station WHERE {where}"
     )
-    if search.unplaced:
-        query = _unplaced(query, "observations", is_listed, search, where)
-    elif search.latest:
-        query = _latest_of_each(query, "observations", search, where)
-    return _latest_first(query, "station", search, where)
+    return _by_station(query, "observations", is_listed, search, where)
 
 
-def _forecasts(source: str, search: ReportSearch, where: Conditions) -> str:
+def _forecasts(source: str, search: ReportSearch, where: WhereClause) -> str:
     """Return SQL for the TAFs that cover any of the span; with `latest`, each station's last."""
     _within_span("report.start", 'report."end"', search, where)
     if search.box:
@@ -109,14 +105,10 @@ def _forecasts(source: str, search: ReportSearch, where: Conditions) -> str:
         f"SELECT report.*, latitude, longitude FROM {source}"
         f" LEFT JOIN stations ON stations.station = report.station WHERE {where}"
     )
-    if search.unplaced:
-        query = _unplaced(query, "forecasts", "true", search, where)
-    elif search.latest:
-        query = _latest_of_each(query, "forecasts", search, where)
-    return _latest_first(query, "station", search, where)
+    return _by_station(query, "forecasts", "true", search, where)
 
 
-def _statements(source: str, search: ReportSearch, where: Conditions) -> str:
+def _statements(source: str, search: ReportSearch, where: WhereClause) -> str:
     """Return SQL for all the statements of each event that has a matching one.
 
     `places` are a statement's positions in the file that was asked for.
@@ -144,21 +136,21 @@ def _statements(source: str, search: ReportSearch, where: Conditions) -> str:
     """
 
 
-def _within_span(start: str, end: str, search: ReportSearch, where: Conditions) -> None:
+def _within_span(start: str, end: str, search: ReportSearch, where: WhereClause) -> None:
     if search.start:
         where.add(f"{end} >= {where.value(search.start)}")
     if search.end:
         where.add(f"{start} <= {where.value(search.end)}")
 
 
-def _is_in_box(table: str, box: Box, where: Conditions) -> str:
+def _is_in_box(table: str, box: Box, where: WhereClause) -> str:
     value = where.value
     spans = (f"{table}.longitude BETWEEN {value(w)} AND {value(e)}" for w, e in box.spans())
     latitudes = f"{table}.latitude BETWEEN {value(box.south)} AND {value(box.north)}"
     return f"{latitudes} AND ({' OR '.join(spans)})"
 
 
-def _is_of_station_in_box(box: Box, is_listed: str, where: Conditions) -> str:
+def _is_of_station_in_box(box: Box, is_listed: str, where: WhereClause) -> str:
     """Test a report's station. `is_listed` tells whether the packaged stations apply to it.
 
     It needs no join, so Postgres applies it before the costlier tests for superseded reports.
@@ -170,27 +162,29 @@ def _is_of_station_in_box(box: Box, is_listed: str, where: Conditions) -> str:
     )"""
 
 
-def _unplaced(
-    query: str, table: str, is_listed: str, search: ReportSearch, where: Conditions
+def _by_station(
+    query: str, table: str, is_listed: str, search: ReportSearch, where: WhereClause
 ) -> str:
-    """Keep one report of each station that has no position."""
-    if search.latest and not search.start:
+    """Order the reports of stations. With `latest` or `unplaced`, keep one of each station."""
+    if search.latest and not (search.unplaced and search.start):
         query = _latest_of_each(query, table, search, where)
-    return f"""
-        SELECT DISTINCT ON (station) * FROM ({query}) AS found
-        WHERE latitude IS NULL AND NOT EXISTS (
-            SELECT FROM {_as_table(packaged_ids(), where)} AS packaged
-            WHERE packaged = found.station AND {is_listed})
-        ORDER BY station, time DESC, file_id DESC, position DESC
-    """
+    if search.unplaced:
+        query = f"""
+            SELECT DISTINCT ON (station) * FROM ({query}) AS found
+            WHERE latitude IS NULL AND NOT EXISTS (
+                SELECT FROM {_as_table(packaged_ids(), where)} AS packaged
+                WHERE packaged = found.station AND {is_listed})
+            ORDER BY station, time DESC, file_id DESC, position DESC
+        """
+    return _latest_first(query, "station", search, where)
 
 
-def _as_table(stations: list[str], where: Conditions) -> str:
+def _as_table(stations: list[str], where: WhereClause) -> str:
     # One text is sent and planned far sooner than an array of thousands.
     return f"unnest(string_to_array({where.value(' '.join(stations))}, ' '))"
 
 
-def _latest_of_each(query: str, table: str, search: ReportSearch, where: Conditions) -> str:
+def _latest_of_each(query: str, table: str, search: ReportSearch, where: WhereClause) -> str:
     """Keep each station's last report, by skipping from station to station in the index."""
     named = search.values.get("station")
     if named and not any("*" in name for name in named):
@@ -211,7 +205,7 @@ def _latest_of_each(query: str, table: str, search: ReportSearch, where: Conditi
     """
 
 
-def _latest_first(query: str, name: str, search: ReportSearch, where: Conditions) -> str:
+def _latest_first(query: str, name: str, search: ReportSearch, where: WhereClause) -> str:
     order = (
         "place DESC" if search.file_id else f"time DESC, {name} DESC, file_id DESC, position DESC"
     )

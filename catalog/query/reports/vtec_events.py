@@ -1,12 +1,13 @@
 """VTEC statements, folded into the events that they begin, change and end."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from operator import itemgetter
 
 from rainshed.catalog.index import Row
+from rainshed.grouping import grouped
 
 Point = tuple[float, float]
 
@@ -119,9 +120,7 @@ class VtecEvent:
 
 
 def events_of(statements: Iterable[Row]) -> list[VtecEvent]:
-    by_number = defaultdict(list)
-    for statement in sorted(statements, key=_order_of_issue):
-        by_number[tuple(statement[part] for part in _IDENTITY)].append(statement)
+    by_number = grouped(sorted(statements, key=_order_of_issue), itemgetter(*_IDENTITY))
     events: list[list[Row]] = []
     for series in by_number.values():
         events.append(series[:1])

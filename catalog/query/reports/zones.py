@@ -1,17 +1,13 @@
 """The imported outlines of zones, and which warning events they put at a point."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from rainshed.catalog.index import Row
 from rainshed.catalog.query.reports.vtec_events import Point, is_whole_state
 from rainshed.db.database import Connection
+from rainshed.grouping import grouped
 from rainshed.wording import counted, listed
-
-if TYPE_CHECKING:
-    from rainshed.rules.places.zones import Zone
 
 _FIRE_WEATHER = "FW"
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
@@ -29,23 +25,26 @@ ZONES_QUERY = """
 """
 
 
-def zones_parameters(prefixes: Collection[str], point: Point | None) -> Row:
+def zones_parameters(prefixes: Collection[str], point: Point) -> Row:
     """Return the parameters of ZONES_QUERY. A prefix is a state and its C or Z, such as IAZ."""
-    longitude, latitude = point or (None, None)
-    return {"prefixes": list(prefixes), "longitude": longitude, "latitude": latitude}
-
-
-def prefixes_of(codes: Iterable[str]) -> list[str]:
-    return sorted({code[:3] for code in codes if code})
+    return {"prefixes": list(prefixes), "longitude": point[0], "latitude": point[1]}
 
 
 class ZoneOutlines:
-    """Rows of ZONES_QUERY, looked up by the codes in a statement."""
+    """The outlines that these zone codes may mean, as rows of ZONES_QUERY.
 
-    def __init__(self, rows: Iterable[Row]) -> None:
-        self._editions: dict[tuple[str, bool], list[Row]] = defaultdict(list)
-        for row in sorted(rows, key=lambda row: row["valid_from"] or _EARLIEST):
-            self._editions[row["zone"], row["kind"] == "fire"].append(row)
+    `find` is `Index.zones`. Only each row's `has_point` depends on `point`.
+    """
+
+    def __init__(
+        self,
+        find: Callable[[list[str], Point], Iterable[Row]],
+        codes: Iterable[str],
+        point: Point = (0, 0),
+    ) -> None:
+        prefixes = sorted({code[:3] for code in codes if code})
+        rows = sorted(find(prefixes, point) if prefixes else (), key=_valid_from)
+        self._editions = grouped(rows, lambda row: (row["zone"], row["kind"] == "fire"))
 
     def of(self, code: str, statement: Row) -> list[Row]:
         """Return the outlines that a code meant when a statement was issued, if they are known."""
@@ -57,8 +56,17 @@ class ZoneOutlines:
         return [_in_effect(editions, statement["time"]) for editions in found]
 
 
+def stored_outlines(connection: Connection, codes: Iterable[str]) -> ZoneOutlines:
+    """Read the outlines that these zone codes may mean from Postgres."""
+    return ZoneOutlines(lambda *a: connection.execute(ZONES_QUERY, zones_parameters(*a)), codes)
+
+
+def _valid_from(zone: Row) -> datetime:
+    return zone["valid_from"] or _EARLIEST
+
+
 def _in_effect(editions: Sequence[Row], time: datetime) -> Row:
-    begun = [row for row in editions if (row["valid_from"] or _EARLIEST) <= time]
+    begun = [row for row in editions if _valid_from(row) <= time]
     return begun[-1] if begun else editions[0]
 
 
@@ -87,38 +95,5 @@ def missing_zones(connection: Connection) -> list[str]:
         ) AS events GROUP BY zone, phenomenon
         """
     ).fetchall()
-    parameters = zones_parameters(prefixes_of(row["zone"] for row in used), None)
-    outlines = ZoneOutlines(connection.execute(ZONES_QUERY, parameters))
+    outlines = stored_outlines(connection, (row["zone"] for row in used))
     return sorted({row["zone"] for row in used if not outlines.of(row["zone"], row)})
-
-
-def store_zones(connection: Connection, zones: Sequence["Zone"]) -> None:
-    """Add these zones. Each replaces the edition of its date or, if it has none, every edition."""
-    with connection.transaction(), connection.cursor() as cursor:
-        cursor.execute("LOCK zones IN SHARE ROW EXCLUSIVE MODE")
-        cursor.executemany(
-            """
-            WITH replaced AS (
-                DELETE FROM zones WHERE zone = %(zone)s AND (kind = 'fire') = (%(kind)s = 'fire')
-                    AND (%(since)s::timestamptz IS NULL OR valid_from = %(since)s)
-            )
-            INSERT INTO zones (zone, kind, valid_from, name, west, south, east, north)
-            VALUES (%(zone)s, %(kind)s, %(since)s, %(name)s,
-                %(west)s, %(south)s, %(east)s, %(north)s)
-            RETURNING id
-            """,
-            [
-                {"zone": zone.code, "kind": zone.kind, "since": zone.valid_from, "name": zone.name}
-                | zone.box()._asdict()
-                for zone in zones
-            ],
-            returning=True,
-        )
-        ids = [row["id"] for _ in cursor.results() for row in cursor]
-        with cursor.copy("COPY zone_rings FROM STDIN") as copy:
-            for id, zone in zip(ids, zones, strict=True):
-                for number, part in enumerate(zone.parts):
-                    for ring in part:
-                        corners = ",".join(f"({x:.6f},{y:.6f})" for x, y in ring.tolist())
-                        copy.write_row((id, number, f"({corners})"))
-        cursor.execute("ANALYZE zones, zone_rings")

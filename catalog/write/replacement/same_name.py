@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from rainshed.catalog.tables.source_paths import SourcePath, source_paths_of
-from rainshed.catalog.write.candidates import Candidate
+from rainshed.catalog.write.candidates import Candidate, Publication, record_publications
 from rainshed.catalog.write.replacement.checks import recorded_failures, refusal
 from rainshed.catalog.write.replacement.versions import Version, difference, new_failures
 from rainshed.catalog.write.replacement_notes import (
@@ -59,7 +59,21 @@ class SameNameFiles:
         versions = filter(None, [*self.older, self.newer])
         return any(row["checksum"] != self.candidate.job.checksum for row in versions)
 
-    def replacements(self) -> list[Replacement]:
+    def record(
+        self,
+        connection: Connection,
+        root: str,
+        store_key: str | None,
+        gained: int = 0,
+        replacements: list[Replacement] | None = None,
+    ) -> None:
+        """Record the candidate's publication, with the replacements that were found by default."""
+        replacements = self._replacements() if replacements is None else replacements
+        publication = Publication(self.candidate, root, store_key, gained, replacements)
+        record_publications(connection, publication)
+        self._note(connection)
+
+    def _replacements(self) -> list[Replacement]:
         candidate, own = self.candidate, self.candidate.job.file_id
         if self.newer:
             what = summarise_file(candidate.kind, candidate.metadata)
@@ -69,7 +83,7 @@ class SameNameFiles:
             for row in self.older
         ]
 
-    def note(self, connection: Connection) -> None:
+    def _note(self, connection: Connection) -> None:
         """Choose the name of the candidate's XML record, and note which files it is kept beside."""
         job = self.candidate.job
         if version := self.newer or next(iter(self.older), None):
@@ -163,9 +177,8 @@ def recorded_version(
 
 
 def _open(url: str) -> "xr.DataTree":
-    from rainshed.store.whole_files import (
-        open_whole_file,  # Scour loads this module, and needs no xarray.
-    )
+    # Scour loads this module, and needs no xarray.
+    from rainshed.store.whole_files import open_whole_file
 
     return open_whole_file(url)
 

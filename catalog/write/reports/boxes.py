@@ -5,12 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from rainshed.catalog.query.reports.queries import carried
-from rainshed.catalog.query.reports.zones import (
-    ZONES_QUERY,
-    ZoneOutlines,
-    prefixes_of,
-    zones_parameters,
-)
+from rainshed.catalog.query.reports.zones import stored_outlines
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.db.database import Connection
 from rainshed.geography import Box, box_between, enclosing
@@ -97,11 +92,8 @@ def _of_stations(connection: Connection, file_ids: list[int]) -> Iterator[tuple[
 
 def _of_statements(connection: Connection, file_ids: list[int]) -> Iterator[tuple[int, Box]]:
     statements = connection.execute(_STATEMENTS, {"ids": file_ids}).fetchall()
-    prefixes = prefixes_of(
-        zone for row in statements if not row["polygon"] for zone in row["zones"]
-    )
-    parameters = zones_parameters(prefixes, None)
-    outlines = ZoneOutlines(connection.execute(ZONES_QUERY, parameters) if prefixes else ())
+    codes = (zone for row in statements if not row["polygon"] for zone in row["zones"])
+    outlines = stored_outlines(connection, codes)
     for row in statements:
         for x, y in row["polygon"] or ():
             yield row["carrier"], Box(x, y, x, y)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rainshed.catalog.query.reports.zones import store_zones
 from rainshed.catalog.write.reports.boxes import update_boxes
 from rainshed.db.database import Connection
 from rainshed.rules.places.stations import Station
@@ -39,7 +38,39 @@ def import_stations(connection: Connection, stations: Sequence[Station]) -> None
 
 def import_zones(connection: Connection, zones: Sequence["Zone"]) -> None:
     """Add or replace the outlines of these zones."""
-    store_zones(connection, zones)
+    _store_zones(connection, zones)
     reports = "SELECT file_id, time, digest FROM statements WHERE polygon IS NULL"
     files = connection.execute(_CARRIERS.format(reports))
     update_boxes(connection, [row["file_id"] for row in files])
+
+
+def _store_zones(connection: Connection, zones: Sequence["Zone"]) -> None:
+    """Add these zones. Each replaces the edition of its date or, if it has none, every edition."""
+    with connection.transaction(), connection.cursor() as cursor:
+        cursor.execute("LOCK zones IN SHARE ROW EXCLUSIVE MODE")
+        cursor.executemany(
+            """
+            WITH replaced AS (
+                DELETE FROM zones WHERE zone = %(zone)s AND (kind = 'fire') = (%(kind)s = 'fire')
+                    AND (%(since)s::timestamptz IS NULL OR valid_from = %(since)s)
+            )
+            INSERT INTO zones (zone, kind, valid_from, name, west, south, east, north)
+            VALUES (%(zone)s, %(kind)s, %(since)s, %(name)s,
+                %(west)s, %(south)s, %(east)s, %(north)s)
+            RETURNING id
+            """,
+            [
+                {"zone": zone.code, "kind": zone.kind, "since": zone.valid_from, "name": zone.name}
+                | zone.box()._asdict()
+                for zone in zones
+            ],
+            returning=True,
+        )
+        ids = [row["id"] for _ in cursor.results() for row in cursor]
+        with cursor.copy("COPY zone_rings FROM STDIN") as copy:
+            for id, zone in zip(ids, zones, strict=True):
+                for number, part in enumerate(zone.parts):
+                    for ring in part:
+                        corners = ",".join(f"({x:.6f},{y:.6f})" for x, y in ring.tolist())
+                        copy.write_row((id, number, f"({corners})"))
+        cursor.execute("ANALYZE zones, zone_rings")

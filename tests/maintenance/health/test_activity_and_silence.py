@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rainshed.catalog.query import coverage
-from rainshed.catalog.query.coverage import TimeSpan, latest_coverage, overall_coverage
+from rainshed.catalog.query.coverage import TimeInterval, latest_coverage, overall_coverage
 from rainshed.config.datasets import DatasetSettings
 from rainshed.deployments.status import site_status
 from rainshed.maintenance.health import activity
@@ -121,9 +121,11 @@ def test_bisection_finds_what_had_arrived(site, ages):
 
 
 def covered(site, hours, length=0):
-    spans = [TimeSpan(NEW_YEAR + hour * HOUR, NEW_YEAR + (hour + length) * HOUR) for hour in hours]
+    spans = [
+        TimeInterval(NEW_YEAR + hour * HOUR, NEW_YEAR + (hour + length) * HOUR) for hour in hours
+    ]
     log(site, [("a", HOUR, *span) for span in spans])
-    whole = TimeSpan(spans[0].start, spans[-1].end)
+    whole = TimeInterval(spans[0].start, spans[-1].end)
     return whole, latest_coverage(site.database, "a", whole)
 
 

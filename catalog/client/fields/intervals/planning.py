@@ -6,11 +6,10 @@ that its attributes come from.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from rainshed.catalog.client.fields.best import run_time
-from rainshed.catalog.client.fields.grouping import grouped
 from rainshed.catalog.client.fields.intervals.arithmetic import Solver, Span
 from rainshed.catalog.client.fields.intervals.quantities import (
     combining_method,
@@ -18,18 +17,19 @@ from rainshed.catalog.client.fields.intervals.quantities import (
     span_of,
     statistic_of,
 )
-from rainshed.catalog.client.fields.intervals.sources import steps_of, without_keywords
+from rainshed.catalog.client.fields.intervals.sources import steps_of
 from rainshed.catalog.client.fields.intervals.windows import Windows
+from rainshed.catalog.client.fields.keys import AXIS_KEYWORDS, key_without, param_of
 from rainshed.catalog.client.fields.matching import names_of
 from rainshed.catalog.index import Request, Row
 from rainshed.errors import RequestError
 from rainshed.fields import Key
+from rainshed.grouping import grouped
 from rainshed.rules.steps import TOTAL, format_interval, format_step, parse_step
 from rainshed.wording import listed
 
 # `statistic` varies where some steps of an accumulation are coded as instants.
 _TIME_KEYWORDS = ("step", "interval", "statistic")
-_KEYWORDS_WITHIN_RUN = (*_TIME_KEYWORDS, "levelist", "number", "direction", "frequency")
 _MAX_LISTED = 8
 
 Chosen = list[tuple[list[Row], set[Span]]]
@@ -37,13 +37,15 @@ Chosen = list[tuple[list[Row], set[Span]]]
 
 @dataclass
 class Plan:
-    """The fields to give, and a warning for each parameter that has none over the interval.
+    """The fields to give, with warnings about them.
 
-    `asked` has the conditions that the fields should meet and that the remarks do not cover.
+    `absent` has a warning for each parameter that has no field over the interval, and `remarks` has
+    the others. `asked` has the conditions that the fields should meet and `absent` does not cover.
     """
 
     asked: Request
     rows: list[Row] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 
@@ -53,17 +55,22 @@ def plan_intervals(request: Request, rows: Sequence[Row], best: bool) -> Plan:
     Raises RequestError if no interval is named and there are no totals from the run's start.
     """
     planner = _Planner(request, rows, best)
-    plan = Plan(without_keywords(request, "interval"))
-    for name, fields in grouped(rows, (row["key"]["param"] for row in rows)).items():
+    plan = Plan(request.without("interval"))
+    for name, fields in grouped(rows, param_of).items():
         statistics = [row for row in fields if statistic_of(row["key"])]
         if planner.interval is None or (planner.is_named and not statistics):
             plan.rows += [row for row in fields if not statistic_of(row["key"])]
-        kinds = (statistic_of(row["key"]) for row in statistics)
-        for alike in grouped(statistics, kinds).values():
-            plan.rows += planner.fields(name, alike, plan.remarks)
-        if name in planner.left_out and (params := plan.asked.values.get("param")):
-            others = [param for param in params if param.lower() not in names_of(fields)]
-            plan.asked = replace(plan.asked, values=plan.asked.values | {"param": others})
+        for alike in grouped(statistics, lambda row: statistic_of(row["key"])).values():
+            if (planned := planner.fields(name, alike, plan.remarks)) is not None:
+                plan.rows += planned
+                continue
+            plan.absent.append(
+                f"No field has param={name},interval={planner.interval}, nor can one be worked "
+                f"out. {_describe_stored_intervals(alike)}"
+            )
+            if params := plan.asked.values.get("param"):
+                others = [param for param in params if param.lower() not in names_of(fields)]
+                plan.asked = plan.asked.with_values(param=others)
     return plan
 
 
@@ -73,7 +80,6 @@ class _Planner:
     def __init__(self, request: Request, rows: Sequence[Row], best: bool) -> None:
         self.interval = next(iter(request.values.get("interval", ())), None)
         self.is_named = bool(request.values.keys() & {"param", "paramid"})
-        self.left_out: set[str] = set()
         self._steps = steps_of(request)
         runs = {run_time(row) for row in rows}
         self._first_run = min(runs) if best and runs else None
@@ -82,13 +88,11 @@ class _Planner:
             if not statistic_of(row["key"]):
                 self._instants[run_time(row)].add(parse_step(row["key"]["step"])[1])
 
-    def fields(self, name: str, rows: list[Row], remarks: list[str]) -> list[Row]:
-        """Plan one statistic of one parameter."""
+    def fields(self, name: str, rows: list[Row], remarks: list[str]) -> list[Row] | None:
+        """Plan one statistic of one parameter. Return None if it cannot have the interval."""
         runs = [
             (its, Windows({span_of(row["key"]) for row in its}, combining_method(its[0]["key"])))
-            for its in grouped(
-                rows, (_key_without(row["key"], _KEYWORDS_WITHIN_RUN) for row in rows)
-            ).values()
+            for its in grouped(rows, _run_of).values()
         ]
         if self.interval is None:
             return self._by_default(name, rows, runs, remarks)
@@ -107,12 +111,7 @@ class _Planner:
             chosen = [(its, self._of_length(its[0], windows, length)) for its, windows in runs]
             is_possible = any(windows.all_of_length(length) for _, windows in runs)
         if not is_possible:
-            self.left_out.add(name)
-            remarks.append(
-                f"No field has param={name},interval={self.interval}, nor can one be worked out. "
-                f"{_describe_stored_intervals(rows)}"
-            )
-            return []
+            return None
         return _planned_rows(chosen, self.interval, has_own_steps=self.interval != TOTAL)
 
     def _by_default(
@@ -163,9 +162,7 @@ def _planned_rows(chosen: Chosen, interval: str | None, has_own_steps: bool = Fa
     planned = []
     solvers: dict[tuple[object, frozenset[Span]], Solver] = {}
     for rows, spans in chosen:
-        for series in grouped(
-            rows, (_key_without(r["key"], _TIME_KEYWORDS) for r in rows)
-        ).values():
+        for series in grouped(rows, lambda row: key_without(row, *_TIME_KEYWORDS)).values():
             stored = {span_of(row["key"]): row for row in series}
             alike = combining_method(series[0]["key"]), frozenset(stored)
             if alike not in solvers:
@@ -219,5 +216,5 @@ def _is_in_months(key: Key) -> bool:
     return key.get("interval", "").endswith("mo")
 
 
-def _key_without(key: Mapping[str, str], keywords: Sequence[str]) -> frozenset[tuple[str, str]]:
-    return frozenset(item for item in key.items() if item[0] not in keywords)
+def _run_of(row: Row) -> frozenset[tuple[str, str]]:
+    return key_without(row, *_TIME_KEYWORDS, *AXIS_KEYWORDS)

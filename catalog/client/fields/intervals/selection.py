@@ -1,16 +1,11 @@
 """Chooses the fields that `retrieve` and `export` give for a request."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from rainshed.catalog.client.fields import gaps
 from rainshed.catalog.client.fields.best import is_missing
 from rainshed.catalog.client.fields.intervals.planning import Plan, plan_intervals
-from rainshed.catalog.client.fields.intervals.sources import (
-    find_with_sources,
-    steps_of,
-    without_keywords,
-)
+from rainshed.catalog.client.fields.intervals.sources import find_with_sources, steps_of
 from rainshed.catalog.client.fields.matching import find_fields, preferred_fields, without_repeats
 from rainshed.catalog.index import Index, Request, Row, Search
 from rainshed.errors import NotFoundError, RequestError
@@ -51,7 +46,9 @@ def select_fields(index: Index, request: Request, best: bool, as_messages: bool)
             if (older := planned(*find_with_sources(index, earlier))).rows:
                 return older
     if not plan.rows:
-        raise NotFoundError(" ".join(plan.remarks) or _why_nothing(index, request, rows))
+        raise NotFoundError(
+            " ".join(plan.absent + plan.remarks) or _why_nothing(index, request, rows)
+        )
     return plan
 
 
@@ -83,9 +80,7 @@ def _earlier_runs(index: Index, request: Request, latest: Row) -> Iterator[Reque
     labels = [(f"{t:%Y%m%d}", f"{t:%H%M%S}"[: 6 if t.second else 4]) for t in reversed(times)]
     allowed = [(day, hour) for day, hour in labels if hour in request.values.get("time", [hour])]
     for day, hour in allowed[:_MAX_EARLIER_RUNS]:
-        yield replace(
-            request, values=request.values | {"date": [day], "time": [hour]}, latest=False
-        )
+        yield request.at_run((day, hour))
 
 
 def _why_nothing(index: Index, request: Request, rows: Sequence[Row]) -> str:
@@ -94,4 +89,4 @@ def _why_nothing(index: Index, request: Request, rows: Sequence[Row]) -> str:
             f"No interval={request.values['interval'][0]} ends at "
             f"step={listed(request.values['step'])}. Leave out step to get all that there are."
         )
-    return gaps.explain_no_match(index, request if rows else without_keywords(request, "interval"))
+    return gaps.explain_no_match(index, request if rows else request.without("interval"))

@@ -23,17 +23,12 @@ def steps_of(request: Request) -> Steps | None:
     return Steps(frozenset(ends), frozenset(span for span in spans if span[0] < span[1]))
 
 
-def without_keywords(request: Request, *keywords: str) -> Request:
-    """Return the request with no condition on these keywords."""
-    return replace(request, values={k: v for k, v in request.values.items() if k not in keywords})
-
-
 def find_with_sources(index: Index, request: Request) -> tuple[Request, list[Row]]:
     """Find the fields at the request's steps, and its statistics at all steps, of any interval.
 
     The request is returned too, with its values in the letter case that the catalogue has.
     """
-    matched, rows = find_fields(index, without_keywords(request, "interval"))
+    matched, rows = find_fields(index, request.without("interval"))
     request = replace(matched, values=request.values | matched.values)
     known = {(row["id"], "renamed" in row) for row in rows}
     others: list[Row] = []
@@ -47,12 +42,12 @@ def _at_all_steps(request: Request, rows: list[Row]) -> list[Request]:
     """Make the requests for the other steps. An ordinary request for instants needs none."""
     if (steps := steps_of(request)) is None:
         return []
-    wider = without_keywords(request, "step", "interval")
+    wider = request.without("step", "interval")
     if "param" in request.values:
         statistics = names_of(row for row in rows if statistic_of(row["key"]))
         instants = names_of(rows) - statistics
         params = [name for name in request.values["param"] if name.lower() not in instants]
-        return [replace(wider, values=wider.values | {"param": params})] if params else []
+        return [wider.with_values(param=params)] if params else []
     has_sums = any(method_of(row["key"]) == "sum" for row in rows)
     if rows and not (has_sums or steps.ranges or "interval" in request.values):
         return []

@@ -10,10 +10,7 @@ from rainshed.rules.steps import TOTAL
 
 def source_of(row: Row, attributes: Mapping[str, Any]) -> FieldAddress | Combination:
     """Return where a field is read from: its own place, or those of its terms."""
-    terms = tuple(
-        (weight, FieldAddress(term["group_id"], term["variable"], tuple(term["cell"])))
-        for weight, term in row.get("terms", [(1, row)])
-    )
+    terms = tuple((weight, FieldAddress.of(term)) for weight, term in row.get("terms", [(1, row)]))
     if len(terms) == 1:
         return terms[0][1]
     is_difference = any(weight < 0 for weight, _ in terms)

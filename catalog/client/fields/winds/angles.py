@@ -14,11 +14,6 @@ from rainshed.store.runs.layout import GridLayout
 _STEP = 1e-5
 
 
-def can_rotate(grid: GridLayout) -> bool:
-    """Return whether enough is stored of a grid to tell which way its axes point."""
-    return "latitude" in grid.coordinates
-
-
 def grid_angles(
     grid: GridLayout, coordinates: Mapping[str, NDArray[Any]], window: Sequence[Any]
 ) -> NDArray[Any]:

@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from rainshed.catalog.client.fields.winds.angles import can_rotate
+from rainshed.catalog.client.fields.keys import key_without
 from rainshed.catalog.client.fields.winds.reading import Pair, RotatingReader
 from rainshed.catalog.index import FieldAddress, Index, Request, Row
 from rainshed.decoders.grib.vectors import (
     Attributes,
+    Component,
     component_of,
     is_grid_relative,
     lacks_flag,
@@ -23,7 +24,6 @@ from rainshed.wording import listed
 _LINEAR_OVER_MEMBERS = (None, "mean", "weighted-mean", "cluster-mean")
 _LINEAR_OVER_TIME = {"avg", "accum", "sum", "diff", "unspecified"}
 _NOT_LINEAR_PRODUCT = re.compile("probability|percentile|quantile|error")
-_PARAMETER_KEYWORDS = ("param", "paramid")
 _LOCATING_KEYWORDS = ("dataset", "date", "time", "levtype", "grid", "levelist", "number")
 
 
@@ -52,11 +52,11 @@ def plan_winds(index: Index, request: Request, rows: Sequence[Row], to_earth: bo
     """
     group_ids = {row["group_id"] for row in rows}
     plain = RotatingReader(index, group_ids, {})
-    variables = _Variables(index, plain)
+    variables = _Variables(plain)
     along_grid: dict[str, list[Row]] = defaultdict(list)
     others = set()
     for row in rows:
-        if variables.is_grid_relative(row) or variables.lacks_flag(row):
+        if variables[row].is_grid_relative or variables[row].lacks_flag:
             along_grid[row["key"]["param"]].append(row)
         else:
             others.add(row["key"]["param"])
@@ -73,7 +73,7 @@ def plan_winds(index: Index, request: Request, rows: Sequence[Row], to_earth: bo
     for param, own in along_grid.items():
         reason = _why_not_rotatable(own, variables)
         found = {} if reason else _pairs(index, own, variables)
-        unpaired = [r for r in own if (pair := found.get(_address(r))) and not pair.other]
+        unpaired = [r for r in own if (pair := found.get(FieldAddress.of(r))) and not pair.other]
         if not reason and not any(pair.other for pair in found.values()) and param not in others:
             reason = "its other component is not stored for the same time, level and member"
         if reason:
@@ -92,47 +92,47 @@ def plan_winds(index: Index, request: Request, rows: Sequence[Row], to_earth: bo
     return WindPlan(RotatingReader(index, group_ids, pairs), frozenset(rotated), remarks)
 
 
+class _Variable(NamedTuple):
+    """A stored variable's attributes, and what they say of it as a component of a vector."""
+
+    attributes: Attributes
+    component: Component | None
+    is_grid_relative: bool
+    lacks_flag: bool
+
+
 class _Variables:
-    """The stored attributes of the variables that rows belong to."""
+    """Looks up the stored variable that a row belongs to."""
 
-    def __init__(self, index: Index, reader: RotatingReader) -> None:
-        self._index = index
+    def __init__(self, reader: RotatingReader) -> None:
         self.groups = dict(reader.groups)
-        self._flags: dict[tuple[int, str], tuple[bool, bool]] = {}
+        self._known: dict[tuple[int, str], _Variable] = {}
 
-    def include(self, rows: Iterable[Row]) -> None:
-        if unknown := {row["group_id"] for row in rows} - self.groups.keys():
-            self.groups |= self._index.groups(unknown)
+    def __getitem__(self, row: Row) -> _Variable:
+        if (key := (row["group_id"], row["variable"])) not in self._known:
+            own = self._attributes(*key)
+            self._known[key] = _Variable(
+                own, component_of(own), is_grid_relative(own), lacks_flag(own, row["key"]["grid"])
+            )
+        return self._known[key]
 
-    def attributes(self, row: Row) -> Attributes:
-        if group := self.groups.get(row["group_id"]):
+    def _attributes(self, group_id: int, name: str) -> Attributes:
+        if group := self.groups.get(group_id):
             for variable in group.layout.variables:
-                if variable.name == row["variable"]:
+                if variable.name == name:
                     return variable.attributes
         raise NotFoundError("These fields were deleted while they were being opened. Ask again.")
-
-    def is_grid_relative(self, row: Row) -> bool:
-        return self._flag(row)[0]
-
-    def lacks_flag(self, row: Row) -> bool:
-        return self._flag(row)[1]
-
-    def _flag(self, row: Row) -> tuple[bool, bool]:
-        if (key := (row["group_id"], row["variable"])) not in self._flags:
-            own = self.attributes(row)
-            self._flags[key] = is_grid_relative(own), lacks_flag(own, row["key"]["grid"])
-        return self._flags[key]
 
 
 def _why_not_rotatable(rows: Sequence[Row], variables: _Variables) -> str:
     """Say why these fields of one parameter cannot be rotated, if they cannot."""
-    key, attributes = rows[0]["key"], variables.attributes(rows[0])
-    if files := sorted({row["file"] for row in rows if variables.lacks_flag(row)}):
+    key, attributes = rows[0]["key"], variables[rows[0]].attributes
+    if files := sorted({row["file"] for row in rows if variables[row].lacks_flag}):
         return (
             "it was stored without the flag that says whether it is relative to the grid. "
             f"`rainshed retry` reads its files again: {listed(files)}"
         )
-    if not can_rotate(variables.groups[rows[0]["group_id"]].layout.grid):
+    if "latitude" not in variables.groups[rows[0]["group_id"]].layout.grid.coordinates:
         return f"the grid {key['grid']} has no latitudes and longitudes"
     if key.get("ensemble") not in _LINEAR_OVER_MEMBERS:
         return f"an ensemble's {key['ensemble']} is not a vector"
@@ -149,7 +149,7 @@ def _why_not_rotatable(rows: Sequence[Row], variables: _Variables) -> str:
 
 def _pairs(index: Index, rows: Sequence[Row], variables: _Variables) -> dict[FieldAddress, Pair]:
     """Pair each stored field that these rows of one parameter can be read from."""
-    own = component_of(variables.attributes(rows[0]))
+    own = variables[rows[0]].component
     assert own is not None
     other = own._replace(is_x=not own.is_x)
     # An amount over an interval may be worked out from those at other steps.
@@ -163,18 +163,17 @@ def _pairs(index: Index, rows: Sequence[Row], variables: _Variables) -> dict[Fie
     }
     param = rows[0]["key"]["param"]
     candidates = index.fields(_narrowed_to_vector(index, Request(values), own.vector, variables))
-    variables.include(candidates)
-    is_other: dict[tuple[int, str], bool] = {}
-    counterparts = {}
-    for row in filter(variables.is_grid_relative, candidates):
-        if (variable := (row["group_id"], row["variable"])) not in is_other:
-            is_other[variable] = component_of(variables.attributes(row)) == other
-        if is_other[variable]:
-            counterparts[_without_parameter(row)] = _address(row)
+    if unknown := {row["group_id"] for row in candidates} - variables.groups.keys():
+        variables.groups |= index.groups(unknown)
+    counterparts = {
+        key_without(row, "param", "paramid"): FieldAddress.of(row)
+        for row in candidates
+        if variables[row].is_grid_relative and variables[row].component == other
+    }
     return {
-        _address(row): Pair(counterparts.get(_without_parameter(row)), own.is_x)
+        FieldAddress.of(row): Pair(counterparts.get(key_without(row, "param", "paramid")), own.is_x)
         for row in (*rows, *candidates)
-        if row["key"]["param"] == param and variables.is_grid_relative(row)
+        if row["key"]["param"] == param and variables[row].is_grid_relative
     }
 
 
@@ -195,15 +194,7 @@ def _narrowed_to_vector(
         for param in index.values_of("param", place)
         if any(name.startswith(slug(param)) for name in components)
     ]
-    return Request(place.values | {"param": params})
-
-
-def _without_parameter(row: Row) -> frozenset[tuple[str, str]]:
-    return frozenset(item for item in row["key"].items() if item[0] not in _PARAMETER_KEYWORDS)
-
-
-def _address(row: Row) -> FieldAddress:
-    return FieldAddress(row["group_id"], row["variable"], tuple(row["cell"]))
+    return place.with_values(param=params)
 
 
 def _label(row: Row) -> str:

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 from rainshed.catalog.client.extracts import subsets, writers
-from rainshed.catalog.client.time_subsets import TimeSpan, tree_within
+from rainshed.catalog.client.time_subsets import TimeWindow, tree_within
 from rainshed.errors import NotFoundError
 from rainshed.times import parse_period
 from tests.support.grib_samples import message
@@ -32,7 +32,7 @@ def rain(path, times, cells=None, calendar="standard", **attributes):
 
 def cut_to_each(path, *times):
     tree = store(path).open()
-    return [tree_within(tree, TimeSpan(*parse_period(time)), tree) for time in times]
+    return [tree_within(tree, TimeWindow(*parse_period(time)), tree) for time in times]
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,81 @@
+"""Carries out one request of `retrieve` or `export`: finds its fields, and builds their Dataset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from rainshed.catalog.client.extracts.boxes import cut_to_box, parse_box
+from rainshed.catalog.client.extracts.places import parse_points
+from rainshed.catalog.client.extracts.points import at_points
+from rainshed.catalog.client.fields import cubes, gaps
+from rainshed.catalog.client.fields.best import best_of, uneven_intervals
+from rainshed.catalog.client.fields.intervals.selection import select_fields, stored_rows
+from rainshed.catalog.client.fields.matching import with_closed_dates
+from rainshed.catalog.client.fields.winds.attributes import with_wind_attributes
+from rainshed.catalog.client.fields.winds.pairing import parse_winds, plan_winds
+from rainshed.catalog.client.file_lookup import current_file
+from rainshed.catalog.index import Index, Row
+from rainshed.catalog.mars import box_of_area
+from rainshed.catalog.requests import parse_request
+from rainshed.errors import RequestError
+
+
+class Retrieval:
+    """The parsed arguments of one request, and the warnings that carrying it out has given.
+
+    `keywords` come from `keywords_of`. `absent` says which requested values no field has at all.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        keywords: Mapping[str, Any],
+        bbox: Any,
+        points: Any,
+        best: bool,
+        winds: str | None,
+    ) -> None:
+        given = dict(keywords)
+        file, area = given.pop("file", None), given.pop("area", None)
+        if sum(cut is not None for cut in (area, bbox, points)) > 1:
+            raise RequestError("Give only one of area, bbox and points.")
+        self.request = parse_request(with_closed_dates(index, given))
+        if file is not None:
+            self.request = replace(self.request, file_ids=[current_file(index, file)["id"]])
+        bbox = bbox if area is None else box_of_area(area)
+        self.box = None if bbox is None else parse_box(bbox)
+        self.points = None if points is None else parse_points(points)
+        self.earth_winds = parse_winds(winds, at_points=points is not None)
+        self._index, self._best = index, best
+        self.absent: list[str] = []
+        self.warnings: list[str] = []
+
+    def select(self, as_messages: bool = False) -> list[Row]:
+        """Return the fields to give as arrays or, with `as_messages`, as GRIB."""
+        plan = select_fields(self._index, self.request, self._best, as_messages)
+        rows, self.absent = plan.rows, plan.absent
+        self._warn(*plan.absent, *plan.remarks)
+        if unmet := gaps.unmet_values(plan.asked, rows):
+            self.absent.append(f"No field has {unmet}.")
+            self._warn(f"No field has {unmet}. The rest is given.")
+        if self._best:
+            rows = best_of(rows)
+            self.warnings += [] if as_messages else uneven_intervals(rows)
+        self._warn(gaps.describe_holes(plan.asked, rows, self._best))
+        return rows
+
+    def dataset(self, rows: Sequence[Row]) -> xr.Dataset:
+        """Build the lazy Dataset of the fields that `select` gave."""
+        winds = plan_winds(self._index, self.request, stored_rows(rows), self.earth_winds)
+        self._warn(*winds.remarks)
+        fields = cubes.as_dataset(self._index, rows, self._best, winds.reader)
+        fields = with_wind_attributes(fields, winds.rotated)
+        if self.points:
+            fields, outside = at_points(fields, self.points)
+            self._warn(outside)
+        return cut_to_box(fields, self.box) if self.box else fields
+
+    def _warn(self, *warnings: str) -> None:
+        self.warnings += filter(None, warnings)
