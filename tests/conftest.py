@@ -191,3 +191,14 @@ def bucket(buckets):
     name = f"test-{secrets.token_hex(4)}"
     buckets.mkdir(name)
     return f"s3://{name}"
+
+
+@pytest.fixture(params=["disk zarr", "disk hdf5", "s3 zarr", "s3 hdf5"])
+def anywhere(request, new_site):
+    """A site with each kind of storage in turn. `suffix` ends the names of its stores."""
+    from tests.support.run_samples import HDF5, on_s3
+
+    toml = on_s3(request.getfixturevalue("bucket")) if "s3" in request.param else ""
+    with new_site(toml + HDF5 * ("hdf5" in request.param)) as site:
+        site.suffix = ".nc" if "hdf5" in request.param else ".zarr"
+        yield site

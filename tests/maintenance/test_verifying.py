@@ -19,9 +19,8 @@ from rainshed.cli.main import app
 from rainshed.maintenance.verify import orphans
 from rainshed.maintenance.verify.verification import Verification
 from rainshed.tasks.standalone.repair import Repairer
-from tests.catalog.write.test_places import anywhere, objects, wipe  # noqa: F401
-from tests.catalog.write.test_runs import cells_held, field, plain
 from tests.support.grib_samples import message
+from tests.support.run_samples import cells_held, field, objects, plain, wipe
 
 pytestmark = pytest.mark.slow
 
@@ -45,7 +44,7 @@ def spoil(root, key):
     root.write({key: root.read([key])[key][:-9]})
 
 
-def test_every_state_that_normal_work_leaves_is_clean(anywhere, monkeypatch):  # noqa: F811
+def test_every_state_that_normal_work_leaves_is_clean(anywhere, monkeypatch):
     site = anywhere
     monkeypatch.setattr(orphans, "ARRIVING_SECONDS", -5)
     for work in (
@@ -63,7 +62,7 @@ def test_every_state_that_normal_work_leaves_is_clean(anywhere, monkeypatch):  #
     assert verify(site, quick=True) == []
 
 
-def test_what_is_lost_or_damaged_is_mended_and_what_was_deleted_stays_so(anywhere):  # noqa: F811
+def test_what_is_lost_or_damaged_is_mended_and_what_was_deleted_stays_so(anywhere):
     site, root = anywhere, anywhere.store["store"]
     site.ingest(field(0) + message(6, value=190) + field(12))
     site.ingest(field(6))
@@ -94,7 +93,7 @@ def test_what_is_lost_or_damaged_is_mended_and_what_was_deleted_stays_so(anywher
     np.testing.assert_array_equal(site.catalog.open(dataset="ice")["ice"], ICE)
 
 
-def test_orphans_are_listed_and_kept(anywhere, monkeypatch):  # noqa: F811
+def test_orphans_are_listed_and_kept(anywhere, monkeypatch):
     site, root = anywhere, anywhere.store["store"]
     site.ingest(field(0))
     site.sort_runs()

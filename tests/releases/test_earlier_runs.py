@@ -7,12 +7,12 @@ import pytest
 import xarray as xr
 
 from rainshed.catalog.records.writing import write_records
-from tests.catalog.write.test_plain_readers import HOUR, wipe_fields
 from tests.maintenance.test_reindexing import lose_catalogue, reindex
 from tests.maintenance.test_verifying import verify
 from tests.releases.contents import LEVELS, temperature
 from tests.releases.generate import forecast
 from tests.releases.test_earlier_homes import old  # noqa: F401
+from tests.support.run_samples import HOUR, wipe_fields
 
 
 def plain(site, dataset="in-zarr"):

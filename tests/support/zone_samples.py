@@ -1,9 +1,12 @@
-"""Zipped shapefiles with the names and attributes of the NWS's own, and made-up outlines."""
+"""Made-up warnings' VTEC lines, and outlines of zones in shapefiles like the NWS's own."""
 
 import io
 import zipfile
 
 import shapefile
+
+MARCH = "2024-03-05T21:00"
+IOWA = (-97, 40, -90, 44)
 
 
 def square(west, south, size=1):
@@ -43,3 +46,8 @@ def zipped(folder, stem, *records):
         for ending, stream in streams.items():
             archive.writestr(f"{stem}.{ending}", stream.getvalue())
     return path
+
+
+def line(kind, action="NEW", product_class="O"):
+    start = "240305T1800" if action == "NEW" else "000000T0000"
+    return f"{product_class}.{action}.KDMX.{kind}.0001.{start}Z-240306T0600Z"

@@ -7,10 +7,10 @@ import re
 import pytest
 
 from rainshed.catalog import Arrival, Catalog, RunEvent
-from tests.catalog.query.reports.test_places import MARCH
-from tests.catalog.tables.test_run_completeness import expect
 from tests.support.grib_samples import message
+from tests.support.run_samples import expect
 from tests.support.wmo_samples import framed
+from tests.support.zone_samples import MARCH
 
 CALLS = [call for name, call in inspect.getmembers(Catalog) if not name.startswith("_")]
 PUBLIC = [Catalog, Arrival, RunEvent, *CALLS]

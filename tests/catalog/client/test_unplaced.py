@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.catalog.query.reports.test_places import IOWA, MARCH, line
 from tests.support.corpus import shared
 from tests.support.grib_samples import message
 from tests.support.served_site import Served
 from tests.support.wmo_samples import framed, warning
+from tests.support.zone_samples import IOWA, MARCH, line
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -14,7 +14,7 @@ from rainshed.catalog.requests import parse_request
 from rainshed.catalog.tables import files
 from rainshed.catalog.tables.declarations import read_declarations
 from rainshed.catalog.tables.expected_fields import Checklist
-from rainshed.catalog.tables.run_completeness import announce_late, declare_datasets, recount_runs
+from rainshed.catalog.tables.run_completeness import announce_late, recount_runs
 from rainshed.cli.main import app
 from rainshed.config.settings import Settings
 from rainshed.errors import NotFoundError, RequestError, SettingsError
@@ -27,17 +27,11 @@ from rainshed.tasks.record import record
 from rainshed.tasks.store import store
 from rainshed.tasks.validate import validate
 from tests.support.grib_samples import message
+from tests.support.run_samples import expect
 from tests.test_docs import blocks
 
 NEW_YEAR = datetime(2024, 1, 1, tzinfo=UTC)
 TWO_STEPS = 'steps = [0, 6]\nparams = "t"\n'
-
-
-def expect(site, text):
-    (site.home / "rainshed.toml").write_text(
-        f'[database]\nurl = "{site.database_url}"\n[[dataset]]\nname = "gfs"\n{text}'
-    )
-    declare_datasets(site.connection, Settings.load(site.home).dataset)
 
 
 def told(site):
@@ -226,4 +220,4 @@ def test_the_missing_requests_name_each_lacking_field_once(lacking):
     for text in checklist.missing(met):
         request = parse_request(dict(part.split("=") for part in text.split(",")))
         named += itertools.product(*request.values.values())
-    assert (sorted(named), checklist.lacking(met)) == (sorted(lacking), len(lacking))
+    assert (sorted(named), checklist.count_missing(met)) == (sorted(lacking), len(lacking))

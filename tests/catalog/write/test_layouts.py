@@ -5,16 +5,9 @@ import pytest
 import xarray as xr
 
 from tests.support.grib_samples import PATTERN, message
+from tests.support.run_samples import CLIMATE, analysis
 
-CLIMATE = "[class, expver, date: Year [date: Month, levtype [date: Date, time, levelist?, param]]]"
 TIMES = ["2023-12-31T18", "2024-01-01T00", "2024-01-01T12", "2024-01-02T00", "2024-02-01T00"]
-
-
-def analysis(time, value):
-    date, hour = time.replace("-", "").split("T")
-    mars = {"centre": 98, "setLocalDefinition": 1, "marsClass": "ea", "marsType": "an"}
-    mars |= {"marsStream": "oper", "experimentVersionNumber": "0001"}
-    return message(date=int(date), time=100 * int(hour), value=value, **mars)
 
 
 def test_a_climate_schema_gives_a_store_for_each_year_with_time_as_an_axis(site):

@@ -8,35 +8,24 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
-from typer.testing import CliRunner
 
-from rainshed.cli.main import app
 from rainshed.errors import NotFoundError, ServiceError
 from rainshed.store.tombstones import TOMBSTONE
-from tests.catalog.write.test_runs import cells_held, field, plain, steps_of
 from tests.support.corpus import shared
 from tests.support.grib_samples import message
 from tests.support.live_site import LiveSite, eventually
-
-pytestmark = pytest.mark.slow
-
-HDF5 = "".join(
-    f"[[dataset]]\nname = '{name}'\nformat = 'HDF5'\n" for name in ("gfs", "ice", "hrrr")
+from tests.support.run_samples import (
+    HDF5,
+    cells_held,
+    field,
+    objects,
+    on_s3,
+    plain,
+    steps_of,
+    wipe,
 )
 
-
-def on_s3(bucket):
-    return "[storage]\n" + "".join(
-        f"{n} = '{bucket}/{n}'\n" for n in ("raw", "store", "quarantine")
-    )
-
-
-@pytest.fixture(params=["disk zarr", "disk hdf5", "s3 zarr", "s3 hdf5"])
-def anywhere(request, new_site):
-    toml = on_s3(request.getfixturevalue("bucket")) if "s3" in request.param else ""
-    with new_site(toml + HDF5 * ("hdf5" in request.param)) as site:
-        site.suffix = ".nc" if "hdf5" in request.param else ".zarr"
-        yield site
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -45,18 +34,10 @@ def s3_site(new_site, bucket):
         yield site
 
 
-def objects(site):
-    return [key for key in site.store["store"].keys("gfs") if not key.startswith(".")]
-
-
 def chunks_of_t(site):
     root = site.store["store"]
     keys = [f"gfs/{key}" for key in objects(site) if "/t/" in key and "json" not in key]
     return [key for key, content in root.read(keys).items() if content != TOMBSTONE]
-
-
-def wipe(site, *arguments):
-    return CliRunner().invoke(app, ["wipe", *arguments, "--home", str(site.home)])
 
 
 @pytest.mark.filterwarnings("ignore:.* missing")

@@ -7,25 +7,22 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pytest
 import xarray as xr
 from aiohttp import ClientResponseError
 
 from rainshed.catalog import Catalog
-from rainshed.catalog.requests import request_from
 from rainshed.catalog.write import moving
 from rainshed.errors import DataLostError, NotFoundError, ServiceError
-from rainshed.maintenance.retention.wiping import wipe
 from rainshed.maintenance.retention.withdrawing_by_hand import files_to_withdraw, withdraw_file
 from rainshed.store.roots.listing import children
 from tests.maintenance.test_reindexing import lose_catalogue, reindex
 from tests.maintenance.test_verifying import verify
-from tests.support.grib_samples import PATTERN, message
+from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
+from tests.support.run_samples import HOUR, opened, values_in, wipe_fields
 from tests.support.served_site import Served
 
-HOUR = np.timedelta64(1, "h")
 # A link to itself, a checksum that does not match, and the server's 410.
 REFUSALS = (OSError, ValueError, ClientResponseError)
 
@@ -44,31 +41,8 @@ def place(way, request, new_site):
             yield site, site.catalog
 
 
-def opened(cat):
-    """The run as a user gets it from the catalogue's columns."""
-    field = cat.fields().iloc[0]
-    return xr.open_dataset(field["url"], group=field["group"], engine="zarr", cache=False)
-
-
-def values_in(run):
-    """The value of each field that a Dataset has, by parameter, step and level."""
-    found = {}
-    for param, array in run.data_vars.items():
-        values = array.transpose("step", "levelist", ...).values
-        for i, step in enumerate(run["step"].values // HOUR):
-            for j, level in enumerate(run["levelist"].values):
-                if not np.isnan(values[i, j]).all():
-                    np.testing.assert_array_equal(values[i, j], values[i, j, 0, 0] + PATTERN)
-                    found[param, step, level] = values[i, j, 0, 0]
-    return found
-
-
 def axes_of(run):
     return list(run["step"].values // HOUR), list(run["levelist"].values)
-
-
-def wipe_fields(site, request):
-    list(wipe(site.connection, site.store, request_from(request, {}), confirmed=True))
 
 
 @dataclass(eq=False)

@@ -4,43 +4,12 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pytest
-import xarray as xr
 
 from rainshed.errors import DataLostError
 from rainshed.tasks.sandbox import Sandbox
-from tests.support.grib_samples import PATTERN, message
-
-HOUR = np.timedelta64(1, "h")
-
-
-def value_of(step, level):
-    return 200 + step + level / 100
-
-
-def field(step, level=500, **keys):
-    return message(step, level, value=value_of(step, level), **keys)
-
-
-def plain(site):
-    ((url, group),) = site.catalog.fields()[["url", "group"]].drop_duplicates().values
-    return xr.open_dataset(url, group=group, engine="zarr", cache=False)["t"]
-
-
-def cells_held(array):
-    """The steps and levels that have a field, having checked that each has the right one."""
-    held = set()
-    for step, by_level in zip(array["step"].values // HOUR, array.values, strict=True):
-        for level, values in zip(array["levelist"].values, by_level, strict=True):
-            if not np.isnan(values).all():
-                np.testing.assert_allclose(values, value_of(step, level) + PATTERN, rtol=1e-6)
-                held.add((step, level))
-    return held
-
-
-def steps_of(array):
-    return list(array["step"].values // HOUR)
+from tests.support.grib_samples import message
+from tests.support.run_samples import cells_held, field, plain
 
 
 @pytest.mark.slow

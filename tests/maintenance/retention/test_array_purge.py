@@ -12,10 +12,9 @@ from rainshed.catalog.query.usage import dataset_sizes
 from rainshed.maintenance.health import status_report
 from rainshed.maintenance.retention.sweeps import SweepOptions, purge
 from rainshed.store.roots.folder import FolderRoot
-from tests.catalog.write.test_layouts import CLIMATE, analysis
-from tests.catalog.write.test_places import HDF5, objects, on_s3
 from tests.support.corpus import shared
 from tests.support.grib_samples import PATTERN, message
+from tests.support.run_samples import CLIMATE, HDF5, analysis, objects, on_s3
 
 pytestmark = pytest.mark.slow
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.catalog.client.fields.test_winds import U, V, assert_close, on, on_earth
+from tests.support.wind_samples import U, V, assert_close, on, on_earth
 
 
 @pytest.mark.parametrize(("grid", "first"), [("lambert", True), ("north", False)])

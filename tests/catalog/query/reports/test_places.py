@@ -14,12 +14,10 @@ from rainshed.rules.places.stations import Station
 from rainshed.rules.places.zones import read_zones
 from tests.support.served_site import WAYS, Served, asked
 from tests.support.wmo_samples import framed, warning
-from tests.support.zone_samples import county, marine, public, square, zipped
+from tests.support.zone_samples import IOWA, MARCH, county, line, marine, public, square, zipped
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The box may leave out files")
 
-MARCH = "2024-03-05T21:00"
-IOWA = (-97, 40, -90, 44)
 DES_MOINES, AMES, CHICAGO = (-93.6, 41.6), (-93.6, 42.2), (-87.6, 41.9)
 
 
@@ -32,11 +30,6 @@ def send_reports(site):
     synop = "AAXX 05184\n72546 32966 21804 10100="
     site.queue(framed("SMUS01 KWBC 051800", synop), "synop", received=MARCH)
     site.work()
-
-
-def line(kind, action="NEW", product_class="O"):
-    start = "240305T1800" if action == "NEW" else "000000T0000"
-    return f"{product_class}.{action}.KDMX.{kind}.0001.{start}Z-240306T0600Z"
 
 
 def send_warnings(site):
