@@ -4,10 +4,12 @@ import os
 import secrets
 import shutil
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import psycopg
 import pytest
+import typer.main
 from hypothesis import settings
 from psycopg.conninfo import conninfo_to_dict
 
@@ -86,6 +88,14 @@ def pytest_runtest_teardown(item):
 
 def pytest_unconfigure():
     shutil.rmtree(_SCRATCH, ignore_errors=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _build_the_commands_once():
+    """Otherwise CliRunner has Typer build every command again for each call."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_group", cache(typer.main.get_group))
+        yield
 
 
 @pytest.fixture(scope="session")

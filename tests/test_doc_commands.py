@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 from rainshed.cli.main import app
 from rainshed.cli.samples import write_samples
 from tests.support.arrivals import queue, sst
+from tests.support.docs import PAGES, TOP, blocks
 from tests.support.grib_samples import message
 from tests.support.ldm_samples import piped
 from tests.support.netcdf_files import sea_ice
 from tests.support.zone_samples import county, marine, public, square, zipped
-from tests.test_docs import PAGES, TOP, blocks
 
 # These are only parsed. A command with `--raw` is too, since it ingests.
 STARTS_SERVICES = {"demo", "ingest", "retry", "serve", "up"}

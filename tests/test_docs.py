@@ -3,7 +3,6 @@
 import ast
 import re
 import tomllib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,12 +20,11 @@ from rainshed.rules.places.stations import read_stations
 from rainshed.rules.stores import load_stores
 from rainshed.tasks.sandbox import Sandbox
 from tests.support import settings_reference
+from tests.support.docs import PAGES, TOP, blocks
 from tests.support.ldm_samples import piped
 from tests.support.plugins import install
 from tests.support.wmo_samples import framed
 
-TOP = Path(__file__).parents[1]
-PAGES = [TOP / "README.md", TOP / "CONTRIBUTING.md", *sorted(TOP.glob("docs/**/*.md"))]
 FORMATS = TOP / "docs/reference/formats.md"
 SETTINGS = TOP / "docs/reference/settings.md"
 REPORTS = TOP / "docs/reference/reports.md"
@@ -37,11 +35,6 @@ BULLETINS = {
     "/O.NEW.KDMX.TO.W.0001.240305T2000Z-240305T2045Z/\n\nTornado Warning. TAKE COVER NOW!\n\n"
     "LAT...LON 4150 9380 4170 9380 4170 9340 4150 9340\n$$",
 }
-
-
-def blocks(page, language):
-    (file,) = TOP.glob(f"docs/**/{page}")
-    return re.findall(rf"```{language}\n(.*?)```", file.read_text(), re.DOTALL)
 
 
 def with_the_formats(page):

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from rainshed.cli.main import app
 from rainshed.cli.samples import write_samples
-from tests.test_docs import blocks
+from tests.support.docs import blocks
 
 
 def run(page):

@@ -8,9 +8,9 @@ import pytest
 import xarray as xr
 
 from rainshed.tasks import Archiver
+from tests.support.docs import blocks
 from tests.support.grib_samples import PATTERN, message
 from tests.support.live_site import eventually
-from tests.test_docs import blocks
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,10 @@
 """What went into each release's home. Add to it, but change nothing."""
 
+from pathlib import Path
+
 import numpy as np
 
+HOMES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 STEPS = (0, 6)
 LEVELS = (500, 850)
 JUNK = b"neither fish nor fowl"

@@ -1,12 +1,10 @@
 """The home of each release still opens, once it is moved, loaded and migrated."""
 
-import tarfile
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-import psycopg
 import pytest
 from typer.testing import CliRunner
 
@@ -14,25 +12,8 @@ from rainshed.catalog.safeguards.holds import current_holds
 from rainshed.catalog.safeguards.tokens import token_of
 from rainshed.cli.main import app
 from rainshed.db.database import migrations
-from tests.releases.contents import BULLETINS, JUNK, LEVELS, STEPS, temperature
-from tests.support.bare_site import BareSite
+from tests.releases.contents import BULLETINS, HOMES, JUNK, LEVELS, STEPS, temperature
 from tests.support.netcdf_files import sea_ice
-
-HOMES = sorted(Path(__file__).parent.glob("*.tar.xz"))
-
-
-@pytest.fixture(scope="module", params=HOMES, ids=lambda path: path.name)
-def old(request, new_database, new_site, tmp_path_factory):
-    home, url = tmp_path_factory.mktemp("release"), new_database()
-    with tarfile.open(request.param) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(home)
-    with psycopg.connect(url) as connection:
-        connection.execute((home / "catalogue.sql").read_bytes())
-    with (home / "rainshed.toml").open("a") as settings:
-        settings.write(f'\n[database]\nurl = "{url}"\n')
-    with new_site() as lender, BareSite(home, url, lender.sandbox) as site:
-        yield site
 
 
 def test_the_first_release_is_among_them():

@@ -1,11 +1,10 @@
 """Text that an earlier release stored can be given another month."""
 
 from tests.releases.contents import BULLETINS
-from tests.releases.test_earlier_homes import old  # noqa: F401
 from tests.support.wmo_samples import framed
 
 
-def test_its_reports_keep_their_month_until_they_are_sent_with_another(old):  # noqa: F811
+def test_its_reports_keep_their_month_until_they_are_sent_with_another(old):
     def months():
         frames = old.catalog.observations(), old.catalog.bulletins()
         return [list(frame["time"].dt.strftime("%Y-%m")) for frame in frames]

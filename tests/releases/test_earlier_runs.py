@@ -11,7 +11,6 @@ from tests.maintenance.test_reindexing import lose_catalogue, reindex
 from tests.maintenance.test_verifying import verify
 from tests.releases.contents import LEVELS, temperature
 from tests.releases.generate import forecast
-from tests.releases.test_earlier_homes import old  # noqa: F401
 from tests.support.run_samples import HOUR, wipe_fields
 
 
@@ -26,7 +25,7 @@ def require_steps(array, steps):
     np.testing.assert_array_equal(array.transpose("step", "levelist", ...), expected)
 
 
-def test_it_is_repaired_wiped_extended_and_reindexed(old):  # noqa: F811
+def test_it_is_repaired_wiped_extended_and_reindexed(old):
     first = plain(old)
     for chunk in (old.home / "store/in-zarr").glob("*/*/[ts]*/[0-9]*"):
         chunk.unlink()

@@ -14,7 +14,7 @@ from rainshed.errors import RuleError
 from rainshed.findings import SourceLocation
 from rainshed.rules.scour import ScourRule, load_scour_rules, parse_age
 from tests.support.corpus import shared
-from tests.test_docs import blocks
+from tests.support.docs import blocks
 
 
 @pytest.fixture

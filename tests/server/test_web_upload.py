@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from rainshed.cli.main import app
 from rainshed.store.space import DiskFullError, DiskSpace
-from rainshed.tasks import dry_run
+from rainshed.tasks.standalone import dry_run
 from tests.feeds.uploads.test_upload_batches import raw_files
 from tests.support.archive_samples import tar
 from tests.support.arrivals import png

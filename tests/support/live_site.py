@@ -22,11 +22,17 @@ PATIENCE_SECONDS = 180
 
 def eventually(probe, seconds=PATIENCE_SECONDS):
     """The first true value that `probe` returns."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (value := probe()):
         assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
-        time.sleep(0.2)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.2)
     return value
+
+
+def plain_client(url):
+    """Return a client for an http:// URL on loopback. It loads no certificates, which is slow."""
+    return httpx.Client(base_url=url, verify=False, trust_env=False, timeout=60)
 
 
 class LiveSite:
@@ -147,10 +153,10 @@ class LiveSite:
 
     def prefect(self, path, body=None):
         """GET from Prefect's API, or POST if there is a body."""
-        method, url = "GET" if body is None else "POST", self.urls["prefect_api"] + path
+        method = "GET" if body is None else "POST"
         auth = tuple(self.password.split(":", 1))
-        response = httpx.request(method, url, json=body, auth=auth, timeout=60, trust_env=False)
-        return response.raise_for_status().json()
+        with plain_client(self.urls["prefect_api"]) as client:
+            return client.request(method, path, json=body, auth=auth).raise_for_status().json()
 
     def ended_run(self, run_id):
         """A flow run, once it is in a final state."""

@@ -12,10 +12,9 @@ import threading
 from contextlib import contextmanager, suppress
 
 import httpx
-from moto.server import ThreadedMotoServer
 
 from tests.support.corpus import lacking
-from tests.support.live_site import eventually
+from tests.support.live_site import eventually, plain_client
 
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "only-for-tests"}
 _REQUEST = re.compile(rb"(GET|PUT|POST|HEAD|DELETE) /\S* HTTP/1.1\r\n")
@@ -28,6 +27,8 @@ def running_s3(folder):
     if not shutil.which("minio"):
         if os.environ.get("CI"):
             lacking("MinIO")
+        from moto.server import ThreadedMotoServer
+
         server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
         server.start()
         yield server.get_host_and_port()
@@ -41,9 +42,8 @@ def running_s3(folder):
     command = [shutil.which("minio"), "server", "--quiet", "--address", f"127.0.0.1:{port}"]
 
     def is_ready():
-        with suppress(httpx.TransportError):
-            url = f"http://127.0.0.1:{port}/minio/health/cluster"
-            return httpx.get(url, trust_env=False).is_success
+        with suppress(httpx.TransportError), plain_client(f"http://127.0.0.1:{port}") as client:
+            return client.get("/minio/health/cluster").is_success
 
     with subprocess.Popen([*command, folder / "data"], env=environment) as process:
         try:

@@ -5,7 +5,6 @@ import socket
 import threading
 from contextlib import contextmanager
 
-import httpx
 from fastapi.routing import iter_route_contexts
 
 from rainshed.catalog import Catalog
@@ -13,6 +12,7 @@ from rainshed.catalog.safeguards.tokens import create_token
 from rainshed.db.database import Database
 from rainshed.server.app import _ROUTERS
 from rainshed.server.serving import serve_site
+from tests.support.live_site import plain_client
 
 WAYS = ("local", "remote")
 
@@ -27,7 +27,7 @@ class Served:
         self._listener = socket.create_server(("127.0.0.1", port))
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+        self.http = plain_client(self.url)
         self._database = Database.of(site.settings)
         self._stopping = threading.Event()
         self._thread = threading.Thread(

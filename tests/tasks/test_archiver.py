@@ -12,9 +12,9 @@ from rainshed.decoders.grib.streams import split_stream
 from rainshed.errors import BadInputError
 from rainshed.tasks import Archiver
 from rainshed.tasks import site as site_module
+from tests.support.docs import blocks
 from tests.support.grib_samples import PATTERN, message
 from tests.support.live_site import SCRIPTS
-from tests.test_docs import blocks
 
 GRID = {"latitude": [-10, 0, 10, 20], "longitude": np.arange(-20, 20, 5)}
 KEY = {"param": "t", "date": "2024-01-01", "time": 6, "levtype": "pl", "levelist": 850}

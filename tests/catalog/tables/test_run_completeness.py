@@ -26,9 +26,9 @@ from rainshed.tasks.housekeeping import do_housekeeping
 from rainshed.tasks.record import record
 from rainshed.tasks.store import store
 from rainshed.tasks.validate import validate
+from tests.support.docs import blocks
 from tests.support.grib_samples import message
 from tests.support.run_samples import expect
-from tests.test_docs import blocks
 
 NEW_YEAR = datetime(2024, 1, 1, tzinfo=UTC)
 TWO_STEPS = 'steps = [0, 6]\nparams = "t"\n'
