@@ -18,6 +18,7 @@ def reporting_loss(what: str) -> Iterator[None]:
     except (FileNotFoundError, DamagedFileError, ValueError) as error:
         state = "has gone" if isinstance(error, FileNotFoundError) else f"is damaged ({error})"
         raise DataLostError(
-            f"{what} {state}. If its file was replaced or purged, ask for it again; "
-            "if not, run `rainshed verify --repair` or `rainshed retry NAME`."
+            f"{what} {state}.",
+            remedy="If its file was replaced or purged, ask for it again; "
+            "if not, run `rainshed verify --repair` or `rainshed retry NAME`.",
         ) from None

@@ -20,6 +20,6 @@ def open_whole_file(url: str, *, raw: bool = False) -> xr.DataTree:
             return xr.DataTree(open_image(stream))
     except OSError as error:
         raise DataLostError(
-            f"{url} is in the catalogue but cannot be read ({error}). "
-            "Send it through again with `rainshed retry NAME`."
+            f"{url} is in the catalogue but cannot be read ({error}).",
+            remedy="Send it through again with `rainshed retry NAME`.",
         ) from None

@@ -5,8 +5,8 @@ import os
 import queue
 import signal
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
@@ -17,6 +17,7 @@ from rainshed.processes.warm_process import JobPipe, WarmProcess
 
 MOST_AT_ONCE = 2
 IDLE_SECONDS = 600
+_MODULE = "rainshed.processes.isolation_process"
 _RELEASE_EVERY_BYTES = 64 * 2**20
 
 P = ParamSpec("P")
@@ -40,9 +41,7 @@ class CallResult(NamedTuple):
 class IsolatedProcess(WarmProcess):
     """A warm process that calls the functions it is sent. One thread may use it at a time."""
 
-    def __init__(
-        self, module: str = "rainshed.processes.isolation_process", memory_limit: int | None = None
-    ) -> None:
+    def __init__(self, module: str = _MODULE, memory_limit: int | None = None) -> None:
         super().__init__(module, memory_limit=memory_limit)
 
     def call(self, function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
@@ -75,24 +74,40 @@ class IsolatedProcess(WarmProcess):
             raise
 
 
+class ProcessPool:
+    """Isolated processes that threads share. Each starts on first use, and ends when long idle."""
+
+    def __init__(self, size: int, module: str = _MODULE, memory_limit: int | None = None) -> None:
+        self._all = [IsolatedProcess(module, memory_limit) for _ in range(size)]
+        self._free = queue.LifoQueue[IsolatedProcess]()
+        for process in self._all:
+            self._free.put(process)
+
+    @contextmanager
+    def borrowed(self, wait_seconds: float | None = None) -> Iterator[IsolatedProcess]:
+        """Lend a process. Raises queue.Empty if none becomes free in time."""
+        process = self._free.get(timeout=wait_seconds)
+        try:
+            yield process
+        finally:
+            self._free.put(process)
+
+    def close(self) -> None:
+        for process in self._all:
+            process.stop()
+
+
 def isolated(function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
     """Make an `IsolatedProcess.call` in one of the processes that all threads share."""
-    free = _shared_processes(os.getpid())
-    process = free.get()
-    try:
+    with _shared_pool(os.getpid()).borrowed() as process:
         return process.call(function, *arguments, **keywords)
-    finally:
-        free.put(process)
 
 
 @cache
-def _shared_processes(_pid: int) -> "queue.LifoQueue[IsolatedProcess]":
-    """Return the idle processes. They start on first use, and a fork gets its own."""
-    free = queue.LifoQueue[IsolatedProcess]()
-    for _ in range(MOST_AT_ONCE):
-        free.put(process := IsolatedProcess())
-        atexit.register(process.stop)
-    return free
+def _shared_pool(_pid: int) -> ProcessPool:
+    """Return this process's pool. A fork gets its own."""
+    atexit.register((pool := ProcessPool(MOST_AT_ONCE)).close)
+    return pool
 
 
 def crash_error(status: int) -> BadInputError:

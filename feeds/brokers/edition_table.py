@@ -14,8 +14,6 @@ EditionStatus = Literal["fresh", "repeated", "outdated"]
 
 # WIS2's caches keep data for a day, and a broker may have kept the messages for some days more.
 REMEMBERED = timedelta(days=7)
-# How the reason of a file starts, once it has been withdrawn or updated.
-REASON = "its publisher"
 _SAME_DATA = "subscription = %(subscription)s AND data_id = %(data_id)s"
 
 
@@ -53,7 +51,7 @@ def note_edition(connection: Connection, edition: Edition, product_id: int | Non
     Call it in the transaction that queues the product.
     """
     verb = "deleted" if edition.action == "deletion" else "updated"
-    reason = f"{REASON} {verb} {edition.data_id}, as {edition.subscription} announced"
+    reason = f"its publisher {verb} {edition.data_id}, as {edition.subscription} announced"
     return connection.execute(
         f"""
         WITH noted AS (

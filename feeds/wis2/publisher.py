@@ -42,11 +42,11 @@ class Publisher:
         connection, entry, bodies = self._database.connection(), self._entry, []
         topic = entry.topic or ""
         for each in products:
-            query = "SELECT * FROM files WHERE product_id = %s ORDER BY id LIMIT 1"
-            file = connection.execute(query, [each.id]).fetchone()
-            if not file or (
-                not file["held"] and str(file["reason"]).startswith(edition_table.REASON)
-            ):
+            query = """
+                SELECT files.* FROM files JOIN products ON products.id = product_id
+                WHERE product_id = %s AND (held > 0 OR NOT is_withdrawn) ORDER BY files.id LIMIT 1
+            """
+            if not (file := connection.execute(query, [each.id]).fetchone()):
                 continue
             product = each.product
             # Names recur, as a model's do each day, and a data_id must not.

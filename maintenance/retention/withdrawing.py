@@ -133,7 +133,7 @@ def _record(
         [(Status.REPLACED if successor else Status.WITHDRAWN).value, reason, successor, ids],
     )
     # The same bytes, if they come again, are no repeat.
-    query = "UPDATE products SET signature = NULL WHERE id = ANY(%s)"
+    query = "UPDATE products SET signature = NULL, is_withdrawn = true WHERE id = ANY(%s)"
     connection.execute(query, [[file["product_id"] for file in files]])
     # What came by another way, and was left out as a duplicate of this, has not been withdrawn.
     duplicates = connection.execute(

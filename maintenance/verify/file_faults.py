@@ -10,7 +10,7 @@ import numpy as np
 
 from rainshed.db.database import Connection, Row
 from rainshed.db.locks import Lock, stores_locked
-from rainshed.errors import BadInputError, DataLostError
+from rainshed.errors import BadInputError, DataLostError, RainshedError
 from rainshed.locations import REPOSITORY
 from rainshed.maintenance.verify.faults import Discrepancy, Kind
 from rainshed.store.checksums import checksum_of
@@ -136,7 +136,8 @@ def _store_damage(root: Root, row: Row, quick: bool) -> _Damage | None:
     except FileNotFoundError:
         return "missing", "it has gone"
     except (DataLostError, BadInputError, KeyError, TypeError, ValueError) as error:
-        return "damaged", f"it cannot be read ({str(error).partition('. ')[0]})"
+        cause = error.problem if isinstance(error, RainshedError) else str(error)
+        return "damaged", f"it cannot be read ({cause.rstrip('.')})"
     return None
 
 

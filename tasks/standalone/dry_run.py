@@ -1,10 +1,9 @@
 """Checking an upload: its files are decoded and validated in another process, but not stored."""
 
 import queue
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from rainshed.config.settings import Settings
 from rainshed.db.database import Row
@@ -13,61 +12,43 @@ from rainshed.feeds.uploads.faults import fault_row
 from rainshed.feeds.uploads.intake import UploadBuilder
 from rainshed.feeds.uploads.tables import Member
 from rainshed.names import storable
-from rainshed.processes.warm_process import WarmProcess
+from rainshed.processes.isolation import ProcessPool
 
 MOST_AT_ONCE = 2
 WAIT_SECONDS = 60
 
-
-class DryRun(NamedTuple):
-    """The files of one upload to check, with a folder to work in."""
-
-    settings: Settings
-    files: Sequence[tuple[Member, Path]]
-    folder: Path
+Files = Sequence[tuple[Member, Path]]
 
 
-class DryRunPool:
-    """The processes that check uploads. Each starts when first needed, and ends when long idle."""
+class DryRunPool(ProcessPool):
+    """The processes that check uploads."""
 
     def __init__(self, settings: Settings) -> None:
+        # Each decodes in a sandbox of its own, which enforces the memory limit.
+        super().__init__(MOST_AT_ONCE, "rainshed.tasks.standalone.dry_run_process", sys.maxsize)
         self._settings = settings
-        self._all = [
-            WarmProcess("rainshed.tasks.standalone.dry_run_process") for _ in range(MOST_AT_ONCE)
-        ]
-        self._free = queue.LifoQueue[WarmProcess]()
-        for process in self._all:
-            self._free.put(process)
 
-    def outcomes(self, gathering: UploadBuilder) -> list[Row]:
+    def outcomes(self, upload: UploadBuilder) -> list[Row]:
         """Return rows like those of `files_of_upload`, with the status `passed` or `failed`."""
-        files = [(m, gathering.local(m)) for m in gathering.members if not m.refusal]
-        tried = iter(self._run(DryRun(self._settings, files, gathering.folder)) if files else ())
-        return [_row(m) | ({} if m.refusal else next(tried)) for m in gathering.members]
+        files = [(m, upload.local(m)) for m in upload.members if not m.refusal]
+        checked = iter(self._check(files, upload.folder) if files else ())
+        return [_row(m) | ({} if m.refusal else next(checked)) for m in upload.members]
 
-    def close(self) -> None:
-        for process in self._all:
-            process.stop()
-
-    def _run(self, trial: DryRun) -> list[Row]:
+    def _check(self, files: Files, folder: Path) -> list[Row]:
         try:
-            process = self._free.get(timeout=WAIT_SECONDS)
+            with self.borrowed(WAIT_SECONDS) as process:
+                return process.call(_check_in_child, self._settings, files, folder)
         except queue.Empty:
             raise ServiceError("Other files are being checked. Try again in a moment.") from None
-        try:
-            for _ in range(2):  # The process may have been about to end.
-                with suppress(EOFError, OSError):
-                    process.warm_up()
-                    _, pipe = process.start()
-                    pipe.send(trial)
-                    answer: list[Row] | RainshedError = pipe.recv()
-                    if isinstance(answer, RainshedError):
-                        raise ServiceError(f"The files cannot be checked now: {answer}")
-                    return answer
-                process.stop()
-        finally:
-            self._free.put(process)
-        raise ServiceError("The check ended early. Try again, or tell the operator.")
+        except (RainshedError, OSError) as error:
+            raise ServiceError(f"The files cannot be checked now: {error}") from error
+
+
+def _check_in_child(settings: Settings, files: Files, folder: Path) -> list[Row]:
+    # The server itself must not load the decoders and Great Expectations.
+    from rainshed.tasks.standalone.dry_run_process import check_files
+
+    return list(check_files(settings, files, folder))
 
 
 def _row(member: Member) -> Row:

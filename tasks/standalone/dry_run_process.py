@@ -1,58 +1,48 @@
 """The program that `DryRunPool` runs. It decodes in a sandbox of its own, as a worker does."""
 
+import atexit
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from rainshed.config.settings import Settings
 from rainshed.db.database import Row
 from rainshed.db.queue import SMALL_LANE, Job
 from rainshed.decoders.contract import HEAD_BYTES
 from rainshed.decoders.sidecars import is_note, sidecar_kind
-from rainshed.errors import PassingError, RainshedError
+from rainshed.errors import PassingError
 from rainshed.feeds.uploads.faults import fault_row
 from rainshed.feeds.uploads.tables import Member
 from rainshed.filters.archives import plain_head_of
 from rainshed.names import storable
+from rainshed.processes.isolation import IDLE_SECONDS, serve
 from rainshed.tasks.batch import IngestItem
 from rainshed.tasks.decoding.placing import with_placement
 from rainshed.tasks.record import reason_for
 from rainshed.tasks.recording.upload_reviews import review
 from rainshed.tasks.sandbox import DecodeRequest
 from rainshed.tasks.site import Site
-from rainshed.tasks.standalone.dry_run import DryRun
 from rainshed.tasks.validate import validate_files
 
-_IDLE_SECONDS = 600
 _FILES_AT_A_TIME = 64
 
-
-def _serve(pipe: Connection) -> None:
-    pipe.send(True)
-    trial: DryRun = pipe.recv()
-    try:
-        site = Site(trial.settings)
-    except RainshedError as error:
-        pipe.send(error)
-        return
-    with closing(site):
-        while True:
-            try:
-                pipe.send(list(_outcomes(site, trial)))
-            except RainshedError as error:
-                pipe.send(error)
-            if not pipe.poll(_IDLE_SECONDS):
-                return
-            trial = pipe.recv()
+# A server has one set of settings, so this holds one site once the first check has begun.
+_sites: dict[Path, Site] = {}
 
 
-def _outcomes(site: Site, trial: DryRun) -> Iterator[Row]:
-    for start in range(0, len(trial.files), _FILES_AT_A_TIME):
-        some = trial.files[start : start + _FILES_AT_A_TIME]
-        files = [_decoded(site, n, *file, trial.folder / "trial") for n, file in enumerate(some)]
+def check_files(
+    settings: Settings, members: Sequence[tuple[Member, Path]], folder: Path
+) -> Iterator[Row]:
+    """Decode and validate files in `folder`, and yield the outcome of each."""
+    if not (site := _sites.get(settings.home)):
+        site = _sites[settings.home] = Site(settings)
+        atexit.register(site.close)
+    for start in range(0, len(members), _FILES_AT_A_TIME):
+        some = members[start : start + _FILES_AT_A_TIME]
+        files = [_decoded(site, n, *file, folder / "trial") for n, file in enumerate(some)]
         for file in validate_files(site, files):
             faults, shared = review(file, site.rules().profiles)
             yield {
@@ -106,5 +96,4 @@ def _decoded(site: Site, number: int, member: Member, path: Path, folder: Path) 
 if __name__ == "__main__":
     # So that the sandbox is stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
-        _serve(Connection(int(sys.argv[1])))
+    serve(Connection(int(sys.argv[1])), IDLE_SECONDS)

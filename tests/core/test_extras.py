@@ -28,4 +28,4 @@ def test_status_gives_the_command_for_a_broker_without_its_library(new_site, mon
         finally:
             stopping.set()
             thread.join()
-    assert problem.endswith("run: uv tool install '.[sarracenia]'")
+    assert "run: uv tool install '.[sarracenia]' (or '.[all]'" in problem
