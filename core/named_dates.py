@@ -11,7 +11,7 @@ MONTH_NAME = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DAY = timedelta(days=1)
 _PARTS = {
     "Y": r"(?P<year>19[5-9]\d|20\d\d)",
@@ -76,7 +76,7 @@ class NamedDate(NamedTuple):
 
 def month_number(text: str) -> int:
     """Return the number of a month that is given in figures or by its English name."""
-    return int(text) if text.isdecimal() else _MONTHS.index(text[:3].lower()) + 1
+    return int(text) if text.isdecimal() else MONTHS.index(text[:3].lower()) + 1
 
 
 @lru_cache(maxsize=256)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import count
 
 from rainshed.errors import SettingsError
+from rainshed.named_dates import MONTH_NAME
 
 # Datasets whose files the first release stored in another one. Whatever restricts or keeps the old
 # dataset applies to the new one too.
@@ -14,10 +15,7 @@ SPLIT_FROM = {"gdas": "gfs", "gdaswave": "kwbc-11"}
 _LONGEST_BYTES = 120
 _MONTH = r"(?:0[1-9]|1[0-2])"
 _DAY = r"(?:0[1-9]|[12]\d|3[01])"
-_MONTH_NAME = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
-)
+_MONTH_NAME = rf"{MONTH_NAME}(?![a-z])"
 _HOUR = r"(?:[01]\d|2[0-4])"
 _TIME = rf"(?:[-._T ]?t?{_HOUR}(?:[-._:]?[0-5]\d){{0,2}}(?:z|utc)?)"
 # NASA's precipitation files give a start, an end, and the minute of the day or the orbit.

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from datetime import date
 
 from rainshed.errors import RuleError
+from rainshed.named_dates import MONTHS
 from rainshed.rules.steps import format_step, parse_step
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _LEAP_YEAR = "2000"
 _DATE = re.compile(r"([0-9]{4})(-?)([0-9]{2})\2([0-9]{2})")
 _TIME = re.compile(r"([0-9]{1,2})(?::([0-5][0-9]))?(?::([0-5][0-9]))?")
@@ -49,7 +49,7 @@ def _climate_day(value: str) -> str:
 
 
 def _climate_month(value: str) -> str:
-    for number, name in enumerate(_MONTHS, 1):
+    for number, name in enumerate(MONTHS, 1):
         if value.lower() in (name, str(number), f"{number:02}"):
             return str(number)
     return str(_day(value).month)

@@ -165,7 +165,7 @@ def _read(config: Sr3Config, file: Path) -> None:
         with collecting_faults(place, config.remarks):
             if not _apply(config, option, values, file) and option not in named:
                 named.add(option)
-                config.remarks.append(_not_honoured(place, word, option))
+                config.remarks.append(_ignored(place, word, option))
 
 
 def _apply(config: Sr3Config, option: str, values: list[str], file: Path) -> bool:
@@ -236,9 +236,9 @@ def _seconds(text: str) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
-def _not_honoured(place: SourceLocation, word: str, option: str) -> Finding:
+def _ignored(place: SourceLocation, word: str, option: str) -> Finding:
     # What is no option's name may be a URL with a password.
-    said = f"{word if re.fullmatch(r'[A-Za-z0-9_-]+', word) else 'This line'} is not honoured"
+    said = f"{word if re.fullmatch(r'[A-Za-z0-9_-]+', word) else 'This line'} is ignored"
     if option in _PLACING:
         return place.note(f'{said} here. A route with action = "place" files products.')
     if option.startswith(_TUNING):
