@@ -54,7 +54,7 @@ class TomlFile:
         """Return the start of each table whose header matches a regex, or else the file itself."""
         opening = re.compile(rf"\s*+\[*+\s*+{header}", re.IGNORECASE)
         lines = [n for n, line in enumerate(self._text.split("\n"), 1) if opening.match(line)]
-        return [SourceLocation(self._path, line) for line in lines or [None]]
+        return [SourceLocation(self._path, line) for line in lines] or [SourceLocation(self._path)]
 
     def tables(self, name: str) -> list[tuple[SourceLocation, dict[str, Any]]]:
         """Return each `[[name]]` with its location."""

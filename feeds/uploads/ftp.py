@@ -188,7 +188,7 @@ def why_it_waits(name: str, settings: Settings) -> list[str]:
         elif events.faults or not events.exists:
             reason = f"rules/{FTP_EVENTS} is missing or faulty; see `rainshed check`."
         else:
-            cause = _why_stray(base, events).partition(";")[0]
+            cause = _why_stray(base, events).problem
             reason = f"It goes to quarantine when {STRAY_HOURS} hours old: {cause}."
         reasons.append(f"{Path(parent, base)} waits. {reason}")
     return reasons

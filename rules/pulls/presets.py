@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from rainshed.config.pulls import CommaSeparated, Layout, Minutes
 from rainshed.config.sections import Section
-from rainshed.config.settings import parse_toml
+from rainshed.config.toml import parse_toml
 from rainshed.errors import RuleError
 from rainshed.findings import SourceLocation
 from rainshed.rules.files import (
