@@ -17,9 +17,9 @@ def scour(dry_run: bool = False, now: datetime | None = None, only_due: bool = F
         now: The time, in UTC, from which ages are counted.
         only_due: Do nothing if a scour has gone through since the last scheduled time.
     """
-    order = sweeps.SweepOptions(dry_run, now, only_due)
-    if tally := delete(sweeps.scour, order):
-        report("scour", tally, order)
+    options = sweeps.SweepOptions(dry_run, now, only_due)
+    if tally := delete(sweeps.scour, options):
+        report("scour", tally, options)
 
 
 @flow(name="purge", persist_result=False)
@@ -37,6 +37,6 @@ def purge(
         only_due: Leave out each kind that has been purged since its last scheduled time.
         kinds: Only these kinds of data, such as grid or radar.
     """
-    order = sweeps.SweepOptions(dry_run, now, only_due, kinds or ())
-    if tally := delete(sweeps.purge, order):
-        report("purge", tally, order)
+    options = sweeps.SweepOptions(dry_run, now, only_due, kinds or ())
+    if tally := delete(sweeps.purge, options):
+        report("purge", tally, options)

@@ -26,7 +26,7 @@ def decode(batch: Batch) -> Batch:
 
 def _decode_files(batch: Batch) -> Iterator[IngestItem]:
     site, schema = batch.site, batch.site.rules().schema
-    orders = {
+    requests = {
         file.job.file_id: DecodeRequest(
             file.job.source(file.path),
             batch.folder / "grids" if file.job.is_in_place else site.store.scratch.folder,
@@ -38,11 +38,11 @@ def _decode_files(batch: Batch) -> Iterator[IngestItem]:
         if file.path and not (file.refusals or file.outcome)
     }
     is_small = all(file.job.lane == SMALL_LANE for file in batch.files)
-    size, queue = _SMALL_FILES_AT_A_TIME if is_small else 1, list(orders.values())
+    size, queue = _SMALL_FILES_AT_A_TIME if is_small else 1, list(requests.values())
     groups = (queue[start : start + size] for start in range(0, len(queue), size))
     answers = chain.from_iterable(map(site.sandbox.decode, groups))
     for file in batch.files:
-        if file.job.file_id not in orders:
+        if file.job.file_id not in requests:
             yield file
         elif isinstance(answer := next(answers), PassingError):
             batch.lease.put_back([file.job.file_id], str(answer), suspect=False)

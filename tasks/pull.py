@@ -37,8 +37,8 @@ def report(polled: polling.PollResult) -> State[None] | None:
         for result in polled.results
         if result.file_id
     ]
-    lacking = sum(result.status == "lacking" for result in polled.results)
-    summary = f"{counted(len(taken), 'file')} taken, and {lacking:,} not there yet."
+    missing = sum(result.status == "lacking" for result in polled.results)
+    summary = f"{counted(len(taken), 'file')} taken, and {missing:,} not there yet."
     get_run_logger().info("%s", summary)
     if taken:
         create_table_artifact(taken[:_MOST_ROWS], description=summary)

@@ -7,9 +7,10 @@ from rainshed.metadata import Metadata, merge_metadata
 from rainshed.names import slug
 from rainshed.product import Status
 from rainshed.tasks.batch import Batch, IngestItem
-from rainshed.tasks.recording.purge_warnings import PurgeWarnings
+from rainshed.tasks.recording.purge_warnings import with_purge_warnings
 from rainshed.tasks.recording.upload_reviews import review_uploaded
 from rainshed.tasks.site import Site
+from rainshed.wording import counted_contents
 
 _REFUSALS_IN_A_REASON = 3
 
@@ -19,11 +20,8 @@ def record(batch: Batch) -> Batch:
     site = batch.site
     observing = [file.job.file_id for file in batch.files if file.decoded.reports]
     boxes = report_boxes(batch.lease.connection, observing) if observing else {}
-    purge = PurgeWarnings(batch.lease.connection, site.rules().purge)
-    outcomes = [
-        _outcome(site, file.with_findings(*purge.warnings(file)), boxes.get(file.job.file_id))
-        for file in batch.files
-    ]
+    files = with_purge_warnings(batch.lease.connection, site.rules().purge, batch.files)
+    outcomes = [_outcome(site, file, boxes.get(file.job.file_id)) for file in files]
     site.quarantine.sync()
     review_uploaded(batch.lease.connection, batch.files, site.rules().profiles)
     rows = record_outcomes(batch.lease, outcomes, batch.flow_run, site.settings.roots)
@@ -68,5 +66,6 @@ def reason_for(file: IngestItem) -> str:
     if len(messages) > len(shown):
         shown.append(f"{len(messages) - len(shown)} more faults are listed by `rainshed why`")
     if file.items:
-        shown.append(f"The items that passed ({file.items}) are stored")
+        passed = counted_contents({"kind": file.decoded.kind, "items": file.items})
+        shown.append(f"What passed ({passed}) is stored")
     return ". ".join(shown) + "."

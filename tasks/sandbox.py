@@ -52,7 +52,7 @@ class DecodeRequest:
 
 
 class _NextFile(NamedTuple):
-    """The child's notice that it starts on an order, with the bytes of memory that it holds."""
+    """The child's notice that it starts on a request, with the bytes of memory that it holds."""
 
     number: int
     held: int
@@ -60,12 +60,12 @@ class _NextFile(NamedTuple):
 
 @dataclass(frozen=True)
 class _ProcessFailure:
-    """How the process ended. `order` is the number of the order at fault, if that is certain."""
+    """How the process ended. `at_fault` is the number of the request, if that is certain."""
 
     check: Literal["crash", "hang", "memory"]
     cause: BadInputError
     part: str | None
-    order: int | None = None
+    at_fault: int | None = None
 
 
 class Sandbox(IsolatedProcess):
@@ -74,16 +74,16 @@ class Sandbox(IsolatedProcess):
     def __init__(self, memory_limit: int | None = None) -> None:
         super().__init__("rainshed.tasks.decoding.sandbox_process", memory_limit)
 
-    def decode(self, orders: Sequence[DecodeRequest]) -> list[DecodeResult]:
+    def decode(self, requests: Sequence[DecodeRequest]) -> list[DecodeResult]:
         """Decode files in one exchange with the process or, should it die, one by one."""
         known: dict[int | None, _ProcessFailure] = {}
-        if len(orders) > 1:
-            if isinstance(answers := self._attempt(orders), list):
+        if len(requests) > 1:
+            if isinstance(answers := self._attempt(requests), list):
                 return answers
-            known[answers.order] = answers
-        return [self._decode_alone(order, known.get(n)) for n, order in enumerate(orders)]
+            known[answers.at_fault] = answers
+        return [self._decode_alone(request, known.get(n)) for n, request in enumerate(requests)]
 
-    def _decode_alone(self, order: DecodeRequest, known: _ProcessFailure | None) -> DecodeResult:
+    def _decode_alone(self, request: DecodeRequest, known: _ProcessFailure | None) -> DecodeResult:
         """Decode one file, leaving out any part of it that kills the decoder.
 
         A part must crash or hang two processes, since something else may have killed the first.
@@ -91,45 +91,45 @@ class Sandbox(IsolatedProcess):
         suspects: set[str | None] = set()
         oversized = 0
         for _ in range(_MOST_DEATHS):
-            answers, known = known or self._attempt([order]), None
+            answers, known = known or self._attempt([request]), None
             if isinstance(answers, list):
                 return answers[0]
-            death = answers
-            oversized += death.check == "memory"
-            if death.check != "memory" and death.part not in suspects:
-                suspects.add(death.part)
-            elif death.part is None:
+            failure = answers
+            oversized += failure.check == "memory"
+            if failure.check != "memory" and failure.part not in suspects:
+                suspects.add(failure.part)
+            elif failure.part is None:
                 break
             else:
-                fatal = {**order.fatal, death.part: death.cause}
+                fatal = {**request.fatal, failure.part: failure.cause}
                 is_last = len(fatal) >= MOST_FATAL_PARTS or oversized >= MOST_OVERSIZED_PARTS
-                order = replace(order, fatal=fatal, last_part=death.part if is_last else None)
-        return Decoded(findings=[death.cause.finding(death.check, "it")])
+                request = replace(request, fatal=fatal, last_part=failure.part if is_last else None)
+        return Decoded(findings=[failure.cause.finding(failure.check, "it")])
 
-    def _attempt(self, orders: Sequence[DecodeRequest]) -> list[DecodeResult] | _ProcessFailure:
+    def _attempt(self, requests: Sequence[DecodeRequest]) -> list[DecodeResult] | _ProcessFailure:
         if is_cancelled():
-            return [PassingError(CANCELLED_REASON) for _ in orders]
+            return [PassingError(CANCELLED_REASON) for _ in requests]
         try:
             with self.job() as job:
                 try:
-                    answers = self._exchange(job, orders)
+                    answers = self._exchange(job, requests)
                 except BaseException:
                     self.stop()  # Or this file's answer would be taken for the next one's.
                     raise
         except PassingError as error:
-            return [error for _ in orders]
+            return [error for _ in requests]
         if isinstance(answers, _ProcessFailure):
-            for order in orders:
-                shutil.rmtree(order.folder, ignore_errors=True)
+            for request in requests:
+                shutil.rmtree(request.folder, ignore_errors=True)
         return answers
 
     def _exchange(
-        self, job: JobPipe, orders: Sequence[DecodeRequest]
+        self, job: JobPipe, requests: Sequence[DecodeRequest]
     ) -> list[DecodeResult] | _ProcessFailure:
         part: str | None = None
         at_fault: int | None = None
         try:
-            job.send(Call(_decode_all, (orders, self.memory_limit), {}))
+            job.send(Call(_decode_all, (requests, self.memory_limit), {}))
             while not is_cancelled():
                 if not job.poll(_POLL_SECONDS):
                     continue
@@ -151,29 +151,29 @@ class Sandbox(IsolatedProcess):
             if (status := job.process.wait()) != -signal.SIGALRM:
                 return _ProcessFailure("crash", crash_error(status), part)
             cause = BadInputError(
-                f"hung the decoder, with no progress for {orders[0].stall_seconds} s",
+                f"hung the decoder, with no progress for {requests[0].stall_seconds} s",
                 remedy="if the file is valid, raise workers.stall_seconds",
             )
             return _ProcessFailure("hang", cause, part)
         raise PassingError(CANCELLED_REASON)
 
 
-class _Parts:
+class _PartGuard:
     """Tells the parent which part is being read, and keeps the decoder from the fatal ones."""
 
-    def __init__(self, order: DecodeRequest, memory_limit: int) -> None:
-        self._order = order
+    def __init__(self, request: DecodeRequest, memory_limit: int) -> None:
+        self._request = request
         self._memory_limit = memory_limit
         self._has_given_up = False
 
     @contextmanager
     def reading(self, label: str) -> Iterator[None]:
-        if label in self._order.fatal:
-            self._has_given_up |= label == self._order.last_part
-            raise self._order.fatal[label]
+        if label in self._request.fatal:
+            self._has_given_up |= label == self._request.last_part
+            raise self._request.fatal[label]
         if self._has_given_up:
             raise BadInputError(
-                f"was not read, as {len(self._order.fatal)} before it stopped the decoder",
+                f"was not read, as {len(self._request.fatal)} before it stopped the decoder",
                 remedy="send the file again",
             )
         tell_parent(label)
@@ -189,25 +189,24 @@ class _Parts:
             tell_parent(None)
 
 
-def _decode_all(orders: Sequence[DecodeRequest], memory_limit: int) -> list[DecodeResult]:
+def _decode_all(requests: Sequence[DecodeRequest], memory_limit: int) -> list[DecodeResult]:
     answers = []
-    for number, order in enumerate(orders):
+    for number, request in enumerate(requests):
         tell_parent(_NextFile(number, private_bytes(os.getpid())))
-        answers.append(_decode_one(order, memory_limit))
+        answers.append(_decode_one(request, memory_limit))
     return answers
 
 
-def _decode_one(order: DecodeRequest, memory_limit: int) -> DecodeResult:
+def _decode_one(request: DecodeRequest, memory_limit: int) -> DecodeResult:
     # With no handler, the alarm ends the process even inside a native loop.
     def progress() -> None:
-        signal.alarm(order.stall_seconds)
+        signal.alarm(request.stall_seconds)
 
-    source = replace(order.source, part=_Parts(order, memory_limit).reading)
+    source = replace(request.source, part=_PartGuard(request, memory_limit).reading)
     progress()
     try:
-        return decode_file(
-            source, FolderRoot(order.store), order.folder, progress, keeps_values=order.keeps_values
-        )
+        store, keeps_values = FolderRoot(request.store), request.keeps_values
+        return decode_file(source, store, request.folder, progress, keeps_values=keeps_values)
     except MemoryError:
         # The system refuses an allocation that is larger than the machine before it is used.
         return Decoded(findings=[MemoryLimitError.of(memory_limit).finding("memory", "it")])

@@ -54,7 +54,7 @@ def _unpack(batch: Batch, file: IngestItem) -> None:
 
     (scratch := batch.folder / "unpacking").mkdir(parents=True, exist_ok=True)
     of_route = _name_in_the_table(batch, archive_id)
-    order = FilterRequest(
+    request = FilterRequest(
         of_route or UNPACK,
         built_in_filter(UNPACK, **(allowance if nesting.depth else {})),
         site.settings.rules,
@@ -64,13 +64,13 @@ def _unpack(batch: Batch, file: IngestItem) -> None:
         file.path,
     )
     seconds = site.settings.routing.time_limit_seconds + limit / _SLOWEST_BYTES_A_SECOND
-    made = _process().run(order, seconds, require_room_and_no_cancellation)
-    unused = members.add_members(connection, order.name, archive_id, made, is_local=not of_route)
+    made = _process().run(request, seconds, require_room_and_no_cancellation)
+    unused = members.add_members(connection, request.name, archive_id, made, is_local=not of_route)
     site.raw.delete(*(product.raw_key for product in unused))
 
 
 def _name_in_the_table(batch: Batch, archive_id: int) -> str | None:
-    """If a route unpacks it too, the members must carry that filter's name, for `made_by`."""
+    """Return the name of a route's filter that unpacks it too, which `made_by` must match."""
     with suppress(RuleError):
         for name in unrouted.filters_fired_for(batch.lease.connection, archive_id):
             if batch.site.routes.refreshed().runs(name, unpack):
@@ -80,5 +80,5 @@ def _name_in_the_table(batch: Batch, archive_id: int) -> str | None:
 
 @cache
 def _process() -> FilterProcess:
-    """It starts with a worker's first archive, and ends with the worker."""
+    """Return the process that unpacks. It starts with a worker's first archive."""
     return FilterProcess()

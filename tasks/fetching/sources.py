@@ -38,8 +38,8 @@ def accept(
         created,
         room=site.store.room,
     )
-    with RateLimiter(site.settings, run_logger().info) as pacer:
-        offers = find_files(sources, site.settings.home, problems.append, pacer)
+    with RateLimiter(site.settings, run_logger().info) as rate_limiter:
+        offers = find_files(sources, site.settings.home, problems.append, rate_limiter)
         file_ids = [file_id for group in intake.take(offers) for file_id in group]
     route_all(lease.connection, site.routes)
     for problem in problems:
@@ -54,17 +54,15 @@ def claims_until_done(
 
     Other workers may take some of them, and those are waited for.
     """
-    following = OutcomeTracker(site.database, file_ids)
-    while following.remaining:
+    tracker = OutcomeTracker(site.database, file_ids)
+    while tracker.remaining:
         if is_cancelled():
             raise Abort(CANCELLED_REASON)
         route_all(site.lease().connection, site.routes)
-        if jobs := claim(site, sorted(following.remaining)):
+        if jobs := claim(site, sorted(tracker.remaining)):
             yield jobs
-        given_up = (
-            following.oldest if site.store.room.shortage_for_work() else following.postponed()
-        )
-        rows = following.finished(given_up)
+        given_up = tracker.oldest if site.store.room.shortage_for_work() else tracker.postponed()
+        rows = tracker.finished(given_up)
         outcomes.update(row["status"] for row in rows)
         if not jobs and not rows:
             site.lease().reclaim()

@@ -1,8 +1,8 @@
 """Warning that the next purge will delete a file that has just been stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache
 
 from rainshed.db.database import Connection
 from rainshed.findings import Finding
@@ -14,65 +14,66 @@ from rainshed.store.runs.axes import reference_time
 from rainshed.tasks.batch import IngestItem
 
 
-class PurgeWarnings:
-    """Applies the purge rules to the files of one batch, and caches what it asks the catalogue."""
-
-    def __init__(self, connection: Connection, rules: PurgeRules) -> None:
-        self._connection = connection
-        self._rules = rules
-        self._now = datetime.now(UTC)
-        self._known: dict[object, PurgeRule | None] = {}
-
-    def warnings(self, file: IngestItem) -> list[Finding]:
-        """Return a warning if a rule will delete some of the file."""
-        # The guards against typos cost more, so they are asked second.
-        rule = self._rule_deleting(file) and self._guarded._rule_deleting(file)
-        if not rule:
-            return []
-        message = f"The next purge will delete it, or some of it, by {rule}."
-        return [Finding("warn", "purge", message, remedy="To keep it, add a hold.")]
-
-    @cached_property
-    def _guarded(self) -> "PurgeWarnings":
+def with_purge_warnings(
+    connection: Connection, rules: PurgeRules, files: Sequence[IngestItem]
+) -> list[IngestItem]:
+    """Return the files, with a warning for each of which a rule will delete some."""
+    copied = [file for file in files if not file.job.is_in_place] if rules.sets else []
+    # The guards against typos cost more, so they are applied only to what a rule would delete.
+    if deleting := _deleting_rules(connection, rules, copied):
         from rainshed.maintenance.retention.misspelt import with_typo_guards
 
-        return PurgeWarnings(self._connection, with_typo_guards(self._connection, self._rules))
+        expired = [file for file in copied if file.job.file_id in deleting]
+        deleting = _deleting_rules(connection, with_typo_guards(connection, rules), expired)
+    return [
+        file.with_findings(_warning(rule)) if (rule := deleting.get(file.job.file_id)) else file
+        for file in files
+    ]
 
-    def _rule_deleting(self, file: IngestItem) -> PurgeRule | None:
-        if not self._rules.sets or file.job.is_in_place:
-            return None
-        rule = next(filter(None, self._deleting_rules(file)), None)
-        return None if rule and rule.log_only else rule
 
-    def _deleting_rules(self, file: IngestItem) -> Iterator[PurgeRule | None]:
+def _warning(rule: PurgeRule) -> Finding:
+    message = f"The next purge will delete it, or some of it, by {rule}."
+    return Finding("warn", "purge", message, remedy="To keep it, add a hold.")
+
+
+def _deleting_rules(
+    connection: Connection, rules: PurgeRules, files: Sequence[IngestItem]
+) -> dict[int, PurgeRule]:
+    """Return, by each file's id, the first rule that would delete some of it."""
+    now = datetime.now(UTC)
+
+    @cache
+    def rule_for_version(kind: str, time: datetime, *labels: str) -> PurgeRule | None:
+        rule_set, times = rules.sets[kind], {time}
+        values = dict(zip(rule_set.keys, labels, strict=True))
+        if rule_set.horizon(now) is None:  # Only newer versions can affect the answer.
+            newer = groups_of(
+                connection, kind, rule_set.keys, TimeRange(time), values.get("dataset")
+            )
+            times.update(*(group.times for group in newer if group.values == values))
+        return times_to_delete(rule_set.rules_for(values), times, now, None).get(time)
+
+    def rules_for_parts(file: IngestItem) -> Iterator[PurgeRule | None]:
+        for kind, time, facts in _versions(connection, file, now):
+            if rule_set := rules.sets.get(kind):
+                labels = (str(facts.get(key) or "") for key in rule_set.keys)
+                yield rule_for_version(kind, time, *labels)
         metadata = file.decoded.metadata
-        for dataset, time in {(f.address.dataset, reference_time(f.key)) for f in file.fields}:
-            yield self._rule_against(GRID, {"dataset": dataset}, time) if time else None
-        if file.decoded.whole:
-            kind, time = kind_and_time(self._connection, file.decoded.kind, metadata, self._now)
-            yield self._rule_against(
-                kind, {**metadata.attributes, "dataset": file.datasets[0]}, time
-            )
         if file.decoded.reports and metadata.start and metadata.end:
-            yield expired_by_rule(
-                self._rules, file.datasets, metadata.start, metadata.end, self._now
-            )
+            yield expired_by_rule(rules, file.datasets, metadata.start, metadata.end, now)
 
-    def _rule_against(
-        self, kind: str, facts: Mapping[str, object], time: datetime
-    ) -> PurgeRule | None:
-        """Find the rule that would delete a version. Only newer versions can affect that."""
-        if not (rule_set := self._rules.sets.get(kind)):
-            return None
-        values = {key: str(facts.get(key) or "") for key in rule_set.keys}
-        if (question := (kind, time, *values.values())) not in self._known:
-            times = {time}
-            if rule_set.horizon(self._now) is None:
-                newer = groups_of(
-                    self._connection, kind, rule_set.keys, TimeRange(time), values.get("dataset")
-                )
-                times.update(*(group.times for group in newer if group.values == values))
-            self._known[question] = times_to_delete(
-                rule_set.rules_for(values), times, self._now, None
-            ).get(time)
-        return self._known[question]
+    found = {file.job.file_id: next(filter(None, rules_for_parts(file)), None) for file in files}
+    return {file_id: rule for file_id, rule in found.items() if rule and not rule.log_only}
+
+
+def _versions(
+    connection: Connection, file: IngestItem, now: datetime
+) -> Iterator[tuple[str, datetime, Mapping[str, object]]]:
+    """Yield the kind, the time and the attributes of each version that a file's arrays are of."""
+    for dataset, time in {(f.address.dataset, reference_time(f.key)) for f in file.fields}:
+        if time:
+            yield GRID, time, {"dataset": dataset}
+    if file.decoded.whole:
+        metadata = file.decoded.metadata
+        kind, time = kind_and_time(connection, file.decoded.kind, metadata, now)
+        yield kind, time, {**metadata.attributes, "dataset": file.datasets[0]}

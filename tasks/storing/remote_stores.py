@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -72,20 +72,20 @@ def send(batch: Batch, candidates: dict[int, Candidate]) -> tuple[Batch, dict[in
     for candidate in with_arrays:
         file_id, may_leave = candidate.job.file_id, candidate.job.product_id not in received
         with _catching(faults, file_id):
-            rest[file_id], placeless = split_among_sites(
+            rest[file_id], is_refused = split_among_sites(
                 connection, stores, candidate, may_leave=may_leave
             )
-            if placeless:
+            if is_refused:
                 rest[file_id] = replace(rest[file_id], is_all_valid=False)
                 refusal = Finding("quarantine", "remote", _NOT_PASSED_ON)
                 files[file_id] = files[file_id].with_findings(refusal)
-    consigned = _transfers_of(batch)
+    of_batch = _transfers_of(batch)
     down: dict[str, str] = {}
-    for each in consigned:
+    for each in of_batch:
         if not (each.upload or each.outcome or each.file_id in faults):
             with _catching(faults, each.file_id), _unless_down(down, each.root):
                 _send(batch, files[each.file_id], each)
-    batch = _await_uploads(batch.with_files(files.values()), consigned, faults, LINGER_SECONDS)
+    batch = _await_uploads(batch.with_files(files.values()), of_batch, faults, LINGER_SECONDS)
     return batch, {f.job.file_id: rest[f.job.file_id] for f in batch.files if f.job.file_id in rest}
 
 
@@ -123,24 +123,24 @@ def _unless_down(down: dict[str, str], root: str) -> Iterator[None]:
         raise
 
 
-def _send(batch: Batch, file: IngestItem, consignment: Transfer) -> None:
+def _send(batch: Batch, file: IngestItem, transfer: Transfer) -> None:
     connection = batch.lease.connection
-    rivals = transfers.competing_transfers(connection, consignment, batch.lease.holder)
+    rivals = transfers.competing_transfers(connection, transfer, batch.lease.holder)
     if rivals.is_earlier_on_its_way:
         return
-    marked = zip(consignment.positions, consignment.marks, strict=True)
+    marked = zip(transfer.positions, transfer.marks, strict=True)
     if not (positions := {position for position, mark in marked if mark not in rivals.later}):
-        transfers.note_replaced(connection, consignment, rivals.later[consignment.marks[0]])
+        transfers.note_replaced(connection, transfer, rivals.later[transfer.marks[0]])
         return
-    site = batch.site.store.site(consignment.root)
+    site = batch.site.store.site(transfer.root)
     try:
         path = _content(file, positions, batch.folder)
         name = _path_there(connection, file) if WHOLE_FILE in positions else file.job.name
-        account = _upload(site, path, name, consignment.dataset)
+        account = _upload(site, path, name, transfer.dataset)
     except _REFUSALS as error:
-        transfers.note_outcome(connection, consignment, "refused", str(error))
+        transfers.note_outcome(connection, transfer, "refused", str(error))
     else:
-        transfers.note_upload(connection, consignment, account.id)
+        transfers.note_upload(connection, transfer, account.id)
 
 
 def _path_there(connection: Connection, file: IngestItem) -> str:
@@ -161,7 +161,7 @@ def _content(file: IngestItem, positions: set[int], folder: Path) -> Path:
     job, findings = file.job, [asdict(finding) for finding in file.decoded.findings]
     raw = {"raw": str(file.path), "name": job.name, "created": job.created, "findings": findings}
     keys = {field.staged.position: {"key": field.key} for field in file.fields}
-    with (path := folder / "consignment").open("wb") as output:
+    with (path := folder / "transfer").open("wb") as output:
         copy_messages(raw, {position: keys[position] for position in positions}, output, folder)
     return path
 
@@ -191,14 +191,14 @@ def _account(site: SiteClient, answer: SiteResponse) -> Account:
 
 
 def _await_uploads(
-    batch: Batch, consigned: Sequence[Transfer], faults: dict[int, str], seconds: float
+    batch: Batch, of_batch: Sequence[Transfer], faults: dict[int, str], seconds: float
 ) -> Batch:
     """Poll these uploads for a while, then put back the files that still wait or have failed."""
     deadline = time.monotonic() + seconds
     down: dict[str, str] = {}
 
     def awaited() -> list[Transfer]:
-        return [each for each in consigned if not each.outcome and each.file_id not in faults]
+        return [each for each in of_batch if not each.outcome and each.file_id not in faults]
 
     while sent := [each for each in awaited() if each.upload]:
         for each in sent:
@@ -217,56 +217,49 @@ def _await_uploads(
     return batch.with_files(file for file in batch.files if file.job.file_id not in left_out)
 
 
-def _poll_upload(batch: Batch, consignment: Transfer) -> None:
-    connection, site = batch.lease.connection, batch.site.store.site(consignment.root)
+def _poll_upload(batch: Batch, transfer: Transfer) -> None:
+    connection, site = batch.lease.connection, batch.site.store.site(transfer.root)
     try:
-        answer = site.ask("GET", f"/uploads/{consignment.upload}", timeout=_ANSWER_SECONDS)
+        answer = site.ask("GET", f"/uploads/{transfer.upload}", timeout=_ANSWER_SECONDS)
     except errors.NotFoundError:
-        transfers.note_upload(connection, consignment, None)
+        transfers.note_upload(connection, transfer, None)
         raise errors.PassingError(f"{site.url} has lost the upload, so it is sent again") from None
     files = _account(site, answer).files
     if waiting := [file for file in files if file.status == Status.WAITING]:
         # These count as failures, so that whoever waits for the file is told in the end.
         if waiting[0].reason:
             raise errors.PassingError(f"{site.url} cannot store it now: {waiting[0].reason}")
-        if consignment.age and consignment.age > _OVERDUE:
+        if transfer.age and transfer.age > _OVERDUE:
             raise errors.PassingError(f"{site.url} has it, but is slow to store it; see its status")
         return
     ids = [file.id for file in files if file.id]
     if reasons := [file.reason or file.status for file in files if file.status not in _KEPT]:
-        transfers.note_outcome(connection, consignment, "refused", " ".join(reasons), ids)
+        transfers.note_outcome(connection, transfer, "refused", " ".join(reasons), ids)
     elif all(file.status == Status.DUPLICATE for file in files):
-        transfers.note_outcome(connection, consignment, "duplicate", None, ids)
+        transfers.note_outcome(connection, transfer, "duplicate", None, ids)
     else:
-        transfers.note_outcome(connection, consignment, "stored", None, ids)
+        transfers.note_outcome(connection, transfer, "stored", None, ids)
 
 
-def _with_remote_outcome(
-    batch: Batch, file: IngestItem, consigned: Sequence[Transfer]
-) -> IngestItem:
-    if not consigned:
+def _with_remote_outcome(batch: Batch, file: IngestItem, of_file: Sequence[Transfer]) -> IngestItem:
+    if not of_file:
         return file
     connection, job = batch.lease.connection, file.job
     refusals = [
         Finding("quarantine", "remote", f"{each.root} refused it: {each.reason}")
-        for each in consigned
+        for each in of_file
         if each.outcome == "refused"
     ]
-    kept = [each for each in consigned if each.outcome in ("stored", "duplicate")]
-    elsewhere = sum(_items(file, each) for each in kept)
+    kept = [each for each in of_file if each.outcome in ("stored", "duplicate")]
+    entire = sum(WHOLE_FILE in each.positions for each in kept)
+    fields = sum(len(each.positions) for each in kept if WHOLE_FILE not in each.positions)
+    elsewhere = fields + entire * file.decoded.whole_items
     transfers.note_items(connection, job.file_id, file.items + elsewhere, file.datasets)
     original = None
-    if not (file.items or file.refusals) and all(c.outcome == "duplicate" for c in consigned):
+    if not (file.items or file.refusals) and all(t.outcome == "duplicate" for t in of_file):
         original = transfers.original_of(connection, job.file_id, job.checksum, file.datasets[0])
-    remote_note = f"{counted(elsewhere, 'item')} went to {_roots(kept)}" if kept else None
+    sent = "its data" if entire else counted(fields, "field")
+    roots = " and ".join(dict.fromkeys(each.root for each in kept))
+    remote_note = f"{sent} went to {roots}" if kept else None
     file = replace(file, items=file.items + elsewhere, duplicate_of=original)
     return replace(file.with_findings(*refusals), remote_note=remote_note)
-
-
-def _items(file: IngestItem, consignment: Transfer) -> int:
-    is_whole = WHOLE_FILE in consignment.positions
-    return file.decoded.whole_items if is_whole else len(consignment.positions)
-
-
-def _roots(consigned: Iterable[Transfer]) -> str:
-    return " and ".join(dict.fromkeys(each.root for each in consigned))

@@ -109,7 +109,7 @@ def test_a_file_is_stored_only_once_the_other_site_has_it_and_is_sent_once(near,
     work_now(far.site)
     (row,) = work_now(near)
     assert (row["status"], row["items"], far.uploads()) == ("stored", 2, before + 1)
-    assert row["reason"] == f"2 items went to {far.url}"
+    assert row["reason"] == f"2 fields went to {far.url}"
 
     lazy = pickle.loads(pickle.dumps(near.catalog.retrieve(dataset="once", param="t")["t"]))
     np.testing.assert_array_equal(lazy.squeeze(), [271 + PATTERN, 272 + PATTERN])

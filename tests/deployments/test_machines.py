@@ -21,6 +21,7 @@ from rainshed.config.settings import Settings
 from rainshed.db import site_state
 from rainshed.db.database import Database
 from rainshed.db.queue import SMALL_PRODUCT_BYTES
+from rainshed.deployments.running_services import running_services
 from tests.support.corpus import lacking
 from tests.support.grib_samples import PATTERN, message
 from tests.support.live_site import SCRIPTS, LiveSite, eventually
@@ -67,9 +68,8 @@ def test_two_hosts_write_one_run_and_stock_workers_the_rest(hosts, live_site, bu
     main.process = main.spawn("up")
     eventually((main.home / "run/services.json").exists)
     second.process = second.spawn("up")
-    decoders = [
-        psutil.Process(site.up().status()["pids"]["worker-1"]).children()[0] for site in hosts
-    ]
+    workers = [running_services(site.up().home).processes["worker-1"] for site in hosts]
+    decoders = [psutil.Process(worker).children()[0] for worker in workers]
 
     # While the main host is held up with the first file, the second does the others.
     for decoder in decoders:
@@ -153,7 +153,7 @@ def test_every_pool_runs_the_flow_in_the_image_that_compose_builds():
     assert {each["work_pool"]["job_variables"]["image"] for each in deployments[1:]} == {image}
 
 
-def test_the_hosts_of_compose_have_sound_settings_and_share_their_roots(tmp_path, monkeypatch):
+def test_the_hosts_of_compose_have_valid_settings_and_share_their_roots(tmp_path, monkeypatch):
     services, loaded = yaml.safe_load((FILES / "compose.yaml").read_text())["services"], []
     for name in ("main", "worker"):
         with monkeypatch.context() as patch:

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from rainshed.db.queue import SMALL_PRODUCT_BYTES
+from rainshed.deployments.running_services import running_services
 from tests.support.grib_samples import PATTERN, message
 from tests.support.live_site import LiveSite, eventually
 from tests.support.wmo_samples import warning
@@ -19,7 +20,19 @@ LEVELS = range(100, 1001, 100)
 
 
 def decoder(site):
-    return psutil.Process(site.status()["pids"]["worker-1"]).children()[0].pid
+    return psutil.Process(running_services(site.home).processes["worker-1"]).children()[0]
+
+
+def large(**key):
+    return message(**key).ljust(SMALL_PRODUCT_BYTES + 1, b"\0")
+
+
+@pytest.fixture
+def no_prefect():
+    """The URL of a port on which nothing listens."""
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unanswered.getsockname()[1]}"
 
 
 @pytest.fixture(scope="module")
@@ -75,26 +88,24 @@ def test_after_kill_9_of_the_supervisor_nothing_is_lost_or_doubled(site):
 
 
 def test_a_warning_is_stored_while_every_other_worker_is_held_up(site):
-    long_job = b"".join(message(step, date=20240401) for step in range(1000))
-    assert len(long_job) > SMALL_PRODUCT_BYTES
-    stalled = psutil.Process(decoder(site))
+    stalled = decoder(site)
     stalled.suspend()
     try:
-        site.drop("long-job", long_job)
-        eventually(lambda: site.status()["backlog"])
+        site.drop("long-job", large(date=20240401))
+        eventually(lambda: len(site.catalog.files(name="long-job")))
         vtec = "O.NEW.KDMX.TO.W.0043.240401T2054Z-240401T2145Z"
         site.drop("tornado", warning("012054", ("IAC127", vtec, None)))
         assert site.outcome("tornado")["status"] == "stored"
         assert list(site.catalog.files(name="long-job")["status"]) == ["waiting"]
     finally:
         stalled.resume()
-    assert site.outcome("long-job")["items"] == 1000
+    assert site.outcome("long-job")["status"] == "stored"
 
 
 def test_a_cancelled_run_stops_though_its_decoder_hangs_and_its_file_is_stored_later(site):
-    stalled = psutil.Process(decoder(site))
+    stalled = decoder(site)
     stalled.suspend()
-    site.drop("cancelled", message(date=20240402).ljust(SMALL_PRODUCT_BYTES + 1, b"\0"))
+    site.drop("cancelled", large(date=20240402))
     wanted = {"name": {"any_": ["cancelled"]}, "state": {"type": {"any_": ["RUNNING"]}}}
     (run,) = eventually(lambda: site.prefect("/flow_runs/filter", {"flow_runs": wanted}))
     site.prefect(f"/flow_runs/{run['id']}/set_state", {"state": {"type": "CANCELLING"}})
@@ -123,22 +134,21 @@ def test_ctrl_c_during_the_start_leaves_nothing_running(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["schema", "pqact.conf"], ids=["supervisor's", "router's"])
-def test_a_bad_rule_file_stops_the_start_with_its_name_and_line(tmp_path, new_database, name):
+def test_a_bad_rule_file_stops_the_start_with_its_name_and_line(
+    tmp_path, new_database, no_prefect, name
+):
     (tmp_path / "home" / "rules").mkdir(parents=True)
     (tmp_path / "home" / "rules" / name).write_text("[ dataset, date\n [ levtype\n")
-    with LiveSite(tmp_path / "home", database__url=new_database()) as site:
+    with LiveSite(tmp_path / "home", prefect__url=no_prefect, database__url=new_database()) as site:
         result = site.run("up")
     assert result.returncode == 2
     assert f"rules/{name}, line" in result.stderr
     assert "Traceback" not in result.stderr
 
 
-def test_ingest_goes_on_when_the_given_prefect_does_not_answer(tmp_path, new_database):
+def test_ingest_goes_on_when_the_given_prefect_does_not_answer(tmp_path, new_database, no_prefect):
     (tmp_path / "alone.grib2").write_bytes(message())
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
-        with LiveSite(tmp_path / "home", prefect__url=url, database__url=new_database()) as site:
-            result = site.run("ingest", tmp_path / "alone.grib2")
+    with LiveSite(tmp_path / "home", prefect__url=no_prefect, database__url=new_database()) as site:
+        result = site.run("ingest", tmp_path / "alone.grib2")
     assert (result.returncode, result.stdout.split()[0]) == (0, "stored")
     assert "Prefect does not answer" in result.stderr

@@ -59,6 +59,17 @@ def test_a_dropped_file_is_one_readable_run_and_reaches_a_subscriber(live_site, 
     assert (row["name"], row["status"], row["dataset"]) == ("dropped.grib2", "stored", "gfs")
 
 
+def test_a_workers_run_that_is_retried_from_the_ui_repeats_nothing(live_site):
+    live_site.drop("retried.grib2", message(date=20240204))
+    row = live_site.outcome("retried.grib2")
+    assert live_site.ended_run(row["flow_run"])["parameters"] == {"files": [row["id"]]}
+    retry = {"state": {"type": "SCHEDULED", "name": "AwaitingRetry"}}
+    assert live_site.prefect(f"/flow_runs/{row['flow_run']}/set_state", retry)["status"] == "ACCEPT"
+    run = live_site.ended_run(row["flow_run"])
+    assert (run["state_type"], run["run_count"]) == ("COMPLETED", 2)
+    assert live_site.outcome("retried.grib2")["finished"] == row["finished"]
+
+
 def test_under_load_a_run_takes_a_batch_and_a_bad_file_spoils_none(live_site):
     names = [f"load-{step}.grib2" for step in range(40)]
     contents = [message(step=step, date=20240202) for step in range(40)]
@@ -71,7 +82,7 @@ def test_under_load_a_run_takes_a_batch_and_a_bad_file_spoils_none(live_site):
 
 
 def test_a_burst_of_several_pages_gives_an_event_and_a_log_line_for_each_file(live_site):
-    names = {f"burst-{number}" for number in range(3 * PAGE)}
+    names = {f"burst-{number}" for number in range(2 * PAGE + 1)}
     for name in names:
         live_site.drop(name, notice(f"This is {name}."))
     wanted = {

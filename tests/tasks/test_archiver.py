@@ -48,7 +48,7 @@ def test_a_refusal_raises_with_its_reason_and_spares_the_rest(site, archiver):
         '[[expect]]\ndataset = "*"\nvariables = "t"\nrange = [200, 300]\naction = "quarantine"'
     )
     archiver.archive(message(12, value=400))
-    with pytest.raises(BadInputError, match=r"(?s)archive-.*passed \(1\) are stored"):
+    with pytest.raises(BadInputError, match=r"(?s)archive-.*passed \(1 field\) is stored"):
         archiver.flush()
     assert list(site.catalog.fields()["step"]) == ["0"]
 
