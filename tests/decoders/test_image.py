@@ -1,12 +1,12 @@
 import errno
 import io
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from rainshed.decoders.image import reading_image
+from tests.decoders.nexrad.staged import refusal, stage
 from tests.support.wmo_samples import framed
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
@@ -18,29 +18,24 @@ def saved(format, **options):
     return stream.getvalue()
 
 
-@pytest.fixture(scope="module")
-def site(new_site):
-    with new_site() as bare:
-        yield bare
-
-
 @pytest.mark.parametrize("format", ["GIF", "PNG", "JPEG"])
-def test_a_whole_image_is_kept_as_it_is_and_a_cut_one_is_refused(site, format):
-    row = site.ingest(saved(format), f"chart_{format}")
-    assert (row["status"], row["kind"], row["dataset"]) == ("stored", "image", "chart")
-    assert Path(row["url"]).read_bytes() == saved(format)
-    assert row["attributes"] == {"format": format, "width": "60", "height": "40", "frames": "1"}
-    assert "its image is damaged" in site.ingest(saved(format)[:1000], "cut")["reason"]
+def test_a_complete_image_is_kept_as_it_is_and_a_cut_one_is_refused(format, tmp_path):
+    decoded, _ = stage(saved(format), tmp_path)
+    assert (decoded.kind, decoded.findings) == ("image", [])
+    assert decoded.whole.read_bytes() == saved(format)
+    facts = {"format": format, "width": "60", "height": "40", "frames": "1"}
+    assert decoded.metadata.attributes == facts
+    assert "its image is damaged" in refusal(saved(format)[:1000], tmp_path)
 
 
-def test_an_image_in_an_envelope_is_stored_without_it(site):
-    row = site.ingest(framed("PGDE14 EGRR 151200", saved("PNG")), "sigwx")
-    np.testing.assert_array_equal(site.catalog.open(file=row["id"])["image"], PIXELS)
+def test_an_image_in_an_envelope_is_stored_without_it(tmp_path):
+    _, tree = stage(framed("PGDE14 EGRR 151200", saved("PNG")), tmp_path)
+    np.testing.assert_array_equal(tree["image"], PIXELS)
 
 
-def test_a_loop_has_its_frames(site):
+def test_a_loop_has_its_frames(tmp_path):
     loop = saved("GIF", save_all=True, append_images=[Image.fromarray(255 - PIXELS)])
-    assert site.catalog.open(file=site.ingest(loop, "loop")["id"]).sizes["frame"] == 2
+    assert stage(loop, tmp_path)[1].sizes["frame"] == 2
 
 
 def test_an_error_of_the_disk_is_not_blamed_on_the_image():

@@ -4,7 +4,7 @@ import gzip
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rainshed.decoders import unpacking
@@ -33,7 +33,8 @@ def test_a_plain_file_is_left_as_it_is(content, unpack):
 
 
 @packers
-@given(members=st.lists(st.binary(), min_size=1, max_size=4), padding=st.sampled_from([0, 70_000]))
+@given(members=st.lists(st.binary(), min_size=1, max_size=4), padding=st.sampled_from([0, 7]))
+@example(members=[b"x"], padding=70_000)  # Longer than one read.
 def test_members_are_joined_and_padding_is_passed_over(pack, unpack, members, padding):
     members = [b"-", *members]
     assert unpack(b"".join(map(pack, members)) + bytes(padding)) == b"".join(members)

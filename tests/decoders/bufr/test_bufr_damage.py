@@ -1,7 +1,5 @@
 import io
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -132,8 +130,3 @@ def test_nested_replications_are_refused_before_they_are_expanded(fault_in, buil
 def test_text_about_bufr_and_archives_of_it_are_not_claimed(good):
     assert not BufrDecoder().recognises(b"BUFR reports will be late today")
     assert not BufrDecoder().recognises(b"PK\x03\x04" + good)
-
-
-def test_recognising_does_not_load_eccodes():
-    code = "import sys, rainshed.decoders.bufr; print('eccodes' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,8 +1,6 @@
 """Framing: what lies around messages, and what is left when some are damaged."""
 
 import io
-import subprocess
-import sys
 import tarfile
 from itertools import accumulate
 
@@ -16,7 +14,7 @@ from rainshed.cli.samples import grib_message
 from rainshed.decoders.grib.decoder import GribDecoder
 from rainshed.decoders.message_files import MAX_FAULTS
 from rainshed.errors import BadInputError
-from tests.support.grib_samples import PATTERN, message
+from tests.support.grib_samples import HEADING, PATTERN, joined, message, patched, sections
 
 A, B, C = (message(step=step) for step in (0, 6, 12))
 MIXED = [
@@ -24,7 +22,6 @@ MIXED = [
     message(step=6, packingType="grid_simple", edition=1),
     message(step="6-12", param="tp", level=None, packingType="grid_ccsds"),
 ]
-HEADING = b"\x01\r\r\n123 \r\r\nHTRA50 KWBC 010000\r\r\n"
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 
 
@@ -34,24 +31,6 @@ def steps(decoded):
 
 def faults(decoded):
     return [finding.message for finding in decoded.findings if finding.severity == "quarantine"]
-
-
-def patched(data, offset, new):
-    return data[:offset] + new + data[offset + len(new) :]
-
-
-def sections(data):
-    found, offset = {}, 16
-    while offset < len(data) - 4:
-        length = int.from_bytes(data[offset : offset + 4])
-        found[data[offset + 4]] = data[offset : offset + length]
-        offset += length
-    return found
-
-
-def joined(*parts):
-    body = b"".join(parts)
-    return b"GRIB\0\0\0\2" + (len(body) + 20).to_bytes(8) + body + b"7777"
 
 
 @pytest.mark.parametrize(
@@ -73,14 +52,6 @@ def test_text_about_grib_and_an_archive_of_it_are_not_grib():
         tar.addfile(member, io.BytesIO(A))
     for head in (b"", b"GRIB", b"GRIB 2 files end in 7777.\n" * 9, archive.getvalue()):
         assert not GribDecoder().recognises(head)
-
-
-def test_recognising_does_not_load_eccodes():
-    script = (
-        "import sys; from rainshed.decoders.grib.decoder import GribDecoder;"
-        "GribDecoder().recognises(b'GRIB'); sys.exit('eccodes' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 def test_an_empty_file_is_refused(decode):

@@ -2,51 +2,21 @@
 
 import json
 
-import eccodes
 import numpy as np
 import pyproj
 import pytest
-import xarray as xr
 
 from rainshed.cli.samples import grib_message
-from tests.support.grib_samples import PATTERN, message
+from tests.support.grib_samples import (
+    MADE,
+    PATTERN,
+    assert_same_places,
+    by_eccodes,
+    message,
+    positions,
+)
 
 LOCATED = ["CMC", "Z__C", "aifs", "aqm", "eta", "flux", "hrrr.t06z", "reduced_gg", "regular_gg"]
-FIRST_POINT = {"latitudeOfFirstGridPoint": 40_000_000, "longitudeOfFirstGridPoint": 350_000_000}
-PLANE = {"Nx": 8, "Ny": 4, "scanningMode": 64, "Dx": 50_000_000, "Dy": 40_000_000} | FIRST_POINT
-CONE = {"Latin1": 30_000_000, "Latin2": 60_000_000, "LaD": 30_000_000, "LoV": 10_000_000}
-MADE = {
-    "laea": {"gridDefinitionTemplateNumber": 140, "shapeOfTheEarth": 5, **PLANE}
-    | {"standardParallel": 52_000_000, "centralLongitude": 10_000_000},
-    "lambert on an ellipsoid": {"gridDefinitionTemplateNumber": 30, "shapeOfTheEarth": 5}
-    | PLANE
-    | CONE,
-    "south polar": {"gridDefinitionTemplateNumber": 20, **PLANE, "projectionCentreFlag": 128}
-    | {"latitudeOfFirstGridPoint": -60_000_000, "LaD": -60_000_000, "orientationOfTheGrid": 0},
-    "westward": {"iScansNegatively": 1, "longitudeOfFirstGridPoint": 135_000_000}
-    | {"longitudeOfLastGridPoint": 180_000_000},
-    "over Greenwich": {"longitudeOfFirstGridPoint": 270_000_000}
-    | {"longitudeOfLastGridPoint": 225_000_000},
-}
-
-
-def by_eccodes(data, *keys):
-    handle = eccodes.codes_new_from_message(data[data.index(b"GRIB") :])
-    try:
-        return [eccodes.codes_get_double_array(handle, key) for key in keys]
-    finally:
-        eccodes.codes_release(handle)
-
-
-def positions(grid):
-    coordinates = grid.coordinates
-    both = xr.broadcast(coordinates["latitude"], coordinates["longitude"])
-    return [array.transpose(*grid.dims).to_numpy() for array in both]
-
-
-def assert_same_places(found, expected, degrees=1e-4):
-    assert np.abs(np.ravel(found[0]) - np.ravel(expected[0])).max() < degrees
-    assert np.abs((np.ravel(found[1]) - np.ravel(expected[1]) + 180) % 360 - 180).max() < degrees
 
 
 @pytest.mark.parametrize("start", [*LOCATED, "rotated"])

@@ -5,9 +5,15 @@ import pyproj
 import pytest
 
 from rainshed.cli.samples import grib_message
-from tests.decoders.grib.test_grib_damage import joined, patched, sections
-from tests.decoders.grib.test_grib_grids import assert_same_places, by_eccodes, positions
-from tests.support.grib_samples import message
+from tests.support.grib_samples import (
+    assert_same_places,
+    by_eccodes,
+    joined,
+    message,
+    patched,
+    positions,
+    sections,
+)
 
 SMALL = {"latitudeOfFirstGridPointInDegrees": 10.0, "latitudeOfLastGridPointInDegrees": 14.0}
 SMALL |= {"longitudeOfFirstGridPointInDegrees": 20.0, "longitudeOfLastGridPointInDegrees": 26.0}

@@ -10,8 +10,7 @@ from rainshed.cli.samples import grib_message
 from rainshed.decoders.grib.messages import read_messages
 from rainshed.decoders.grib.values.expansion import ExpansionLimit
 from rainshed.errors import BadInputError
-from tests.decoders.grib.test_grib_damage import HEADING, joined, patched, sections
-from tests.support.grib_samples import message
+from tests.support.grib_samples import HEADING, joined, message, patched, sections
 
 
 def constant(columns, rows, edition=2):

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.decoders.grib.test_grib_damage import patched
-from tests.support.grib_samples import ANALYSIS, FORECAST, message
+from tests.support.grib_samples import ANALYSIS, FORECAST, message, patched
 
 GRIB1 = {"packingType": "grid_simple", "edition": 1}
 MARS = {"centre": 98, "setLocalDefinition": 1}

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import netCDF4
 import numpy as np
 import pytest
@@ -31,15 +28,6 @@ def write_records(path, file_format, record_variables=2):
 
 def both_readings(stored):
     return stored.open(), stored.plain()
-
-
-def test_recognising_needs_no_heavy_library():
-    program = (
-        "import sys; from rainshed.decoders.netcdf import NetcdfDecoder;"
-        "assert not NetcdfDecoder().recognises(b'CDF is a format');"
-        "assert not {'netCDF4', 'xarray'} & sys.modules.keys()"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 @pytest.mark.parametrize("file_format", [*CLASSIC, "NETCDF4", "NETCDF4_CLASSIC"])

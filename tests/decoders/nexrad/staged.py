@@ -10,7 +10,7 @@ import pytest
 from rainshed.decoders.contract import Source
 from rainshed.store.roots.folder import FolderRoot
 from rainshed.store.staging import decode_file
-from rainshed.store.trees.reading import open_tree
+from rainshed.store.whole_files import open_whole_file
 
 
 def stage(content, folder, name="product"):
@@ -19,7 +19,7 @@ def stage(content, folder, name="product"):
     (folder / "input").write_bytes(content)
     source = Source(folder / "input", name, datetime(2024, 1, 1, tzinfo=UTC))
     decoded = decode_file(source, FolderRoot(folder), folder / "x", lambda: None)
-    return decoded, open_tree(str(decoded.whole)) if decoded.whole else None
+    return decoded, open_whole_file(str(decoded.whole)) if decoded.whole else None
 
 
 def refusal(content, folder):

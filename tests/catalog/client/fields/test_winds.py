@@ -12,9 +12,8 @@ from rainshed.catalog.client.fields.winds.angles import grid_angles
 from rainshed.cli.commands.fields import retrieve
 from rainshed.errors import RequestError
 from rainshed.store.runs.layout import GridLayout
-from tests.decoders.grib.test_grib_grids import MADE
 from tests.support.corpus import shared
-from tests.support.grib_samples import PATTERN, message
+from tests.support.grib_samples import MADE, PATTERN, message
 from tests.support.served_site import WAYS, Served, asked
 from tests.support.wind_samples import (
     GRIDS,
