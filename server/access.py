@@ -31,6 +31,11 @@ class Caller:
     def is_admin(self) -> bool:
         return bool(self.token and self.token.role == "admin")
 
+    @property
+    def may_write_anything(self) -> bool:
+        """Tell whether the token covers every dataset. Its role is not checked."""
+        return bool(self.token and not self.token.datasets and not self.hidden)
+
     def require(self, role: Role) -> Token:
         """Return the token. Raise AccessError unless it has this role or is an admin's."""
         if not self.token:

@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rainshed.catalog.client.catalog import Catalog
 from rainshed.catalog.query.sql_index import SqlIndex
-from rainshed.catalog.safeguards.tokens import token_of
+from rainshed.catalog.safeguards.tokens import Role, token_of
 from rainshed.config.server import is_loopback
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
@@ -155,24 +155,17 @@ async def _anyone(request: Request) -> RequestContext:
     return await _request_context(request, to_write=False)
 
 
-async def _writing(request: Request) -> RequestContext:
-    return await _request_context(request, to_write=True)
+def _writing(role: Role) -> Any:
+    async def dependency(request: Request) -> RequestContext:
+        context = await _request_context(request, to_write=True)
+        context.caller.require(role)
+        return context
 
-
-async def _uploading(request: Request) -> RequestContext:
-    context = await _writing(request)
-    context.caller.require("upload")
-    return context
-
-
-async def _relaying(request: Request) -> RequestContext:
-    context = await _writing(request)
-    context.caller.require("relay")
-    return context
+    return Depends(dependency)
 
 
 # For a route that shows nothing of the site, or that decides for itself who may see it.
 Anyone = Annotated[RequestContext, Depends(_anyone)]
 Reading = Annotated[RequestContext, Depends(reading)]
-Uploading = Annotated[RequestContext, Depends(_uploading)]
-Relaying = Annotated[RequestContext, Depends(_relaying)]
+Uploading = Annotated[RequestContext, _writing("upload")]
+Relaying = Annotated[RequestContext, _writing("relay")]

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from rainshed import errors
 from rainshed.names import storable
 from rainshed.server.access import UnknownCallerError
-from rainshed.server.rendering import page
+from rainshed.server.rendering import is_browser, page
 from rainshed.store.space import DiskFullError
 
 # An error gets the status of the first class that it belongs to.
@@ -63,14 +63,12 @@ async def _error_response(request: Request, error: Exception) -> Response:
     status, name, message = _describe_error(error)
     message = request.app.state.host.paths.text(message)
     headers = dict(getattr(error, "headers", None) or {})
-    is_browser = "text/html" in request.headers.get("accept", "")
     if status == 401:
-        headers["WWW-Authenticate"] = 'Basic realm="Rainshed"' if is_browser else "Bearer"
+        headers["WWW-Authenticate"] = 'Basic realm="Rainshed"' if is_browser(request) else "Bearer"
     if status in (503, 507):
         headers["Retry-After"] = "5"
-    if is_browser:
-        response = page(request, "refusal.html", status=status, message=storable(message))
-        response.status_code = status
+    if is_browser(request):
+        response = page(request, "refusal.html", status, message=storable(message))
         response.headers.update(headers)
         return response
     return JSONResponse({"error": name, "message": storable(message)}, status, headers)
@@ -92,7 +90,7 @@ def _describe_error(error: Exception) -> tuple[int, str, str]:
             return 422, "RequestError", " ".join(faults)
         case psycopg.DataError():
             cause = error.diag.message_primary or error
-            return 422, "RequestError", f"A value cannot be used ({cause}). Mend it."
+            return 422, "RequestError", f"A value cannot be used ({cause}). Correct it."
         case ClientDisconnect():
             return 400, "RequestError", "The request was cut off. Send it again."
     lost = "A store" if isinstance(error, OSError) else "The database"

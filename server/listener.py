@@ -31,7 +31,7 @@ class Listener:
     def is_stopping(self) -> bool:
         return self._stopping.is_set()
 
-    def silence(self) -> None:
+    def stop(self) -> None:
         """Wake all waiting requests for the last time, so that they answer before shutdown."""
         self._stopping.set()
         for event in self._next.values():
@@ -45,7 +45,7 @@ class Listener:
         try:
             yield
         finally:
-            self.silence()
+            self.stop()
             await asyncio.to_thread(listener.join, 2)
 
     def _listen(self, loop: asyncio.AbstractEventLoop) -> None:

@@ -38,7 +38,9 @@ class SecurityMiddleware:
             message = await receive()
             received += len(message.get("body", b""))
             if received > MOST_BODY_BYTES:
-                raise HTTPException(413, f"A question is at most {MOST_BODY_BYTES >> 20} MiB")
+                raise HTTPException(
+                    413, f"A request's body may be at most {MOST_BODY_BYTES >> 20} MiB"
+                )
             return message
 
         async def send_with_headers(message: Message) -> None:

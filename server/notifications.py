@@ -18,7 +18,7 @@ from rainshed.server.context import Uploading
 
 MOST_EVENTS = 1000
 
-router = APIRouter(tags=["notifications"])
+router = APIRouter(tags=["Notifications"])
 
 
 class NotificationCounts(BaseModel):
@@ -38,12 +38,11 @@ def notify_of_objects(
     if len(messages) > MOST_EVENTS:
         raise LimitError(f"One call takes at most {MOST_EVENTS:,} events. Send fewer.")
     caller = context.caller
-    is_free = caller.token and not caller.token.datasets and not caller.hidden
     entries = [
         (entry, remote.AllowedPlaces(entry.fetch_from), name_filter(entry))
         for entry in context.settings.subscribe
         if entry.protocol in ("s3", "sqs")
-        if (caller.may_write(entry.dataset) if entry.dataset else is_free)
+        if (caller.may_write(entry.dataset) if entry.dataset else caller.may_write_anything)
     ]
     counts = Counter[str]()
     with context.unfiltered_database.session() as connection, connection.transaction():

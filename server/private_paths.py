@@ -48,7 +48,7 @@ class PrivatePaths:
 
 
 class PublicIndex(SqlIndex):
-    """An index whose rows lack the server's paths."""
+    """An index that takes the server's paths out of its rows."""
 
     def __init__(
         self, database: Database, roots: Mapping[str, object], paths: PrivatePaths

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path, Request, Response
 
 from rainshed.catalog.records.building import dataset_record, file_record
 from rainshed.catalog.records.xml_formats import Record
 from rainshed.server.addresses import ServedRoots
-from rainshed.server.context import Reading, RequestContext
+from rainshed.server.context import Reading
 
-router = APIRouter(tags=["records"])
+router = APIRouter(tags=["Records"])
 
 Name = Annotated[str, Path(description="The dataset's name.")]
 FileId = Annotated[int, Path(ge=1, lt=2**63, description="The file's id.")]
@@ -22,36 +22,22 @@ _AS_XML: dict[str, Any] = {
 
 
 @router.get("/datasets/{name}/record.xml", **_AS_XML)
-def dataset_mm2(name: Name, context: Reading) -> Response:
-    """A dataset's metadata, in METAMOD's MM2 form."""
-    return Response(_of_dataset(context, name).mm2(), media_type=_XML)
-
-
 @router.get("/datasets/{name}/record.xmd", **_AS_XML)
-def dataset_xmd(name: Name, context: Reading) -> Response:
-    """A dataset's name, status, dates and region, in METAMOD's .xmd form."""
-    return Response(_of_dataset(context, name).xmd(), media_type=_XML)
+def record_of_dataset(request: Request, name: Name, context: Reading) -> Response:
+    """A dataset's METAMOD record: MM2 metadata (.xml), or its status, dates and region (.xmd)."""
+    with context.database.session() as connection:
+        return _answer(request, dataset_record(connection, context.settings, name, context.base))
 
 
 @router.get("/files/{id}/record.xml", **_AS_XML)
-def file_mm2(id: FileId, context: Reading) -> Response:
-    """A file's metadata, in METAMOD's MM2 form."""
-    return Response(_of_file(context, id).mm2(), media_type=_XML)
-
-
 @router.get("/files/{id}/record.xmd", **_AS_XML)
-def file_xmd(id: FileId, context: Reading) -> Response:
-    """A file's name, status, dates and region, in METAMOD's .xmd form."""
-    return Response(_of_file(context, id).xmd(), media_type=_XML)
-
-
-def _of_dataset(context: RequestContext, name: str) -> Record:
+def record_of_file(request: Request, id: FileId, context: Reading) -> Response:
+    """A file's METAMOD record: MM2 metadata (.xml), or its status, dates and region (.xmd)."""
+    base, roots = context.base, ServedRoots(context.base)
     with context.database.session() as connection:
-        return dataset_record(connection, context.settings, name, context.base)
+        return _answer(request, file_record(connection, context.settings, id, roots, base))
 
 
-def _of_file(context: RequestContext, file_id: int) -> Record:
-    with context.database.session() as connection:
-        return file_record(
-            connection, context.settings, file_id, ServedRoots(context.base), context.base
-        )
+def _answer(request: Request, record: Record) -> Response:
+    is_xmd = request.scope["path"].endswith(".xmd")
+    return Response(record.xmd() if is_xmd else record.mm2(), media_type=_XML)

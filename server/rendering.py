@@ -16,8 +16,12 @@ TEMPLATES = jinja2.Environment(
 )
 
 
-def page(request: Request, template: str, /, **values: Any) -> HTMLResponse:
-    """Render a template. It also gets `site` (the title) and `root` (the URL's path prefix)."""
+def page(request: Request, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:
+    """Render a template. It also gets `status`, `site` (the title) and `root` (the path prefix)."""
     server = request.app.state.host.settings.server
-    shared = {"site": server.title, "root": urlsplit(server.url or "").path}
-    return HTMLResponse(TEMPLATES.get_template(template).render(shared | values))
+    shared = {"site": server.title, "root": urlsplit(server.url or "").path, "status": status}
+    return HTMLResponse(TEMPLATES.get_template(template).render(shared | values), status)
+
+
+def is_browser(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")

@@ -20,10 +20,10 @@ from rainshed.server.context import RequestContext, Uploading
 
 MOST_FILES = 1000
 
-router = APIRouter(tags=["repositories"])
+router = APIRouter(tags=["Repositories"])
 
 
-class Announcement(BaseModel):
+class IndexRequest(BaseModel):
     paths: list[Annotated[str, Field(min_length=1, max_length=4096)]] = Field(
         min_length=1,
         max_length=MOST_FILES,
@@ -32,14 +32,14 @@ class Announcement(BaseModel):
     dataset: str | None = Field(None, description="Their dataset, unless the repository has one.")
 
 
-class IndexedFile(BaseModel):
+class QueuedFile(BaseModel):
     id: int
     path: str
     status: str
 
 
-class Indexed(BaseModel):
-    files: list[IndexedFile]
+class IndexResponse(BaseModel):
+    files: list[QueuedFile]
     vanished: list[str]
     problems: list[str]
 
@@ -48,14 +48,14 @@ class Indexed(BaseModel):
 def index_files(
     context: Uploading,
     name: Annotated[str, Path(description="The repository's name in rainshed.toml.")],
-    announcement: Announcement,
-) -> Indexed:
-    """Index files where they lie in a repository, and notice those that have changed or gone."""
+    asked: IndexRequest,
+) -> IndexResponse:
+    """Index files in place in a repository, and notice those that have changed or gone."""
     settings = context.settings
     section = next((each for each in settings.repository if each.name == name), None)
     if not section or section.dataset in context.caller.hidden:
         raise NotFoundError(f"There is no repository {storable(name)}. Ask the operator.")
-    dataset = checked_dataset(announcement.dataset) if announcement.dataset else section.dataset
+    dataset = checked_dataset(asked.dataset) if asked.dataset else section.dataset
     if section.dataset not in (None, dataset):
         raise AccessError(f"The files of {name} go to {section.dataset}. Leave the dataset out.")
     if dataset:
@@ -63,28 +63,24 @@ def index_files(
     problems: list[Finding] = []
     # Reading the files may take long, which a session of the pool must not.
     with closing(context.host.pool.database.connect()) as connection:
-        surveys = list(_surveys(connection, context, section, announcement.paths, problems))
+        scans = list(_scans(connection, context, section, asked.paths, problems))
         by_name = partial(dataset_by_name, connection, settings)
-        parts = [
-            part
-            for survey in surveys
-            for part in _by_dataset(context.caller, survey, dataset, by_name)
-        ]
-        indexing = Indexer(connection, problems.append)
-        ids = [each for part in parts for group in indexing.take(*part) for each in group]
+        parts = [p for scan in scans for p in _by_dataset(context.caller, scan, dataset, by_name)]
+        indexer = Indexer(connection, problems.append)
+        ids = [each for part in parts for group in indexer.take(*part) for each in group]
         query = "SELECT id, store_key AS path, status FROM files WHERE id = ANY(%s) ORDER BY id"
-        files = [IndexedFile(**row) for row in connection.execute(query, [ids])]
+        files = [QueuedFile(**row) for row in connection.execute(query, [ids])]
     top = settings.roots[section.root]
-    return Indexed(
+    return IndexResponse(
         files=files,
-        vanished=sorted(set(indexing.vanished)),
+        vanished=sorted(set(indexer.vanished)),
         problems=context.without_paths(
             [storable(str(each).replace(f"{top}/", "").replace(top, name)) for each in problems]
         ),
     )
 
 
-def _surveys(
+def _scans(
     connection: Connection,
     context: RequestContext,
     section: RepositorySettings,
@@ -94,38 +90,37 @@ def _surveys(
     count = 0
     for path in dict.fromkeys(paths):
         try:
-            survey = RepositoryScan.of(
+            scan = RepositoryScan.of(
                 connection, context.settings, section.root, path, problems.append
             )
         except BadInputError as error:
             raise BadInputError(f"{storable(path)}: {error}. Nothing was indexed.") from None
         except PassingError:
             raise PassingError(f"{section.name} cannot be reached. Try again later.") from None
-        if (count := count + len(survey.present)) > MOST_FILES:
+        if (count := count + len(scan.present)) > MOST_FILES:
             raise LimitError(f"One call indexes at most {MOST_FILES:,} files. Name fewer.")
-        yield survey
+        yield scan
 
 
 def _by_dataset(
-    caller: Caller, survey: RepositoryScan, dataset: str | None, dataset_of: Callable[[str], str]
+    caller: Caller, scan: RepositoryScan, dataset: str | None, dataset_of: Callable[[str], str]
 ) -> list[tuple[RepositoryScan, str | None]]:
-    """Split a survey by the dataset that each file goes to.
+    """Split a scan by the dataset that each file goes to.
 
     Raises AccessError unless the caller may write to each file's present and future dataset.
     """
-    for row in survey.known.values():
+    for row in scan.known.values():
         for name in filter(None, [row["dataset"], *(row["also_in"] or ())]):
             _require(caller, name, row["key"])
-    is_free = caller.token and not caller.token.datasets and not caller.hidden
-    parts = {dataset: RepositoryScan(survey.root, survey.repository, [], survey.known, survey.gone)}
-    for seen in survey.present:
+    parts = {dataset: RepositoryScan(scan.root, scan.repository, [], scan.known, scan.gone)}
+    for seen in scan.present:
         by_name = dataset_of(seen.key.rpartition("/")[2])
-        earlier = survey.known.get(seen.key, {}).get("dataset")
+        earlier = scan.known.get(seen.key, {}).get("dataset")
         # What a file's content suggests is not known yet, so others go by its name.
-        chosen = dataset or (None if is_free else earlier or by_name)
+        chosen = dataset or (None if caller.may_write_anything else earlier or by_name)
         for name in filter(None, [chosen, by_name if by_name in caller.hidden else None]):
             _require(caller, name, seen.key)
-        empty = RepositoryScan(survey.root, survey.repository, [], survey.known, [])
+        empty = RepositoryScan(scan.root, scan.repository, [], scan.known, [])
         parts.setdefault(chosen, empty).present.append(seen)
     return [(part, name) for name, part in parts.items()]
 

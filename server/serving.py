@@ -26,7 +26,7 @@ def serve_site(
     files = {"ssl_certfile": server.certificate, "ssl_keyfile": server.private_key}
     tls = {option: settings.path(file) for option, file in files.items() if file}
     app = create_app(settings, database)
-    serve(app, listener, stopping, app.state.host.listener.silence, server_header=False, **tls)
+    serve(app, listener, stopping, app.state.host.listener.stop, server_header=False, **tls)
 
 
 def serve(

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from rainshed.config.datasets import DatasetSettings
 from rainshed.config.pulls import FeedSettings, PullSettings
 from rainshed.config.settings import Settings
-from rainshed.db.database import Database
+from rainshed.db.database import Database, Row
 from rainshed.db.events import Event, append_events
 from rainshed.maintenance.health.activity import catalogue_time, last_ids_at
 from rainshed.wording import format_duration
@@ -105,24 +105,21 @@ def arrival_statuses(
 
 def announce_silences(database: Database, settings: Settings) -> None:
     """Append an event for each silence that has not been announced yet."""
-    heard = arrival_statuses(database, settings.dataset, settings.feed, settings.pull)
+    sources = arrival_statuses(database, settings.dataset, settings.feed, settings.pull)
     events: list[Event] = []
     with (connection := database.connection()).transaction():
-        for pulse in (pulse for pulse in heard if pulse.is_silent):
+        for source in (source for source in sources if source.is_silent):
             # Old files may be forgotten, so only a later arrival shows that it is a new silence.
             if connection.execute(
                 "INSERT INTO silences VALUES (%s, %s, %s) ON CONFLICT (kind, name) DO UPDATE"
                 " SET last = excluded.last"
                 " WHERE excluded.last > coalesce(silences.last, '-infinity')",
-                [pulse.kind, pulse.name, pulse.last],
+                [source.kind, source.name, source.last],
             ).rowcount:
-                payload: dict[str, object] = {
-                    "dataset": None,
-                    pulse.kind: pulse.name,
-                    "last": pulse.last,
-                }
-                payload |= {"quiet_seconds": round(pulse.quiet.total_seconds())}
-                events.append((f"rainshed.{pulse.kind}.silent", payload | {"message": str(pulse)}))
+                payload: Row = {"dataset": None, source.kind: source.name, "last": source.last}
+                payload["quiet_seconds"] = round(source.quiet.total_seconds())
+                payload["message"] = str(source)
+                events.append((f"rainshed.{source.kind}.silent", payload))
         append_events(connection, events)
 
 
@@ -153,7 +150,7 @@ _QUERY = f"""
         SELECT min(feed) FROM products UNION ALL
         SELECT (SELECT min(feed) FROM products WHERE feed > feeds.name)
         FROM feeds WHERE name IS NOT NULL
-    ), heard AS MATERIALIZED (
+    ), sources AS MATERIALIZED (
         -- A dataset that has only ever shared files with another has just the time of its change.
         SELECT 'dataset' AS kind, name, coalesce({_arrival("dataset")}, updated) AS last
         FROM (SELECT name FROM datasets UNION SELECT unnest(%(datasets)s::text[])) AS source
@@ -164,7 +161,7 @@ _QUERY = f"""
     SELECT *, (SELECT min(applied) FROM migrations) AS founded,
         CASE kind WHEN 'dataset' THEN {_around("dataset", "marks.file")}
             ELSE {_around("feed", "marks.product")} END AS around
-    FROM heard AS source WHERE last > %(oldest)s OR kind = 'dataset' AND name = ANY(%(datasets)s)
+    FROM sources AS source WHERE last > %(oldest)s OR kind = 'dataset' AND name = ANY(%(datasets)s)
         OR kind = 'feed' AND name = ANY(%(feeds)s)
 """
 

@@ -53,7 +53,7 @@ def outstanding(database: Database) -> Row:
                  ORDER BY subject)
                 UNION ALL
                 (SELECT concat(dataset, to_char(reference_time, ' YYYY-MM-DD HH24:MI'), ' is late',
-                               '; `rainshed runs ', dataset, '` tells what it lacks')
+                               '; `rainshed runs ', dataset, '` lists what is missing')
                  FROM late_runs ORDER BY reference_time DESC, dataset LIMIT 10)
                 UNION ALL
                 (SELECT concat(name, ' waits for another try', ' at ' || entry, ': ', last_fault)

@@ -49,6 +49,20 @@ class ReindexContext:
         self._mounted: set[str] = set()
         self._columns: dict[str, list[str]] = {}
 
+    def report_loss(self, what: str, why: str) -> None:
+        self.on_loss(Loss(what, why))
+
+    def retire(self, root: str, keys: list[str]) -> None:
+        """Have these stores deleted after the grace period."""
+        self.connection.execute(
+            "INSERT INTO retired (root, key) SELECT %s, unnest(%s::text[]) ON CONFLICT DO NOTHING",
+            [root, keys],
+        )
+
+    def is_retired(self, root: str, key: str) -> bool:
+        query = "SELECT FROM retired WHERE root = %s AND key = %s"
+        return bool(self.connection.execute(query, [root, key]).rowcount)
+
     def mounted(self, name: str) -> Root:
         """Return a root that should hold data. Raise ServiceError if it is not mounted.
 
@@ -57,7 +71,7 @@ class ReindexContext:
         root = self.stores[name]
         if name not in self._mounted and not root.exists(MARKER):
             raise ServiceError(
-                f"The store {root.location} lacks its file {MARKER}, yet data is listed there. "
+                f"The store {root.location} has no file {MARKER}, yet data is listed there. "
                 "Mount it or, if it is lost for good, put an empty file of that name there. "
                 "Then run `rainshed reindex` again."
             )

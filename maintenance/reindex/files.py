@@ -9,13 +9,14 @@ from psycopg.types.json import Jsonb
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.db.database import Row, one
 from rainshed.locations import is_repository
-from rainshed.maintenance.reindex.context import Loss, ReindexContext
+from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.store.inventory import FILES, entry_keys
 
 RESTORED = "CREATE TEMP TABLE restored (id bigint PRIMARY KEY, old_id bigint, old_other_id bigint)"
 LOST_REPORTS = "its reports were lost with the catalogue; `rainshed reindex --raw` reads them again"
 LOST_DATA = "its data was not in the store when the catalogue was rebuilt"
 _PAGE = 100
+_DAMAGE = (ValueError, KeyError, TypeError, psycopg.DataError, psycopg.IntegrityError)
 
 
 def restore_files(context: ReindexContext) -> None:
@@ -29,12 +30,9 @@ def restore_files(context: ReindexContext) -> None:
                 try:
                     with context.connection.transaction():
                         datasets |= _restore(context, json.loads(content))
-                except (
-                    *(ValueError, KeyError, TypeError),
-                    *(psycopg.DataError, psycopg.IntegrityError),
-                ) as error:
+                except _DAMAGE as error:
                     cause = repr(error).partition("\\n")[0]
-                    context.on_loss(Loss(repository.url(key), f"this entry is damaged ({cause})"))
+                    context.report_loss(repository.url(key), f"this entry is damaged ({cause})")
                 context.on_progress("entries")
             mark_changed(context.connection, datasets)
     context.connection.execute(
@@ -98,16 +96,12 @@ def _without_lost_data(context: ReindexContext, file: Row, reports: int, has_fie
     """Return the file's row without the data that has gone. Its fields are counted later."""
     file = dict(file)
     arrays, root, key = file["held"] - file["reports"], file["root"], file["store_key"]
-    if (
-        arrays
-        and not has_fields
-        and not is_repository(root)
-        and not context.mounted(root).exists(key)
-    ):
-        context.on_loss(Loss(file["name"], f"its store, {context.stores[root].url(key)}, has gone"))
+    has_own_store = arrays and not has_fields and not is_repository(root)
+    if has_own_store and not context.mounted(root).exists(key):
+        context.report_loss(file["name"], f"its store, {context.stores[root].url(key)}, has gone")
         arrays, file["sound"], file["reason"] = 0, False, LOST_DATA
     if file["reports"] > reports:
-        context.on_loss(Loss(file["name"], LOST_REPORTS))
+        context.report_loss(file["name"], LOST_REPORTS)
         file["sound"], file["reason"] = False, LOST_REPORTS
     if file["status"] == "stored" and not arrays + reports:
         file["status"] = "purged"
@@ -189,5 +183,5 @@ def _restore_fields(context: ReindexContext, file_id: int, fields: list[Row]) ->
     if missing := len(fields) - counts["found"]:
         file = one(context.connection.execute("SELECT name FROM files WHERE id = %s", [file_id]))
         why = f"{missing:,} of its {len(fields):,} fields are not in the store"
-        context.on_loss(Loss(file["name"], f"{why}. `rainshed retry` reads them from its raw copy"))
+        context.report_loss(file["name"], f"{why}. `rainshed retry` reads them from its raw copy")
     return int(counts["added"])

@@ -12,7 +12,7 @@ from rainshed.db.database import Row, one
 from rainshed.db.queue import requeue
 from rainshed.decoders.labels import label_of
 from rainshed.headings import time_in_name
-from rainshed.maintenance.reindex.context import Loss, ReindexContext
+from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.maintenance.reindex.files import LOST_REPORTS
 from rainshed.names import storable
 from rainshed.product import Status
@@ -78,7 +78,7 @@ def _files_of(context: ReindexContext, name: str, arrival: ArrivalNote | None) -
     if arrival is None:
         if not (restrictions.restricted or restrictions.fault):
             return [{}]
-        context.on_loss(Loss(name, UNKNOWN_DATASET))
+        context.report_loss(name, UNKNOWN_DATASET)
         return [{"status": Status.KEPT, "reason": UNKNOWN_DATASET, "finished": datetime.now(UTC)}]
     datasets = arrival.datasets
     if not datasets and arrival.archives:

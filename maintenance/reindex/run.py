@@ -17,7 +17,7 @@ from rainshed.db.queue import wake_workers
 from rainshed.db.site_state import record_roots
 from rainshed.errors import DataLostError, ServiceError
 from rainshed.locations import is_repository
-from rainshed.maintenance.reindex.context import Loss, ReindexContext
+from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.maintenance.reindex.files import LOST_DATA, RESTORED, restore_files
 from rainshed.maintenance.reindex.runs import SURVEYED, restore_run
 from rainshed.maintenance.reindex.unlisted import FILE_STORE_KEY, adopt_fields, adopt_file_stores
@@ -32,7 +32,7 @@ from rainshed.store.zarr_format import METADATA
 def reindex(context: ReindexContext, *, after_restoring: bool = False) -> None:
     connection, repository = context.connection, context.stores.repository
     for fault in sync_safeguards(connection, context.settings):
-        context.on_loss(Loss("holds and revoked tokens", fault.rstrip(".")))
+        context.report_loss("holds and revoked tokens", fault.rstrip("."))
     with Lock.RECORDS.held(connection), stores_locked(connection, names=None):
         try:
             stamp = read_stamp(repository)
@@ -51,7 +51,8 @@ def reindex(context: ReindexContext, *, after_restoring: bool = False) -> None:
             for table, last in stamp.ids.items() if stamp else ():
                 context.reserve(table, last)
         connection.execute(f"DISCARD TEMP; {SURVEYED}; {RESTORED}")
-        _drop_vanished_runs(context)
+        if context.is_behind:
+            _drop_vanished_runs(context)
         for root in roots:
             for keys in _datasets(context, root):
                 for key in (key for key in keys if _is_run(context, root, key)):
@@ -96,11 +97,8 @@ def _datasets(context: ReindexContext, name: str) -> Iterator[list[str]]:
     """Yield the keys of the stores in each dataset's folder of a root."""
     root = context.stores[name]
     for folder in children(root):
-        if (
-            folder.modified is None
-            and not folder.key.startswith(".")
-            and folder.key != "lost+found"
-        ):
+        is_special = folder.key.startswith(".") or folder.key == "lost+found"
+        if folder.modified is None and not is_special:
             keys = (child.key for child in children(root, f"{folder.key}/"))
             yield sorted(key for key in keys if "/." not in key and storable(key) == key)
 
@@ -123,9 +121,7 @@ def _is_run(context: ReindexContext, name: str, key: str) -> bool:
 
 def _drop_vanished_runs(context: ReindexContext) -> None:
     """Delete the runs that a backup lists, but that were purged after it was taken."""
-    for run in context.connection.execute(
-        "SELECT * FROM runs WHERE %s", [context.is_behind]
-    ).fetchall():
+    for run in context.connection.execute("SELECT * FROM runs").fetchall():
         if not is_on_a_site(run["root"]) and not context.stores[run["root"]].exists(run["path"]):
             context.connection.execute("DELETE FROM runs WHERE id = %s", [run["id"]])
 
@@ -198,7 +194,7 @@ def _count_again(context: ReindexContext) -> None:
     ).fetchall()
     for file in changed:
         if not file["has_entry"]:
-            context.on_loss(Loss(file["name"], f"only {file['held']:,} of its items are left"))
+            context.report_loss(file["name"], f"the store has only {file['held']:,} of its fields")
     mark_changed(connection, {name for file in changed for name in file["datasets"]})
     connection.execute(
         """

@@ -11,7 +11,7 @@ from rainshed.catalog.records.entries import run_entries
 from rainshed.catalog.tables.runs import group_layout
 from rainshed.db.database import Row
 from rainshed.fields import Key
-from rainshed.maintenance.reindex.context import Loss, ReindexContext
+from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.rules.steps import parse_step
 from rainshed.store.hdf5.survey import survey_hdf5
 from rainshed.store.inventory import run_entry_key
@@ -42,12 +42,11 @@ def restore_run(context: ReindexContext, name: str, path: str) -> None:
     connection, root = context.connection, context.stores[name]
     run = connection.execute("SELECT * FROM runs WHERE path = %s", [path]).fetchone()
     entry = _entry(context, name, path)
-    query = "SELECT FROM retired WHERE root = %s AND key = %s"
-    if not (run or entry) and connection.execute(query, [name, path]).rowcount:
+    if not (run or entry) and context.is_retired(name, path):
         return None
     if run and context.stores[run["root"]].location != root.location:
         why = f"the catalogue has a run of this name in {context.stores[run['root']].location}"
-        return context.on_loss(Loss(root.url(path), why))
+        return context.report_loss(root.url(path), why)
     groups = {group["path"]: group for group in entry.get("groups", ())}
     try:
         survey = _survey(
@@ -58,10 +57,10 @@ def restore_run(context: ReindexContext, name: str, path: str) -> None:
         rival = connection.execute(query, [key["dataset"], Jsonb(key), name, path]).fetchone()
     except _UNREADABLE as error:
         why = f"its {METADATA} or its axes cannot be read ({error!r}). `--raw` may replace it"
-        return context.on_loss(Loss(root.url(path), why))
+        return context.report_loss(root.url(path), why)
     if rival:
-        why = f"its run has been begun again in {rival['path']}. `--raw` adds its files to that"
-        return context.on_loss(Loss(root.url(path), why))
+        why = f"its run was started again in {rival['path']}. `--raw` adds its files to that"
+        return context.report_loss(root.url(path), why)
     with connection.transaction():
         described = {"key": key, "dataset": key["dataset"], "reference_time": reference_time(key)}
         described |= {"root": name, "path": path, "format": path.rpartition(".")[2]}
@@ -72,10 +71,7 @@ def restore_run(context: ReindexContext, name: str, path: str) -> None:
             context.update("runs", run["id"], entry.get("run", {}) | described)
         # The path of a run that was purged may have been taken again since a backup.
         connection.execute("DELETE FROM retired WHERE root = %s AND key = %s", [name, path])
-        connection.execute(
-            "INSERT INTO retired (root, key) SELECT %s, unnest(%s::text[]) ON CONFLICT DO NOTHING",
-            [name, [key for key in entry.get("retired", ()) if root.exists(key)]],
-        )
+        context.retire(name, [key for key in entry.get("retired", ()) if root.exists(key)])
         variables = {
             (group.path, variable["name"]): variable
             for group in survey.layout.groups
@@ -99,7 +95,7 @@ def _entry(context: ReindexContext, name: str, path: str) -> Row:
         )
         return entry if is_here else {}
     except _UNREADABLE:
-        context.on_loss(Loss(repository.url(key), "it is damaged, so only the store is read"))
+        context.report_loss(repository.url(key), "it is damaged, so only the store is read")
         return {}
 
 
@@ -114,11 +110,11 @@ def _survey(
             if not known:
                 raise
         why = "its metadata is damaged, so its entry is used. Run `rainshed verify --repair`"
-        context.on_loss(Loss(root.url(path), why))
+        context.report_loss(root.url(path), why)
         return survey_chunks(root, RunLayout(path, entry["run"]["key"], list(known.values())))
 
     def on_damage(key: str, error: Exception) -> None:
-        context.on_loss(Loss(root.url(key), f"it cannot be read ({error})"))
+        context.report_loss(root.url(key), f"it cannot be read ({error})")
 
     return survey_hdf5(root, path, known, entry.get("retired", ()), on_damage)
 
@@ -181,22 +177,15 @@ def _follow_move(context: ReindexContext, run: Row, layout: RunLayout) -> None:
     )
     folders = (each.key for each in children(root, f"{layout.path}/") if each.modified is None)
     outdated = [key for key in folders if key != layout.store and "/." not in key]
-    connection.execute(
-        "INSERT INTO retired (root, key) SELECT %s, unnest(%s::text[]) ON CONFLICT DO NOTHING",
-        [run["root"], [key for key in outdated if not is_tombstone(root, key)]],
-    )
+    context.retire(run["root"], [key for key in outdated if not is_tombstone(root, key)])
 
 
 def _is_outdated(row: Row, stored: GroupLayout) -> bool:
     """Tell whether the store has grown or been sorted since these rows were backed up."""
     ours = group_layout(row | {"variables": []})
     axes = {axis: labels for axis, labels in ours.axes.items() if labels}
-    is_same = (ours.folder, ours.key_encoding, axes) == (
-        stored.folder,
-        stored.key_encoding,
-        stored.axes,
-    )
-    return not row["unwritten"] and not is_same
+    is_same = (ours.folder, ours.key_encoding) == (stored.folder, stored.key_encoding)
+    return not row["unwritten"] and not (is_same and axes == stored.axes)
 
 
 def _note_fields(

@@ -25,7 +25,7 @@ from rainshed.decoders.netcdf.conventions import catalogue_attributes
 from rainshed.errors import RainshedError
 from rainshed.geography import Box, enclosing
 from rainshed.locations import is_repository
-from rainshed.maintenance.reindex.context import Loss, ReindexContext
+from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.metadata import Metadata, Quantity
 from rainshed.names import slug
 from rainshed.product import Status
@@ -37,7 +37,7 @@ from rainshed.store.tombstones import is_tombstone
 from rainshed.store.whole_files import open_whole_file
 
 FILE_STORE_KEY = re.compile(r"([^/]+)/([^/]+)-([0-9]{1,18})(?:\.([0-9]+))?\.(zarr|nc|gif|png|jpeg)")
-_ADVICE = "`--raw` does better if its raw copy is still there"
+_ADVICE = "`--raw` recovers more, if its raw copy remains"
 
 
 def adopt_file_stores(context: ReindexContext, root: str, keys: Iterable[str]) -> None:
@@ -55,10 +55,8 @@ def adopt_file_stores(context: ReindexContext, root: str, keys: Iterable[str]) -
         ]
         is_replaced = all(row["held"] == row["reports"] for row in rows)
         if is_replaced and (rows or is_tombstone(context.stores[root], key)):
-            query = "INSERT INTO retired (root, key) VALUES (%s, %s) ON CONFLICT DO NOTHING"
-            context.connection.execute(query, [root, key])
-        query = "SELECT FROM retired WHERE root = %s AND key = %s"
-        if not rows and not context.connection.execute(query, [root, key]).rowcount:
+            context.retire(root, [key])
+        if not rows and not context.is_retired(root, key):
             unlisted += filter(None, [FILE_STORE_KEY.fullmatch(key)])
     unlisted.sort(key=lambda found: (found[2], int(found[3]), int(found[4] or 0)), reverse=True)
     for found in unlisted:
@@ -86,9 +84,9 @@ def _adopt_file_store(context: ReindexContext, name: str, found: re.Match[str]) 
                 other = replace(other, tree=partial(open_whole_file, url))
             if not difference(other, own):
                 why = f"{rival['store_key']} seems to have replaced it. Delete it if that is so"
-                return context.on_loss(Loss(root.url(key), why))
+                return context.report_loss(root.url(key), why)
     except (RainshedError, KeyError, ValueError) as error:
-        return context.on_loss(Loss(root.url(key), f"it cannot be read ({error})"))
+        return context.report_loss(root.url(key), f"it cannot be read ({error})")
     size = sum(size for _, size in sizes_below(root, key))
     with context.without_routing():
         for rival in lost:
@@ -97,8 +95,8 @@ def _adopt_file_store(context: ReindexContext, name: str, found: re.Match[str]) 
             )
         columns = {"id": file_id, "root": name, "store_key": key, "stored_size": size}
         _add_file(context, file_name, dataset, str(own.kind), own.metadata, items, columns)
-    why = f"it has no entry, so it is back without its origin and checksum. {_ADVICE}"
-    return context.on_loss(Loss(root.url(key), why))
+    why = f"it has no XML entry, so its origin and checksum are lost. {_ADVICE}"
+    return context.report_loss(root.url(key), why)
 
 
 def _describe_file_store(url: str, key: str, file_name: str) -> tuple[Version, int]:
@@ -161,26 +159,23 @@ def adopt_fields(context: ReindexContext) -> None:
                 {"id": run["id"], "file": file},
             )
         context.restored["field"] += found["count"]
-        why = f"no entry tells the files of {found['count']:,} of its fields, so they are back as"
-        context.on_loss(
-            Loss(context.stores[run["root"]].url(run["path"]), f"{why} {name}. {_ADVICE}")
+        why = f"no XML entry lists {found['count']:,} of its fields, so they are catalogued as"
+        context.report_loss(
+            context.stores[run["root"]].url(run["path"]), f"{why} {name}. {_ADVICE}"
         )
 
 
 def _described(context: ReindexContext, run: Row, found: Row) -> Metadata:
-    url, variables = (
-        context.stores[run["root"]].url(run["path"]),
-        Run(context.connection, run).variables(),
-    )
+    url = context.stores[run["root"]].url(run["path"])
+    variables = Run(context.connection, run).variables()
     quantities, boxes = [], {}
     attributes: dict[str, str] = {}
     for variable_id, param, part in found["of"]:
         group, variable = variables[variable_id]
         described = variable.attributes
         quantities.append(Quantity(param, *map(described.get, Quantity._fields[1:])))
-        attributes |= (
-            {"institution": described["institution"]} if "institution" in described else {}
-        )
+        if "institution" in described:
+            attributes["institution"] = described["institution"]
         if group.grid.name not in boxes:
             boxes[group.grid.name] = _box(f"{url}/{part}" if part else url, group, bool(part))
     box = enclosing(filter(None, boxes.values()))
@@ -215,14 +210,8 @@ def _add_file(
     product |= {"checksum": hashlib.sha256(columns["store_key"].encode()).hexdigest()}
     times = {"created": now, "scoured": now, "size": columns.get("stored_size", 0)}
     outcome = Outcome(0, Status.STORED, None, kind, dataset, metadata, (), (), None, None)
-    row = outcome_columns(outcome) | columns
-    row |= {
-        "product_id": context.insert("products", product | times)["id"],
-        "name": name,
-        "rank": 0,
-    }
+    row = outcome_columns(outcome) | columns | {"name": name, "rank": 0, "finished": now}
+    row["product_id"] = context.insert("products", product | times)["id"]
     mark_changed(context.connection, [dataset])
     context.restored["file"] += 1
-    return int(
-        context.insert("files", row | {"items": items, "held": items, "finished": now})["id"]
-    )
+    return int(context.insert("files", row | {"items": items, "held": items})["id"])

@@ -13,27 +13,27 @@ from rainshed.store.sites import is_on_a_site, url_of
 LONGEST_WAIT_SECONDS = 60
 
 
-async def events_page(visit: RequestContext, after: int, wait: float) -> Page:
+async def events_page(context: RequestContext, after: int, wait: float) -> Page:
     """Return the events after a cursor. If there are none, wait up to `wait` seconds for some."""
-    news = visit.host.listener.next_notification(EVENTS_CHANNEL)
-    events = await run_in_threadpool(_events, visit, after)
+    news = context.host.listener.next_notification(EVENTS_CHANNEL)
+    events = await run_in_threadpool(_events, context, after)
     if not events and wait:
         await wait_for_event(news, wait)
-        events = await run_in_threadpool(lambda: _events(visit.refreshed(), after))
+        events = await run_in_threadpool(lambda: _events(context.refreshed(), after))
     return Page(events)
 
 
-def _events(visit: RequestContext, after: int) -> list[Row]:
-    with visit.database.session() as connection:
+def _events(context: RequestContext, after: int) -> list[Row]:
+    with context.database.session() as connection:
         events = events_after_checked(connection, after)
         roots = connection.execute("SELECT name, url FROM roots").fetchall() if events else []
     places = {row["url"]: row["name"] for row in roots}
-    places |= {url: name for name, url in visit.settings.roots.items()}
+    places |= {url: name for name, url in context.settings.roots.items()}
     for payload in (event["payload"] for event in events):
         if (url := payload.get("url")) and not is_on_a_site(url):
-            payload["url"] = _served_url(url, places, ServedRoots(visit.base))
+            payload["url"] = _served_url(url, places, ServedRoots(context.base))
         for key in payload.keys() & {"reason", "message"}:
-            payload[key] = visit.without_paths(payload[key])
+            payload[key] = context.without_paths(payload[key])
     return events
 
 

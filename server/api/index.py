@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Body, Depends, Response
 from fastapi import Request as HttpRequest
 from pydantic import BaseModel, Field, StrictInt
 
@@ -13,10 +13,10 @@ from rainshed.catalog.index import FieldAddress, ReportSearch, Request, Search, 
 from rainshed.catalog.query.http_index import INDEX
 from rainshed.server.api import paging
 from rainshed.server.api.events import LONGEST_WAIT_SECONDS, events_page
-from rainshed.server.api.paging import Rows, json_response
+from rainshed.server.api.paging import LARGEST_PAGE, Rows, json_response
 from rainshed.server.context import RequestContext, reading
 
-router = APIRouter(prefix=INDEX, tags=["What Catalog asks"])
+router = APIRouter(prefix=INDEX, tags=["Private routes of Catalog"])
 
 _FEW_GROUPS = 4
 
@@ -28,174 +28,142 @@ async def _without_address(request: HttpRequest) -> RequestContext:
 IndexCaller = Annotated[RequestContext, Depends(_without_address)]
 
 
+# Each parameter is a key of the request's JSON object.
+_KEY = Body(embed=True)
+Cursor = Annotated[str | None, _KEY]
+Searched = Annotated[Search, _KEY]
+FieldRequest = Annotated[Request, _KEY]
+Ids = Annotated[list[int], _KEY]
+Text = Annotated[str, _KEY]
+Table = Annotated[Literal["bulletins", "observations", "forecasts", "statements"], _KEY]
+Prefixes = Annotated[list[Annotated[str, Field(pattern="^[A-Z]{3}$")]], _KEY]
+_Longitude = Annotated[float, Field(ge=-360, le=360)]
+Point = Annotated[tuple[_Longitude, Annotated[float, Field(ge=-90, le=90)]], _KEY]
+
+
 class Value(BaseModel):
     value: Any
 
 
-class PageBody(BaseModel):
-    cursor: str | None = None
-
-
-class SearchBody(PageBody):
-    search: Search
-    limit: int | None = None
-
-
-class FieldsBody(PageBody):
-    request: Request
-
-
-class KeywordBody(BaseModel):
-    keyword: str
-    request: Request
-
-
-class ReportsBody(PageBody):
-    table: Literal["bulletins", "observations", "forecasts", "statements"]
-    search: ReportSearch
-
-
-class ZonesBody(BaseModel):
-    prefixes: list[Annotated[str, Field(pattern="^[A-Z]{3}$")]]
-    point: tuple[Annotated[float, Field(ge=-360, le=360)], Annotated[float, Field(ge=-90, le=90)]]
-
-
-class FileBody(BaseModel):
-    file: StrictInt | str
-
-
-class GroupsBody(BaseModel):
-    ids: list[int]
-
-
-class OutlinesBody(BaseModel):
-    ids: list[int] = Field(max_length=100)
-
-
-class AddressesBody(BaseModel):
-    fields: list[FieldAddress]
-
-
-class RunBody(BaseModel):
-    dataset: str
-    time: datetime
-
-
-class EventsBody(BaseModel):
-    after: int
-    wait: float = Field(0, ge=0, le=LONGEST_WAIT_SECONDS)
-
-
 @router.post("/datasets", response_model=Rows)
-def datasets(visit: IndexCaller, asked: SearchBody) -> Response:
+def datasets(context: IndexCaller, search: Searched, cursor: Cursor = None) -> Response:
     """The datasets that have a file which meets the conditions."""
-    rows = visit.index.datasets(asked.search)
-    return paging.page_of_list(
-        rows, lambda r: r["name"], asked.cursor, paging.LARGEST_PAGE
-    ).answer()
+    rows = context.index.datasets(search)
+    return paging.page_of_list(rows, lambda r: r["name"], cursor, LARGEST_PAGE).answer()
 
 
 @router.post("/files", response_model=Rows)
-def files(visit: IndexCaller, asked: SearchBody) -> Response:
+def files(
+    context: IndexCaller,
+    search: Searched,
+    cursor: Cursor = None,
+    limit: Annotated[int | None, _KEY] = None,
+) -> Response:
     """Files, the newest first."""
-    size = paging.LARGEST_PAGE
-    return paging.files_page(visit.index, asked.search, asked.cursor, size, asked.limit).answer()
+    return paging.files_page(context.index, search, cursor, LARGEST_PAGE, limit).answer()
 
 
 @router.post("/holder", response_model=Value)
-def holder(visit: IndexCaller, asked: FileBody) -> Response:
+def holder(context: IndexCaller, file: Annotated[StrictInt | str, _KEY]) -> Response:
     """The id of the file that holds this one's data."""
-    return _value(visit.index.holder_of(asked.file))
+    return _value(context.index.holder_of(file))
 
 
 @router.post("/outlines", response_model=Value)
-def outlines(visit: IndexCaller, asked: OutlinesBody) -> Response:
+def outlines(
+    context: IndexCaller, ids: Annotated[list[int], Body(embed=True, max_length=100)]
+) -> Response:
     """How to read files that are only indexed."""
-    return _value(visit.index.outlines(asked.ids))
+    return _value(context.index.outlines(ids))
 
 
 @router.post("/fields", response_model=Rows)
-def fields(visit: IndexCaller, asked: FieldsBody) -> Response:
+def fields(context: IndexCaller, request: FieldRequest, cursor: Cursor = None) -> Response:
     """GRIB fields, in order of arrival; and their `groups` if those are few, to spare a trip."""
-    page = paging.fields_page(visit.index, asked.request, asked.cursor, None)
+    page = paging.fields_page(context.index, request, cursor, None)
     ids = {row["group_id"] for row in page.rows}
-    return page.answer(groups=_groups(visit, ids) if 0 < len(ids) <= _FEW_GROUPS else [])
+    return page.answer(groups=_groups(context, ids) if 0 < len(ids) <= _FEW_GROUPS else [])
 
 
 @router.post("/values", response_model=Value)
-def values(visit: IndexCaller, asked: KeywordBody) -> Response:
+def values(context: IndexCaller, keyword: Text, request: FieldRequest) -> Response:
     """The values that a keyword has among the fields that a request finds."""
-    return _value(visit.index.values_of(asked.keyword, asked.request))
+    return _value(context.index.values_of(keyword, request))
 
 
 @router.post("/groups", response_model=Value)
-def groups(visit: IndexCaller, asked: GroupsBody) -> Response:
-    """Where the fields of some groups lie."""
-    return _value(_groups(visit, asked.ids))
+def groups(context: IndexCaller, ids: Ids) -> Response:
+    """Where the fields of some groups are stored."""
+    return _value(_groups(context, ids))
 
 
 @router.post("/generations", response_model=Value)
-def generations(visit: IndexCaller, asked: GroupsBody) -> Response:
+def generations(context: IndexCaller, ids: Ids) -> Response:
     """How often each group has been sorted."""
-    return _value(list(visit.index.generations(asked.ids).items()))
+    return _value(list(context.index.generations(ids).items()))
 
 
 @router.post("/current", response_model=Value)
-def current(visit: IndexCaller, asked: AddressesBody) -> Response:
+def current(context: IndexCaller, fields: Annotated[list[FieldAddress], _KEY]) -> Response:
     """Whether all these fields are still in the catalogue."""
-    return _value(visit.index.are_current(asked.fields))
+    return _value(context.index.are_current(fields))
 
 
 @router.post("/runs", response_model=Rows)
-def runs(visit: IndexCaller, asked: SearchBody) -> Response:
+def runs(context: IndexCaller, search: Searched, cursor: Cursor = None) -> Response:
     """Model runs, and how complete they are."""
-    return paging.runs_page(visit.index, asked.search, asked.cursor, paging.LARGEST_PAGE).answer()
+    return paging.runs_page(context.index, search, cursor, LARGEST_PAGE).answer()
 
 
 @router.post("/missing", response_model=Value)
-def missing(visit: IndexCaller, asked: RunBody) -> Response:
-    """What a run lacks."""
-    return _value(visit.index.missing(asked.dataset, asked.time))
+def missing(context: IndexCaller, dataset: Text, time: Annotated[datetime, _KEY]) -> Response:
+    """The fields that a run is missing."""
+    return _value(context.index.missing(dataset, time))
 
 
 @router.post("/reports", response_model=Rows)
-def reports(visit: IndexCaller, asked: ReportsBody) -> Response:
+def reports(
+    context: IndexCaller, table: Table, search: Annotated[ReportSearch, _KEY], cursor: Cursor = None
+) -> Response:
     """Rows of one table of reports, the newest first."""
-    size = paging.LARGEST_PAGE
-    return paging.reports_page(visit.index, asked.table, asked.search, asked.cursor, size).answer()
+    return paging.reports_page(context.index, table, search, cursor, LARGEST_PAGE).answer()
 
 
 @router.post("/stations", response_model=Rows)
-def stations(visit: IndexCaller, asked: PageBody) -> Response:
+def stations(context: IndexCaller, cursor: Cursor = None) -> Response:
     """The register of stations."""
-    rows, size = visit.index.stations(), paging.LARGEST_PAGE
-    return paging.page_of_list(rows, lambda row: row["station"], asked.cursor, size).answer()
+    rows = context.index.stations()
+    return paging.page_of_list(rows, lambda row: row["station"], cursor, LARGEST_PAGE).answer()
 
 
 @router.post("/zones", response_model=Rows)
-def zones(visit: IndexCaller, asked: ZonesBody) -> Response:
+def zones(context: IndexCaller, prefixes: Prefixes, point: Point) -> Response:
     """The zones and counties of some states, and whether each has a point within it."""
-    return paging.Page(visit.index.zones(asked.prefixes, asked.point)).answer()
+    return paging.Page(context.index.zones(prefixes, point)).answer()
 
 
 @router.post("/last-event", response_model=Value)
-def last_event(visit: IndexCaller) -> Response:
+def last_event(context: IndexCaller) -> Response:
     """The cursor of the latest event."""
-    return _value(visit.index.last_event())
+    return _value(context.index.last_event())
 
 
 @router.post("/events", response_model=Rows)
-async def events(visit: IndexCaller, asked: EventsBody) -> Response:
+async def events(
+    context: IndexCaller,
+    after: Annotated[int, _KEY],
+    wait: Annotated[float, Body(ge=0, le=LONGEST_WAIT_SECONDS)] = 0,
+) -> Response:
     """The events after a cursor or, if there are none yet, those that come while it waits."""
-    return (await events_page(visit, asked.after, asked.wait)).answer()
+    return (await events_page(context, after, wait)).answer()
 
 
 def _value(value: Any) -> Response:
     return json_response({"value": value})
 
 
-def _groups(visit: RequestContext, ids: Collection[int]) -> list[dict[str, Any]]:
-    return [_group_as_json(*each) for each in visit.index.groups(ids).items()]
+def _groups(context: RequestContext, ids: Collection[int]) -> list[dict[str, Any]]:
+    return [_group_as_json(*each) for each in context.index.groups(ids).items()]
 
 
 def _group_as_json(group_id: int, group: StoredGroup) -> dict[str, Any]:

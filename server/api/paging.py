@@ -40,17 +40,11 @@ class Page(NamedTuple):
     rows: list[Row]
     place: Any = None
 
-    @property
-    def cursor(self) -> str | None:
-        return (
-            None if self.place is None else base64.urlsafe_b64encode(to_json(self.place)).decode()
-        )
-
     def answer(self, **more: Any) -> Response:
         times = {c for row in self.rows for c, value in row.items() if type(value) is datetime}
-        return json_response(
-            {"rows": self.rows, "times": sorted(times), "cursor": self.cursor} | more
-        )
+        place = self.place
+        cursor = None if place is None else base64.urlsafe_b64encode(to_json(place)).decode()
+        return json_response({"rows": self.rows, "times": sorted(times), "cursor": cursor} | more)
 
 
 def json_response(value: Any) -> Response:
@@ -80,9 +74,8 @@ def reports_page(
         rows = index.reports(table, search)
         return page_of_list(rows, lambda r: f"{r['time'].isoformat()} {r['digest']}", cursor, size)
     before, most = _parse_cursor(cursor, tuple[ReportCursor, int | None]) or (None, search.limit)
-    rows = index.reports(table, replace(search, before=before, limit=_rows_to_fetch(size, most)))[
-        ::-1
-    ]
+    search = replace(search, before=before, limit=_rows_to_fetch(size, most))
+    rows = index.reports(table, search)[::-1]
     return _first_page(rows, size, lambda last: (cursor_of(table, last), most and most - size))
 
 
@@ -100,9 +93,8 @@ def page_of_list(rows: list[Row], key: Callable[[Row], str], cursor: str | None,
     """
     if (after := _parse_cursor(cursor, str)) is None and len(rows) <= size:
         return Page(rows)
-    return _first_page(
-        sorted((r for r in rows if after is None or key(r) > after), key=key), size, key
-    )
+    rest = sorted((row for row in rows if after is None or key(row) > after), key=key)
+    return _first_page(rest, size, key)
 
 
 def _run_of(key: Row) -> tuple[str, str]:

@@ -31,6 +31,7 @@ from rainshed.catalog.requests import parse_search
 from rainshed.decoders.grib.vectors import is_grid_relative
 from rainshed.errors import LimitError, NotFoundError
 from rainshed.reports import QUANTITIES
+from rainshed.server.api import parameters
 from rainshed.server.api.parameters import Area, Mars, Time, split_bbox, split_names
 from rainshed.server.context import Reading, RequestContext
 from rainshed.store.raw import blocks_of
@@ -65,73 +66,71 @@ class FieldSubsetParams(SubsetParams):
     winds: Literal["earth", "grid"] | None = Field(
         None, description="earth is eastward and northward, the default at points and in CSV."
     )
-    partial: bool = Field(False, description="Give a CSV even if nothing has a value asked for.")
+    partial: bool = Field(False, description="Give a CSV even if a requested value is missing.")
 
 
 class ArraySubsetParams(SubsetParams):
     dataset: str | None = Field(None, description="A dataset, whose files are joined.")
     file: int | None = Field(None, ge=0, lt=2**63, description="Or else one file's id.")
-    variable: str | None = Field(None, description="Names, parted by commas.")
+    variable: str | None = Field(None, description="Comma-separated names.")
     group: str | None = Field(None, description="Needed if several have the variables.")
     time: Time = None
 
 
 class ObservationSubsetParams(SubsetParams):
-    station: str | None = Field(None, description="Ids, parted by commas; * matches anything.")
-    kind: str | None = Field(None, description="Such as metar or synop.")
+    station: parameters.Stations = None
+    kind: parameters.ReportKinds = None
     time: Time = None
 
 
 @router.get("", **_DOWNLOAD)
-async def fields(visit: Reading, asked: Annotated[FieldSubsetParams, Query()]) -> Response:
+async def fields(context: Reading, asked: Annotated[FieldSubsetParams, Query()]) -> Response:
     """GRIB fields, as `Catalog.retrieve` gives them."""
 
     def write(path: Path, remarks: list[str]) -> None:
-        cube = _retrieved(visit.catalog._index, asked, remarks)
-        _require_small(visit, cube)
+        cube = _retrieved(context.catalog._index, asked, remarks)
+        _require_small(context, cube)
         if asked.format == "csv":
             writers.write_csv(cube, path, _ignore_progress, " ".join(remarks))
         else:
             writers.write_arrays(_with_comment(cube, remarks), path, "netcdf", _ignore_progress)
 
-    return await _download(visit, asked, write)
+    return await _download(context, asked, write)
 
 
 @router.get("/arrays", **_DOWNLOAD)
-async def arrays(visit: Reading, asked: Annotated[ArraySubsetParams, Query()]) -> Response:
+async def arrays(context: Reading, asked: Annotated[ArraySubsetParams, Query()]) -> Response:
     """Part of what `Catalog.open` gives of a file or a dataset."""
 
     def write(path: Path, remarks: list[str]) -> None:
         span = parse_search(dataset=asked.dataset, time=asked.time)
-        if (
-            asked.dataset
-            and visit.index.files(replace(span, current=True), MAX_FILES)[MAX_FILES - 1 :]
-        ):
+        current = replace(span, current=True)
+        if asked.dataset and len(context.index.files(current, MAX_FILES)) == MAX_FILES:
             raise LimitError(f"A subset joins fewer than {MAX_FILES:,} files. Give a shorter time.")
-        part = _chosen_arrays(visit, asked)
+        part = _chosen_arrays(context, asked)
         if asked.format == "csv" and _along_grid(part):
             # CSV has no projection, so its winds are eastward and northward.
-            part = _chosen_arrays(visit, asked, earth_winds=True)
+            part = _chosen_arrays(context, asked, earth_winds=True)
             if names := _along_grid(part):
                 remarks.append(f"These are relative to the grid's axes: {', '.join(names)}.")
         part = subsets.within_box(part, parse_box(asked.bbox)) if asked.bbox else part
-        _require_small(visit, part)
+        _require_small(context, part)
         if asked.format == "csv":
             writers.write_csv(part, path, _ignore_progress, " ".join(remarks))
         else:
             writers.write_netcdf(_with_comment(part, remarks), path)
 
-    return await _download(visit, asked, write)
+    return await _download(context, asked, write)
 
 
 @router.get("/observations", **_DOWNLOAD)
 async def observations(
-    visit: Reading, asked: Annotated[ObservationSubsetParams, Query()]
+    context: Reading, asked: Annotated[ObservationSubsetParams, Query()]
 ) -> Response:
     """Observations: a row for each in CSV, or a CF time series in netCDF."""
 
     def write(path: Path, remarks: list[str]) -> None:
-        table = visit.catalog.observations(
+        table = context.catalog.observations(
             split_names(asked.station),
             bbox=split_bbox(asked.bbox),  # type: ignore[arg-type]
             time=asked.time,
@@ -147,16 +146,16 @@ async def observations(
             writers.write_table(table, path, QUANTITIES, " ".join(remarks))
             return
         cells = table["station"].nunique() * table["time"].nunique() * table.shape[1]
-        _require_at_most(visit, 8 * cells)
+        _require_at_most(context, 8 * cells)
         writers.write_netcdf(_with_comment(report_frames.time_series(table), remarks), path)
 
-    return await _download(visit, asked, write)
+    return await _download(context, asked, write)
 
 
 def _chosen_arrays(
-    visit: RequestContext, asked: ArraySubsetParams, earth_winds: bool = False
+    context: RequestContext, asked: ArraySubsetParams, earth_winds: bool = False
 ) -> xr.Dataset:
-    index = visit.catalog._index
+    index = context.catalog._index
     tree = open_files(index, asked.file, asked.dataset, None, asked.time, earth_winds=earth_winds)
     variables = split_names(asked.variable) or ()
     return subsets.arrays_in(tree, asked.group, variables, with_related=asked.format != "csv")
@@ -186,19 +185,18 @@ def _retrieved(index: Index, asked: FieldSubsetParams, remarks: list[str]) -> xr
 
 def _with_comment(arrays: xr.Dataset, remarks: Sequence[str]) -> xr.Dataset:
     """Add the warnings to the attribute `comment`."""
-    if not remarks:
-        return arrays
-    return arrays.assign_attrs(
-        comment=" ".join([*remarks, str(arrays.attrs.get("comment", ""))]).strip()
+    comment = " ".join([*remarks, str(arrays.attrs.get("comment", ""))]).strip()
+    return arrays.assign_attrs(comment=comment) if remarks else arrays
+
+
+def _require_small(context: RequestContext, part: xr.Dataset) -> None:
+    _require_at_most(
+        context, sum(prod(v.shape) * v.dtype.itemsize for v in part.variables.values())
     )
 
 
-def _require_small(visit: RequestContext, part: xr.Dataset) -> None:
-    _require_at_most(visit, sum(prod(v.shape) * v.dtype.itemsize for v in part.variables.values()))
-
-
-def _require_at_most(visit: RequestContext, size: int) -> None:
-    if size > (most := visit.settings.server.most_subset):
+def _require_at_most(context: RequestContext, size: int) -> None:
+    if size > (most := context.settings.server.most_subset):
         raise LimitError(
             f"The subset would hold {format_size(size)}, and the limit is {format_size(most)}. "
             "Ask for less, or open it lazily with Catalog."
@@ -206,7 +204,7 @@ def _require_at_most(visit: RequestContext, size: int) -> None:
 
 
 async def _download(
-    visit: RequestContext, asked: SubsetParams, write: Callable[[Path, list[str]], None]
+    context: RequestContext, asked: SubsetParams, write: Callable[[Path, list[str]], None]
 ) -> Response:
     """Call `write` in a worker thread, and stream the file with its warnings in a header."""
 
@@ -218,7 +216,7 @@ async def _download(
     media, suffix = _TYPES[asked.format]
     with tempfile.TemporaryDirectory(prefix="rainshed-") as folder:
         path = Path(folder, "subset")
-        warning = await anyio.to_thread.run_sync(written, path, limiter=visit.host.heavy_work)
+        warning = await anyio.to_thread.run_sync(written, path, limiter=context.host.heavy_work)
         # The open file stays readable after its folder is deleted.
         size, stream = path.stat().st_size, path.open("rb")
     headers = {

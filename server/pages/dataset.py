@@ -10,10 +10,10 @@ from rainshed.catalog.query.coverage import TimeInterval
 from rainshed.errors import NotFoundError
 from rainshed.server.context import Reading, RequestContext
 from rainshed.server.pages.footprints import map_around
-from rainshed.server.pages.formats import box_of
 from rainshed.server.pages.snippets import dataset_snippet
-from rainshed.server.pages.timelines import strips
+from rainshed.server.pages.timelines import timelines_of
 from rainshed.server.rendering import page
+from rainshed.server.stac.geometry import box_of
 
 router = APIRouter(include_in_schema=False)
 
@@ -27,7 +27,7 @@ def dataset_page(request: Request, context: Reading, name: str) -> HTMLResponse:
     rows = [] if "*" in name else context.index.datasets(Search(dataset=name))
     if not (dataset := next((row for row in rows if row["name"] == name), None)):
         raise NotFoundError(f"No dataset {name} holds any data. Search lists those that do.")
-    box, whole = box_of(dataset), TimeInterval(dataset["start"], dataset["end"])
+    box, span = box_of(dataset), TimeInterval(dataset["start"], dataset["end"])
     # An image or a note beside the data is no example of it.
     kinds = [kind for kind in dataset["kinds"] if kind not in ("image", "bulletin")]
     kind = kinds[0] if len(kinds) == 1 and len(dataset["kinds"]) > 1 else None
@@ -37,7 +37,7 @@ def dataset_page(request: Request, context: Reading, name: str) -> HTMLResponse:
         "dataset.html",
         dataset=dataset,
         map=box and map_around(box),
-        strips=strips(context.database, name, whole) if all(whole) else [],
+        timelines=timelines_of(context.database, name, span) if all(span) else [],
         runs=_latest_runs(context, name) if "grib" in dataset["kinds"] else [],
         files=context.index.files(Search(dataset=name), _FILES)[::-1],
         snippet=dataset_snippet(context, name, current[0], kind) if current else None,

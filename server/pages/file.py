@@ -14,10 +14,10 @@ from rainshed.maintenance.health.report_counts import with_report_counts
 from rainshed.routing.tables.deliveries import actions_on, relatives
 from rainshed.server.context import Reading
 from rainshed.server.pages.footprints import map_around
-from rainshed.server.pages.formats import box_of
 from rainshed.server.pages.snippets import file_snippet
 from rainshed.server.pictures import choices
 from rainshed.server.rendering import page
+from rainshed.server.stac.geometry import box_of
 
 router = APIRouter(include_in_schema=False)
 

@@ -6,17 +6,13 @@ from typing import Any
 from urllib.parse import quote
 
 from rainshed.catalog.index import Row
-from rainshed.geography import Box
+from rainshed.server.stac.geometry import box_of
 from rainshed.store.space import format_size
 from rainshed.wording import counted, counted_contents, format_duration
 
 
 def moment(time: datetime | None, precision: str = "minutes") -> str:
     return time.astimezone(UTC).replace(tzinfo=None).isoformat(" ", precision) if time else ""
-
-
-def box_of(row: Row) -> Box | None:
-    return None if row["west"] is None else Box(*(row[edge] for edge in Box._fields))
 
 
 def area(row: Row) -> str:

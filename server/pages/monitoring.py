@@ -54,34 +54,33 @@ class _SiteCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         state, recent = self.state, self.state.activity
+        oldest = state.oldest_waiting_seconds or 0
         for name, meaning, value in (
             ("files_per_second", "Files arriving, over five minutes.", recent.files_per_second),
             ("bytes_per_second", "Bytes arriving, over five minutes.", recent.bytes_per_second),
             ("backlog", "Products with work still to be done.", state.backlog),
-            (
-                "backlog_age_seconds",
-                "Age of the oldest of those.",
-                state.oldest_waiting_seconds or 0,
-            ),
+            ("backlog_age_seconds", "Age of the oldest of those.", oldest),
             ("quarantined_files", "Files in the quarantine.", state.quarantined),
             ("failed_actions", "Actions of routes that were given up.", state.failed_actions),
-            ("intake_paused", "1 while intake is paused for lack of space.", state.is_paused),
+            ("intake_paused", "1 while intake is paused by a nearly full disk.", state.is_paused),
         ):
             yield _gauge(name, meaning, [], [(value,)])
         if state.problems is not None:
             yield _gauge("problems", "Problems on the status page.", [], [(len(state.problems),)])
         latencies = [("0.5", recent.median), ("0.99", recent.slowest_hundredth)]
-        yield _gauge("latency_seconds", "Arrival to outcome, lately.", ["quantile"], latencies)
+        yield _gauge(
+            "latency_seconds", "Recent time from arrival to outcome.", ["quantile"], latencies
+        )
         statuses = [(str(status), recent.statuses.get(status, 0)) for status in Status]
         yield _gauge("recent_files", "Files of the last hour.", ["status"], statuses)
         yield _gauge("processes", "Processes at work.", ["role"], state.at_work.items())
         late = [(row["dataset"], row["runs"]) for row in state.late]
         yield _gauge("late_runs", "Runs that are overdue.", ["dataset"], late)
-        sources = ["kind", "name"]
-        quiet = [(p.kind, p.name, p.quiet.total_seconds()) for p in state.pulses]
-        yield _gauge("quiet_seconds", "Time since a dataset's or feed's last file.", sources, quiet)
-        silent = [(p.kind, p.name, p.is_silent) for p in state.pulses]
-        yield _gauge("silent", "1 if that is too long.", sources, silent)
+        labels = ["kind", "name"]
+        quiet = [(p.kind, p.name, p.quiet.total_seconds()) for p in state.sources]
+        yield _gauge("quiet_seconds", "Time since a dataset's or feed's last file.", labels, quiet)
+        silent = [(p.kind, p.name, p.is_silent) for p in state.sources]
+        yield _gauge("silent", "1 if that is too long.", labels, silent)
         for figure in ("free", "total", "floor"):
             sizes = [(disk["mount"], disk[figure]) for disk in state.disks or ()]
             yield _gauge(f"disk_{figure}_bytes", f"A disk's {figure} space.", ["mount"], sizes)

@@ -14,8 +14,8 @@ from rainshed.names import storable
 from rainshed.product import Status
 from rainshed.server.context import Reading, RequestContext
 from rainshed.server.pages.footprints import world_map
-from rainshed.server.pages.formats import box_of
 from rainshed.server.rendering import page
+from rainshed.server.stac.geometry import box_of
 
 router = APIRouter(include_in_schema=False)
 
@@ -50,9 +50,10 @@ def search_page(
             found |= _datasets(context, search, skip)
     except LimitError as error:
         faults["text"] = str(error)
-    response = page(
+    return page(
         request,
         "search.html",
+        status=422 if faults else 200,
         here="/",
         show=show,
         form=form,
@@ -64,8 +65,6 @@ def search_page(
         sought=world_map([search.box] if search.box else []).boxes,
         **found,
     )
-    response.status_code = 422 if faults else 200
-    return response
 
 
 def _parsed(given: dict[str, str]) -> Search:

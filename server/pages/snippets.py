@@ -7,16 +7,7 @@ from rainshed.rules.restrictions import current_restrictions
 from rainshed.server.context import RequestContext
 
 # Keywords that a snippet need not give: `retrieve` makes them axes, or the parameter implies them.
-_OMITTED_KEYWORDS = (
-    "step",
-    "levelist",
-    "number",
-    "direction",
-    "frequency",
-    "paramid",
-    "date",
-    "time",
-)
+_OMITTED = ("step", "levelist", "number", "direction", "frequency", "paramid", "date", "time")
 _MOST_FIELDS = 5000
 _OF_REPORTS = {"bufr": "observations", "bulletin": "bulletins"}
 
@@ -56,7 +47,7 @@ def _retrieve_call(context: RequestContext, name: str, file: Row) -> str | None:
         # Without its interval, an amount would be asked for from the start of the run.
         is_needed = keyword == "interval" and bool(value)
         differs = any(key.get(keyword, "") != value for key in keys)
-        if keyword not in _OMITTED_KEYWORDS and (is_needed or differs):
+        if keyword not in _OMITTED and (is_needed or differs):
             chosen[keyword] = value
             keys = [key for key in keys if key.get(keyword, "") == value]
     arguments = (

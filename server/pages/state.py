@@ -27,7 +27,7 @@ class SiteStatus:
     latest_quarantined: list[int]
     at_work: dict[str, int]
     is_paused: bool
-    pulses: list[ArrivalStatus]
+    sources: list[ArrivalStatus]
     # A row per dataset: how many `runs`, and the `latest`'s reference time and when it was `due`.
     late: list[Row]
     # These name files, datasets and paths, so they are None if anything is hidden from the caller.
@@ -37,15 +37,15 @@ class SiteStatus:
 
 def visible_status(context: RequestContext) -> SiteStatus:
     database, hidden = context.database, context.caller.hidden
-    room = DiskSpace(context.settings)
+    space = DiskSpace(context.settings)
     outstanding = _visible_work(database) if hidden else status_report.outstanding(database)
-    disks, warnings = room.report()
+    disks, warnings = space.report()
     if not context.caller.is_admin:
         disks, warnings = _without_mount_points(disks, warnings)
     warnings += restriction_problems(context.settings, context.unfiltered_database)
     quarantined, latest = in_quarantine(database, _MOST_LISTED)
     datasets = [each for each in context.settings.dataset if each.name not in hidden]
-    heard = arrival_statuses(database, datasets, context.settings.feed, context.settings.pull)
+    sources = arrival_statuses(database, datasets, context.settings.feed, context.settings.pull)
     return SiteStatus(
         activity=activity(database),
         backlog=outstanding["backlog"],
@@ -54,9 +54,9 @@ def visible_status(context: RequestContext) -> SiteStatus:
         quarantined=quarantined,
         latest_quarantined=latest,
         at_work={label: site_state.count_running(database, role) for label, role in _ROLES.items()},
-        is_paused=bool(room.shortage_for_intake()),
+        is_paused=bool(space.shortage_for_intake()),
         # A feed may carry what is hidden.
-        pulses=[pulse for pulse in heard if pulse.kind == "dataset" or not hidden],
+        sources=[source for source in sources if source.kind == "dataset" or not hidden],
         late=database.rows(
             "SELECT dataset, count(*) AS runs, max(reference_time) AS latest, max(due) AS due"
             " FROM late_runs GROUP BY 1 ORDER BY 1"

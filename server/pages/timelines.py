@@ -32,12 +32,12 @@ class Timeline:
     gaps: list[Bar]
 
 
-def strips(database: Database, name: str, whole: TimeInterval) -> list[Timeline]:
+def timelines_of(database: Database, name: str, span: TimeInterval) -> list[Timeline]:
     """Return a timeline of the full span and, if that is approximate, one of the latest part."""
-    latest = latest_coverage(database, name, whole)
+    latest = latest_coverage(database, name, span)
     if len(latest.spans) < MOST_TIMES:
         return [_timeline(latest)] if latest.spans else []
-    overview = overall_coverage(database, name, whole, latest)
+    overview = overall_coverage(database, name, span, latest)
     return [_timeline(each) for each in (overview, latest) if each.spans]
 
 

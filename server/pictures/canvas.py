@@ -29,7 +29,7 @@ _REFLECTIVITY = (
 )
 _SIGNED = ("velocity", "wind", "anomaly", "difference", "vorticity", "divergence")
 
-# A name in a script that the font lacks shows as boxes, which tells the reader as much.
+# A name in a script that is missing from the font shows as boxes, which tells the reader as much.
 warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from")
 
 

@@ -63,7 +63,9 @@ def _chosen_field(fields: Mapping[str, Row], subject: str | None) -> Row:
     for field in named.values():
         if all(field["key"].get(k.lower(), "").lower() == v.lower() for k, v in conditions.items()):
             return field
-    raise NotFoundError(f"no field of it is {subject!r}. Choose among {subjects.listed(named)}.")
+    raise NotFoundError(
+        f"no field of it is {subject!r}. Choose among {subjects.format_choices(named)}."
+    )
 
 
 def _draw_field(canvas: Canvas, catalog: Catalog, field: Row) -> None:
@@ -71,10 +73,9 @@ def _draw_field(canvas: Canvas, catalog: Catalog, field: Row) -> None:
     level = _LEVEL_TYPES.get(key.get("levtype", "none"), key.get("levtype"))
     if "levelist" in key:
         level = f"{level} {key['levelist']} {attribute_text(array.variable, 'level_units')}"
+    is_unitless = array.attrs.get("level_units") == "1"
     canvas.details += [
-        level.strip().removesuffix(" 1")
-        if array.attrs.get("level_units") == "1"
-        else level.strip(),
+        level.strip().removesuffix(" 1" if is_unitless else ""),
         *(f"{keyword} {key[keyword]}" for keyword in _IN_TITLES if keyword in key),
         f"valid {moment(field['valid_time'])}",
         re.sub(r"(?<=\d)$", " h", f"step {key['step']}") if "step" in key else "",

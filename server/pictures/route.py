@@ -28,7 +28,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     yield
 
 
-router = APIRouter(tags=["pictures"], lifespan=_lifespan)
+router = APIRouter(tags=["Pictures"], lifespan=_lifespan)
 
 
 @router.get(

@@ -17,7 +17,7 @@ from rainshed.server.pictures.canvas import Canvas, span
 from rainshed.server.pictures.subjects import (
     MOST_REPORTS,
     SOUNDING,
-    listed,
+    format_choices,
     observations_of,
     parse_subject,
     quantities_in,
@@ -26,7 +26,7 @@ from rainshed.server.pictures.subjects import (
 # One report is no series, so a station's is drawn with those that came before it.
 _HISTORY = timedelta(days=3)
 _MOST_ROWS = 50
-_UNPLACED = "stations of unknown place (see rainshed stations import)"
+_UNPLACED = "stations with no known position (see rainshed stations import)"
 _SOUNDED = (("air_temperature", "dew_point_temperature"), ("wind_speed",))
 
 
@@ -53,7 +53,9 @@ def _of_station(reports: list[Row], conditions: Mapping[str, str]) -> list[Row]:
         stations = [row["station"] for row in reports if row["station"]]
         reports = [row for row in reports if row["station"] in (station, station_id(station))]
         if not reports:
-            raise NotFoundError(f"it has none from {station!r}. Choose among {listed(stations)}.")
+            raise NotFoundError(
+                f"it has none from {station!r}. Choose among {format_choices(stations)}."
+            )
     return reports
 
 

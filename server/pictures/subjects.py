@@ -107,14 +107,14 @@ def parse_subject(subject: str | None, names: Collection[str]) -> tuple[str, dic
     asked, *conditions = (part.strip() for part in subject.split(","))
     found = [asked] if asked in names else [name for name in names if _matches(name, asked)]
     if not found:
-        raise NotFoundError(f"it has no {asked!r} to draw. Choose among {listed(names)}.")
+        raise NotFoundError(f"it has no {asked!r} to draw. Choose among {format_choices(names)}.")
     pairs = [condition.partition("=") for condition in conditions if condition]
     if not all(equals for _, equals, _ in pairs):
         raise RequestError(f"{subject!r} is not understood. Write it as in t,levelist=500.")
     return found[0], {key.strip(): value.strip() for key, _, value in pairs}
 
 
-def listed(names: Iterable[str], most: int = 12) -> str:
+def format_choices(names: Iterable[str], most: int = 12) -> str:
     distinct = list(dict.fromkeys(names))
     return "; ".join(distinct[:most]) + (" and others" if len(distinct) > most else "")
 

@@ -8,8 +8,7 @@ from urllib.parse import quote
 from rainshed.catalog.index import Row
 from rainshed.catalog.tables.files import SUBJECTS
 from rainshed.server.stac.assets import Json, records_at
-from rainshed.server.stac.geometry import geometry_of
-from rainshed.server.stac.search import box_of
+from rainshed.server.stac.geometry import box_of, geometry_of
 
 JSON, GEOJSON = "application/json", "application/geo+json"
 # Not OGC's class for OpenAPI 3.0, since the description is in 3.1.

@@ -15,6 +15,10 @@ _MOST_NESTING = 8
 Points = NDArray[np.float64]
 
 
+def box_of(row: dict[str, Any]) -> Box | None:
+    return None if row["west"] is None else Box(*(row[edge] for edge in Box._fields))
+
+
 def geometry_of(box: Box) -> dict[str, Any]:
     """Return a box as GeoJSON, in two parts if it crosses the date line.
 

@@ -66,8 +66,8 @@ class SearchBody(_CommonParameters):
 class SearchQuery(_CommonParameters):
     bbox: str | None = Field(None, description="west,south,east,north", examples=["-10,50,5,60"])
     intersects: str | None = Field(None, description="A GeoJSON geometry, as JSON.")
-    collections: str | None = Field(None, description="Datasets' names, between commas.")
-    ids: str | None = Field(None, description="Files' ids, between commas.")
+    collections: str | None = Field(None, description="Comma-separated names of datasets.")
+    ids: str | None = Field(None, description="Comma-separated ids of files.")
 
     def as_body(self) -> SearchBody:
         given = {key: value for key, value in self if value not in (None, "")}

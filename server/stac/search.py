@@ -7,10 +7,9 @@ from dataclasses import replace
 from rainshed.catalog.index import Row, Search
 from rainshed.catalog.query.sql_conditions import file_conditions
 from rainshed.errors import LimitError
-from rainshed.geography import Box
 from rainshed.names import slug
 from rainshed.server.context import RequestContext
-from rainshed.server.stac.geometry import Shape
+from rainshed.server.stac.geometry import Shape, box_of
 from rainshed.server.stac.parameters import MOST_ITEMS, SearchBody
 
 # By dataset, so that the index of each one's times is used.
@@ -45,10 +44,6 @@ def page_of(
                 return found, file["id"]
             raise LimitError("Too many files lie near that geometry. Add collections or datetime.")
     return found, None
-
-
-def box_of(row: Row) -> Box | None:
-    return None if row["west"] is None else Box(*(row[edge] for edge in Box._fields))
 
 
 def _files(

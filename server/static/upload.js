@@ -57,7 +57,7 @@ async function send(bearer) {
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) =>
       advance(`Sending… ${Math.floor((100 * loaded) / total)}%`, loaded, total);
-    request.upload.onload = () => advance(check.checked ? "Checking…" : "Making it safe…");
+    request.upload.onload = () => advance(check.checked ? "Checking…" : "Saving…");
     request.onerror = () =>
       reject(new Error("It could not be sent. Check the connection, and pack any folder as zip."));
     request.onload = () => {

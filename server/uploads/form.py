@@ -13,7 +13,7 @@ _MOST_TEXT_BYTES = 8192
 HOW = "Send multipart/form-data, as `curl -F file=@NAME` does."
 
 
-class Part(NamedTuple):
+class FormField(NamedTuple):
     """One field of a form. Its `blocks` can be read only until the next part is asked for."""
 
     name: str
@@ -57,12 +57,12 @@ class Form:
             raise _malformed(error) from None
         self._field = self._value = b""
 
-    def __iter__(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[FormField]:
         while (disposition := self._next()) is not None:
             _, options = parse_options_header(disposition)
             name, filename = options.get(b"name", b""), options.get(b"filename")
             blocks = iter(self._next, None)
-            yield Part(
+            yield FormField(
                 name.decode(errors="replace"),
                 None if filename is None else filename.decode(errors="surrogateescape"),
                 blocks,
@@ -72,7 +72,7 @@ class Form:
     def _next(self) -> bytes | None:
         while not self._parsed and not self._has_ended:
             if (chunk := next(self._chunks, None)) is None:
-                raise RequestError("The form is malformed or cut off. Send it again, whole.")
+                raise RequestError("The form is malformed or cut off. Send it again.")
             try:
                 self._parser.write(chunk)
             except FormParserError as error:

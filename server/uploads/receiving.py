@@ -59,7 +59,7 @@ class _UploadOptions:
 
 def receive(
     context: RequestContext,
-    trials: DryRunPool,
+    dry_runs: DryRunPool,
     query: Iterable[tuple[str, str]],
     content_type: str,
     length: int,
@@ -93,8 +93,8 @@ def receive(
             raise RequestError(
                 f"The parameter {name[:50]!r} is unknown. They are dataset and check."
             )
-    with UploadBuilder(context.settings, most) as gathering:
-        gathering.room.require(length)
+    with UploadBuilder(context.settings, most) as upload:
+        upload.room.require(length)
         for part in Form(content_type, counted()):
             if part.name in ("dataset", *_CHECK):
                 options.note(part.name, part.text())
@@ -105,22 +105,22 @@ def receive(
             elif path := _path_of(part.filename or ""):
                 folder, _, name = path.rpartition("/")
                 if options.is_check:
-                    gathering.use_temporary_store()
-                gathering.add(SourceFile(name, f"{origin}/{path}", part.blocks.__iter__, folder))
+                    upload.use_temporary_store()
+                upload.add(SourceFile(name, f"{origin}/{path}", part.blocks.__iter__, folder))
                 names.append(storable(name))
             elif any(part.blocks):  # A browser sends an empty part if no file was chosen.
                 raise RequestError(f"The field file has no file name. {HOW}")
         if not names:
             raise RequestError(f"The form has no file. {HOW}")
-        gathering.assign(options.dataset_of)
+        upload.assign(options.dataset_of)
         title = names[0] + (f" and {len(names) - 1:,} more" if names[1:] else "")
         if not options.is_check:
-            return gathering.queue(
+            return upload.queue(
                 context.unfiltered_database, name=title, sender=sender, token=token.digest
             )
         check = {"id": None, "name": title, "sender": sender, "received": datetime.now(UTC)}
-        outcomes = context.without_paths(trials.outcomes(gathering))
-        return account_of(check | {"notes": context.without_paths(gathering.notes)}, outcomes)
+        outcomes = context.without_paths(dry_runs.outcomes(upload))
+        return account_of(check | {"notes": context.without_paths(upload.notes)}, outcomes)
 
 
 def _path_of(filename: str) -> str:

@@ -15,7 +15,7 @@ from rainshed.feeds.uploads.reports import Account, absent, account_of
 from rainshed.feeds.uploads.tables import files_of_upload, upload_row
 from rainshed.server.access import Caller, UnknownCallerError
 from rainshed.server.context import Anyone, RequestContext, Uploading
-from rainshed.server.rendering import page
+from rainshed.server.rendering import is_browser, page
 from rainshed.server.uploads.receiving import receive
 from rainshed.server.uploads.report import report_html, report_policy
 from rainshed.store.space import format_size
@@ -44,7 +44,7 @@ _FORM = {
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     # Threads of their own, so that slow senders cannot keep readers waiting.
     app.state.upload_threads = anyio.CapacityLimiter(MOST_AT_ONCE)
-    with closing(DryRunPool(app.state.host.settings)) as app.state.trials:
+    with closing(DryRunPool(app.state.host.settings)) as app.state.dry_runs:
         yield
 
 
@@ -67,7 +67,7 @@ def upload_page(request: Request, context: Anyone) -> Response:
     },
 )
 async def upload(request: Request, context: Uploading) -> Response:
-    """Hand files in, and get a link to their progress once they are safe; or only check them."""
+    """Upload files, and get a link to their progress once they are queued; or only check them."""
     return await anyio.to_thread.run_sync(
         _upload, request, context, limiter=request.app.state.upload_threads
     )
@@ -77,7 +77,7 @@ async def upload(request: Request, context: Uploading) -> Response:
 def progress(request: Request, context: Anyone, id: Id, key: Key = "") -> Response:
     """Each file of an upload with its outcome so far, and every fault."""
     account = _account(context, id, key)
-    if _is_browser(request):
+    if is_browser(request):
         return page(request, "upload_progress.html", account=account)
     return JSONResponse(account.model_dump(mode="json"))
 
@@ -92,14 +92,14 @@ def _upload(request: Request, context: RequestContext) -> Response:
     length = request.headers.get("content-length", "")
     taken = receive(
         context,
-        request.app.state.trials,
+        request.app.state.dry_runs,
         request.query_params.multi_items(),
         request.headers.get("content-type", ""),
         int(length) if length.isdecimal() else 0,
         _chunks(request),
     )
     if isinstance(taken, Account):
-        if _is_browser(request):
+        if is_browser(request):
             return _as_report(context, taken)
         taken.report_html = report_html(taken, context.settings.server.title)
         return JSONResponse(taken.model_dump(mode="json"))
@@ -133,7 +133,7 @@ def _account(context: RequestContext, upload_id: int, key: str) -> Account:
     """
     token, upload = context.caller.token, upload_row(context.unfiltered_database, upload_id)
     has_link = upload and secrets.compare_digest(key.encode(), upload["key"].encode())
-    is_own = upload and token and (token.role == "admin" or token.digest == upload["token"])
+    is_own = upload and token and (context.caller.is_admin or token.digest == upload["token"])
     if upload and (has_link or is_own):
         files = files_of_upload(context.unfiltered_database, upload_id)
         if not any(_is_hidden(file, context.caller) for file in files):
@@ -159,7 +159,3 @@ def _is_hidden(file: Row, caller: Caller) -> bool:
 def _as_report(context: RequestContext, account: Account) -> Response:
     html = report_html(account, context.settings.server.title)
     return HTMLResponse(html, headers={"Content-Security-Policy": report_policy()})
-
-
-def _is_browser(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "")
