@@ -66,12 +66,12 @@ def verify(
         for fault in verification.faults():
             repaired[fault.mended] += 1
             print_json(fault.as_row()) if json else out.print(_line(fault))
-    nouns = ("run", "file", "raw file", "quarantined file")
+    nouns = ("run", "single-file store", "raw file", "quarantined file")
     runs, files, raw, quarantined = (counted(verification.checked[noun], noun) for noun in nouns)
     outcome = counted(repaired.total(), "fault") if repaired else "no fault"
     if repair and repaired:
         outcome += f", {repaired[True]:,} repaired and {repaired[False]:,} not"
-    print_err(f"Checked the stores of {runs} and {files}, plus {raw} and {quarantined}: {outcome}.")
+    print_err(f"Checked {runs}, {files}, {raw} and {quarantined}: {outcome}.")
     if repaired and not repair:
         print_err("`rainshed verify --repair` repairs what it can, and deletes nothing.")
     raise typer.Exit(1 if repaired[False] else 0)

@@ -1,4 +1,4 @@
-"""Checking files that are stored whole, and raw and quarantined copies, against their rows."""
+"""Checking the stores of single files, and raw and quarantined copies, against their rows."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ from rainshed.store.zarr_format import (
 )
 
 # Add conditions with AND. A file has no kind until its outcome is recorded.
-WHOLE_FILES_QUERY = f"""
+FILE_STORES_QUERY = f"""
     SELECT id, name, dataset, root, store_key, stored_size, stored_checksum FROM files
     WHERE held > reports AND kind <> 'grib' AND store_key IS NOT NULL
       AND NOT starts_with(root, '{REPOSITORY}')
@@ -65,14 +65,14 @@ QUARANTINED = Copies(
 )
 
 
-def whole_file_faults(
+def file_store_faults(
     connection: Connection, root: Root, row: Row, quick: bool
 ) -> list[Discrepancy]:
-    """Check a file that is stored whole. A fault is confirmed under its dataset's lock."""
+    """Check a single file's store. A fault is confirmed under its dataset's lock."""
     if not _store_damage(root, row, quick):
         return []
     with stores_locked(connection, [row["dataset"]]):
-        now = connection.execute(f"{WHOLE_FILES_QUERY} AND id = %s", [row["id"]]).fetchone()
+        now = connection.execute(f"{FILE_STORES_QUERY} AND id = %s", [row["id"]]).fetchone()
         if not now or now["root"] != row["root"] or not (damage := _store_damage(root, now, quick)):
             return []
     url = root.url(now["store_key"])
@@ -83,26 +83,21 @@ def copy_faults(
     connection: Connection, copies: Copies, root: Root, rows: Sequence[Row], quick: bool
 ) -> list[tuple[int, Discrepancy]]:
     """Check raw or quarantined copies, and return each fault with the id of its row."""
-    damaged = {
-        row["id"]: (row, damage) for row in rows if (damage := _copy_damage(root, row, quick))
-    }
-    if not damaged:
+    faults = {}
+    for row in rows:
+        if damage := _copy_damage(root, row, quick):
+            (kind, why), url, dataset = damage, root.url(row["key"]), row["dataset"]
+            faults[row["id"]] = Discrepancy(kind, copies.root, url, why, dataset, row["name"])
+    if not faults:
         return []
     # A scour that is under way has not yet recorded what it deleted.
     with Lock.SCOUR.held(connection):
         query = f"SELECT id FROM ({copies.listed}) AS listed WHERE id = ANY(%s) ORDER BY id"
-        confirmed = [damaged[row["id"]] for row in connection.execute(query, [list(damaged)])]
-    return [
-        (
-            row["id"],
-            Discrepancy(kind, copies.root, root.url(row["key"]), why, row["dataset"], row["name"]),
-        )
-        for row, (kind, why) in confirmed
-    ]
+        return [(row["id"], faults[row["id"]]) for row in connection.execute(query, [list(faults)])]
 
 
 def _copy_damage(root: Root, copy: Row, quick: bool) -> _Damage | None:
-    gone: _Damage = ("missing", "it has gone, and not by scour")
+    gone: _Damage = ("missing", "it has gone, though scour did not delete it")
     if quick:
         return None if root.exists(copy["key"]) else gone
     digest = hashlib.sha256()
@@ -115,7 +110,7 @@ def _copy_damage(root: Root, copy: Row, quick: bool) -> _Damage | None:
     except (PermissionError, IsADirectoryError) as error:
         return "unreadable", error.strerror or str(error)
     is_intact = digest.hexdigest() == copy["checksum"]
-    return None if is_intact else ("damaged", "its checksum is not that with which it arrived")
+    return None if is_intact else ("damaged", "its checksum has changed since it arrived")
 
 
 def _store_damage(root: Root, row: Row, quick: bool) -> _Damage | None:
@@ -132,7 +127,7 @@ def _store_damage(root: Root, row: Row, quick: bool) -> _Damage | None:
         if not quick and row["stored_checksum"] is not None:
             with root.open(key) as stream:
                 if checksum_of(stream) != row["stored_checksum"]:
-                    return "damaged", "its checksum is not that with which it was stored"
+                    return "damaged", "its checksum has changed since it was stored"
     except FileNotFoundError:
         return "missing", "it has gone"
     except (DataLostError, BadInputError, KeyError, TypeError, ValueError) as error:

@@ -34,11 +34,13 @@ def orphan_stores(
         below = iter([folder]) if is_a_file else _own(root, f"{folder.key}/", others)
         while page := [child.key for child in islice(below, PAGE_ROWS)]:
             if page := _unknown(connection, names, page):
-                # A whole store is put in place before its row, under its dataset's lock.
+                # A single file's store is put in place before its row, under its dataset's lock.
                 with stores_locked(connection, [storable(folder.key)]):
                     page = [key for key in _unknown(connection, names, page) if root.exists(key)]
             for key in page:
-                yield Discrepancy("orphan", "store", root.url(key), "no row points to it", dataset)
+                yield Discrepancy(
+                    "orphan", "store", root.url(key), "it is not in the catalogue", dataset
+                )
 
 
 def orphan_copies(
@@ -64,7 +66,7 @@ def orphan_copies(
             with Lock.SCOUR.held(connection):
                 page = [key for key in unknown(page) if root.exists(key)]
         for key in page:
-            yield Discrepancy("orphan", copies.root, root.url(key), "no product has it as its copy")
+            yield Discrepancy("orphan", copies.root, root.url(key), "it is not in the catalogue")
 
 
 def _files_before(root: Root, prefix: str, others: Collection[str], limit: float) -> Iterator[str]:

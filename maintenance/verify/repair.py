@@ -18,7 +18,7 @@ from rainshed.db.locks import stores_locked
 from rainshed.db.queue import Job
 from rainshed.errors import BadInputError, DataLostError, PassingError, ServiceError
 from rainshed.maintenance.verify.faults import Discrepancy
-from rainshed.maintenance.verify.file_faults import WHOLE_FILES_QUERY
+from rainshed.maintenance.verify.file_faults import FILE_STORES_QUERY
 from rainshed.store.checksums import checksum_of_path
 from rainshed.store.hdf5.parts import write_part
 from rainshed.store.roots.flushing import flush
@@ -39,9 +39,9 @@ class StoreRepairer(ABC):
     """Writes damaged arrays again. `tasks/standalone/repair.py` supplies ingest's decoding."""
 
     def __init__(self, connection: Connection, settings: Settings, stores: Stores) -> None:
-        self._connection, self._stores, self._room = connection, stores, DiskSpace(settings)
+        self._connection, self._stores, self._space = connection, stores, DiskSpace(settings)
         if cause := reason_if_behind(connection, stores.repository):
-            raise ServiceError(f"Nothing can be mended yet: {cause}.")
+            raise ServiceError(f"Nothing can be repaired yet: {cause}.")
 
     @abstractmethod
     def _decode(self, job: Job) -> AbstractContextManager[tuple[Decoded, FolderRoot]]:
@@ -79,19 +79,19 @@ class StoreRepairer(ABC):
         """Write a file's store again in place. The same bytes cannot confuse a reader."""
         root, key = self._stores[row["root"]], row["store_key"]
         with self._decoded(row["id"], row["root"]) as decoded:
-            if not (whole := decoded.whole):
+            if not (staged := decoded.whole):
                 raise DataLostError(f"{row['name']} no longer decodes to what was stored")
-            if key.endswith(".nc") and whole.is_dir():
-                self._convert_to_hdf5(whole, whole := whole.with_suffix(".nc"))
-                flush([whole])
-            files = [path for path in (*whole.rglob("*"), whole) if path.is_file()]
-            files.sort(key=lambda path: path == whole / METADATA)
+            if key.endswith(".nc") and staged.is_dir():
+                self._convert_to_hdf5(staged, staged := staged.with_suffix(".nc"))
+                flush([staged])
+            files = [path for path in (*staged.rglob("*"), staged) if path.is_file()]
+            files.sort(key=lambda path: path == staged / METADATA)
             size = sum(path.stat().st_size for path in files)
-            checksum = checksum_of_path(whole)
+            checksum = checksum_of_path(staged)
             with stores_locked(self._connection, [row["dataset"]]):
-                query = f"{WHOLE_FILES_QUERY} AND id = %s AND store_key = %s"
+                query = f"{FILE_STORES_QUERY} AND id = %s AND store_key = %s"
                 if self._connection.execute(query, [row["id"], key]).rowcount:
-                    root.adopt({str(Path(key) / path.relative_to(whole)): path for path in files})
+                    root.adopt({str(Path(key) / path.relative_to(staged)): path for path in files})
                     root.sync()
                     query = "UPDATE files SET stored_size = %s, stored_checksum = %s WHERE id = %s"
                     self._connection.execute(query, [size, checksum, row["id"]])
@@ -103,8 +103,8 @@ class StoreRepairer(ABC):
     @contextmanager
     def _decoded(self, file_id: int, root: str) -> Iterator[Decoded]:
         for place in (self._stores.scratch.location, self._stores.locations[root]):
-            if lack := self._room.shortage_at(place):
-                raise DiskFullError(f"{lack}; free some space, and repair again")
+            if shortage := self._space.shortage_at(place):
+                raise DiskFullError(f"{shortage}; free some space, and repair again")
         row = self._connection.execute(
             """
             SELECT files.id AS file_id, product_id, files.name, given_dataset, given_decoder, size,

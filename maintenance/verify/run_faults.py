@@ -30,6 +30,7 @@ from rainshed.store.zarr_format import (
     decode_chunk,
     require_known_layout,
 )
+from rainshed.wording import counted
 
 _FIELDS_AT_ONCE = 8
 # What a reader needs of a node's metadata. In layout 1 the rest differs from release to release.
@@ -113,7 +114,7 @@ class _RunCheck:
         # A purge that has yet to sweep the run will take those without rows.
         for key in [] if self._row["unswept"] else sorted(unclaimed):
             if "/." not in key:
-                yield self._fault("orphan", "field", key, "no field has this chunk")
+                yield self._fault("orphan", "field", key, "no catalogued field has this chunk")
         if group.unwritten or not layout.shown:
             return
         yield from self._of_metadata(layout, nodes)
@@ -148,12 +149,8 @@ class _RunCheck:
             for row, keys in fields:
                 if gone := [key for key in keys if key not in (present if self._quick else chunks)]:
                     yield self._fault("missing", "field", gone[0], _named(row), [row])
-                elif not self._quick and (
-                    damage := _field_damage(group, [chunks[k] for k in keys], row)
-                ):
-                    yield self._fault(
-                        "damaged", "field", keys[0], f"{_named(row)}: {damage}", [row]
-                    )
+                elif chunks and (why := _field_damage(group, [chunks[k] for k in keys], row)):
+                    yield self._fault("damaged", "field", keys[0], f"{_named(row)}: {why}", [row])
             self._on_fields(len(fields))
 
     def _of_metadata(self, group: GroupLayout, listings: _Listings) -> Iterator[Discrepancy]:
@@ -171,10 +168,8 @@ class _RunCheck:
             numbers = cf_encoded(values)[0].ravel()
             for start in range(0, len(numbers), AXIS_CHUNK):
                 chunk = chunk_name([start // AXIS_CHUNK], group.key_encoding) if dims else "c"
-                key, wanted = (
-                    f"{group.location}/{name}/{chunk}",
-                    numbers[start : start + AXIS_CHUNK],
-                )
+                key = f"{group.location}/{name}/{chunk}"
+                wanted = numbers[start : start + AXIS_CHUNK]
                 try:
                     content = self._read([key])[key]
                     found = decode_chunk(content, [AXIS_CHUNK] * len(dims), numbers.dtype)
@@ -202,7 +197,7 @@ class _RunCheck:
             for part in sorted(present - {row["part"] for row in fields}):
                 retired = self._connection.execute(query, [self._run.root, f"{self._top}/{part}"])
                 if not retired.rowcount and self._root.exists(f"{self._top}/{part}"):
-                    yield self._fault("orphan", "part", part, "no field lies in it")
+                    yield self._fault("orphan", "part", part, "it holds no catalogued field")
 
     def _of_part(self, part: str, rows: list[Row]) -> Iterator[Discrepancy]:
         from rainshed.store.hdf5 import runs as hdf5
@@ -257,7 +252,7 @@ def _named(field: Row) -> str:
 
 
 def _with_fields(rows: Sequence[Row]) -> str:
-    return f"it has gone, with its fields ({len(rows):,})"
+    return f"it has gone, with {counted(len(rows), 'field')}"
 
 
 def _field_damage(group: GroupLayout, chunks: Sequence[bytes], field: Row) -> str | None:

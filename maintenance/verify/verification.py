@@ -1,6 +1,6 @@
 """Comparing every store and raw copy with the catalogue, and repairing what can be repaired."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -10,12 +10,12 @@ from rainshed.errors import BadInputError, DataLostError, NotFoundError, Passing
 from rainshed.locations import is_repository
 from rainshed.maintenance.verify.faults import Discrepancy, pages
 from rainshed.maintenance.verify.file_faults import (
+    FILE_STORES_QUERY,
     QUARANTINED,
     RAW,
-    WHOLE_FILES_QUERY,
     Copies,
     copy_faults,
-    whole_file_faults,
+    file_store_faults,
 )
 from rainshed.maintenance.verify.orphans import orphan_copies, orphan_stores
 from rainshed.maintenance.verify.run_faults import run_faults
@@ -30,15 +30,18 @@ if TYPE_CHECKING:
 
 _OF_DATASET = "(%(dataset)s::text IS NULL OR dataset = %(dataset)s)"
 _RUNS = f"SELECT * FROM runs WHERE {_OF_DATASET}"
-_WHOLES = f"{WHOLE_FILES_QUERY} AND {_OF_DATASET}"
+_FILE_STORES = f"{FILE_STORES_QUERY} AND {_OF_DATASET}"
+_ANY_OF_DATASET = (
+    "SELECT FROM files WHERE dataset = %s UNION ALL SELECT FROM runs WHERE dataset = %s LIMIT 1"
+)
 _COPIES = """
     SELECT * FROM ({}) AS listed WHERE (%(dataset)s::text IS NULL OR product_id IN (
         SELECT product_id FROM files WHERE dataset = %(dataset)s OR also_in @> ARRAY[%(dataset)s]))
 """
 _ORPHANS_STAY = "it may be the only copy, so it is kept. Delete it yourself if it is not wanted"
 _NOT_MOUNTED = (
-    "it {}, yet the catalogue lists data there. Mount it or, if this is it or all of it is lost "
-    f"for good, put an empty file named {MARKER} there and repair"
+    "it {}, yet the catalogue lists data there. Mount it. If it is mounted, or lost for good, "
+    f"put an empty file named {MARKER} there and repair"
 )
 
 
@@ -55,26 +58,21 @@ class Verification:
     quick: bool = False
     repairer: "StoreRepairer | None" = None
     on_progress: Callable[[str, int, int | None], None] = lambda *_: None
-    checked: dict[str, int] = field(default_factory=lambda: defaultdict(int), init=False)
+    checked: Counter[str] = field(default_factory=Counter, init=False)
     _is_down: dict[str, bool] = field(default_factory=dict, init=False)
 
     def faults(self) -> Iterator[Discrepancy]:
-        query = "SELECT FROM files WHERE dataset = %(d)s UNION ALL SELECT FROM runs WHERE dataset"
-        if (
-            self.dataset
-            and not self.connection.execute(
-                f"{query} = %(d)s LIMIT 1", {"d": self.dataset}
-            ).rowcount
+        name = self.dataset
+        if name and not self.connection.execute(_ANY_OF_DATASET, [name, name]).rowcount:
+            raise NotFoundError(f"There is no dataset {name}. `rainshed search` lists them.")
+        for what, query, check in (
+            ("run", _RUNS, self._run),
+            ("single-file store", _FILE_STORES, self._file_store),
         ):
-            raise NotFoundError(
-                f"There is no dataset {self.dataset}. `rainshed search` lists them."
-            )
-        for what, query, check in (("run", _RUNS, self._run), ("file", _WHOLES, self._whole)):
             for page, total in self._pages(query):
                 for row in page:
-                    yield from self._on(
-                        row["root"], check(row), row.get("path", row.get("store_key"))
-                    )
+                    key = row.get("path", row.get("store_key"))
+                    yield from self._on(row["root"], check(row), key)
                     self._count(what, 1, total)
         for copies in (RAW, QUARANTINED):
             for page, total in self._pages(_COPIES.format(copies.listed)):
@@ -127,7 +125,7 @@ class Verification:
             if name in (RAW.root, QUARANTINED.root):
                 sign = None if any(children(root)) else "is empty"
             else:
-                sign = None if root.exists(MARKER) else f"lacks its file {MARKER}"
+                sign = None if root.exists(MARKER) else f"has no file {MARKER}"
             if sign and self.connection.execute(query, {"name": name}).rowcount:
                 cause = _NOT_MOUNTED.format(sign)
         except (OSError, ServiceError) as error:
@@ -150,7 +148,7 @@ class Verification:
         obstacles, remaining = {}, faults
         if repairable := [fault for fault in faults if fault.kind != "orphan"]:
             obstacles, remaining = self.repairer.repair_run(row, repairable), check()
-        # A store that had gone may now lack only some fields, which are then named in its place.
+        # A store that had gone may now miss only some fields, which are reported in its place.
         places = {(fault.url, fault.of, fault.field_ids) for fault in remaining}
         lost = {field_id for f in remaining if f.of != "grid" for field_id in f.field_ids}
         for fault in repairable:
@@ -158,12 +156,14 @@ class Verification:
             if not is_lost and (fault.url, fault.of, fault.field_ids) not in places:
                 yield replace(fault, mended=True, repair="written again")
         for fault in remaining:
-            reason = next(filter(None, map(obstacles.get, fault.field_ids)), "it could not be had")
+            reason = next(
+                filter(None, map(obstacles.get, fault.field_ids)), "it could not be recovered"
+            )
             yield replace(fault, repair=_ORPHANS_STAY if self._stays(fault) else reason)
 
-    def _whole(self, row: Row) -> Iterator[Discrepancy]:
+    def _file_store(self, row: Row) -> Iterator[Discrepancy]:
         root = self.stores[row["root"]]
-        for fault in whole_file_faults(self.connection, root, row, self.quick):
+        for fault in file_store_faults(self.connection, root, row, self.quick):
             if not self.repairer:
                 yield fault
                 continue
@@ -172,7 +172,7 @@ class Verification:
             except (DataLostError, PassingError, BadInputError, OSError) as error:
                 yield replace(fault, repair=str(error))
                 continue
-            remaining = whole_file_faults(self.connection, root, row, self.quick)
+            remaining = file_store_faults(self.connection, root, row, self.quick)
             yield from (replace(each, repair="writing it again did not help") for each in remaining)
             if not remaining:
                 yield replace(fault, mended=True, repair="written again")
@@ -196,9 +196,7 @@ class Verification:
         recorded = [row["name"] for row in self.connection.execute("SELECT name FROM roots")]
         names = defaultdict(list)
         for name in sorted({DEFAULT_ROOT, *self.stores.composition.roots, *recorded}):
-            if name not in ("raw", "quarantine") and not (
-                is_repository(name) or is_on_a_site(name)
-            ):
+            if not (name in ("raw", "quarantine") or is_repository(name) or is_on_a_site(name)):
                 names[self.stores[name].location].append(name)
         places = {*names, *self.stores.locations.values(), self.stores.repository.location}
         for location, aliases in names.items():

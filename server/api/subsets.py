@@ -105,8 +105,8 @@ async def arrays(context: Reading, asked: Annotated[ArraySubsetParams, Query()])
     def write(path: Path, remarks: list[str]) -> None:
         span = parse_search(dataset=asked.dataset, time=asked.time)
         current = replace(span, current=True)
-        if asked.dataset and len(context.index.files(current, MAX_FILES)) == MAX_FILES:
-            raise LimitError(f"A subset joins fewer than {MAX_FILES:,} files. Give a shorter time.")
+        if asked.dataset and len(context.index.files(current, MAX_FILES + 1)) > MAX_FILES:
+            raise LimitError(f"A subset joins at most {MAX_FILES:,} files. Give a shorter time.")
         part = _chosen_arrays(context, asked)
         if asked.format == "csv" and _along_grid(part):
             # CSV has no projection, so its winds are eastward and northward.

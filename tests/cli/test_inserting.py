@@ -12,6 +12,7 @@ from tests.support.corpus import shared
 from tests.support.grib_samples import PATTERN, message
 from tests.support.ldm_samples import BEGIN, piped
 from tests.support.live_site import SCRIPTS, LiveSite, eventually
+from tests.support.recovery import rainshed
 from tests.support.wmo_samples import framed
 
 pytestmark = pytest.mark.slow
@@ -118,22 +119,30 @@ def test_a_broken_settings_file_stops_neither_the_feed_nor_status(ldm_site):
         (ldm_site.home / "rainshed.toml").write_text(ROUTES)
 
 
-def test_a_file_is_labelled_by_its_heading_and_a_bad_one_spares_it(idle, tmp_path):
+def test_a_file_is_labelled_by_its_heading_and_a_bad_one_spares_it(site, tmp_path):
     (tmp_path / "obs").write_bytes(METAR)
-    result = idle.run("insert", tmp_path / "absent", tmp_path / "obs")
-    assert result.returncode == 1
+    result = rainshed(site, "insert", tmp_path / "absent", tmp_path / "obs")
+    assert result.exit_code == 1
     assert "absent was not inserted: No such file" in result.stderr
     assert "not running" in result.stderr
-    (row,) = idle.catalog.files()[["name", "identifier", "feed", "sequence"]].to_numpy().tolist()
+    (row,) = site.catalog.files()[["name", "identifier", "feed", "sequence"]].to_numpy().tolist()
     assert row == ["obs", "SAUS70 KWBC 151200", "IDS|DDPLUS", 7]
 
 
-def test_what_came_before_a_cut_is_kept(idle):
-    process = reader(idle)
-    _, complaint = process.communicate(piped("whole", b"1") + piped("cut", b"234")[:-1])
-    assert process.returncode == 2
-    assert b"cut: the stream ends 1 bytes before it does" in complaint
-    assert list(idle.catalog.files()["name"]) == ["whole"]
+def test_what_came_before_a_cut_is_kept_and_the_reader_imports_nothing_heavy(idle):
+    code = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
+        "from rainshed.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", code, "insert", "--ldm"]
+    stream = piped("complete", b"1") + piped("cut", b"234")[:-1]
+    result = subprocess.run(command, env=idle.environment, input=stream, capture_output=True)
+    assert result.returncode == 2
+    assert b"cut: the stream ends 1 bytes before it does" in result.stderr
+    assert list(idle.catalog.files()["name"]) == ["complete"]
+    modules = set(result.stdout.decode().split())
+    assert "psycopg" in modules
+    assert not modules & {"numpy", "pandas", "xarray", "prefect", "eccodes"}
 
 
 def test_a_signal_leaves_nothing_in_the_pipe(idle):
@@ -144,17 +153,3 @@ def test_a_signal_leaves_nothing_in_the_pipe(idle):
         process.send_signal(signal.SIGTERM)
         process.communicate(piped("last", b"2"))
     assert list(idle.catalog.files()["name"]) == ["first", "last"]
-
-
-def test_the_reader_imports_nothing_heavy(idle):
-    code = (
-        "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
-        "from rainshed.cli.main import main; main()"
-    )
-    command = [sys.executable, "-c", code, "insert", "--ldm"]
-    result = subprocess.run(
-        command, env=idle.environment, input=piped("a", b"1"), capture_output=True
-    )
-    modules = set(result.stdout.decode().split())
-    assert "psycopg" in modules
-    assert not modules & {"numpy", "pandas", "xarray", "prefect", "eccodes"}

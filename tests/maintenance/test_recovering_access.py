@@ -14,10 +14,10 @@ from rainshed.db.products import enqueue
 from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.maintenance.reindex.raw import queue_unread
 from rainshed.store.raw import write_raw
-from tests.maintenance.test_reindexing import lose_catalogue, rainshed, reindex
 from tests.support.archive_samples import tar
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
+from tests.support.recovery import lose_catalogue, rainshed, reindex
 from tests.support.served_site import Served
 from tests.support.server_samples import metars
 

@@ -8,26 +8,21 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import psycopg
 import pytest
 import xarray as xr
 from PIL import Image
-from typer.testing import CliRunner
 
 from rainshed.catalog.records.writing import write_records
 from rainshed.catalog.safeguards.tokens import create_token
-from rainshed.cli.main import app
-from rainshed.db.database import Database
 from rainshed.errors import ServiceError
 from rainshed.feeds.repositories import Indexer, scan_sources
-from rainshed.maintenance.reindex import run
 from rainshed.maintenance.reindex.context import ReindexContext
 from rainshed.maintenance.reindex.raw import count_unread, queue_unread
 from rainshed.maintenance.retention.withdrawing_by_hand import files_to_withdraw, withdraw_file
-from rainshed.maintenance.verify.verification import Verification
 from rainshed.tasks.housekeeping import do_housekeeping
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
+from tests.support.recovery import lose_catalogue, rainshed, reindex, verify
 from tests.support.wmo_samples import framed
 
 pytestmark = pytest.mark.slow
@@ -44,10 +39,6 @@ type = "select"
 stores = [{ select = "dataset=h5", roots = ["other"] }, { select = "", roots = ["store"] }]
 """
 METAR = framed("SAUS70 KWBC 052000", "METAR\nKDSM 051954Z 18012KT 10SM BKN030 21/17 A2970=")
-
-
-def rainshed(site, *arguments):
-    return CliRunner().invoke(app, [*map(str, arguments), "--home", str(site.home)])
 
 
 def fill(site):
@@ -67,23 +58,6 @@ def fill(site):
     Image.new("RGB", (3, 2), "red").save(picture := io.BytesIO(), "PNG")
     site.ingest(picture.getvalue(), "webcam_1.png")
     do_housekeeping(site)
-
-
-def lose_catalogue(site):
-    site.catalog.close()
-    site.database.close()
-    with psycopg.connect(site.database_url, autocommit=True) as connection:
-        connection.execute("DROP SCHEMA rainshed CASCADE")
-    site.store.forget_probes()
-
-
-def reindex(site, on_progress=lambda what: None):
-    losses = []
-    with Database.of(site.settings) as database:
-        work = ReindexContext(database.connection(), site.settings, losses.append, on_progress)
-        run.reindex(work)
-    site.store.forget_probes()
-    return work, losses
 
 
 def arrays(site):
@@ -109,10 +83,6 @@ def digests(site):
         for path in paths
         if path.is_file() and "/." not in str(path.relative_to(site.home))
     }
-
-
-def faults(site):
-    return list(Verification(site.connection, site.store).faults())
 
 
 def temperatures(site, dataset):
@@ -192,7 +162,7 @@ def test_what_comes_before_the_reindex_waits_and_then_joins_its_run(full):
         assert temperatures(full, dataset) == [203, 199, old[-1]]
         assert full.catalog.fields(dataset=dataset)["url"].nunique() == 1
     assert full.catalog.open(dataset="ice").attrs["title"] == "Newest"
-    assert faults(full) == []
+    assert verify(full) == []
 
 
 def test_withdrawn_reports_stay_withdrawn(site):
@@ -300,7 +270,7 @@ def test_a_backup_is_restored_and_brought_up_to_the_stores(site, tmp_path):
     assert temperatures(site, "gfs") == [200, 199, 212]
     assert len(site.catalog.observations()) == 1
     assert site.database.rows("SELECT name FROM tokens") == [{"name": "kept"}]
-    assert faults(site) == []
+    assert verify(site) == []
 
 
 def test_a_backup_meets_stores_that_have_moved_on_with_no_repository(site, tmp_path):

@@ -17,9 +17,8 @@ from typer.testing import CliRunner
 
 from rainshed.cli.main import app
 from rainshed.maintenance.verify import orphans
-from rainshed.maintenance.verify.verification import Verification
-from rainshed.tasks.standalone.repair import Repairer
 from tests.support.grib_samples import message
+from tests.support.recovery import verify
 from tests.support.run_samples import cells_held, field, objects, plain, wipe
 
 pytestmark = pytest.mark.slow
@@ -29,11 +28,6 @@ ICE = np.arange(600.0).reshape(20, 30)
 
 def netcdf(offset=0):
     return bytes(xr.Dataset({"ice": (("y", "x"), ICE + offset), "n": 1}).to_netcdf(engine="scipy"))
-
-
-def verify(site, repair=False, **options):
-    repairer = Repairer(site) if repair else None
-    return list(Verification(site.connection, site.store, repairer=repairer, **options).faults())
 
 
 def kinds(faults):
@@ -62,7 +56,7 @@ def test_every_state_that_normal_work_leaves_is_clean(anywhere, monkeypatch):
     assert verify(site, quick=True) == []
 
 
-def test_what_is_lost_or_damaged_is_mended_and_what_was_deleted_stays_so(anywhere):
+def test_what_is_lost_or_damaged_is_repaired_and_what_was_deleted_stays_so(anywhere):
     site, root = anywhere, anywhere.store["store"]
     site.ingest(field(0) + message(6, value=190) + field(12))
     site.ingest(field(6))
@@ -120,7 +114,7 @@ def test_a_grid_that_is_damaged_in_the_shared_copy_too_comes_from_the_raw_one(si
     np.testing.assert_array_equal(plain(site)["latitude"], latitude)
 
 
-def test_an_image_is_mended(site):
+def test_an_image_is_repaired(site):
     Image.linear_gradient("L").save(png := io.BytesIO(), "PNG")
     stored = Path(site.ingest(png.getvalue(), "sky_1.png")["url"])
     assert verify(site) == []

@@ -7,10 +7,9 @@ import pytest
 import xarray as xr
 
 from rainshed.catalog.records.writing import write_records
-from tests.maintenance.test_reindexing import lose_catalogue, reindex
-from tests.maintenance.test_verifying import verify
 from tests.releases.contents import LEVELS, temperature
 from tests.releases.generate import forecast
+from tests.support.recovery import lose_catalogue, reindex, verify
 from tests.support.run_samples import HOUR, wipe_fields
 
 

@@ -13,9 +13,9 @@ from rainshed.errors import DataLostError
 from rainshed.store import tombstones
 from rainshed.store.roots.folder import FolderRoot
 from rainshed.store.zarr_format import decode_chunk, encode_chunk, with_checksum
-from tests.maintenance.test_verifying import verify
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
+from tests.support.recovery import verify
 
 
 def flipped(content, bit):

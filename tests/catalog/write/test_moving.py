@@ -8,9 +8,8 @@ import xarray as xr
 
 from rainshed.catalog.records.writing import write_records
 from rainshed.store.roots.folder import FolderRoot
-from tests.maintenance.test_reindexing import lose_catalogue, reindex
-from tests.maintenance.test_verifying import verify
 from tests.support.grib_samples import message
+from tests.support.recovery import lose_catalogue, reindex, verify
 from tests.support.run_samples import opened, values_in, wipe_fields
 
 

@@ -16,10 +16,9 @@ from rainshed.catalog.write import moving
 from rainshed.errors import DataLostError, NotFoundError, ServiceError
 from rainshed.maintenance.retention.withdrawing_by_hand import files_to_withdraw, withdraw_file
 from rainshed.store.roots.listing import children
-from tests.maintenance.test_reindexing import lose_catalogue, reindex
-from tests.maintenance.test_verifying import verify
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
+from tests.support.recovery import lose_catalogue, reindex, verify
 from tests.support.run_samples import HOUR, opened, values_in, wipe_fields
 from tests.support.served_site import Served
 

@@ -14,7 +14,7 @@ from rainshed.maintenance.reindex.raw import queue_unread
 from rainshed.tasks.housekeeping import do_housekeeping
 from rainshed.times import received_time
 from rainshed.wording import outcome_detail
-from tests.maintenance.test_reindexing import lose_catalogue, rainshed, reindex
+from tests.support.recovery import lose_catalogue, rainshed, reindex
 from tests.support.wmo_samples import bare, framed
 
 MARCH, JUNE = "2024-03-05", "2024-06-05"
