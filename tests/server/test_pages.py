@@ -25,6 +25,7 @@ pytestmark = pytest.mark.slow
 
 HOSTILE = "\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
 HOSTILE_NAME = "<b id=x>\"'&amp;#?%" + "W" * 120 + ".nc"
+RESULT = r'href="/(?:datasets|files)/[^"]+">([^<]+)'
 FLOW_RUN = "12345678-0000-4000-8000-000000000000"
 TOML = """
 [[dataset]]
@@ -145,29 +146,26 @@ def test_an_area_is_chosen_on_the_map_and_a_bad_one_is_named(browser, served):
 )
 def test_search(served, query, names):
     text = served.http.get(f"/?{query}").raise_for_status().text
-    assert re.findall(r'href="/(?:datasets|files)/[^"]+">([^<]+)', text) == names
+    assert re.findall(RESULT, text) == names
 
 
-def test_paging_shows_each_once(browser, served, monkeypatch):
+def test_paging_shows_each_once(served, monkeypatch):
     monkeypatch.setattr(search, "DATASETS_A_PAGE", 2)
     monkeypatch.setattr(search, "FILES_A_PAGE", 3)
-    page = browser.new_page(java_script_enabled=False)
     for path, expected in (
         ("/", ["gfs", "ice", "metar", "notices", "pacific"]),
         ("/?show=files&dataset=ice", ["junk.nc", *(f"ice_{day}.nc" for day in (7, 6, 3, 2, 1))]),
     ):
-        page.goto(served.url + path)
-        seen = found(page)
-        while page.locator("[rel=next]").count():
-            page.goto(served.url + page.get_attribute("[rel=next]", "href"))
-            seen += found(page)
+        seen, links = [], [path]
+        while links:
+            text = served.http.get(html.unescape(links[0])).text
+            seen += re.findall(RESULT, text)
+            links = re.findall(r'rel="next" href="([^"]+)', text)
         assert seen == expected
 
 
-@pytest.mark.parametrize("width", [340, 1280])
-def test_outside_text_stays_text_and_nothing_scrolls_sideways(browser, served, width):
-    size = {"width": width, "height": 800}
-    page = browser.new_page(viewport=size, extra_http_headers=served.admin)
+def test_outside_text_stays_text_and_nothing_scrolls_sideways(browser, served):
+    page = browser.new_page(extra_http_headers=served.admin)
     for path, text in {
         "/": HOSTILE,
         "/?show=files": HOSTILE_NAME,
@@ -181,7 +179,9 @@ def test_outside_text_stays_text_and_nothing_scrolls_sideways(browser, served, w
         page.goto(served.url + path)
         assert text in page.inner_text("main"), path
         assert not page.locator("main script, main b, [onerror]").count(), path
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        for width in (340, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
 
 
 def test_every_link_leads_somewhere(served):

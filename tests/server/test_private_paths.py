@@ -38,11 +38,12 @@ def test_no_route_shows_a_visitor_a_path(new_site, tmp_path):
         assert len(files) == 6
 
         shown = [served.http.post("/api/index/outlines", json={"ids": list(files["id"])}).text]
-        for template in served.routes():
-            if "picture" not in template:
-                for row in files.to_dict("records") if "{" in template else [{}]:
-                    path = re.sub(r"{(name|collection\w*)}", str(row.get("dataset")), template)
-                    shown.append(served.http.get(re.sub(r"{.*?}", str(row.get("id")), path)).text)
+        paths = set()
+        for template in (route for route in served.routes() if "picture" not in route):
+            for row in files.to_dict("records"):
+                path = re.sub(r"{(name|collection\w*)}", str(row["dataset"]), template)
+                paths.add(re.sub(r"{.*?}", str(row["id"]), path))
+        shown += [served.http.get(path).text for path in sorted(paths)]
         leaks = (
             rf".{{0,60}}(?:{re.escape(str(tmp_path.parent))}|private (?:drop|share|out)).{{0,40}}"
         )
