@@ -8,11 +8,12 @@ from tests.support.grib_samples import message
 NCEP = {"gh": "HGT", "t": "TMP", "u": "UGRD", "v": "VGRD"}
 FIELDS = [(param, level) for level in (500, 700, 850) for param in NCEP]
 OLD_RUN = datetime(2025, 8, 1, tzinfo=UTC)
+_BEGAN = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 
 
 def recent_run(back=0):
-    now = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    return now - timedelta(hours=now.hour % 6 + 6 * back)
+    """Return a run shortly before the tests began. It stays the same when a new cycle starts."""
+    return _BEGAN - timedelta(hours=_BEGAN.hour % 6 + 6 * back)
 
 
 def value_of(param, level, step):

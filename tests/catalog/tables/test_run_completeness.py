@@ -117,20 +117,20 @@ def test_a_failure_while_recording_neither_loses_nor_doubles_the_announcement(si
 
 @pytest.mark.slow
 def test_late_runs_and_cycles_that_never_came_are_announced_once(site):
-    expect(site, f"{TWO_STEPS}cycles = [0, 12]\nlate_after_minutes = 1\n")
+    # The next cycle is hours away, so none becomes late during the test.
+    first = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=42)
+    cycles = [first + timedelta(hours=12 * n) for n in range(4)]
+    hours = sorted({cycle.hour for cycle in cycles})
+    expect(site, f"{TWO_STEPS}cycles = {hours}\nlate_after_minutes = 1\n")
     do_housekeeping(site)
     assert told(site) == []
 
-    # As if it had been declared on the morning of two days ago.
-    now = datetime.now(UTC)
-    noon = now.replace(hour=12, minute=0, second=0, microsecond=0) - timedelta(days=2)
+    # As if it had been declared shortly before the first.
     site.connection.execute(
-        "UPDATE declarations SET since = %(t)s, watched = %(t)s", {"t": noon - timedelta(hours=3)}
+        "UPDATE declarations SET since = %(t)s, watched = %(t)s", {"t": first - timedelta(hours=3)}
     )
-    cycles = [noon + timedelta(hours=12 * n) for n in range(5)]
-    cycles = [cycle for cycle in cycles if cycle + timedelta(minutes=1) < now]
-    at_noon = {"date": int(f"{noon:%Y%m%d}"), "time": 1200}
-    site.ingest(message(0, **at_noon))
+    of_first = {"date": int(f"{first:%Y%m%d}"), "time": first.hour * 100}
+    site.ingest(message(0, **of_first))
     site.ingest(message(0))
     assert statuses(site) == ["arriving"] + ["late"] * len(cycles)
     do_housekeeping(site)
@@ -141,11 +141,11 @@ def test_late_runs_and_cycles_that_never_came_are_announced_once(site):
 
     def is_a_problem():
         problems = status_report.counts(site.database)["problems"]
-        return any(f"gfs {noon:%Y-%m-%d %H:%M} is late" in problem for problem in problems)
+        return any(f"gfs {first:%Y-%m-%d %H:%M} is late" in problem for problem in problems)
 
     assert is_a_problem()
-    site.ingest(message(6, **at_noon))
-    assert told(site)[len(cycles) :] == [("complete", noon)]
+    site.ingest(message(6, **of_first))
+    assert told(site)[len(cycles) :] == [("complete", first)]
     assert not is_a_problem()
 
 

@@ -80,7 +80,7 @@ def test_nexrad_gives_each_radars_newest_volume_or_those_of_a_span(pull, bucket,
 
 def test_each_radar_is_looked_back_for_and_one_with_no_file_is_named(site, mirror, plan):
     for radar, back in (("KTLX", 0), ("KTLX", 1), ("KFWS", 1)):
-        day = datetime.now(UTC) - timedelta(days=back)
+        day = recent_run() - timedelta(days=back)
         put(mirror.folder, f"{day:%Y/%m/%d}/{radar}/{radar}{day:%Y%m%d}_000000_V06", b"volume")
     job = ManualPull(
         site.settings, site.connection, plan("nexrad", options={"site": "KTLX,KFWS,KXXX"})
