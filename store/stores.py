@@ -79,8 +79,8 @@ class Stores:
                 text = f"the store {self.locations[name]} is down: {error.strerror or error}"
                 fault = WriteFailure(text, error.errno in (errno.ENOSPC, errno.EDQUOT))
                 self._probes[name] = time.monotonic() + _CACHE_FAILURE_SECONDS, fault
-        lack = self.room.shortage_at(self.locations[name])
-        return self._probes[name][1] or (WriteFailure(lack, True) if lack else None)
+        shortage = self.room.shortage_at(self.locations[name])
+        return self._probes[name][1] or (WriteFailure(shortage, True) if shortage else None)
 
     def forget_probes(self) -> None:
         """Probe each root again before its next use."""

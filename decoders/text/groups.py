@@ -7,6 +7,8 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from rapidfuzz.distance import OSA
+
 KNOT = 1852 / 3600
 ZERO_CELSIUS = 273.15
 _FOOT = 0.3048
@@ -294,9 +296,4 @@ def _run_together(group: CodeGroup) -> list[CodeGroup]:
 
 def resembles(word: str, keyword: str) -> bool:
     """Tell whether one character added, dropped or changed, or two swapped, gives the keyword."""
-    shorter, longer = sorted((word, keyword), key=len)
-    at = next((i for i, letter in enumerate(shorter) if letter != longer[i]), len(shorter))
-    if len(shorter) < len(longer):
-        return shorter[at:] == longer[at + 1 :]
-    swapped = shorter[at : at + 2][::-1] + shorter[at + 2 :]
-    return shorter[at + 1 :] == longer[at + 1 :] or swapped == longer[at:]
+    return OSA.distance(word, keyword) <= 1

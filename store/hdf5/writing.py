@@ -21,7 +21,7 @@ _OPTIONS = {"libver": ("v110", "v110"), "locking": False}
 _WIDENED = {"bool": "int8", "float16": "float32"}
 
 
-class _Variable(NamedTuple):
+class _Definition(NamedTuple):
     dimensions: list[str]
     shape: list[int]
     chunks: list[int]
@@ -87,7 +87,7 @@ def refuse(cause: str) -> NoReturn:
 
 
 def _define(file: Any, nodes: Mapping[str, Document], spare_dimension: str | None) -> None:
-    variables: dict[str, dict[str, _Variable]] = defaultdict(dict)
+    variables: dict[str, dict[str, _Definition]] = defaultdict(dict)
     children: dict[str, set[str]] = defaultdict(set)
     for path, node in nodes.items():
         if node["node_type"] == "array":
@@ -115,7 +115,7 @@ def _define(file: Any, nodes: Mapping[str, Document], spare_dimension: str | Non
         file.dimensions[spare_dimension] = 1
 
 
-def _variable(path: str, node: Document) -> _Variable:
+def _variable(path: str, node: Document) -> _Definition:
     dtype = array_dtype(node)
     if dtype.kind in "fc" and np.finfo(dtype).bits > 64:
         refuse(f"netCDF has no type for the {dtype} of {path!r}")
@@ -123,7 +123,7 @@ def _variable(path: str, node: Document) -> _Variable:
     characters = list(sample.shape[1:])
     attributes = decode_attributes(node["attributes"])
     attributes.pop(CLOCK, None)
-    return _Variable(
+    return _Definition(
         [*node["dimension_names"], *(f"string{length}" for length in characters)],
         [*node["shape"], *characters],
         [*chunk_shape(node), *characters],
@@ -133,7 +133,7 @@ def _variable(path: str, node: Document) -> _Variable:
 
 
 def _own_dimensions(
-    path: str, variables: dict[str, _Variable], inherited: dict[str, int]
+    path: str, variables: dict[str, _Definition], inherited: dict[str, int]
 ) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for variable in variables.values():
@@ -161,7 +161,7 @@ def _check_names(
             refuse(f"{name!r} names both a group and a dimension")
 
 
-def _create(group: Any, name: str, variable: _Variable) -> None:
+def _create(group: Any, name: str, variable: _Definition) -> None:
     import h5py
 
     is_text = variable.dtype.kind == "O"
