@@ -9,7 +9,6 @@ import eccodes
 import numpy as np
 import pytest
 
-from rainshed.config.settings import Settings
 from rainshed.db.queue import requeue
 from rainshed.tasks import sandbox as sandboxing
 from rainshed.tasks.batch import claim, open_batch
@@ -28,6 +27,8 @@ PLUG_IN = """
 
     def obey(line):
         if line == "hang":
+            # Brings forward the sandbox's alarm, if it set one, for this file alone.
+            signal.setitimer(signal.ITIMER_REAL, signal.alarm(0) / 1000)
             ctypes.PyDLL(None).sleep(600)  # Holds the GIL, as a native loop would.
         elif line == "crash":
             ctypes.string_at(0)
@@ -190,37 +191,46 @@ def test_a_message_that_aborts_eccodes_is_named_and_the_others_are_kept(site):
         eccodes.codes_release(handle)
 
 
-def test_a_file_that_hangs_the_decoder(site, monkeypatch):
-    monkeypatch.setenv("RAINSHED_WORKERS__STALL_SECONDS", "2")
-    monkeypatch.setattr(site, "settings", Settings.load(site.home))
-    row = in_one_batch(site, "hang", {"file": b"SCRIPT hang"})["file"]
-    assert row["status"] == "quarantined"
-    assert row["reason"].startswith("it hung the decoder, with no progress for 2 s")
+@pytest.fixture(scope="module")
+def fatal(site, tmp_path_factory):
+    """One batch of files that end the decoding process, since each new process takes a second."""
+
+    def metar(station):
+        return f"2024/03/01 11:51\n{station} 011151Z 18004KT=".encode()
+
+    mark = tmp_path_factory.mktemp("marks") / "killed"
+    files = {"KAAA": metar("KAAA"), "crash": b"SCRIPT crash", "KBBB": metar("KBBB")}
+    files |= {"hang": b"SCRIPT hang", "parts": b"SCRIPT\nfine\ncrash\ncrash"}
+    files["killed"] = f"SCRIPT\nkill once {mark}".encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sandboxing, "MOST_FATAL_PARTS", 1)
+        outcomes = in_one_batch(site, "fatal", files)
+    assert mark.exists()
+    return outcomes
 
 
-def test_past_the_limit_of_fatal_parts_the_rest_are_named_as_unread(site, monkeypatch):
-    monkeypatch.setattr(sandboxing, "MOST_FATAL_PARTS", 1)
-    row = in_one_batch(site, "crash", {"file": b"SCRIPT\nfine\ncrash\ncrash"})["file"]
-    crashed, unread = (f["message"] for f in row["findings"] if f["check"] == "line")
+def test_a_file_that_hangs_the_decoder(fatal, site):
+    seconds = site.settings.workers.stall_seconds
+    assert fatal["hang"]["status"] == "quarantined"
+    assert fatal["hang"]["reason"].startswith(
+        f"it hung the decoder, with no progress for {seconds} s"
+    )
+
+
+def test_past_the_limit_of_fatal_parts_the_rest_are_named_as_unread(fatal):
+    crashed, unread = (f["message"] for f in fatal["parts"]["findings"] if f["check"] == "line")
     assert crashed.startswith("line 2 crashed the decoder (Segmentation fault")
     assert unread.startswith("line 3 was not read")
 
 
-def test_a_file_is_not_blamed_for_a_process_that_was_killed(site, tmp_path):
-    script = f"SCRIPT\nkill once {tmp_path / 'killed'}".encode()
-    assert in_one_batch(site, "killed", {"file": script})["file"]["status"] == "stored"
-    assert (tmp_path / "killed").exists()
+def test_a_file_is_not_blamed_for_a_process_that_was_killed(fatal):
+    assert fatal["killed"]["status"] == "stored"
 
 
-def test_each_bulletin_keeps_its_own_reports_around_a_crash(site):
-    def metar(station):
-        return f"2024/03/01 11:51\n{station} 011151Z 18004KT=".encode()
-
-    files = {"KAAA": metar("KAAA"), "crash": b"SCRIPT crash", "KBBB": metar("KBBB")}
-    outcomes = in_one_batch(site, "around", files)
-    assert outcomes["crash"]["status"] == "quarantined"
+def test_each_bulletin_keeps_its_own_reports_around_a_crash(fatal, site):
+    assert fatal["crash"]["status"] == "quarantined"
     for station in ("KAAA", "KBBB"):
-        assert list(site.catalog.observations(file=outcomes[station]["id"])["station"]) == [station]
+        assert list(site.catalog.observations(file=fatal[station]["id"])["station"]) == [station]
 
 
 def test_a_decoder_may_give_its_box_as_a_tuple_and_a_wrong_one_spoils_no_batch(site):
