@@ -3,58 +3,28 @@
 import io
 import json
 import shutil
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from rainshed.cli.main import app
-from rainshed.config.settings import Settings, WatchSettings
+from rainshed.config.settings import Settings
 from rainshed.deployments.services import OneShotServices
 from rainshed.deployments.status import site_status
 from rainshed.errors import PassingError
 from rainshed.feeds import Inserter
-from rainshed.feeds.folders.watcher import watch
 from rainshed.feeds.ldm_stream import read_products
 from rainshed.feeds.sources import SourceIntake, find_files
-from rainshed.store import space
 from rainshed.store.space import DiskSpace
 from rainshed.tasks import Archiver
 from rainshed.tasks.batch import claim
+from tests.support.disks import GIB, free_space, watching  # noqa: F401
 from tests.support.grib_samples import message
 from tests.support.ldm_samples import piped
 from tests.support.live_site import eventually
-
-GIB = 2**30
-
-
-@pytest.fixture
-def free(monkeypatch):
-    """Sets how many GiB a disk of 100 says it has free."""
-
-    def set_to(gib):
-        monkeypatch.setattr(shutil, "disk_usage", lambda path: (100 * GIB, 0, int(gib * GIB)))
-
-    monkeypatch.setattr(space, "_TRUSTED_SECONDS", 0)
-    return set_to
-
-
-@contextmanager
-def watching(site, folder):
-    stopping = threading.Event()
-    settings = [WatchSettings(path=folder, quiet_seconds=0, poll_seconds=0.1, remove=True)]
-    with site.database.connect() as connection, ThreadPoolExecutor(1) as thread:
-        arguments = (settings, connection, site.raw, DiskSpace(site.settings), lambda: None)
-        watcher = thread.submit(watch, *arguments, stopping.is_set)
-        try:
-            yield
-        finally:
-            stopping.set()
-        watcher.result()
 
 
 def test_a_pause_lasts_until_well_above_the_floor_in_every_process(tmp_path, free):

@@ -9,7 +9,7 @@ from rainshed.db.database import Database
 from rainshed.db.products import enqueue
 from rainshed.errors import RuleError
 from rainshed.store.raw import write_raw
-from tests.feeds.test_full_disk import watching
+from tests.support.disks import watching
 from tests.support.grib_samples import message
 from tests.support.live_site import eventually
 from tests.support.wmo_samples import framed

@@ -8,7 +8,7 @@ import pytest
 
 from rainshed.db import site_state
 from rainshed.store import space
-from tests.feeds.test_full_disk import GIB, free  # noqa: F401
+from tests.support.disks import GIB, free_space  # noqa: F401
 from tests.support.live_site import eventually
 
 TABLE = """
@@ -37,10 +37,7 @@ def shout(product):
 
 
 def test_writes_and_filters_wait_and_so_does_a_command_that_follows(
-    routed,
-    site,
-    free,  # noqa: F811
-    monkeypatch,
+    routed, site, free, monkeypatch
 ):
     (site.home / "rules/own_filters.py").write_text(MODULE)
     pqact = "ANY\t^snow\tFILE\tsnow\nANY\t^snow\tEXEC\tcp snow copied\nANY\t^snow\tFILE\t/dev/null"
