@@ -129,3 +129,10 @@ def test_a_checksum_file_of_no_dataset_is_kept(site, put):
     put("MD5SUMS", b"d41d8cd98f00b204e9800998ecf8427e  ice_1.nc\n", 6 * 60)
     ((file,),) = look(site, "ice 1 0 14")
     assert (file["name"], file["status"]) == ("MD5SUMS", "kept")
+
+
+def test_a_stray_is_told_why_it_will_be_quarantined(site, put):
+    put("snow_1.nc", b"any", 0)
+    (site.settings.rules / "ftp_events").write_text("ice 1 0 12")
+    (reason,) = why_it_waits("snow_1.nc", site.settings)
+    assert reason.endswith("hours old: it is of no dataset that rules/ftp_events lists.")
