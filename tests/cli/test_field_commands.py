@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from rainshed.cli.main import app
-from tests.rules.test_schema import KINDER, SMALL
 from tests.support.corpus import recorded
 from tests.support.grib_samples import message
+from tests.support.schema_samples import KINDER, SMALL
 
 
 def run(*arguments):

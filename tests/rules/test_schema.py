@@ -9,14 +9,7 @@ from rainshed.errors import RuleError
 from rainshed.rules import files
 from rainshed.rules.schema import load_schema, parse_schema
 from tests.support.corpus import recorded
-
-# Where FDB refuses what its own manual allows.
-KINDER = {
-    "syntax-comma-before-bracket": [{"model": "gfs", "run": "r1"}, {"kind": "fc"}, {"var": "t"}],
-    "strict-expver-unpadded": [{"model": "gfs"}, {"kind": "fc"}, {"var": "t", "expver": "0001"}],
-    "strict-time-hour-only": [{"model": "gfs"}, {"kind": "fc"}, {"var": "t", "time": "0600"}],
-}
-SMALL = "step: Step;\n# three levels\n[ model\n  [ kind\n    [ step, var ]]]\n"
+from tests.support.schema_samples import KINDER, SMALL
 
 
 def split(text, **key):

@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 from rainshed.cli.main import app
 from rainshed.store.space import DiskFullError, DiskSpace
 from rainshed.tasks.standalone import dry_run
-from tests.feeds.uploads.test_upload_batches import raw_files
 from tests.support.archive_samples import tar
 from tests.support.arrivals import png
+from tests.support.bare_site import raw_files
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
 from tests.support.served_site import Served

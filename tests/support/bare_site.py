@@ -89,3 +89,7 @@ class BareSite(Site):
 
     def end_grace(self):
         delete_outdated(self.connection, self.store, 0)
+
+
+def raw_files(site):
+    return {path for path in Path(site.raw.location).rglob("*") if path.is_file()}

@@ -19,8 +19,8 @@ from rainshed.feeds.relay.log import products_after
 from rainshed.rules.relay import check_relay
 from rainshed.server.pages.topology import lay_out
 from rainshed.store.sites import SiteClient
-from tests.feeds.relay.test_relaying import NOON, identifiers, insert, request
 from tests.support.corpus import lacking
+from tests.support.relaying import NOON, identifiers, insert, request
 
 REQUEST = '[[request]]\nurl = "https://upstream.example"\ntoken = "{}"\n'
 

@@ -16,7 +16,7 @@ from rainshed.feeds.wis2.publisher import notification
 from rainshed.feeds.wis2.reading import read_notification
 from rainshed.months import DateEvidence
 from rainshed.store.raw import write_raw
-from tests.feeds.relay.test_relaying import drain, request
+from tests.support.relaying import drain, request
 from tests.support.wmo_samples import framed
 
 METAR = framed("SAXX31 KWBC 051200", "METAR KAAA 051155Z 21008KT 9999 SCT040 18/12 Q1017=")

@@ -15,11 +15,10 @@ from typer.testing import CliRunner
 
 from rainshed.cli.main import app
 from rainshed.config.brokers import PublishSettings
-from rainshed.config.relay import LinkSettings, ReportSettings
+from rainshed.config.relay import ReportSettings
 from rainshed.db.database import Database
 from rainshed.db.products import enqueue
 from rainshed.errors import AccessError, PassingError
-from rainshed.feeds import Inserter
 from rainshed.feeds.brokers.following import LogFollower
 from rainshed.feeds.relay.link_table import Link, list_missed
 from rainshed.feeds.relay.links import PushClient, RequestClient, StatisticsReporter
@@ -29,38 +28,14 @@ from rainshed.maintenance.health import status_report
 from rainshed.store.raw import write_raw
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
+from tests.support.relaying import NOON, drain, identifiers, insert, link, request
 from tests.support.served_site import Served
 from tests.support.wmo_samples import framed
 
 pytestmark = pytest.mark.slow
 
-NOON = datetime(2024, 3, 15, 12, 0, 1, 234567, UTC)
 KEPT = ["identifier", "feed", "origin", "created", "checksum", "name", "sequence", "size"]
 LARGE = random.Random(0).randbytes(3 * SMALL_BYTES)
-
-
-def insert(served, *identifiers, feed="IDS", content=None, **labels):
-    with Inserter(served.site.home) as inserter:
-        for each in identifiers:
-            inserter.insert(content or each.encode(), identifier=each, feed=feed, **labels)
-
-
-def link(to, token=None, **keys):
-    return LinkSettings(url=to.url, token=to.token("relay", name=token), **keys)
-
-
-def request(downstream, upstream, **keys):
-    site = downstream.site
-    return RequestClient(site.settings, site.database, link(upstream, **keys))
-
-
-def drain(*requests):
-    while any([each.step(wait=0).manifest.labels for each in requests]):  # noqa: C419
-        pass
-
-
-def identifiers(served):
-    return list(served.site.catalog.files()["identifier"])
 
 
 def command(served, *arguments, exit_code=0):

@@ -29,12 +29,12 @@ from rainshed.feeds.sarracenia.publisher import Publisher
 from rainshed.feeds.sarracenia.subscriber import Subscriber
 from rainshed.maintenance.health.status_report import outstanding
 from rainshed.rules.sarracenia.subscriptions import subscriptions
-from tests.routing.conftest import Routed
 from tests.support import rabbitmq
 from tests.support import sr3 as peer
 from tests.support.corpus import lacking, shared
 from tests.support.live_site import eventually
 from tests.support.rabbitmq import EXCHANGE, PASSWORD, USER
+from tests.support.routed_site import Routed
 from tests.support.served_site import Served
 
 pytestmark = pytest.mark.slow

@@ -14,6 +14,7 @@ from rainshed.feeds.uploads.intake import take_batch, upload_of
 from rainshed.feeds.uploads.tables import files_of_upload, upload_row
 from rainshed.maintenance.retention.history import prune_products
 from tests.support.archive_samples import tar, zipped
+from tests.support.bare_site import raw_files
 from tests.support.grib_samples import message
 from tests.support.netcdf_files import sea_ice
 
@@ -41,10 +42,6 @@ def take(site, files, dataset=None):
     site.route()
     site.work()
     return id, files_of_upload(site.database, id)
-
-
-def raw_files(site):
-    return {path for path in Path(site.raw.location).rglob("*") if path.is_file()}
 
 
 def test_every_packing_is_taken_off_and_names_or_content_give_the_dataset(site):
