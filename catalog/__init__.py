@@ -1,8 +1,10 @@
 """The catalogue: the metadata in Postgres, and `Catalog`, the class by which users read it.
 
-`client/` has `Catalog` and builds its arrays and tables. It puts its questions to an `Index`
+`client/` has `Catalog` and builds its arrays and tables. It queries an `Index`
 (`index.py`), which `query/` implements in SQL and over HTTP. `write/` publishes and deletes data,
-through the tables in `tables/`. `requests.py` and `mars.py` parse what users type.
+through the tables in `tables/`. `requests.py` and `mars.py` parse what users type. `records/`
+writes the XML repository, `remote_stores/` tracks what goes to other sites, and `safeguards/` has
+the holds and the tokens.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -1,6 +1,6 @@
 """The methods of `Catalog` that query observations, forecasts, bulletins and warnings."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,16 +12,11 @@ from rainshed.catalog.client import report_frames
 from rainshed.catalog.client.extracts.places import parse_position
 from rainshed.catalog.client.file_lookup import current_file
 from rainshed.catalog.client.frames import frame
+from rainshed.catalog.client.report_searches import Names, as_list, report_search
 from rainshed.catalog.index import Index, ReportSearch, Row
 from rainshed.catalog.query.reports.point_search import events_at_point
 from rainshed.catalog.query.reports.positions import unplaced_warning, with_packaged_stations
 from rainshed.catalog.query.reports.vtec_events import EVENT_COLUMNS, events_of
-from rainshed.catalog.requests import parse_search
-from rainshed.errors import RequestError
-from rainshed.names import station_id
-from rainshed.reports import KINDS
-
-Names = str | int | Iterable[str | int] | None
 
 STATION_COLUMNS = ("station", "name", "latitude", "longitude", "altitude", "learnt")
 _TEST_CLASS = "T"
@@ -217,7 +212,7 @@ class ReportQueries:
         --------
         >>> cat.bulletins(heading="SAUS", centre="KWBC", limit=5)
         """
-        starts = heading if heading is None else [f"{start}*" for start in _as_list(heading)]
+        starts = heading if heading is None else [f"{start}*" for start in as_list(heading)]
         search = self._search(
             file, None, time, limit, heading=starts, awips_id=awips_id, centre=centre
         )
@@ -370,30 +365,3 @@ class ReportQueries:
         search = report_search(bbox, time, named)
         file_id = None if file is None else current_file(self._index, file)["id"]
         return replace(search, file_id=file_id, limit=limit)
-
-
-def report_search(
-    bbox: Iterable[float | str] | None, time: Any, named: Mapping[str, Names]
-) -> ReportSearch:
-    """Build a search for reports. `named` has the names or patterns allowed in each column."""
-    values = {
-        column: [spelt for name in _as_list(names) for spelt in _spellings(column, name)]
-        for column, names in named.items()
-        if names is not None
-    }
-    if unknown := set(values.get("kind", ())) - set(KINDS):
-        raise RequestError(f"{unknown.pop()} is not a kind. They are: {', '.join(KINDS)}.")
-    area = parse_search(bbox=bbox, time=time)
-    return ReportSearch(values, box=area.box, start=area.start, end=area.end)
-
-
-def _spellings(column: str, name: str) -> Iterable[str]:
-    """Return the forms in which a name may be stored in a column."""
-    if column == "station":
-        return dict.fromkeys((name, station_id(name)))
-    return [name.lower() if column == "kind" else name.upper()]
-
-
-def _as_list(names: Names) -> list[str]:
-    many = isinstance(names, Iterable) and not isinstance(names, str)
-    return [str(name).strip() for name in (names if many else [names])]  # type: ignore[union-attr]

@@ -5,7 +5,7 @@ import threading
 import time as clock
 from collections.abc import Collection, Iterator
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
@@ -32,7 +32,7 @@ class HttpIndex:
     def __init__(self, site: SiteClient) -> None:
         self._site = site
         self._is_down = False
-        # The groups that came with a thread's last answer. They serve its next question, once.
+        # The groups that came with a thread's last answer. They serve its next call, once.
         self._last = threading.local()
         site.use_for_stores()
 
@@ -57,24 +57,23 @@ class HttpIndex:
         return [self._located(row, URL_COLUMNS) for row in reversed(rows)]
 
     def holder_of(self, file: int | str) -> int | None:
-        holder: int | None = self._ask("holder", file=file)["value"]
-        return holder
+        return cast(int | None, self._value("holder", file=file))
 
     def outlines(self, ids: Collection[int]) -> list[Row]:
         listed = list(ids)
         pages = (listed[start : start + 100] for start in range(0, len(listed), 100))
-        return [row for page in pages for row in self._ask("outlines", ids=page)["value"]]
+        return [row for page in pages for row in self._value("outlines", ids=page)]
 
     def fields(self, request: Request) -> list[Row]:
         return [self._located(row) for row in self._rows("fields", request=request)]
 
     def values_of(self, keyword: str, request: Request) -> list[str]:
-        return list(self._ask("values", keyword=keyword, request=request)["value"])
+        return list(self._value("values", keyword=keyword, request=request))
 
     def groups(self, ids: Collection[int]) -> dict[int, StoredGroup]:
         rows = [row for row in vars(self._last).pop("groups", ()) if row["id"] in ids]
         if len(rows) < len(set(ids)):
-            rows = self._ask("groups", ids=list(ids))["value"]
+            rows = self._value("groups", ids=list(ids))
         return {
             row["id"]: StoredGroup(
                 self._located(row)["url"],
@@ -89,17 +88,16 @@ class HttpIndex:
         }
 
     def generations(self, ids: Collection[int]) -> dict[int, int]:
-        return dict(self._ask("generations", ids=list(ids))["value"])
+        return dict(self._value("generations", ids=list(ids)))
 
     def are_current(self, fields: Collection[FieldAddress]) -> bool:
-        return bool(self._ask("current", fields=list(fields))["value"])
+        return bool(self._value("current", fields=list(fields)))
 
     def runs(self, search: Search) -> list[Row]:
         return self._rows("runs", search=search)
 
     def missing(self, dataset: str, time: datetime) -> list[str] | None:
-        missing: list[str] | None = self._ask("missing", dataset=dataset, time=time)["value"]
-        return missing
+        return cast(list[str] | None, self._value("missing", dataset=dataset, time=time))
 
     def reports(self, table: str, search: ReportSearch) -> list[Row]:
         return self._rows("reports", table=table, search=search)[::-1]
@@ -111,7 +109,7 @@ class HttpIndex:
         return list(_typed(self._ask("zones", prefixes=list(prefixes), point=point)))
 
     def last_event(self) -> int:
-        return int(self._ask("last-event")["value"])
+        return int(self._value("last-event"))
 
     def events(self, after: int, wait: float) -> list[Row]:
         try:
@@ -130,24 +128,27 @@ class HttpIndex:
     def close(self) -> None:
         """Do nothing: the process shares its connections, which close when they are idle."""
 
-    def _rows(self, question: str, **asked: Any) -> list[Row]:
+    def _rows(self, call: str, **asked: Any) -> list[Row]:
         rows: list[Row] = []
         cursor = None
         while True:
-            page = self._ask(question, **asked, cursor=cursor)
+            page = self._ask(call, **asked, cursor=cursor)
             rows += _typed(page)
             self._last.groups = page.get("groups", ())
             if not (cursor := page["cursor"]):
                 return rows
             if len(rows) > MOST_ROWS:
-                raise LimitError(f"The answer has over {MOST_ROWS:,} rows. Narrow the question.")
+                raise LimitError(f"The answer has over {MOST_ROWS:,} rows. Narrow the search.")
 
-    def _ask(self, question: str, /, **asked: Any) -> Any:
+    def _value(self, call: str, /, **asked: Any) -> Any:
+        return self._ask(call, **asked)["value"]
+
+    def _ask(self, call: str, /, **asked: Any) -> Any:
         body = to_json(asked, fallback=_plain)
         headers = {"Content-Type": "application/json"}
         try:
             return from_json(
-                self._site.ask("POST", f"{INDEX}/{question}", content=body, headers=headers).content
+                self._site.ask("POST", f"{INDEX}/{call}", content=body, headers=headers).content
             )
         except (ValueError, NotFoundError):
             raise ServiceError(

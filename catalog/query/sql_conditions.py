@@ -25,7 +25,7 @@ class WhereClause:
     def value(self, value: Any) -> str:
         """Add a value to the parameters, and return its placeholder."""
         if len(self.parameters) >= MOST_CONDITIONS:
-            raise LimitError(f"A question has at most {MOST_CONDITIONS:,} names. Ask in parts.")
+            raise LimitError(f"A search has at most {MOST_CONDITIONS:,} names. Ask in parts.")
         name = f"p{len(self.parameters)}"
         self.parameters[name] = storable(value) if isinstance(value, str) else value
         return f"%({name})s"
@@ -104,8 +104,8 @@ def label_conditions(search: Search, where: WhereClause) -> WhereClause:
 def time_conditions(search: Search, table: str, where: WhereClause) -> WhereClause:
     """Add that the span of a row of `files` or `entries` overlaps that of the search.
 
-    Cells that abut share no instant. A span lacks its end unless a time value lies there, as an
-    accumulation's does; it then lacks its start instead, unless a time value lies there too.
+    Adjacent spans share no instant. A span excludes its end unless a time value lies there, as an
+    accumulation's does. It then excludes its start instead, unless a time value lies there too.
     """
     file_id = "entries.file_id" if table == "entries" else "files.id"
     # Only the few files that just touch the search are looked up.

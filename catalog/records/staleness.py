@@ -41,6 +41,6 @@ def reason_if_behind(connection: Connection, repository: Root) -> str | None:
     except (OSError, DataLostError):
         return None
     return (
-        f"the catalogue is new or restored, and lacks data that {repository.location} lists, "
+        f"the catalogue is new or restored, and is missing data that {repository.location} lists, "
         f"so no store is changed. {REINDEX_ADVICE}"
     )

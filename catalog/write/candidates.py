@@ -1,4 +1,4 @@
-"""A file's data that is about to be published, and the count of current items in each file."""
+"""A file's data that is about to be published, and the record of each publication."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,10 @@ from rainshed.store.reports import StagedReports
 
 @dataclass(frozen=True)
 class Candidate:
-    """The data of one file that passed validation: fields or a staged whole file, and reports.
+    """The data of one file that passed validation: fields or a whole file, and reports.
+
+    A whole file is stored as one piece, as a netCDF file or an image is. `whole` is its staged
+    copy, and `whole_items` its number of variables.
 
     `is_all_valid` is true if all of it passed. `failures` are the default checks that it failed,
     which only warned.
@@ -56,9 +59,10 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Publication:
-    """The result of publishing a candidate: where it was stored, and the items that it `gained`.
+    """The result of publishing a candidate: where it was stored, and what it replaced.
 
-    `replacements` are of other files by this one, and of parts of this one by later files.
+    `gained` counts its fields or variables that became current. `replacements` are of other files
+    by this one, and of parts of this one by later files.
     """
 
     candidate: Candidate

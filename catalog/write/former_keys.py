@@ -1,4 +1,8 @@
-"""Finding the copy of a field that release 0.1.0 stored under a key with fewer keywords."""
+"""Finding the copy of a field that release 0.1.0 stored under a key with fewer keywords.
+
+Such fields keep their keys after an upgrade, since only their raw files could give the new ones.
+Without this, a field that is sent again would be stored beside its former copy.
+"""
 
 from collections.abc import Sequence
 

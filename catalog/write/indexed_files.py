@@ -125,7 +125,7 @@ def note_vanished(connection: Connection, root: str, gone: Collection[Row]) -> N
 
 
 def publish_in_place(connection: Connection, same_name: SameNameFiles) -> None:
-    """Make an indexed file current as a whole, whatever it holds. Hold its dataset's lock."""
+    """Make all of an indexed file current, even if it is GRIB. Hold its dataset's lock."""
     candidate, job, replacements = same_name.candidate, same_name.candidate.job, None
     assert job.root
     with connection.transaction():

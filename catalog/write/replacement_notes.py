@@ -1,11 +1,11 @@
 """The sentences in two files' outcomes that say what one replaced of the other."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from rainshed.db.database import Connection, Row
+from rainshed.grouping import grouped
 from rainshed.metadata import Metadata
 from rainshed.names import storable
 from rainshed.wording import counted, listed
@@ -83,15 +83,14 @@ def note_replacements(connection: Connection, replacements: Sequence[Replacement
         return
     files = names_for(connection, {id for each in replacements for id in (each.old, each.new)})
     losses: dict[int, str] = {}
-    gains: dict[int, list[Replacement]] = defaultdict(list)
     for each in replacements:
         files[each.old]["replaced_items"] += each.items
         losses[each.old] = _replaced_by_sentence(each, files)
-        gains[each.new].append(each)
     connection.cursor().executemany(
         "UPDATE files SET replaced_by = %s, replaced_items = %s WHERE id = %s",
         [(storable(loss), files[id]["replaced_items"], id) for id, loss in losses.items()],
     )
+    gains = grouped(replacements, lambda each: each.new)
     add_notes(connection, {id: _replaces_sentence(taken, files) for id, taken in gains.items()})
 
 

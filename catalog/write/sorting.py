@@ -50,9 +50,8 @@ def sort_quiet_runs(
     ).fetchall()
     for row in quiet:
         is_final = row["is_complete_or_old"]
-        if (row["format"] == "hdf5" and not is_final) or root_fault(
-            connection, stores, row["root"]
-        ):
+        must_wait = row["format"] == "hdf5" and not is_final
+        if must_wait or root_fault(connection, stores, row["root"]):
             continue
         with _tolerating_faults(stores), stores_locked(connection, [run_lock_name(row["key"])]):
             run = Run(connection, row)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rainshed.catalog.client.fields.matching import with_untyped_forecasts
 from rainshed.catalog.client.file_lookup import narrowed_to_file
-from rainshed.catalog.client.reports import report_search
+from rainshed.catalog.client.report_searches import report_search
 from rainshed.catalog.client.unplaced import unplaced_files_warnings
 from rainshed.catalog.index import Search
 from rainshed.catalog.query.reports.positions import unplaced_warning

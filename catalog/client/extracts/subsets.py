@@ -44,7 +44,7 @@ def arrays_in(
     if not nodes:
         names = [f"{node.path.rstrip('/')}/{v}" for node in tree.subtree for v in node.data_vars]
         if not names:
-            raise NotFoundError("This holds no variables, only attributes. Its page shows them.")
+            raise NotFoundError("The file has no variables, only attributes. Its page shows them.")
         present = listed(names, _MAX_NAMES_SHOWN)
         raise NotFoundError(f"No group has those variables. There are: {present}.")
     if len(nodes) > 1:

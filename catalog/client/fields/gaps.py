@@ -32,8 +32,8 @@ def explain_no_match(index: Index, request: Request) -> str:
         narrowed = further
     if request.complete and index.values_of("dataset", narrowed):
         return (
-            "No run that has these fields is complete. `rainshed runs` shows what each lacks, once "
-            "a [[dataset]] in rainshed.toml declares what it expects. "
+            "No run that has these fields is complete. `rainshed runs` lists the missing fields, "
+            "once a [[dataset]] in rainshed.toml declares which are expected. "
             "date=latest takes a run as it is."
         )
     return "No GRIB field is stored." if request.file_ids is None else "It has no GRIB field."

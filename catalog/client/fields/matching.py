@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from rainshed.catalog.client.fields import names
-from rainshed.catalog.client.fields.keys import key_without
+from rainshed.catalog.client.fields.keys import key_without, param_of
 from rainshed.catalog.index import Index, Request, Row, Search, run_time_of
 from rainshed.catalog.requests import parse_request, range_ends
+from rainshed.grouping import grouped
 from rainshed.rules.steps import parse_step
 
 # Keywords whose values may have capitals, so that only the catalogue knows their spelling.
@@ -102,13 +103,10 @@ def of_same_run(request: Request, rows: Sequence[Row]) -> Request:
 
 
 def _on_usual_levels(rows: list[Row]) -> list[Row]:
-    found = defaultdict(set)
-    for row in rows:
-        found[row["key"]["param"]].add(row["key"]["levtype"])
-    usual = {
-        param: next((kind for kind in names.usual_level_types(param) if kind in kinds), None)
-        for param, kinds in found.items()
-    }
+    usual = {}
+    for param, own in grouped(rows, param_of).items():
+        kinds = {row["key"]["levtype"] for row in own}
+        usual[param] = next((k for k in names.usual_level_types(param) if k in kinds), None)
     return [row for row in rows if usual[row["key"]["param"]] in (None, row["key"]["levtype"])]
 
 

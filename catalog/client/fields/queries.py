@@ -110,7 +110,7 @@ class FieldQueries:
         >>> temperature = cat.read(found["id"].item())
         """
         if not isinstance(field_id, Integral):
-            raise RequestError("Give one whole number from the `id` column of `fields`.")
+            raise RequestError("Give one integer from the `id` column of `fields`.")
         rows = self._index.fields(Request({}, field_id=int(field_id)))
         if not rows:
             raise NotFoundError(

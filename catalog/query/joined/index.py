@@ -44,7 +44,7 @@ def index_of(settings: Settings, database: Database) -> SqlIndex:
 class JoinedIndex(SqlIndex):
     """An `Index` over several sites. Reports, events and arrivals come from this site alone.
 
-    Other sites answer only for what they hold themselves, so no question goes round in a circle.
+    Other sites answer only for what they hold themselves, so no query can loop between sites.
     """
 
     def __init__(self, settings: Settings, database: Database, composition: Store) -> None:

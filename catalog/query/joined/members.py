@@ -57,14 +57,14 @@ class RemoteSite:
     def takes(self, key: dict[str, str]) -> bool:
         return self.url in self._composition.ranked(with_run(key, ()), "")
 
-    def _ask(self, values: KnownValues, question: Callable[[], list[_T]]) -> list[_T]:
+    def _ask(self, values: KnownValues, query: Callable[[], list[_T]]) -> list[_T]:
         """Run a query, or return nothing if the site cannot hold the answer.
 
         That includes a lane that is down but was sent none of this data.
         """
         sites = sites_for(self._composition, _known(values))
         try:
-            return question() if self.url in sites else []
+            return query() if self.url in sites else []
         except AccessError as error:
             raise AccessError(f"The store {self.url} refuses this site. {error}") from None
         except ServiceError as error:
