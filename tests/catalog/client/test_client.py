@@ -194,11 +194,16 @@ def test_a_database_url_is_enough_to_read(stocked):
 
 
 @pytest.mark.slow
-def test_a_notebook_loads_neither_prefect_nor_great_expectations():
-    program = "from rainshed.catalog import Catalog; import sys; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert "rainshed.catalog.client.catalog" in loaded
-    assert not {"prefect", "great_expectations"} & {*loaded}
+def test_the_engine_and_the_catalogue_import_only_what_they_need():
+    program = (
+        "import sys, xarray; assert 'rainshed' in xarray.backends.list_engines();"
+        "print(*sys.modules); from rainshed.catalog import Catalog; print(*sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", program], text=True)
+    for_engines, for_catalog = (set(line.split()) for line in output.splitlines())
+    assert not {"psycopg", "rainshed.decoders"} & for_engines
+    assert "rainshed.catalog.client.catalog" in for_catalog
+    assert not {"prefect", "great_expectations"} & for_catalog
 
 
 @pytest.mark.filterwarnings("ignore:No field has date")

@@ -1,6 +1,4 @@
 import gc
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -99,15 +97,6 @@ def test_the_scratch_folder_lasts_as_long_as_any_array(tmp_path, monkeypatch):
     del array
     gc.collect()
     assert not any(Path(tempfile.tempdir).iterdir())
-
-
-@pytest.mark.slow
-def test_listing_xarrays_engines_loads_none_of_the_rest():
-    script = (
-        "import sys, xarray; assert 'rainshed' in xarray.backends.list_engines();"
-        "sys.exit('psycopg' in sys.modules or 'rainshed.decoders' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_several_radar_products_in_one_file_each_get_a_group(tmp_path):

@@ -1,6 +1,6 @@
 """The same calls give the same answers on disk and on S3, in Zarr and in HDF5."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import eccodes
 import fsspec
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from rainshed.cli.samples import grib_message
 from rainshed.errors import NotFoundError, ServiceError
 from rainshed.store.tombstones import TOMBSTONE
 from tests.support.corpus import shared
@@ -24,6 +25,7 @@ from tests.support.run_samples import (
     steps_of,
     wipe,
 )
+from tests.support.wind_samples import LAMBERT
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +43,7 @@ def chunks_of_t(site):
 
 
 @pytest.mark.filterwarnings("ignore:.* missing")
-def test_a_run_is_built_replaced_and_sorted_under_an_open_reader(anywhere):
+def test_a_run_is_built_replaced_and_sorted_under_an_open_reader(anywhere, tmp_path):
     site = anywhere
     site.ingest(field(12) + message(6, value=190))
     site.ingest(field(6) + field(6, 850))
@@ -62,6 +64,8 @@ def test_a_run_is_built_replaced_and_sorted_under_an_open_reader(anywhere):
     else:
         stored = plain(site)
     assert (steps_of(stored), len(cells_held(stored))) == ([0, 6, 12], 4)
+    site.catalog.export(tmp_path / "out.grib", "step=12")
+    assert (tmp_path / "out.grib").read_bytes() == field(12)
 
 
 def test_a_whole_file_and_a_bad_one(anywhere):
@@ -75,12 +79,6 @@ def test_a_whole_file_and_a_bad_one(anywhere):
     refused = anywhere.ingest(b"what is this?")
     with fsspec.open(refused["quarantined"]) as kept:
         assert kept.read() == b"what is this?"
-
-
-def test_the_original_messages_come_from_the_raw_store(anywhere, tmp_path):
-    anywhere.ingest(field(0) + field(6))
-    anywhere.catalog.export(tmp_path / "out.grib", "step=6")
-    assert (tmp_path / "out.grib").read_bytes() == field(6)
 
 
 def test_wipe_reports_until_it_is_confirmed_and_then_deletes(anywhere):
@@ -121,7 +119,7 @@ def test_no_reader_sees_a_half_written_hdf5_file(new_site):
                 site.sort_runs()
 
         working, opened = thread.submit(work), set()
-        while not working.done():
+        while wait([working], timeout=0.001).not_done:
             for path in set((site.home / "store/gfs").rglob("*")) - opened:
                 if path.is_file():
                     opened.add(path)
@@ -131,7 +129,8 @@ def test_no_reader_sees_a_half_written_hdf5_file(new_site):
 
 
 def test_the_groups_of_an_hdf5_file_share_a_projected_grid(new_site):
-    grib = shared("corpus/grib/hrrr.t06z.wrfsfcf01-TMP.grib2").read_bytes()
+    keys = LAMBERT | {"Nx": 200, "Ny": 200, "LaDInDegrees": 30, "packingType": "grid_ieee"}
+    grib = grib_message(np.full((200, 200), 280.0), shortName="t", **keys)
     handle = eccodes.codes_new_from_message(grib)
     latitudes = eccodes.codes_get_array(handle, "latitudes")
     eccodes.codes_set(handle, "typeOfLevel", "cloudTop")
@@ -141,7 +140,7 @@ def test_the_groups_of_an_hdf5_file_share_a_projected_grid(new_site):
         found = site.catalog.retrieve(dataset="hrrr", levtype="cloudTop")["latitude"]
     np.testing.assert_allclose(found.values.ravel(), latitudes, atol=1e-5)
     sizes = [fsspec.filesystem("file").size(each) for each in (alone, url)]
-    assert sizes[1] - sizes[0] < 2 * len(grib)
+    assert sizes[1] - sizes[0] < sizes[0] / 4
     for engine in ("netcdf4", "h5netcdf"):
         with xr.open_datatree(url, engine=engine) as tree:
             assert len(tree.leaves) == 2

@@ -1,7 +1,8 @@
 """A run's store, as its fields come in any order and while it is being read."""
 
 import random
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -19,19 +20,20 @@ def test_two_workers_build_one_store_under_a_reader(site):
     site.ingest(field(*cells[0]))
     ids = [site.queue(field(*cell)) for cell in cells[1:]]
 
-    def work(worker, share):
+    def work(worker, sandbox, share):
         with worker:
-            worker.sandbox = Sandbox()
-            try:
-                for file_id in share:
-                    worker.work([file_id])
-            finally:
-                worker.sandbox.stop()
+            worker.sandbox = sandbox
+            for file_id in share:
+                worker.work([file_id])
 
     opens = 0
-    with ThreadPoolExecutor(2) as threads:
-        workers = [threads.submit(work, site.another_worker(), ids[n::2]) for n in (0, 1)]
-        while not all(worker.done() for worker in workers):
+    with ExitStack() as stack, ThreadPoolExecutor(2) as threads:
+        stack.callback((second := Sandbox()).stop)
+        workers = [
+            threads.submit(work, site.another_worker(), sandbox, ids[n::2])
+            for n, sandbox in enumerate((site.sandbox, second))
+        ]
+        while wait(workers, timeout=0.02).not_done:
             array = plain(site)
             assert cells[0] in cells_held(array)
             assert all(
