@@ -1,4 +1,8 @@
-"""S3. Unless a login says otherwise, the endpoint and credentials are the usual AWS_ settings."""
+"""S3. Unless a login says otherwise, the endpoint and credentials are the usual AWS_ settings.
+
+This uses botocore and not the stores' s3fs, which follows any HTTP redirect and needs twice the CPU
+time for a download. `benchmarks/s3_clients.py` measures that.
+"""
 
 import os
 import threading

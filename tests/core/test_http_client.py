@@ -90,6 +90,15 @@ def test_a_response_that_is_cut_off_anywhere_is_a_transient_error(serve, whole, 
     assert "s3cret" not in caplog.text
 
 
+def test_an_s3_download_follows_no_http_redirect(serve):
+    other, at_other = serve(OK)
+    endpoint, _ = serve(*[redirect(f"http://{other}/b")] * 3)
+    login = remote.Login(anonymous=True, endpoint=f"http://{endpoint}")
+    with pytest.raises(PassingError):
+        download("s3://bucket/a", login=login)
+    assert at_other == []
+
+
 def test_a_closed_port_is_unreachable():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
