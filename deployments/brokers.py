@@ -15,12 +15,12 @@ from rainshed.rules.sarracenia.subscriptions import subscriptions
 # Each is made of the settings, a database and its entry. It has `step`, which returns within a
 # second or so, and `close`. They are named, so that only the libraries in use are imported.
 _CLIENTS = {
-    ("amqp", SubscribeSettings): "rainshed.feeds.sarracenia.subscriber:Subscriber",
-    ("amqp", PublishSettings): "rainshed.feeds.sarracenia.publisher:Publisher",
-    ("mqtt", SubscribeSettings): "rainshed.feeds.wis2.subscriber:Subscriber",
-    ("mqtt", PublishSettings): "rainshed.feeds.wis2.publisher:Publisher",
-    ("sqs", SubscribeSettings): "rainshed.feeds.s3_events.subscriber:Subscriber",
-    ("s3", SubscribeSettings): "rainshed.feeds.s3_events.subscriber:Subscriber",
+    ("amqp", SubscribeSettings): "rainshed.feeds.sarracenia.subscriber:SarraceniaSubscriber",
+    ("amqp", PublishSettings): "rainshed.feeds.sarracenia.publisher:SarraceniaPublisher",
+    ("mqtt", SubscribeSettings): "rainshed.feeds.wis2.subscriber:Wis2Subscriber",
+    ("mqtt", PublishSettings): "rainshed.feeds.wis2.publisher:Wis2Publisher",
+    ("sqs", SubscribeSettings): "rainshed.feeds.s3_events.subscriber:S3EventSubscriber",
+    ("s3", SubscribeSettings): "rainshed.feeds.s3_events.subscriber:S3EventSubscriber",
 }
 
 

@@ -70,7 +70,7 @@ class RepositoryScan:
         except OSError as error:
             raise PassingError(
                 f"the repository cannot be reached ({error.strerror or error}). Its files stay in "
-                "the catalogue. Mount it, or mend its path"
+                "the catalogue. Mount it, or correct its path"
             ) from None
         gone = [row for row in absent if (_folder(row["key"]), row["volume"]) not in away]
         if away:
@@ -108,30 +108,30 @@ class Indexer:
     on_bytes: Callable[[int], None] = lambda count: None
     vanished: list[str] = field(default_factory=list)
 
-    def take(self, survey: RepositoryScan, dataset: str | None) -> Iterator[list[int]]:
+    def take(self, scan: RepositoryScan, dataset: str | None) -> Iterator[list[int]]:
         """Yield the ids of each group of files once it is queued, or found to be unchanged."""
-        connection, root = self.connection, survey.root
-        if survey.present:
-            record_roots(connection, {root: survey.repository.location})
-        if gone := [row for row in survey.gone if row["status"] != Status.WAITING]:
+        connection, root = self.connection, scan.root
+        if scan.present:
+            record_roots(connection, {root: scan.repository.location})
+        if gone := [row for row in scan.gone if row["status"] != Status.WAITING]:
             indexed_files.note_vanished(connection, root, gone)
             self.vanished += [row["key"] for row in gone]
         group: list[tuple[ListedFile, Product, int | None]] = []
         unchanged: list[int] = []
         started = time.monotonic()
-        for seen in survey.present:
-            row = survey.known.get(seen.key)
+        for file in scan.present:
+            row = scan.known.get(file.key)
             kept = row if row and self._can_keep(row, dataset) else {}
-            if kept.get("signature") == seen.signature:
+            if kept.get("signature") == file.signature:
                 unchanged.append(kept["file_id"])
-            elif not (product := self._read(survey.repository, seen)):
+            elif not (product := self._read(scan.repository, file)):
                 pass
             elif kept.get("checksum") == product.checksum:
-                indexed_files.note_unchanged(connection, root, seen)
+                indexed_files.note_unchanged(connection, root, file)
                 unchanged.append(kept["file_id"])
             else:
-                group.append((seen, product, row["file_id"] if row else None))
-            if time.monotonic() - started > _GROUP_SECONDS or seen is survey.present[-1]:
+                group.append((file, product, row["file_id"] if row else None))
+            if time.monotonic() - started > _GROUP_SECONDS or file is scan.present[-1]:
                 queued = (
                     indexed_files.queue_in_place(connection, root, group, dataset) if group else []
                 )
@@ -151,11 +151,11 @@ class Indexer:
         asked = [row["file_id"], self.created]
         return not (self.created and self.connection.execute(query, asked).rowcount)
 
-    def _read(self, repository: Repository, seen: ListedFile) -> Product | None:
-        url = repository.url(seen.key)
-        folder, _, name = seen.key.rpartition("/")
+    def _read(self, repository: Repository, file: ListedFile) -> Product | None:
+        url = repository.url(file.key)
+        folder, _, name = file.key.rpartition("/")
         try:
-            if seen.size > LARGEST_PRODUCT_BYTES:
+            if file.size > LARGEST_PRODUCT_BYTES:
                 raise BadInputError(f"it is over the limit of {LARGEST_PRODUCT_BYTES >> 30} GiB")
             product = write_raw(
                 None,
@@ -169,8 +169,8 @@ class Indexer:
                 modified=None if "://" in url else modification_time_of(url),
                 filed_under=repository.location.rstrip("/"),
             )
-            if signature_at(url) != seen.signature:
-                raise BadInputError("it is still being written; index it once it is whole")
+            if signature_at(url) != file.signature:
+                raise BadInputError("it is still being written; index it once it is complete")
         except BadInputError as error:
             self.report(not_taken(url, str(error)))
         except OSError as error:
@@ -218,11 +218,11 @@ def _root_of(connection: Connection, settings: Settings, source: str) -> tuple[s
             f'[[repository]], name = "NAME" and path = "{bucket}" or a place below that'
         )
     for place in own_places(settings):
-        # A listing from above passes over the home.
-        is_passed = is_within(place, str(settings.home)) and is_within(
+        # A listing of a folder above the home skips the home.
+        is_skipped = is_within(place, str(settings.home)) and is_within(
             str(settings.home.parent), real
         )
-        if is_within(real, place) or (is_within(place, real) and not is_passed):
+        if is_within(real, place) or (is_within(place, real) and not is_skipped):
             raise BadInputError(f"it overlaps {place}, whose files Rainshed moves and deletes")
     for row in connection.execute("SELECT name, url FROM roots ORDER BY length(name)").fetchall():
         is_hidden = is_within(real, str(settings.home)) and is_within(
@@ -249,15 +249,15 @@ def update_repository(
     problems: list[Finding] = []
     wait = watched.poll_seconds
     try:
-        survey = RepositoryScan.of(connection, settings, watched.root, "", problems.append)
+        scan = RepositoryScan.of(connection, settings, watched.root, "", problems.append)
     except PassingError as error:
         problems.append(not_taken(settings.roots[watched.root], str(error)))
     else:
         now, quiet = time.time(), watched.quiet_seconds
-        ready = [seen for seen in survey.present if abs(now - seen.changed) >= quiet]
-        wait = min(wait, quiet) if len(ready) < len(survey.present) else wait
-        survey.present = ready
-        deque(Indexer(connection, problems.append, again=False).take(survey, watched.dataset), 0)
+        ready = [file for file in scan.present if abs(now - file.changed) >= quiet]
+        wait = min(wait, quiet) if len(ready) < len(scan.present) else wait
+        scan.present = ready
+        deque(Indexer(connection, problems.append, again=False).take(scan, watched.dataset), 0)
     post_notice(connection, watched.root, _lines(problems))
     return wait
 

@@ -7,12 +7,6 @@ from rainshed.db.database import Connection
 from rainshed.names import storable
 
 
-def signature_of(status: os.stat_result) -> str:
-    """Return a string that changes whenever a file does."""
-    # The ctime catches a rewrite that keeps the size and puts the mtime back, as rsync can.
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
 def recall(connection: Connection, folder: str) -> dict[str, str | None]:
     """Return each known path's signature when it was taken, or None if taking it failed."""
     query = "SELECT path, signature FROM sightings WHERE folder = %s"
@@ -22,7 +16,7 @@ def recall(connection: Connection, folder: str) -> dict[str, str | None]:
 
 
 def signatures_taken(connection: Connection, folder: str, paths: Sequence[str]) -> dict[str, str]:
-    """Return the signature that each of these watched files had when it was taken in."""
+    """Return the signature that each of these files had when it was taken in."""
     query = "SELECT path, signature FROM sightings WHERE folder = %s AND path = ANY(%b)"
     rows = connection.execute(query, [folder, [os.fsencode(path) for path in paths]])
     return {os.fsdecode(row["path"]): row["signature"] for row in rows}

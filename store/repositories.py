@@ -5,7 +5,6 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +31,7 @@ class ListedFile(NamedTuple):
     volume: str
 
 
-class Listing(NamedTuple):
+class RepositoryListing(NamedTuple):
     """The files found in a repository, by key.
 
     `refused` has the keys that cannot be indexed, and `unlisted` the folders that cannot be read,
@@ -67,13 +66,13 @@ class Repository:
             raise BadInputError(_OUTSIDE)
         top = Path(self.location)
         real = Path(os.path.realpath(top / path))
-        if not real.is_relative_to(top) or self._is_of_the_home(real):
+        if not real.is_relative_to(top) or self._is_in_the_home(real):
             raise BadInputError(_OUTSIDE)
         return "/".join(real.relative_to(top).parts)
 
-    def listing(self, key: str = "") -> Listing:
+    def listing(self, key: str = "") -> RepositoryListing:
         """List the file at a key, or all the files below it that are not hidden."""
-        found, top = Listing({}, {}, {}), os.stat(self.location).st_ino  # noqa: PTH116
+        found, top = RepositoryListing({}, {}, {}), os.stat(self.location).st_ino  # noqa: PTH116
         waiting = [key]
         while waiting:
             url = self.url(each := waiting.pop())
@@ -84,13 +83,13 @@ class Repository:
                 if stat.S_ISREG(status.st_mode):
                     volume = f"{status.st_dev}:{top}"
                     found.files[each] = ListedFile(
-                        each, status.st_size, _signature(status), status.st_ctime, volume
+                        each, status.st_size, signature_of(status), status.st_ctime, volume
                     )
                 elif stat.S_ISLNK(status.st_mode):
                     self.key_of(each)  # What it leads to is found under its own name.
                 elif not stat.S_ISDIR(status.st_mode):
                     raise BadInputError("it is not a regular file")
-                elif not self._is_of_the_home(Path(url)):
+                elif not self._is_in_the_home(Path(url)):
                     names = (n for n in os.listdir(url) if _is_shown(n))  # noqa: PTH208
                     waiting += [f"{each}/{name}" if each else name for name in names]
             except BadInputError as error:
@@ -112,7 +111,7 @@ class Repository:
         with os.scandir(folder) as entries:
             return not any(entries)
 
-    def _is_of_the_home(self, path: Path) -> bool:
+    def _is_in_the_home(self, path: Path) -> bool:
         return self._home.is_relative_to(self.location) and path.is_relative_to(self._home)
 
 
@@ -125,8 +124,8 @@ class _BucketRepository(Repository):
             raise BadInputError(_OUTSIDE)
         return "/".join(parts)
 
-    def listing(self, key: str = "") -> Listing:
-        found = Listing({}, {}, {})
+    def listing(self, key: str = "") -> RepositoryListing:
+        found = RepositoryListing({}, {}, {})
         files, top = filesystem_of(self.location)[0], self.location.removeprefix("s3://")
         with as_os_errors(self.location):
             files.invalidate_cache()
@@ -151,15 +150,20 @@ class _BucketRepository(Repository):
 
 def blocks_at(url: str) -> Iterator[bytes]:
     files, path = filesystem_of(url)
-    translating = as_os_errors(url) if url.startswith("s3://") else nullcontext()
-    with translating, files.open(path, "rb") as stream:
+    with as_os_errors(url), files.open(path, "rb") as stream:
         yield from blocks_of(stream)
+
+
+def signature_of(status: os.stat_result) -> str:
+    """Return a text that changes whenever a local file does."""
+    # The ctime catches a rewrite that keeps the size and puts the mtime back, as rsync can.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def signature_at(url: str) -> str:
     """Return a text that changes whenever the file at a URL does."""
     if "://" not in url:
-        return _signature(os.stat(url))  # noqa: PTH116
+        return signature_of(os.stat(url))  # noqa: PTH116
     files, path = filesystem_of(url)
     with as_os_errors(url):
         files.invalidate_cache(path)
@@ -216,10 +220,6 @@ class IndexedFile(NamedTuple):
 def _cached_checksum(url: str, signature: str) -> str:
     """Return a file's checksum, cached so that a touched file is not read for each chunk."""
     return checksum_at(url) if "://" in url or Path(url).is_file() else ""
-
-
-def _signature(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def _object_signature(details: dict[str, Any]) -> str:

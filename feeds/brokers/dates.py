@@ -21,7 +21,7 @@ def _in_range(time: datetime) -> datetime:
     return time
 
 
-class _Dates(BaseModel):
+class _DatesField(BaseModel):
     created: Annotated[AwareDatetime, AfterValidator(_in_range)]
     created_from: CreatedFrom
     modified: Annotated[AwareDatetime, AfterValidator(_in_range)] | None = None
@@ -40,8 +40,8 @@ def written_dates(product: Product, *, with_folder: bool = False) -> dict[str, A
 
 
 def read_dates(value: object, time: datetime | None = None) -> dict[str, Any]:
-    """Return the field as arguments of `keep`, or just `time` if it is absent or damaged."""
+    """Return the field as arguments of `write_raw`, or just `time` if it is absent or damaged."""
     try:
-        return _Dates.model_validate(value).model_dump()
+        return _DatesField.model_validate(value).model_dump()
     except ValidationError:
         return {"created": time}

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from rainshed.config.brokers import SubscribeSettings
 from rainshed.db.database import Connection
-from rainshed.db.products import enqueue
 from rainshed.feeds.brokers import edition_table
 from rainshed.feeds.brokers.announcements import Announcement, Message, SkippedMessage
 from rainshed.feeds.brokers.edition_table import Edition
-from rainshed.feeds.brokers.intake import MessageIntake, _Download
+from rainshed.feeds.brokers.intake import Fetched, MessageIntake
 from rainshed.rules.routing.patterns import posix
 
 
@@ -58,18 +57,16 @@ class EditionIntake(MessageIntake):
         return Edition(self._entry.name, *announcement.notes["edition"])
 
     def skip_reason(self, announcement: Announcement) -> str | None:
-        standing = edition_table.edition_status(
-            self._database.connection(), self.edition_of(announcement)
-        )
-        return None if standing == "fresh" else standing
+        edition = self.edition_of(announcement)
+        status = edition_table.edition_status(self._database.connection(), edition)
+        return None if status == "fresh" else status
 
-    def _log(self, connection: Connection, kept: list[_Download]) -> list[str]:
+    def _queue(self, connection: Connection, fetched: Sequence[Fetched]) -> list[str]:
         """Queue the downloads one by one, since each may repeat or update the one before."""
         outcomes = []
-        for download in kept:
-            announced, product = download.announcement, download.future.result()
+        for announced, product in fetched:
             if outcome := self.skip_reason(announced):
-                self._discard(download.future)
+                self._discard(product)
                 outcomes.append(outcome)
                 continue
             edition = self.edition_of(announced)
@@ -79,10 +76,7 @@ class EditionIntake(MessageIntake):
                 product = replace(product, name=name)
             if edition.action == "update":
                 edition_table.allow_revert(connection, edition)
-            window = self._settings.routing.repeat_seconds
-            (logged,) = enqueue(
-                connection, [product], dataset, way_in="subscription", repeat_seconds=window
-            )
+            (logged,) = self._enqueue(connection, [product], dataset)
             edition_table.note_edition(connection, edition, logged.product_id)
             outcomes.append("repeated" if logged.is_repeat else "taken")
         return outcomes

@@ -25,13 +25,14 @@ from rainshed.store.sites import STORES
 
 _MOST_PRODUCTS = 500
 _MOST_BYTES = 64 * 2**20
-_SECONDS_FOR_JUDGING = 0.1
+_ROUTING_POLL_SECONDS = 0.1
 
 
 class OutgoingProduct(NamedTuple):
     """A product that is to be announced.
 
-    `content` is there if it is small enough to go inline. `fields` are those it came with.
+    `digest` is its SHA-512. `content` is there if it is small enough to go inline. `fields` are
+    those that it came with.
     """
 
     id: int
@@ -40,7 +41,6 @@ class OutgoingProduct(NamedTuple):
     digest: bytes
     content: bytes | None
     fields: Mapping[str, Any]
-    datasets: Sequence[str]
 
     @property
     def url(self) -> str:
@@ -63,12 +63,11 @@ class LogFollower:
         settings: Settings,
         database: Database,
         entry: PublishSettings,
-        method: str = "sha512",
         *,
         awaits_ingest: bool = False,
     ) -> None:
         self._awaits_ingest = awaits_ingest
-        self._database, self._entry, self._method = database, entry, method
+        self._database, self._entry = database, entry
         self._base_url = base_url_of(settings, entry)
         self._raw = open_root(settings.roots["raw"])
         self._selection = FeedSelection(entry.feed, entry.pattern)
@@ -99,15 +98,15 @@ class LogFollower:
         rows = products_after(connection, self._place.position)
         chosen, place = self._choose(rows)
         if place == self._place:
-            list(connection.notifies(timeout=_SECONDS_FOR_JUDGING if rows else wait, stop_after=1))
+            list(connection.notifies(timeout=_ROUTING_POLL_SECONDS if rows else wait, stop_after=1))
             return
         fields = fields_of(connection, [row["id"] for row in chosen])
         outgoing, misses = [], []
         for row in chosen:
             product = LoggedProduct.of(row | {"product_id": row["id"]}).product
             if not row["scoured"] and (read := self._read(product, keep_alive)):
-                own = fields.get(row["id"], {}), [name for name in row["datasets"] if name]
-                outgoing.append(OutgoingProduct(row["id"], product, self._base_url, *read, *own))
+                own = fields.get(row["id"], {})
+                outgoing.append(OutgoingProduct(row["id"], product, self._base_url, *read, own))
             else:
                 facts = (row[name] for name in MissedProduct._fields[:-1])
                 misses.append(
@@ -155,7 +154,7 @@ class LogFollower:
     ) -> tuple[bytes, bytes | None] | None:
         """Return a product's digest and any inline content, or None if its raw copy has gone."""
         is_inline = 0 < product.size <= self._entry.inline
-        digest, content, size = hashlib.new(self._method), b"", 0
+        digest, content, size = hashlib.sha512(), b"", 0
         try:
             with self._raw.open(product.raw_key) as stream:
                 for block in blocks_of(stream):

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -37,8 +37,7 @@ from rainshed.store.raw import write_raw
 from rainshed.store.roots import open_root
 from rainshed.store.space import DiskFullError, DiskSpace
 
-# Called in the transaction that logs these products.
-OnLogged = Callable[[Connection, Sequence[tuple[Announcement, EnqueuedProduct]]], None]
+Fetched = tuple[Announcement, Product]
 
 # A group waits this long for its downloads. Slower ones are stored, and continue.
 _GROUP_WAIT_SECONDS = 0.5
@@ -46,7 +45,7 @@ _LARGE_BYTES = 16 * 2**20
 # A file may be announced a moment before it can be had, or while it is being replaced.
 _ATTEMPTS_IF_INVALID = 3
 _BACKOFF = Backoff(1, 300)
-_SECONDS_BETWEEN_LOOKS = 0.25
+_POLL_SECONDS = 0.25
 _MOST_RETRIES_A_HOST = 200
 
 
@@ -69,23 +68,16 @@ class MessageIntake:
     Call `take` several times a second, with no messages if none have come, and `close` at the end.
     """
 
-    def __init__(
-        self,
-        settings: Settings,
-        database: Database,
-        entry: SubscribeSettings,
-        on_logged: OnLogged = lambda connection, logged: None,
-    ) -> None:
+    def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
         self._settings, self._database, self._entry = settings, database, entry
-        self._on_logged = on_logged
         self._hosts = AllowedHosts(settings, database, entry)
         self._raw = open_root(settings.roots["raw"])
-        self._room = DiskSpace(settings)
-        self._room.require()
+        self._space = DiskSpace(settings)
+        self._space.require()
         # By host, and by whether they are for large or repeated downloads: neither delays others.
         self._threads: dict[tuple[str, bool], ThreadPoolExecutor] = {}
         self._running: list[_Download] = []
-        self._next_look = 0.0
+        self._next_poll = 0.0
         self._is_closed = False
 
     @property
@@ -96,9 +88,9 @@ class MessageIntake:
         """Record messages durably, within a second or so, so that they may be acknowledged.
 
         Each is then a product, in the quarantine, counted, or stored to be fetched later. After an
-        error, such as NoRoomError, acknowledge none and close the intake.
+        error, such as DiskFullError, acknowledge none and close the intake.
         """
-        self._room.require()
+        self._space.require()
         fresh = [self._start(each) for each in messages if isinstance(each, Announcement)]
         wait([d.future for d in fresh if not _is_large(d.announcement)], _GROUP_WAIT_SECONDS)
         self._running += fresh
@@ -112,7 +104,7 @@ class MessageIntake:
             # Those that have not begun wait in the table, so that memory stays level.
             dropped = {id(each) for each in fresh if each.future.cancel()}
             self._running = [each for each in going if id(each) not in dropped]
-        if time.monotonic() >= self._next_look or any(each.row for each in ended):
+        if time.monotonic() >= self._next_poll or any(each.row for each in ended):
             self._resume()
 
     def skip_reason(self, announcement: Announcement) -> str | None:
@@ -131,12 +123,15 @@ class MessageIntake:
         for threads in self._threads.values():
             threads.shutdown(wait=False, cancel_futures=True)
         for download in self._running:
-            download.future.add_done_callback(self._discard)
+            download.future.add_done_callback(self._discard_result)
 
-    def _discard(self, future: Future[Product]) -> None:
+    def _discard_result(self, future: Future[Product]) -> None:
         if not future.cancelled() and not future.exception():
-            with suppress(OSError):
-                self._raw.delete(future.result().raw_key)
+            self._discard(future.result())
+
+    def _discard(self, product: Product) -> None:
+        with suppress(OSError):
+            self._raw.delete(product.raw_key)
 
     def _start(self, announcement: Announcement, *, is_again: bool = False) -> _Download:
         download = _Download(announcement, _host_of(announcement))
@@ -145,10 +140,10 @@ class MessageIntake:
         if pool not in self._threads:
             self._retire_idle_threads()
             self._threads[pool] = ThreadPoolExecutor(self._entry.downloads)
-        keeper = partial(self._keep, announcement)
+        store = partial(self._keep, announcement)
         login = self.login_for(announcement)
         download.future = self._threads[pool].submit(
-            fetch, announcement, self._hosts.allowed, keeper, login
+            fetch, announcement, self._hosts.allowed, store, login
         )
         return download
 
@@ -166,7 +161,7 @@ class MessageIntake:
 
         return write_raw(
             self._raw,
-            self._room.guarding(while_open(), announced.size or 0),
+            self._space.guarding(while_open(), announced.size or 0),
             announced.name,
             _host_in(url or "") or self._entry.host,
             identifier=announced.identifier,
@@ -180,26 +175,24 @@ class MessageIntake:
     ) -> None:
         """Record finished downloads, slow ones and other messages, in one transaction."""
         unusable = [each for each in messages if isinstance(each, InvalidMessage)]
-        kept: list[_Download] = []
+        counts = Counter(each.outcome for each in messages if isinstance(each, SkippedMessage))
+        fetched: list[Fetched] = []
         failed: list[tuple[_Download, BaseException]] = []
-        over: list[int | None] = []
+        finished_rows: list[int] = []
         for download in ended:
-            if not (error := download.future.exception()):
-                kept.append(download)
-                over.append(download.row)
-                continue
-            if outcome := self.skip_reason(download.announcement):
-                messages = [*messages, SkippedMessage(outcome)]
-                over.append(download.row)
-                continue
-            download.tries += 1
             announced = download.announcement
-            if self._should_retry(download, error):
+            download.tries += 1
+            if not (error := download.future.exception()):
+                fetched.append((announced, download.future.result()))
+            elif outcome := self.skip_reason(announced):
+                counts[outcome] += 1
+            elif self._should_retry(download, error):
                 failed.append((download, error))
+                continue
             else:
                 unusable.append(InvalidMessage(announced.message, _cause(error), announced.name))
-                over.append(download.row)
-        counts = Counter(each.outcome for each in messages if isinstance(each, SkippedMessage))
+            if download.row:
+                finished_rows.append(download.row)
         counts += Counter(quarantined=len(unusable))
         self._quarantine(unusable)
         self._raw.sync()
@@ -211,8 +204,8 @@ class MessageIntake:
                 )
             for download, error in failed:
                 self._retry_later(connection, download.row or 0, download.tries, error)
-            tables.end_awaited(connection, [row for row in over if row])
-            counts.update(self._log(connection, kept))
+            tables.end_awaited(connection, finished_rows)
+            counts.update(self._queue(connection, fetched))
             tables.count_messages(connection, name, counts)
 
     def _retry_later(
@@ -223,17 +216,20 @@ class MessageIntake:
         else:
             tables.retry_later(connection, row, tries, _cause(error), _BACKOFF.after(tries))
 
-    def _log(self, connection: Connection, kept: list[_Download]) -> list[str]:
-        products = [self.with_signature(download.future.result()) for download in kept]
-        window = self._settings.routing.repeat_seconds
-        logged = enqueue(
-            connection, products, self._entry.dataset, way_in="subscription", repeat_seconds=window
-        )
-        pairs = [(each.announcement, row) for each, row in zip(kept, logged, strict=True)]
-        tables.save_fields(connection, {row.product_id: a.fields for a, row in pairs if a.fields})
-        if pairs:
-            self._on_logged(connection, pairs)
+    def _queue(self, connection: Connection, fetched: Sequence[Fetched]) -> list[str]:
+        """Queue the products that were downloaded, and return the outcome of each."""
+        products = [self.with_signature(product) for _, product in fetched]
+        logged = self._enqueue(connection, products, self._entry.dataset)
+        pairs = zip(fetched, logged, strict=True)
+        fields = {row.product_id: each.fields for (each, _), row in pairs if each.fields}
+        tables.save_fields(connection, fields)
         return ["repeated" if row.is_repeat else "taken" for row in logged]
+
+    def _enqueue(
+        self, connection: Connection, products: Sequence[Product], dataset: str | None
+    ) -> list[EnqueuedProduct]:
+        window = self._settings.routing.repeat_seconds
+        return enqueue(connection, products, dataset, way_in="subscription", repeat_seconds=window)
 
     def _should_retry(self, download: _Download, error: BaseException) -> bool:
         if isinstance(error, OtherHostError):
@@ -250,15 +246,15 @@ class MessageIntake:
             return
         with UploadBuilder(self._settings) as upload:
             for message, reason, name in unusable:
-                offer = SourceFile(name or "message", self._entry.host, partial(iter, [message]))
+                source = SourceFile(name or "message", self._entry.host, partial(iter, [message]))
                 kept = f"its message is kept here: {reason[:2000].rstrip('.')}"
-                upload.refuse(offer, Finding("quarantine", "packaging", kept))
+                upload.refuse(source, Finding("quarantine", "packaging", kept))
             upload.assign(lambda member: self._entry.dataset)
             upload.queue(self._database, name="unusable messages", sender=self._entry.host)
 
     def _resume(self) -> None:
         """Start the stored downloads that are due."""
-        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        self._next_poll = time.monotonic() + _POLL_SECONDS
         self._hosts.refresh()
         loads = Counter(download.host for download in self._running)
         for row in tables.due_awaited(

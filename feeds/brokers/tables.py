@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from rainshed.db.database import Connection, Database, Row, one
+from rainshed.feeds.relay.link_table import Link, MissedProduct
 from rainshed.names import storable
 from rainshed.wording import counted
 
@@ -42,6 +43,12 @@ def save_queue(connection: Connection, subscription: str, queue: BrokerQueue) ->
         " DO UPDATE SET bindings = excluded.bindings, bound = now()",
         [subscription, queue.name, json.dumps(queue.bindings)],
     )
+
+
+def note_lost_queue(connection: Connection, subscription: str, heard: datetime, cause: str) -> None:
+    """Record for `rainshed missed` that the broker may have dropped messages since `heard`."""
+    gap = MissedProduct("", "ANY", heard, "", 0, cause)
+    Link(subscription, False, "ANY", "").note(connection, subscription, [gap])
 
 
 def add_awaited(connection: Connection, subscription: str, host: str, announcement: bytes) -> int:

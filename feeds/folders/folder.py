@@ -20,15 +20,16 @@ from rainshed.errors import BadInputError
 from rainshed.feeds import seen_files
 from rainshed.feeds.folders.local_files import (
     content_version,
+    files_below,
     is_being_written,
     open_without_following,
     remove_if_same,
 )
 from rainshed.feeds.folders.removed_files import RemovedFiles
-from rainshed.feeds.seen_files import signature_of
 from rainshed.feeds.source_files import is_unfinished
 from rainshed.product import Product
 from rainshed.store.raw import blocks_of, write_raw
+from rainshed.store.repositories import signature_of
 from rainshed.store.roots import Root
 from rainshed.store.space import DiskFullError, DiskSpace
 from rainshed.times import modification_time_of
@@ -45,28 +46,28 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Pending:
+class _PendingFile:
     signature: str
     ready_at: float
     modified: int
     is_urgent: bool
     was_renamed: bool
-    has_had_longer: bool = False
+    was_extended: bool = False
 
 
 class WatchedFolder:
     """One watched folder. Listing it finds every file; events only make that happen sooner."""
 
     def __init__(
-        self, settings: WatchSettings, connection: Connection, raw: Root, room: DiskSpace
+        self, settings: WatchSettings, connection: Connection, raw: Root, space: DiskSpace
     ) -> None:
         self.settings = settings
         self._connection = connection
         self._raw = raw
-        self._room = room
+        self._space = space
         self._name = str(settings.path)
         self._known = seen_files.recall(connection, self._name)
-        self._pending: dict[str, _Pending] = {}
+        self._pending: dict[str, _PendingFile] = {}
         self._next_listing = 0.0
         self._removed = RemovedFiles(
             settings.quiet_seconds, UNFINISHED_WAIT_FACTOR * settings.quiet_seconds
@@ -95,7 +96,7 @@ class WatchedFolder:
                 self._remove(path, status)
         elif renamed or path not in self._pending or self._pending[path].signature != signature:
             ready_at = time.monotonic() + (0 if renamed else self.settings.quiet_seconds)
-            self._pending[path] = _Pending(
+            self._pending[path] = _PendingFile(
                 signature, ready_at, status.st_mtime_ns, _is_urgent(file, status), renamed
             )
 
@@ -163,11 +164,9 @@ class WatchedFolder:
             self._forget([path for path, signature in self._known.items() if not signature])
 
     def _paths(self, top: Path, faults: list[OSError]) -> Iterator[str]:
-        for parent, subfolders, names in os.walk(top, onerror=faults.append):
-            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-            links = [name for name in subfolders if Path(parent, name).is_symlink()]
-            below = Path(parent).relative_to(self.settings.path)
-            yield from (str(below / name) for name in (*names, *links))
+        for parent, names in files_below(top, faults):
+            below = parent.relative_to(self.settings.path)
+            yield from (str(below / name) for name in names)
 
     def _copy(
         self, path: str, meanwhile: Callable[[], None]
@@ -180,23 +179,25 @@ class WatchedFolder:
         try:
             if not stat.S_ISREG(file.lstat().st_mode):
                 raise BadInputError("it is a link or a special file; put the file itself here")
-            with open(file, "rb", opener=open_without_following) as stream:
+            with open_without_following(file) as stream:
                 before = os.fstat(stream.fileno())
                 # NFS refuses every lease unless it holds a delegation, so it cannot be asked.
                 is_open = self.settings.events and is_being_written(stream)
                 if is_open or signature_of(before) != pending.signature:
                     self.notice(path)
                     return None
-                is_due = pending.was_renamed or pending.has_had_longer
+                is_due = pending.was_renamed or pending.was_extended
                 if not is_due and unfinished_part(stream, meanwhile):
                     pending.ready_at += (UNFINISHED_WAIT_FACTOR - 1) * self.settings.quiet_seconds
-                    pending.has_had_longer = True
+                    pending.was_extended = True
                     self._pending.setdefault(path, pending)
                     return None
                 stream.seek(0)
                 product = write_raw(
                     self._raw,
-                    _with_pauses(self._room.guarding(blocks_of(stream), before.st_size), meanwhile),
+                    _with_pauses(
+                        self._space.guarding(blocks_of(stream), before.st_size), meanwhile
+                    ),
                     file.name,
                     str(file),
                     feed=self.settings.feed,
@@ -208,7 +209,7 @@ class WatchedFolder:
             self._raw.delete(product.raw_key)
             self.notice(path)
         except DiskFullError as error:
-            if self._room.is_paused():
+            if self._space.is_paused():
                 self._pending[path] = pending
             else:  # Only this one is too large.
                 self._report(path, f"{file} cannot be taken in yet. {str(error).rstrip('.')}")
@@ -221,7 +222,7 @@ class WatchedFolder:
         file = self.settings.path / path
         try:
             with ExitStack() as opened:
-                stream = opened.enter_context(open(file, "rb", opener=open_without_following))
+                stream = opened.enter_context(open_without_following(file))
                 is_removed = remove_if_same(file, copied)
                 # Asked after the removal, when no further writer can open it.
                 has_writer = is_being_written(stream) if self.settings.events else None
@@ -267,7 +268,7 @@ def why_not_taken(name: str, watched: Sequence[WatchSettings], connection: Conne
 
 
 def _why_waiting(file: Path, folder: WatchSettings) -> str:
-    with suppress(OSError), open(file, "rb", opener=open_without_following) as stream:
+    with suppress(OSError), open_without_following(file) as stream:
         if stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and (part := unfinished_part(stream)):
             return (
                 f"{file} seems to end inside {part}, so it waits for its writer to finish. Once it "
@@ -286,7 +287,7 @@ def _is_urgent(file: Path, status: os.stat_result) -> bool:
     if status.st_size > SMALL_PRODUCT_BYTES or not stat.S_ISREG(status.st_mode):
         return False
     try:
-        with open(file, "rb", buffering=0, opener=open_without_following) as stream:
+        with open_without_following(file) as stream:
             head = stream.read(512)
     except OSError:
         return False

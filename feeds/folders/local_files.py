@@ -5,11 +5,12 @@ import os
 import secrets
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from rainshed.feeds.seen_files import signature_of
+from rainshed.store.repositories import signature_of
 
 
 def remove_if_same(file: Path, copied: os.stat_result) -> bool:
@@ -36,8 +37,21 @@ def content_version(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def open_without_following(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+def open_without_following(file: Path) -> BinaryIO:
+    """Open a file for reading, but never through a link, and without waiting on a pipe."""
+    more = os.O_NOFOLLOW | os.O_NONBLOCK
+    return open(file, "rb", opener=lambda path, flags: os.open(path, flags | more))
+
+
+def files_below(top: Path, faults: list[OSError]) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each folder that is not hidden, with the sorted names of its files and links.
+
+    `faults` gets the errors of the folders that cannot be listed.
+    """
+    for parent, subfolders, names in os.walk(top, onerror=faults.append):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        links = [name for name in subfolders if Path(parent, name).is_symlink()]
+        yield Path(parent), sorted(names + links)
 
 
 def is_being_written(stream: BinaryIO) -> bool | None:

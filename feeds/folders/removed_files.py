@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Held:
+class _HeldFile:
     path: Path
     stream: BinaryIO
     size_taken: int
@@ -35,11 +35,11 @@ class RemovedFiles:
 
     def __init__(self, quiet_seconds: float, patience: float) -> None:
         self._quiet_seconds, self._patience = quiet_seconds, patience
-        self._held: list[_Held] = []
+        self._held: list[_HeldFile] = []
 
     def hold(self, path: Path, stream: BinaryIO, size: int) -> None:
         """Take over an open file, of which `size` bytes have been queued."""
-        self._held.append(_Held(path, stream, size, size, time.monotonic()))
+        self._held.append(_HeldFile(path, stream, size, size, time.monotonic()))
         if len(self._held) > _MOST_FILES:
             unchanged = (held for held in self._held if not self._has_grown(held))
             self._release(next(unchanged, self._held[-1]))
@@ -69,17 +69,17 @@ class RemovedFiles:
                     _put_back(held)
             self._release(held)
 
-    def _has_grown(self, held: _Held) -> bool:
+    def _has_grown(self, held: _HeldFile) -> bool:
         with suppress(OSError):
             return os.fstat(held.stream.fileno()).st_size != held.size_taken
         return False
 
-    def _release(self, held: _Held) -> None:
+    def _release(self, held: _HeldFile) -> None:
         self._held.remove(held)
         held.stream.close()
 
 
-def _put_back(held: _Held) -> None:
+def _put_back(held: _HeldFile) -> None:
     if os.path.lexists(held.path):
         raise FileExistsError(held.path)
     draft = held.path.with_name(f".restored-{secrets.token_hex(6)}")

@@ -38,16 +38,16 @@ def watch(
     watched: Sequence[WatchSettings],
     connection: Connection,
     raw: Root,
-    room: DiskSpace,
+    space: DiskSpace,
     on_watching: Callable[[], None],
     should_stop: Callable[[], bool],
 ) -> None:
     """Take in files until told to stop. Raises if the connection breaks: call it again."""
-    folders = [WatchedFolder(settings, connection, raw, room) for settings in watched]
-    hints = _Events()
+    folders = [WatchedFolder(settings, connection, raw, space) for settings in watched]
+    events = _Events()
 
     def take_urgent() -> None:
-        _dispatch_events(hints, 0)
+        _dispatch_events(events, 0)
         for folder in folders:
             folder.take_urgent()
 
@@ -58,17 +58,17 @@ def watch(
             path = folder.settings.path
             try:
                 observer.schedule(
-                    _EventHandler(folder, hints), str(path), recursive=True, event_filter=_EVENTS
+                    _EventHandler(folder, events), str(path), recursive=True, event_filter=_EVENTS
                 )
             except OSError as error:
                 _log.warning("%s gives no events (%s), so it is only polled.", path, error.strerror)
         on_watching()
         while not should_stop():
-            if room.is_paused():
-                _dispatch_events(hints, _LONGEST_WAIT_SECONDS)
+            if space.is_paused():
+                _dispatch_events(events, _LONGEST_WAIT_SECONDS)
                 continue
             wait = min(_LONGEST_WAIT_SECONDS, *(folder.seconds_to_wait() for folder in folders))
-            _dispatch_events(hints, wait)
+            _dispatch_events(events, wait)
             for folder in folders:
                 folder.take_ready(take_urgent)
     finally:
@@ -77,12 +77,12 @@ def watch(
             folder.close()
 
 
-def _dispatch_events(hints: _Events, wait: float) -> None:
+def _dispatch_events(events: _Events, wait: float) -> None:
     """Wait for file events, and pass the latest one for each path to its folder."""
     latest = {}
     with suppress(Empty):
-        for index in range(hints.qsize() + 1):
-            folder, below, renamed = hints.get(timeout=0 if index else wait)
+        for index in range(events.qsize() + 1):
+            folder, below, renamed = events.get(timeout=0 if index else wait)
             latest[folder, below] = renamed
     for (folder, below), renamed in latest.items():
         folder.notice(below, renamed=renamed)
@@ -98,13 +98,13 @@ def _observer() -> BaseObserver:
 
 
 class _EventHandler(FileSystemEventHandler):
-    def __init__(self, folder: WatchedFolder, hints: _Events) -> None:
+    def __init__(self, folder: WatchedFolder, events: _Events) -> None:
         self._folder = folder
-        self._hints = hints
+        self._events = events
         self._top = f"{folder.settings.path}{os.sep}"
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         renamed = isinstance(event, FileMovedEvent | DirMovedEvent)
         path = os.fsdecode(event.dest_path if renamed else event.src_path)
         if path.startswith(self._top):
-            self._hints.put((self._folder, path.removeprefix(self._top), renamed))
+            self._events.put((self._folder, path.removeprefix(self._top), renamed))

@@ -19,7 +19,7 @@ from rainshed.errors import SettingsError
 from rainshed.feeds import remote, seen_files
 from rainshed.feeds.pulls.cropping import cropped
 from rainshed.feeds.pulls.fields import FileDownload, StaleIndexError
-from rainshed.feeds.pulls.finding import Listing, growing, listed_among
+from rainshed.feeds.pulls.finding import MirrorListing, growing, listed_among
 from rainshed.feeds.pulls.mirrors import Mirrors, UnavailableError, is_denial
 from rainshed.feeds.pulls.plans import PullPlan, WantedFile
 from rainshed.feeds.pulls.rate_limits import RateLimiter
@@ -37,8 +37,8 @@ _LARGEST_BATCH = 12
 class PullResult:
     """What became of one file of a pull.
 
-    The status `known` means that it was taken before, and `wanted` is for a dry run. `unmatched`
-    names the wanted fields that it does not have.
+    The status `known` means that it was taken before, and `wanted` is for a dry run. `lacking`
+    means that no mirror gave it. `unmatched` names the wanted fields that it does not have.
     """
 
     file: WantedFile
@@ -52,7 +52,7 @@ class PullResult:
     size: int | None = None
 
 
-def listing_failure(plan: PullPlan, listing: Listing, moment: datetime) -> list[PullResult]:
+def listing_failure(plan: PullPlan, listing: MirrorListing, moment: datetime) -> list[PullResult]:
     """Return a result that reports a listing as missing if no mirror gave it, or else none."""
     name = f"the listing of {moment:%Y-%m-%d %H:%M}" if plan.period else "the listing"
     return [
@@ -68,14 +68,14 @@ class Downloader:
         settings: Settings,
         connection: Connection,
         plan: PullPlan,
-        pacer: RateLimiter,
+        limiter: RateLimiter,
         *,
         by_hand: bool = False,
     ) -> None:
         self._settings, self._connection, self._plan = settings, connection, plan
         self._by_hand = by_hand
-        self._raw, self._room = open_root(settings.roots["raw"]), DiskSpace(settings)
-        self.mirrors = Mirrors(plan.login(), self._room, pacer)
+        self._raw, self._space = open_root(settings.roots["raw"]), DiskSpace(settings)
+        self.mirrors = Mirrors(plan.login(), self._space, limiter)
 
     def take(
         self,
@@ -108,7 +108,7 @@ class Downloader:
         yield from known.values()
         files = [file for file in files if file.path not in known]
         with ThreadPoolExecutor(self._plan.entry.downloads) as pool:
-            each = partial(pool.map, self._look)
+            each = partial(pool.map, self._preview_file)
             yield from self._while_present(files, known, each, looks_past_gaps=True)
 
     def _while_present(
@@ -212,20 +212,12 @@ class Downloader:
 
     def _get(self, file: WantedFile, is_last_try: bool) -> PullResult:
         """Download one file from the first mirror that has it, by its index if possible."""
-
-        def by_index(mirror: str) -> PullResult:
-            return self._copy(file, mirror, spool, needs_index=True)
-
-        def without_index(mirror: str) -> PullResult:
-            return self._copy(file, mirror, spool, needs_index=False)
-
         has_index = bool(self._plan.layout.index)
         # Not in /tmp, which may be memory.
         with tempfile.TemporaryFile(dir=self._settings.home) as spool:
+            copy = partial(self._copy, file, spool)
             try:
-                return self.mirrors.try_each(
-                    file.versions, by_index if has_index else without_index
-                )[1]
+                return self.mirrors.try_each(file.versions, partial(copy, needs_index=has_index))
             except UnavailableError as error:
                 failure = error
             stale = [
@@ -235,31 +227,32 @@ class Downloader:
             ]
             try:
                 if has_index and stale:
-                    return self.mirrors.try_each(stale, without_index)[1]
+                    return self.mirrors.try_each(stale, partial(copy, needs_index=False))
             except UnavailableError as error:
                 failure = UnavailableError(failure.faults | error.faults)
         return PullResult(file, "lacking", str(failure), is_absent=failure.seems_absent)
 
     def _copy(
-        self, file: WantedFile, mirror: str, spool: BinaryIO, *, needs_index: bool
+        self, file: WantedFile, spool: BinaryIO, mirror: str, *, needs_index: bool
     ) -> PullResult:
         plan = self._plan
         fetch = FileDownload(plan, self.mirrors, mirror, file, spool)
         if fetch.choice:
             messages = fetch.by_index() if needs_index else fetch.by_reading_all()
-        elif not fetch.whole(needs_index=needs_index) and plan.box:
+        elif not fetch.download_all(needs_index=needs_index) and plan.box:
             raise SettingsError(f"{file.path} is not GRIB, so it cannot be cropped. Leave it out.")
         else:
             messages = fetch.messages()
+        blocks: Iterator[bytes]
         if fetch.choice or plan.box:
             blocks = (cropped(each, plan.box) if plan.box else each.data for each in messages)
         else:
             spool.seek(0)
-            blocks = (block for block in blocks_of(spool))
+            blocks = blocks_of(spool)
         product = None
         if first := next(blocks, None):
             folder, _, name = file.path.rpartition("/")
-            content = self._room.guarding(chain([first], blocks))
+            content = self._space.guarding(chain([first], blocks))
             origin = remote.without_secrets(fetch.url)
             product = write_raw(
                 self._raw,
@@ -274,10 +267,10 @@ class Downloader:
         size = product.size if product else 0
         return PullResult(file, "taken", None, fetch.unmatched, False, mirror, product, size=size)
 
-    def _look(self, file: WantedFile) -> PullResult:
+    def _preview_file(self, file: WantedFile) -> PullResult:
         def look(mirror: str) -> PullResult:
             fetch = FileDownload(self._plan, self.mirrors, mirror, file, spool)
-            size = self.mirrors.head(fetch.url, 0, 1)[1]
+            size = self.mirrors.read_part(fetch.url, 0, 1)[1]
             if not fetch.choice:
                 return PullResult(file, "wanted", mirror=mirror, size=size)
             chosen, unmatched = fetch.choice.among(fetch.index())
@@ -288,7 +281,7 @@ class Downloader:
 
         try:
             with tempfile.TemporaryFile() as spool:
-                return self.mirrors.try_each(file.versions, look)[1]
+                return self.mirrors.try_each(file.versions, look)
         except UnavailableError as error:
             return PullResult(file, "lacking", str(error), is_absent=error.seems_absent)
 

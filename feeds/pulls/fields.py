@@ -50,7 +50,7 @@ class FileDownload:
         spool.truncate()
 
     def index(self) -> list[IndexRecord]:
-        content, _ = self._mirrors.head(self._index_url, 0, LARGEST_INDEX_BYTES + 1)
+        content, _ = self._mirrors.read_part(self._index_url, 0, LARGEST_INDEX_BYTES + 1)
         try:
             return parse_index(content, self._ending)
         except BadInputError as error:
@@ -68,12 +68,12 @@ class FileDownload:
             )
         except BadCopyError:
             # If the file ends as GRIB does, it may be complete, and the index that of a longer one.
-            size = self._mirrors.head(self.url, 0, 1)[1]
+            size = self._mirrors.read_part(self.url, 0, 1)[1]
             is_short = size and size <= records[-1].start
             if (
                 size
                 and is_short
-                and self._mirrors.head(self.url, max(0, size - 4), 4)[0] == b"7777"
+                and self._mirrors.read_part(self.url, max(0, size - 4), 4)[0] == b"7777"
             ):
                 raise StaleIndexError("it is shorter than its index says") from None
             raise
@@ -83,14 +83,14 @@ class FileDownload:
             listed = list(group)
             yield from self._checked(listed, (listed[0].stop or size or 0) - start)
 
-    def whole(self, *, needs_index: bool) -> bool:
+    def download_all(self, *, needs_index: bool) -> bool:
         """Download the entire file, and return whether it is GRIB.
 
         Only an index can show that a file was cut off between two messages.
         """
         records = self.index() if needs_index else self._index_if_any()
         if records and not self.choice:
-            size = self._mirrors.head(self.url, 0, 1)[1]
+            size = self._mirrors.read_part(self.url, 0, 1)[1]
             if size is not None and size <= records[-1].start:
                 raise BadCopyError("it is shorter than its index says" if size else "it is empty")
         size = self._mirrors.copy(self.url, [(0, None)], self._spool)
@@ -111,17 +111,17 @@ class FileDownload:
         return _valid_messages(self._spool)
 
     def by_reading_all(self) -> Iterator[Message]:
-        """Download the entire file and choose its fields by their headers, for want of an index.
+        """Download the entire file and choose its fields by their headers, and not by an index.
 
         The file must still have every wanted field that its index, if it has one, lists.
         """
-        self.whole(needs_index=False)
+        self.download_all(needs_index=False)
         found = [read_header(message, self._ending) for message in self.messages()]
         records = [replace(each.record, start=number) for number, each in enumerate(found)]
         chosen, self.unmatched = self.choice.among(records)
-        for promised in self.choice.among(self._index_if_any())[0]:
-            if not any(found[record.start].is_like(promised) for record in chosen):
-                raise BadCopyError(f"it lacks {promised}, which its index lists")
+        for listed in self.choice.among(self._index_if_any())[0]:
+            if not any(found[record.start].is_like(listed) for record in chosen):
+                raise BadCopyError(f"it does not have {listed}, which its index lists")
         for record in chosen:
             self._check_time(record)
         numbers = {record.start for record in chosen}
@@ -135,21 +135,21 @@ class FileDownload:
 
     def _check_end(self, last: IndexRecord) -> None:
         """Check that the index reaches the end of the file, or fields would seem not to exist."""
-        head, size = self._mirrors.head(self.url, last.start, _HEAD_BYTES)
+        head, size = self._mirrors.read_part(self.url, last.start, _HEAD_BYTES)
         if len(head) < _HEAD_BYTES:
             raise BadCopyError("it is cut off" if size != 0 else "it is empty")
         if not head.startswith(b"GRIB") or (size or 0) > last.start + _length(head) + _SLACK_BYTES:
             raise StaleIndexError("its index does not end where it does")
 
-    def _checked(self, listed: Sequence[IndexRecord], room: int) -> Iterable[Message]:
+    def _checked(self, listed: Sequence[IndexRecord], length_listed: int) -> Iterable[Message]:
         """Yield the listed fields of one message, checking that each is what the index says."""
         start = listed[0].start
         self._spool.seek(start)
         head = self._spool.read(_HEAD_BYTES)
         length = _length(head) if head.startswith(b"GRIB") else 0
-        if listed[0].stop is None and (length > room or room < _HEAD_BYTES):
+        if listed[0].stop is None and (length > length_listed or length_listed < _HEAD_BYTES):
             raise BadCopyError("it is cut off")
-        if not length or not 0 <= room - length <= _SLACK_BYTES:
+        if not length or not 0 <= length_listed - length <= _SLACK_BYTES:
             raise StaleIndexError(f"byte {start} does not start the message that its index lists")
         self._spool.seek(start)
         fields = list(_valid_messages(io.BytesIO(self._spool.read(length))))
@@ -174,8 +174,8 @@ def _length(head: bytes) -> int:
 
 
 def _valid_messages(file: BinaryIO) -> Iterator[Message]:
-    for item in read_messages(file):
-        if isinstance(item, Message):
-            yield item
-        elif item.severity == "quarantine":
-            raise BadCopyError(item.problem)
+    for found in read_messages(file):
+        if isinstance(found, Message):
+            yield found
+        elif found.severity == "quarantine":
+            raise BadCopyError(found.problem)

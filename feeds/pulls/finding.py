@@ -28,7 +28,7 @@ _MOST_LISTED = 1_000_000
 
 
 @dataclass
-class Listing:
+class MirrorListing:
     """The files that the mirrors list.
 
     `faults` has the errors of the mirrors that could not be listed, and `all_failed` is set if none
@@ -44,15 +44,15 @@ class Listing:
 
 def list_files(
     plan: PullPlan, mirrors: Mirrors, moment: datetime, variants: Sequence[Options] = ()
-) -> Listing:
+) -> MirrorListing:
     """List the files that any mirror has, so that one which lags behind hides nothing."""
-    listing, found = Listing(), dict[str, dict[str, str]]()
+    listing, found = MirrorListing(), dict[str, dict[str, str]]()
     for options in variants or plan.variants:
         parts = paths.fill_template(plan.layout.path, options, moment).strip("/").split("/")
         failures = count = 0
         for mirror in plan.mirrors(options):
             try:
-                _, entries = mirrors.try_each([mirror], partial(_listed, plan, mirrors, parts))
+                entries = mirrors.try_each([mirror], partial(_listed, plan, mirrors, parts))
             except UnavailableError as error:
                 # A dated folder is made with its first file.
                 if not (error.is_absent and plan.period):
@@ -63,9 +63,9 @@ def list_files(
             count += len(entries)
             for path, version in entries:
                 found.setdefault(path, {})[mirror] = version
-        is_blind = failures == len(plan.layout.mirrors)
-        listing.all_failed |= is_blind
-        listing.unmatched_variants += [] if count or is_blind else [options]
+        has_failed = failures == len(plan.layout.mirrors)
+        listing.all_failed |= has_failed
+        listing.unmatched_variants += [] if count or has_failed else [options]
     listing.files = [WantedFile(path, versions) for path, versions in sorted(found.items())]
     return listing
 
@@ -74,12 +74,12 @@ def growing(
     plan: PullPlan, mirrors: Mirrors, moment: datetime, files: Sequence[WantedFile]
 ) -> set[str]:
     """Return the paths that change within `quiet_seconds`. An S3 object is complete once listed."""
-    doubtful = [f for f in files if not all(m.lower().startswith("s3:") for m in f.versions)]
-    if not doubtful or not plan.entry.quiet_seconds:
+    unsettled = [f for f in files if not all(m.lower().startswith("s3:") for m in f.versions)]
+    if not unsettled or not plan.entry.quiet_seconds:
         return set()
     time.sleep(plan.entry.quiet_seconds)
     now = {file.path: file.versions for file in list_files(plan, mirrors, moment).files}
-    return {file.path for file in doubtful if now.get(file.path) != file.versions}
+    return {file.path for file in unsettled if now.get(file.path) != file.versions}
 
 
 def between(
@@ -101,7 +101,7 @@ def latest_run(plan: PullPlan, mirrors: Mirrors, now: datetime) -> datetime:
     """Return the newest run that has its last wanted step or, failing that, its first."""
     recent = plan.times(now - LOOKING_BACK, now)
     runs = list(filter(plan.has_every_step, recent)) or list(filter(plan.files_of, recent))
-    trouble = ""
+    cause = ""
     for place in (-1, 0):
         for run in reversed(runs):
             file = plan.files_of(run)[place]
@@ -109,10 +109,10 @@ def latest_run(plan: PullPlan, mirrors: Mirrors, now: datetime) -> datetime:
                 mirrors.try_each(file.versions, partial(_probe, plan, mirrors, file.path))
                 return run
             except UnavailableError as error:
-                trouble = trouble if error.is_absent else f" ({error})"
+                cause = cause if error.is_absent else f" ({error})"
     places = " or ".join(map(remote.without_secrets, plan.mirrors(plan.variants[0])))
     raise NotFoundError(
-        f"No run of the last {LOOKING_BACK.days} days was found at {places}{trouble}. "
+        f"No run of the last {LOOKING_BACK.days} days was found at {places}{cause}. "
         "Check the network and the mirrors, or name older runs with --from and --to."
     )
 
@@ -139,7 +139,7 @@ def listed_among(mirrors: Mirrors, files: Sequence[WantedFile]) -> set[str]:
 
 def _probe(plan: PullPlan, mirrors: Mirrors, path: str, mirror: str) -> None:
     ending = plan.layout.index
-    mirrors.head(url_at(mirror, index_path(path, ending) if ending else path), 0, 1)
+    mirrors.read_part(url_at(mirror, index_path(path, ending) if ending else path), 0, 1)
 
 
 def _stamp(plan: PullPlan, file: WantedFile) -> tuple[str, datetime] | None:

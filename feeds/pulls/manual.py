@@ -42,12 +42,12 @@ class ManualPull:
 
     def results(self, *, dry_run: bool = False) -> Iterator[PullResult]:
         """Yield a result for each file. Missing files come last, after they are waited for."""
-        with RateLimiter(self.settings, self.tell) as pacer:
-            yield from self._results(pacer, dry_run)
+        with RateLimiter(self.settings, self.tell) as limiter:
+            yield from self._results(limiter, dry_run)
 
-    def _results(self, pacer: RateLimiter, dry_run: bool) -> Iterator[PullResult]:
+    def _results(self, limiter: RateLimiter, dry_run: bool) -> Iterator[PullResult]:
         self._unmatched_variants = [] if self.plan.has_runs else self.plan.variants
-        moments, taker = self._first_moments(pacer, dry_run), self._taker(pacer)
+        moments, downloader = self._first_moments(limiter, dry_run), self._downloader(limiter)
         if self.plan.has_runs:
             self.on_count(sum(len(self.plan.files_of(run)) for run in moments))
         deadline: datetime | None = None
@@ -60,20 +60,20 @@ class ManualPull:
                 or bool(deadline and rate_limits.now() >= deadline)
             )
             for number, moment in enumerate(moments, 1):
-                for result in self._round(taker, moment, is_final, dry_run):
+                for result in self._round(downloader, moment, is_final, dry_run):
                     if result.status == "lacking":
                         missing.setdefault(moment, []).append(result)
                     else:
                         self._done.add(result.file.path)
                         yield result
                 if self.span and len(moments) > 1 and not deadline and not dry_run:
-                    lack = f"{len(missing[moment]):,} lacking" if moment in missing else "done"
-                    self.tell(f"{moment:%Y-%m-%d %H:%M} ({number:,} of {len(moments):,}): {lack}")
+                    state = f"{len(missing[moment]):,} missing" if moment in missing else "done"
+                    self.tell(f"{moment:%Y-%m-%d %H:%M} ({number:,} of {len(moments):,}): {state}")
             rest = [result for results in missing.values() for result in results]
             if is_final or not rest:
                 yield from rest
                 return
-            paused, earlier = _first_to_end(taker), deadline
+            paused, earlier = _first_to_end(downloader), deadline
             if not deadline:
                 deadline = rate_limits.now() + (self.wait or self._default_wait(max(missing)))
             if paused and not self.wait and paused.until < rate_limits.now() + _MOST_WAIT - waited:
@@ -85,43 +85,43 @@ class ManualPull:
                     f"such as {rest[0].file.path}: {rest[0].reason}."
                 )
             pause = _BACKOFF.after(rounds)
-            if paused and taker.mirrors.heard <= taker.mirrors.pauses.keys():
+            if paused and downloader.mirrors.heard <= downloader.mirrors.pauses.keys():
                 pause = max(pause, (paused.until - rate_limits.now()).total_seconds())
             elif not self._done and all(result.is_absent for result in rest):
                 pause = _BACKOFF_FOR_AN_ABSENT_RUN.after(rounds)
             pause = max(0, min(pause, (deadline - rate_limits.now()).total_seconds()))
-            pacer.sleep(pause)
+            limiter.sleep(pause)
             waited += timedelta(seconds=pause)
-            moments, taker = list(missing), self._taker(pacer)
+            moments, downloader = list(missing), self._downloader(limiter)
 
     def unmatched_variants(self) -> list[str]:
         """Return the combinations of options for which `results` found no file."""
         return [", ".join(map(" ".join, each.items())) for each in self._unmatched_variants if each]
 
-    def _taker(self, pacer: RateLimiter) -> Downloader:
-        return Downloader(self.settings, self.connection, self.plan, pacer, by_hand=True)
+    def _downloader(self, limiter: RateLimiter) -> Downloader:
+        return Downloader(self.settings, self.connection, self.plan, limiter, by_hand=True)
 
     def _default_wait(self, moment: datetime) -> timedelta:
         """Return how long to wait for missing files if the user set no time."""
         left = self.plan.due(moment) - rate_limits.now() if self.plan.has_runs else _LEAST_WAIT
         return min(max(left, _LEAST_WAIT), _MOST_WAIT)
 
-    def _first_moments(self, pacer: RateLimiter, dry_run: bool) -> list[datetime]:
+    def _first_moments(self, limiter: RateLimiter, dry_run: bool) -> list[datetime]:
         """Find the runs or folders to take. If a paused server may have them, wait for it."""
         deadline = rate_limits.now() + (_MOST_WAIT if self.wait is None else self.wait)
         while True:
-            taker = self._taker(pacer)
+            downloader = self._downloader(limiter)
             try:
-                return self._moments(taker)
+                return self._moments(downloader)
             except NotFoundError:
-                if not (paused := _first_to_end(taker)):
+                if not (paused := _first_to_end(downloader)):
                     raise
             if dry_run or paused.until > deadline:
                 raise NotFoundError(f"{paused}. Try again then, or give a longer --wait.")
             self.tell(f"Waiting, since {paused}.")
-            pacer.sleep((paused.until - rate_limits.now()).total_seconds())
+            limiter.sleep((paused.until - rate_limits.now()).total_seconds())
 
-    def _moments(self, taker: Downloader) -> list[datetime]:
+    def _moments(self, downloader: Downloader) -> list[datetime]:
         plan = self.plan
         if not plan.period:
             if self.span and not plan.layout.stamp:
@@ -134,17 +134,19 @@ class ManualPull:
                 raise NotFoundError("No run or file can be in that time. Check --from and --to.")
             return times
         if plan.has_runs:
-            run = finding.latest_run(plan, taker.mirrors, rate_limits.now())
+            run = finding.latest_run(plan, downloader.mirrors, rate_limits.now())
             self.tell(f"The latest run with these steps is {run:%Y-%m-%d %H:%M} UTC.")
             return [run]
         left = plan.variants
         for moment in reversed(
             plan.times(rate_limits.now() - finding.LOOKING_BACK, rate_limits.now())
         ):
-            barren = finding.list_files(plan, taker.mirrors, moment, left).unmatched_variants
-            if found := [each for each in left if each not in barren]:
+            unmatched = finding.list_files(
+                plan, downloader.mirrors, moment, left
+            ).unmatched_variants
+            if found := [each for each in left if each not in unmatched]:
                 self._variants[moment] = found
-            if not (left := barren):
+            if not (left := unmatched):
                 break
         if self._variants:
             return sorted(self._variants)
@@ -154,7 +156,7 @@ class ManualPull:
         )
 
     def _round(
-        self, taker: Downloader, moment: datetime, is_final: bool, dry_run: bool
+        self, downloader: Downloader, moment: datetime, is_final: bool, dry_run: bool
     ) -> Iterator[PullResult]:
         """Try once to get each file of a run or folder that is not yet done."""
         plan = self.plan
@@ -162,7 +164,7 @@ class ManualPull:
             files = plan.files_of(moment)
         else:
             variants = self._variants.get(moment, plan.variants)
-            listing = finding.list_files(plan, taker.mirrors, moment, variants)
+            listing = finding.list_files(plan, downloader.mirrors, moment, variants)
             self._unmatched_variants = [
                 e
                 for e in self._unmatched_variants
@@ -179,11 +181,11 @@ class ManualPull:
             counted_before.update(file.path for file in files)
         files = [file for file in files if file.path not in self._done]
         if dry_run:
-            yield from taker.preview(files, again=self.again)
+            yield from downloader.preview(files, again=self.again)
         else:
             is_last_try = is_final or plan.due(moment) < rate_limits.now()
-            yield from taker.take(files, moment, is_last_try=is_last_try, again=self.again)
+            yield from downloader.take(files, moment, is_last_try=is_last_try, again=self.again)
 
 
-def _first_to_end(taker: Downloader) -> PausedError | None:
-    return min(taker.mirrors.pauses.values(), key=lambda pause: pause.until, default=None)
+def _first_to_end(downloader: Downloader) -> PausedError | None:
+    return min(downloader.mirrors.pauses.values(), key=lambda pause: pause.until, default=None)

@@ -1,4 +1,4 @@
-"""Asking mirrors in turn, with retries, and reading whole files or ranges of them."""
+"""Asking mirrors in turn, with retries, and reading entire files or ranges of them."""
 
 import time
 from collections import Counter
@@ -66,7 +66,7 @@ def url_at(mirror: str, path: str) -> str:
 
 
 @dataclass
-class _Progress:
+class _DownloadProgress:
     """How far a download has got, and the size and time of the file that it is reading."""
 
     place: int = 0
@@ -76,9 +76,9 @@ class _Progress:
 class Mirrors:
     """The requests of one round of a pull. Each is retried, and a mirror that is down goes last."""
 
-    def __init__(self, login: remote.Login, room: DiskSpace, pacer: RateLimiter) -> None:
-        self.login = replace(login, before_request=pacer.before_request)
-        self._room, self._pacer = room, pacer
+    def __init__(self, login: remote.Login, space: DiskSpace, limiter: RateLimiter) -> None:
+        self.login = replace(login, before_request=limiter.before_request)
+        self._space, self._limiter = space, limiter
         self.heard: set[str] = set()
         # By mirror, the pause that kept this round from it.
         self.pauses: dict[str, PausedError] = {}
@@ -91,8 +91,8 @@ class Mirrors:
         # So that a round asks only once for an index that is not there.
         self._denied: dict[str, Exception] = {}
 
-    def try_each(self, mirrors: Iterable[str], ask: Callable[[str], T]) -> tuple[str, T]:
-        """Call `ask` with each mirror until it succeeds, and return that mirror and the answer."""
+    def try_each(self, mirrors: Iterable[str], ask: Callable[[str], T]) -> T:
+        """Call `ask` with each mirror until it succeeds, and return its answer."""
         faults: dict[str, Exception] = {}
         for mirror in sorted(mirrors, key=self._is_down):
             if mirror not in self.heard and self._is_down(mirror):
@@ -112,7 +112,7 @@ class Mirrors:
                 self._failures[mirror] += 1
             else:
                 self._note_answer(mirror)
-                return mirror, answer
+                return answer
         raise UnavailableError(faults)
 
     def retried(
@@ -128,7 +128,7 @@ class Mirrors:
             try:
                 return request()
             except remote.ThrottledError as error:
-                self._pacer.obey(error, is_last_attempt=False)
+                self._limiter.obey(error, is_last_attempt=False)
                 raise
 
         def should_stop(state: RetryCallState) -> bool:
@@ -141,12 +141,14 @@ class Mirrors:
 
         retry = retry_if_exception(_is_transient)
         try:
-            return Retrying(self._pacer.sleep, should_stop, _BACKOFF, retry, reraise=True)(attempt)
+            return Retrying(self._limiter.sleep, should_stop, _BACKOFF, retry, reraise=True)(
+                attempt
+            )
         except remote.ThrottledError as error:
-            self._pacer.obey(error, is_last_attempt=True)
+            self._limiter.obey(error, is_last_attempt=True)
             raise
 
-    def head(self, url: str, start: int, count: int) -> tuple[bytes, int | None]:
+    def read_part(self, url: str, start: int, count: int) -> tuple[bytes, int | None]:
         """Return up to `count` bytes from `start`, and the file's size if the server gives it."""
 
         def request() -> tuple[bytes, int | None]:
@@ -178,7 +180,7 @@ class Mirrors:
         """
         size = None
         while spans:
-            progress = _Progress()
+            progress = _DownloadProgress()
             request = partial(self._copy_first, url, spans, spool, progress)
             place, size = self.retried(url, request, partial(getattr, progress, "place"))
             is_at_end = place == size if size is not None else spans[0][1] is None
@@ -189,7 +191,7 @@ class Mirrors:
         return size
 
     def _copy_first(
-        self, url: str, spans: Sequence[ByteRange], spool: BinaryIO, progress: _Progress
+        self, url: str, spans: Sequence[ByteRange], spool: BinaryIO, progress: _DownloadProgress
     ) -> tuple[int, int | None]:
         """Request what is left of the first span. Return the place reached and the file's size."""
         (first, last), end = spans[0], spans[-1][1]
@@ -202,7 +204,7 @@ class Mirrors:
                 raise BadCopyError("it changed while it was being read")
             progress.version, self.modified[url] = (body.size, body.modified), body.modified
             place = body.start
-            for block in self._room.guarding(body.blocks):
+            for block in self._space.guarding(body.blocks):
                 if self.is_abandoned:
                     raise CancelledError
                 for start, stop in spans:

@@ -48,7 +48,7 @@ class WantedFile(NamedTuple):
     members: tuple[int, ...] = ()
 
 
-class _RunLayout(NamedTuple):
+class _RunPaths(NamedTuple):
     """A run's path template, the values for its placeholders, and its steps."""
 
     template: str
@@ -155,7 +155,7 @@ class PullPlan:
         files: dict[str, WantedFile] = {}
         members: list[int | None] = [*(self._members or _numbers("members", self.layout.members))]
         for options, member in itertools.product(self.variants, members or [None]):
-            template, values, steps = self._shape(run, options, member)
+            template, values, steps = self._paths_of(run, options, member)
             mirrors, blanks = dict.fromkeys(self.mirrors(options), ""), paths.placeholders(template)
             is_shared = "member" not in blanks or "member" in options
             chosen = (member,) if member is not None and self._members and is_shared else ()
@@ -169,15 +169,15 @@ class PullPlan:
 
     def has_every_step(self, run: datetime) -> bool:
         wanted = set(self._steps or ())
-        return all(wanted <= set(self._shape(run, options).steps) for options in self.variants)
+        return all(wanted <= set(self._paths_of(run, options).steps) for options in self.variants)
 
-    def _shape(self, run: datetime, options: Options, member: int | None = None) -> _RunLayout:
+    def _paths_of(self, run: datetime, options: Options, member: int | None = None) -> _RunPaths:
         template, steps = self.layout.path, self.layout.steps
         values = {"member": str(member), **self.layout.values, **options}
         for other in self._variations(run, options, member):
             template, steps = other.path or template, other.steps or steps
             values |= other.values
-        return _RunLayout(template, values, _numbers("steps", steps) or self._steps or [0])
+        return _RunPaths(template, values, _numbers("steps", steps) or self._steps or [0])
 
     def _variations(
         self, run: datetime, options: Options, member: int | None = None
@@ -195,7 +195,7 @@ class PullPlan:
         """Yield the delay of each variation that adds a wanted step to the preset's usual ones."""
         usual = set(_numbers("steps", self.layout.steps))
         for options in self.variants:
-            steps = set(self._shape(run, options).steps)
+            steps = set(self._paths_of(run, options).steps)
             added = steps.intersection(self._steps or steps) - usual
             for other in self._variations(run, options):
                 if other.late_after_minutes and added.intersection(_numbers("steps", other.steps)):
@@ -231,7 +231,9 @@ class PullPlan:
         if unknown := set(self._cycles) - set(offered):
             raise RuleError(f"No run starts at hour {min(unknown)}. Choose from {layout.cycles}")
         runs = [datetime.fromisoformat(f"9999-01-01T{hour:02}Z") for hour in self._cycles]
-        steps = {s for run in runs for each in self.variants for s in self._shape(run, each).steps}
+        steps = {
+            s for run in runs for each in self.variants for s in self._paths_of(run, each).steps
+        }
         if unknown := set(self._steps or ()) - steps:
             others = (each.steps for each in layout.variations)
             listed = dict.fromkeys(filter(None, [layout.steps, *others]))

@@ -46,10 +46,10 @@ def poll(
 ) -> PollResult:
     """Poll once, and record the pull's progress, problems and events."""
     with Lock.POLL.held(connection, lock_number(plan.name)):
-        return _Poll(settings, connection, plan, now or datetime.now(UTC)).run()
+        return _Poller(settings, connection, plan, now or datetime.now(UTC)).run()
 
 
-class _Poll:
+class _Poller:
     def __init__(
         self, settings: Settings, connection: Connection, plan: PullPlan, now: datetime
     ) -> None:
@@ -62,8 +62,8 @@ class _Poll:
         polled = self._polled
         progress.save_progress(self._connection, self._progress)  # A crash counts as a poll, too.
         try:
-            with RateLimiter(self._settings) as pacer:
-                self._follow(Downloader(self._settings, self._connection, self._plan, pacer))
+            with RateLimiter(self._settings) as limiter:
+                self._follow(Downloader(self._settings, self._connection, self._plan, limiter))
         except (RainshedError, OSError) as error:
             polled.problems.append(str(error))
         problems = dict.fromkeys([*polled.problems, *unmatched_lines(polled.results)[0]])
@@ -74,34 +74,34 @@ class _Poll:
             append_events(self._connection, self._events)
         return polled
 
-    def _follow(self, taker: Downloader) -> None:
+    def _follow(self, downloader: Downloader) -> None:
         """Fetch every run or folder since the oldest unfinished one, and advance that position."""
-        plan, standing = self._plan, self._progress
-        if standing.memory != plan.memory or not standing.reached:
-            standing.since = self._start(taker)
-            standing.since = standing.reached = min(standing.since, standing.reached or self._now)
-            standing.memory = plan.memory
-        standing.reached = min([standing.reached, *self._folders_to_list_again()])
-        moments = plan.times(standing.reached, self._now) if plan.period else [TIMELESS]
+        plan, state = self._plan, self._progress
+        if state.memory != plan.memory or not state.reached:
+            state.since = self._start(downloader)
+            state.since = state.reached = min(state.since, state.reached or self._now)
+            state.memory = plan.memory
+        state.reached = min([state.reached, *self._folders_to_list_again()])
+        moments = plan.times(state.reached, self._now) if plan.period else [TIMELESS]
         # The newest first, so that catching up does not delay what is current.
-        missing_by_time = {moment: self._take(taker, moment) for moment in reversed(moments)}
-        if not taker.mirrors.heard and any(missing_by_time.values()):
+        missing_by_time = {moment: self._take(downloader, moment) for moment in reversed(moments)}
+        if not downloader.mirrors.heard and any(missing_by_time.values()):
             return  # Nothing is given up for a fault that may be ours.
-        is_paused = bool(taker.mirrors.pauses)
+        is_paused = bool(downloader.mirrors.pauses)
         unsettled = [
             each for each in moments if not self._settle(each, missing_by_time[each], is_paused)
         ]
-        standing.reported = [moment for moment in standing.reported if moment in unsettled]
+        state.reported = [moment for moment in state.reported if moment in unsettled]
         if not plan.period:
-            standing.reached = standing.reached if missing_by_time[TIMELESS] else self._now
+            state.reached = state.reached if missing_by_time[TIMELESS] else self._now
         elif unsettled or not plan.has_runs:
-            standing.reached = min(unsettled, default=self._now)
+            state.reached = min(unsettled, default=self._now)
             # The last complete run is polled again, so that `status` keeps its unmatched fields.
-            before = [moment for moment in moments if moment < standing.reached]
+            before = [moment for moment in moments if moment < state.reached]
             if plan.has_runs and before and not missing_by_time[before[-1]]:
-                standing.reached = before[-1]
+                state.reached = before[-1]
         elif moments:
-            standing.reached = self._now if missing_by_time[moments[-1]] else moments[-1]
+            state.reached = self._now if missing_by_time[moments[-1]] else moments[-1]
 
     def _folders_to_list_again(self) -> list[datetime]:
         """Once an hour, return the dated folders that may still get late files."""
@@ -113,26 +113,26 @@ class _Poll:
         first = max(since, self._now - timedelta(minutes=minutes))
         return [each for each in plan.times(first, self._now) if not self._is_expired(each)]
 
-    def _start(self, taker: Downloader) -> datetime:
+    def _start(self, downloader: Downloader) -> datetime:
         """Return the time from which a new pull starts."""
         plan = self._plan
         start = self._now - timedelta(minutes=plan.entry.backlog_minutes)
         if not plan.has_runs:
             return start if plan.period else self._now
         try:
-            return min(start, finding.latest_run(plan, taker.mirrors, self._now))
+            return min(start, finding.latest_run(plan, downloader.mirrors, self._now))
         except NotFoundError:
-            if not taker.mirrors.heard or taker.mirrors.pauses:
+            if not downloader.mirrors.heard or downloader.mirrors.pauses:
                 raise
             return start
 
-    def _take(self, taker: Downloader, moment: datetime) -> list[PullResult]:
+    def _take(self, downloader: Downloader, moment: datetime) -> list[PullResult]:
         """Fetch one run or folder, and return the results of its missing files."""
         plan, results = self._plan, []
         if plan.has_runs:
             files = plan.files_of(moment)
         else:
-            listing = finding.list_files(plan, taker.mirrors, moment)
+            listing = finding.list_files(plan, downloader.mirrors, moment)
             self._polled.problems += listing.faults
             results, files = listing_failure(plan, listing, moment), listing.files
             if plan.period:
@@ -144,7 +144,7 @@ class _Poll:
                 }
                 seen_files.forget(self._connection, plan.memory, gone)
         is_newly_late = self._is_overdue(moment) and moment not in self._progress.reported
-        for result in taker.take(
+        for result in downloader.take(
             files, moment, is_last_try=is_newly_late or self._is_expired(moment)
         ):
             results.append(result)
@@ -154,9 +154,9 @@ class _Poll:
                 raise PassingError(f"{CANCELLED_REASON}, and the next poll goes on from there.")
         self._polled.results += results
         missing = [result for result in results if result.status == "lacking"]
-        if missing and taker.mirrors.pauses:
-            self._polled.problems += [f"{each}." for each in taker.mirrors.pauses.values()]
-        elif missing and plan.has_runs and not taker.mirrors.heard:
+        if missing and downloader.mirrors.pauses:
+            self._polled.problems += [f"{each}." for each in downloader.mirrors.pauses.values()]
+        elif missing and plan.has_runs and not downloader.mirrors.heard:
             self._polled.problems.append(f"No mirror answers: {missing[0].reason}.")
         return missing
 

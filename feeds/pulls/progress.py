@@ -24,11 +24,11 @@ def load_progress(connection: Connection, name: str) -> PullProgress:
     return PullProgress(**one(connection.execute(query, [name])))
 
 
-def save_progress(connection: Connection, standing: PullProgress) -> None:
+def save_progress(connection: Connection, progress: PullProgress) -> None:
     connection.execute(
         "UPDATE pulls SET memory = %(memory)s, since = %(since)s, reached = %(reached)s,"
         " reported = %(reported)s, polled = %(polled)s WHERE name = %(name)s",
-        asdict(standing),
+        asdict(progress),
     )
 
 

@@ -13,12 +13,12 @@ def unmatched_lines(results: Sequence[PullResult]) -> tuple[list[str], list[str]
     The second kind is often harmless: step 0 has no precipitation.
     """
     read = [result for result in results if result.status != "lacking"]
-    counts = Counter(wish for result in read for wish in set(result.unmatched))
+    counts = Counter(wanted for result in read for wanted in set(result.unmatched))
     never, partly = [], []
-    for wish, count in sorted(counts.items()):
+    for wanted, count in sorted(counts.items()):
         if count == len(read):
-            never.append(f"Nothing matches {wish}. Check it against the files' index.")
+            never.append(f"Nothing matches {wanted}. Check it against the files' index.")
         else:
-            first = next(result.file.path for result in read if wish in result.unmatched)
-            partly.append(f"Nothing matches {wish} in {counted(count, 'file')}, such as {first}.")
+            first = next(result.file.path for result in read if wanted in result.unmatched)
+            partly.append(f"Nothing matches {wanted} in {counted(count, 'file')}, such as {first}.")
     return never, partly

@@ -35,8 +35,8 @@ __all__ = [
     "ThrottledError",
     "UnreachableError",
     "download",
+    "files_at",
     "listing",
-    "offers_at",
     "reading",
     "without_secrets",
 ]
@@ -85,12 +85,7 @@ def files_at(url: str, login: Login | None = None) -> tuple[list[SourceFile], bo
     """Return the files at a URL, and whether it names a folder. `login` is for downloading them."""
     read = partial(download, login=login)
     if _scheme(url) is s3:
-        keys, is_folder = s3.keys_at(url)
-        return [
-            SourceFile(name, f"s3://{key}", partial(read, f"s3://{key}"), "/".join(folders), time)
-            for key, time in keys.items()
-            for _, *folders, name in [key.split("/")]
-        ], is_folder
+        return s3.files_at(url, read)
     origin = without_secrets(url)
     name = unquote(origin.rstrip("/").rpartition("/")[2])
     folder = unquote("/".join(origin.rstrip("/").split("/")[3:-1]))

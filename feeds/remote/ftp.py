@@ -14,7 +14,7 @@ from rainshed.feeds.remote.interface import (
     UnreachableError,
     body_of,
 )
-from rainshed.feeds.remote.places import AllowedPlaces, parse_url
+from rainshed.feeds.remote.places import AllowedPlaces
 from rainshed.feeds.remote.sessions import SessionPool
 from rainshed.http_client import TIMEOUT_SECONDS
 
@@ -23,50 +23,46 @@ from rainshed.http_client import TIMEOUT_SECONDS
 def reading(
     url: str, start: int, stop: int | None, login: Login, allowed: AllowedPlaces | None
 ) -> Iterator[Body]:
-    login.wait_for_rate_limit(url)
-    parts = parse_url(url)
-    with _SESSIONS.borrowed(parts, login) as server:
+    with _SESSIONS.borrowed(url, login) as (server, path):
         with _errors():
             server.voidcmd("TYPE I")
-            size = _size(server, parts.path)
+            size = _size(server, path)
         if start and size is not None and start >= size:
             yield Body(iter(()), start, size)
             return
         with _errors():
             try:
-                line = server.transfercmd(f"RETR {parts.path}", start or None)
+                channel = server.transfercmd(f"RETR {path}", start or None)
             except ftplib.error_perm:
                 if not start:
                     raise
-                line, start, stop = server.transfercmd(f"RETR {parts.path}"), 0, None
+                channel, start, stop = server.transfercmd(f"RETR {path}"), 0, None
         has_ended = False
 
         def read(count: int) -> bytes:
             nonlocal has_ended
             with _errors():
-                if not (block := line.recv(count)):
+                if not (block := channel.recv(count)):
                     has_ended = True
                     server.voidresp()
                 return block
 
-        with line:
+        with channel:
             yield body_of(read, start, stop, size)
         if not has_ended:
             server.close()  # Servers differ in what they say to a transfer that is broken off.
 
 
 def listing(folder: str, prefix: str, login: Login) -> Iterator[ListingEntry]:
-    login.wait_for_rate_limit(folder)
-    parts = parse_url(folder)
-    with _SESSIONS.borrowed(parts, login) as server, _errors():
-        server.cwd(parts.path)
+    with _SESSIONS.borrowed(folder, login) as (server, path), _errors():
+        server.cwd(path)
         try:
             facts = dict(server.mlsd())
         except ftplib.error_perm:  # vsftpd, for one, has no MLSD.
             facts = {name.rpartition("/")[2]: {} for name in _names(server)}
         server.voidcmd("TYPE I")
         entries = [
-            _entry(server, parts.path, name, known)
+            _entry(server, path, name, known)
             for name, known in facts.items()
             if name.startswith(prefix) and known.get("type") not in ("cdir", "pdir")
         ]

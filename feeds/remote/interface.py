@@ -63,7 +63,7 @@ class Body(NamedTuple):
 
 
 class ListingEntry(NamedTuple):
-    """An item in a listing. `version` changes with the file, and is None if it is not listed."""
+    """A listed file or folder. `version` changes with the file, if the listing shows one."""
 
     name: str
     is_folder: bool = False

@@ -49,7 +49,7 @@ def parse_url(url: str) -> UrlParts:
     if split.scheme == "file" and host in ("", "localhost"):
         return UrlParts("file", "", 0, "/" + unquote(split.path).lstrip("/"))
     if not host or not split.scheme or split.scheme == "file" or "\\" in split.netloc:
-        raise BadInputError("it is not a whole address; check the URL")
+        raise BadInputError("it is not a complete address; check the URL")
     user, password = (part and unquote(part) for part in (split.username, split.password))
     return UrlParts(split.scheme, host, port, unquote(split.path) or "/", user, password)
 

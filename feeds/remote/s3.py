@@ -6,11 +6,10 @@ time for a download. `benchmarks/s3_clients.py` measures that.
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from rainshed.errors import BadInputError, PassingError
@@ -25,10 +24,11 @@ from rainshed.feeds.remote.interface import (
 )
 from rainshed.feeds.remote.places import AllowedPlaces, parse_url
 from rainshed.feeds.remote.throttling import failure_of
+from rainshed.feeds.source_files import SourceFile
 from rainshed.http_client import CONNECT_SECONDS, TIMEOUT_SECONDS
 
 _ABSENT = "there is no such bucket or object; check the URL"
-_MAKING = threading.Lock()
+_CREATION_LOCK = threading.Lock()
 
 
 @contextmanager
@@ -67,25 +67,23 @@ def listing(folder: str, prefix: str, login: Login) -> Iterator[ListingEntry]:
             yield ListingEntry(each["Key"][len(key) :], False, each["Size"], version)
 
 
-def keys_at(url: str) -> tuple[dict[str, datetime | None], bool]:
-    """List an object or all below a folder, and tell whether it is a folder.
-
-    Each key comes after its bucket, with its modification time.
-    """
+def files_at(url: str, read: Callable[[str], Iterator[bytes]]) -> tuple[list[SourceFile], bool]:
+    """List an object or all below a folder, and tell whether it is a folder."""
     bucket, key = _split(url)
+
+    def file(key: str, facts: dict[str, Any]) -> SourceFile:
+        origin, (folder, _, name) = f"s3://{bucket}/{key}", key.rpartition("/")
+        return SourceFile(name, origin, partial(read, origin), folder, facts.get("LastModified"))
+
     if key and not key.endswith("/"):
-        try:
-            with _errors(url):
-                head = _client(Login()).head_object(Bucket=bucket, Key=key)
-            return {f"{bucket}/{key}": head.get("LastModified")}, False
-        except AbsentError:
-            key += "/"
+        with suppress(AbsentError), _errors(url):
+            return [file(key, _client(Login()).head_object(Bucket=bucket, Key=key))], False
+        key += "/"
     pages = _pages(Login(), Bucket=bucket, Prefix=key)
-    objects = (each for page in pages for each in page.get("Contents", ()))
-    keys = {f"{bucket}/{each['Key']}": each.get("LastModified") for each in objects}
-    if key and not keys:
+    objects = [each for page in pages for each in page.get("Contents", ())]
+    if key and not objects:
         raise AbsentError(_ABSENT)
-    return {each: time for each, time in keys.items() if not each.endswith("/")}, True
+    return [file(each["Key"], each) for each in objects if not each["Key"].endswith("/")], True
 
 
 def _split(url: str) -> tuple[str, str]:
@@ -107,12 +105,12 @@ def _client(login: Login) -> Any:
     variables = frozenset(each for each in os.environ.items() if each[0].startswith("AWS_"))
     # botocore's own retries would not be counted, and do not wait for Retry-After.
     attempts = 1 if login.before_request else 2
-    with _MAKING:
-        return _client_under(replace(login, before_request=None), attempts, variables)
+    with _CREATION_LOCK:
+        return _cached_client(replace(login, before_request=None), attempts, variables)
 
 
 @lru_cache(32)
-def _client_under(login: Login, attempts: int, variables: object) -> Any:
+def _cached_client(login: Login, attempts: int, variables: object) -> Any:
     import botocore.session
     from botocore.config import Config
 

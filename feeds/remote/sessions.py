@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Generic, TypeVar
 
 from rainshed.feeds.remote.interface import AbsentError, Login
-from rainshed.feeds.remote.places import UrlParts
+from rainshed.feeds.remote.places import parse_url
 
 S = TypeVar("S")
 
@@ -17,6 +17,8 @@ _MOST_IDLE = 16
 
 
 class SessionPool(Generic[S]):
+    """The idle sessions of one protocol, by server and login."""
+
     def __init__(
         self,
         connect: Callable[[str, int, Login], S],
@@ -28,15 +30,17 @@ class SessionPool(Generic[S]):
         self._lock = threading.Lock()
 
     @contextmanager
-    def borrowed(self, parts: UrlParts, login: Login) -> Iterator[S]:
-        """Yield an idle or new session, and keep it afterwards unless it may be broken."""
+    def borrowed(self, url: str, login: Login) -> Iterator[tuple[S, str]]:
+        """Yield a session and the URL's path. The session is kept unless it may be broken."""
+        login.wait_for_rate_limit(url)
+        parts = parse_url(url)
         login = replace(
             login, user=login.user or parts.user, password=login.password or parts.password
         )
         key = (parts.host, parts.port, login)
         session, is_usable = self._reused(key) or self._connect(*key), False
         try:
-            yield session
+            yield session, parts.path
             is_usable = True
         except AbsentError:
             is_usable = True

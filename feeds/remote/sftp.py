@@ -16,7 +16,7 @@ from rainshed.feeds.remote.interface import (
     UnreachableError,
     body_of,
 )
-from rainshed.feeds.remote.places import AllowedPlaces, parse_url
+from rainshed.feeds.remote.places import AllowedPlaces
 from rainshed.feeds.remote.sessions import SessionPool
 from rainshed.http_client import CONNECT_SECONDS, TIMEOUT_SECONDS
 
@@ -30,11 +30,9 @@ class _Session(NamedTuple):
 def reading(
     url: str, start: int, stop: int | None, login: Login, allowed: AllowedPlaces | None
 ) -> Iterator[Body]:
-    login.wait_for_rate_limit(url)
-    parts = parse_url(url)
-    with _SESSIONS.borrowed(parts, login) as session:
+    with _SESSIONS.borrowed(url, login) as (session, path):
         with _errors():
-            file = session.files.open(parts.path, "rb")
+            file = session.files.open(path, "rb")
             size, place = file.stat().st_size, start
 
         def read(count: int) -> bytes:
@@ -52,14 +50,13 @@ def reading(
 
 
 def listing(folder: str, prefix: str, login: Login) -> Iterator[ListingEntry]:
-    login.wait_for_rate_limit(folder)
-    parts, entries = parse_url(folder), []
-    with _SESSIONS.borrowed(parts, login) as session, _errors():
-        for each in session.files.listdir_attr(parts.path):
+    entries = []
+    with _SESSIONS.borrowed(folder, login) as (session, path), _errors():
+        for each in session.files.listdir_attr(path):
             name = each.filename
             if stat.S_ISLNK(each.st_mode or 0):
                 with suppress(FileNotFoundError):
-                    each = session.files.stat(parts.path + name)
+                    each = session.files.stat(path + name)
             is_folder = stat.S_ISDIR(each.st_mode or 0)
             if is_folder or stat.S_ISREG(each.st_mode or stat.S_IFREG):
                 entries += [

@@ -19,7 +19,7 @@ class ThrottledError(PassingError):
 
 
 def failure_of(message: str, url: str, status: int, headers: Mapping[str, str]) -> PassingError:
-    """Return the error for a response that a retry may not get."""
+    """Return the error for a failed response, after which a retry may succeed."""
     seconds = retry_after(headers)
     if seconds is None and status not in THROTTLING_STATUSES:
         return PassingError(message)

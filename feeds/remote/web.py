@@ -68,7 +68,7 @@ def _modified(response: Response) -> datetime | None:
 
 def listing(folder: str, prefix: str, login: Login) -> Iterator[ListingEntry]:
     """Yield the links of a folder's page that lead to something directly in that folder."""
-    page = _Links()
+    page = _LinkParser()
     with _request("GET", folder, {}, login, None) as response:
         base, content = urlsplit(str(response.url)), response.read(_LARGEST_PAGE + 1)
     if len(content) > _LARGEST_PAGE:
@@ -112,7 +112,7 @@ def describe_file(url: str, login: Login) -> ListingEntry:
     return ListingEntry(url.rpartition("/")[2], False, _length(response), " ".join(marks))
 
 
-class _Links(HTMLParser):
+class _LinkParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.links: list[tuple[str, list[str]]] = []

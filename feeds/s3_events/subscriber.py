@@ -20,7 +20,9 @@ _BATCH = 10
 _MOST_AT_A_STEP = 100
 
 
-class Subscriber:
+class S3EventSubscriber:
+    """A subscription to S3 events. With no queue, it only fetches what the server recorded."""
+
     def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
         self._is_wanted = name_filter(entry)
         self._intake = EditionIntake(settings, database, entry)

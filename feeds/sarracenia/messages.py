@@ -28,7 +28,7 @@ _TIME = re.compile(r"([0-9]{8})T?([0-9]{6})(?:\.([0-9]*))?Z?")
 # After the path: a status, a host, a user and the seconds taken.
 _V02_REPORT = re.compile(r" [0-9]{3} \S+ \S+ [0-9.e-]+$")
 # These fields describe one copy at one place. All others are passed on when it is published.
-_OF_THE_COPY = {
+_OWN_FIELDS = {
     *("pubTime", "baseUrl", "relPath", "retrievePath", "retPath", "rename", "identity"),
     *("integrity", "size", "content", "fileOp", "blocks", "mtime", "atime", "mode"),
     *("sum", "parts", "topic", "subtopic", "exchange", "oldname", "newname", "link"),
@@ -57,7 +57,7 @@ def read(body: bytes, headers: Mapping[str, Any], accepts: Callable[[str], bool]
         if (extension := _text(message, "sundew_extension")) and url.count(":") < 3:
             url += f":{extension}"
         if not path or not _text(message, "baseUrl"):
-            raise ValueError("it lacks baseUrl or relPath")
+            raise ValueError("it has no baseUrl or no relPath")
         return (
             _announced(body, message, path)
             if accepts(storable(url))
@@ -77,7 +77,7 @@ def _announced(body: bytes, message: dict[str, Any], path: str) -> Message:
     if method in _NO_DATA or _NO_DATA & _object(message, "fileOp").keys():
         return SkippedMessage("without data")
     if len(_object(_object(message, "blocks"), "manifest")) > 1 or _is_a_part(message):
-        raise ValueError("it is one block of a partitioned file, and only whole files are taken")
+        raise ValueError("it is one block of a partitioned file, and only complete files are taken")
     if method not in _NO_DIGEST and (
         method not in hashlib.algorithms_guaranteed or method.startswith("shake")
     ):
@@ -89,7 +89,7 @@ def _announced(body: bytes, message: dict[str, Any], path: str) -> Message:
     renamed += path.rpartition("/")[2] if renamed.endswith("/") else ""
     if not (parts := _parts(renamed or path)):
         raise ValueError("its relPath names no file")
-    fields = {key: value for key, value in message.items() if key not in _OF_THE_COPY}
+    fields = {key: value for key, value in message.items() if key not in _OWN_FIELDS}
     if len(json.dumps(fields)) > _MOST_FIELD_BYTES:
         raise ValueError(f"its further fields are over the limit of {_MOST_FIELD_BYTES >> 10} KiB")
     return Announcement(

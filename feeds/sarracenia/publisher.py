@@ -16,13 +16,15 @@ from rainshed.feeds.sarracenia.messages import encode_message
 _PERSISTENT = 2
 
 
-class Publisher:
+class SarraceniaPublisher:
+    """A publisher to an AMQP exchange, which waits until the broker confirms each message."""
+
     def __init__(self, settings: Settings, database: Database, entry: PublishSettings) -> None:
         # First, so that its place is kept from now even if the broker is down.
         self._follower = LogFollower(settings, database, entry)
-        self._line = AmqpConnection(settings, entry)
-        self.close = self._line.close
-        self._exchange = entry.exchange or f"xs_{self._line.user}"
+        self._broker = AmqpConnection(settings, entry)
+        self.close = self._broker.close
+        self._exchange = entry.exchange or f"xs_{self._broker.user}"
         self._prefix = entry.topic_prefix.strip(" .")
         self._sent = 0
         self._unconfirmed: set[int] = set()
@@ -35,11 +37,11 @@ class Publisher:
 
     def step(self) -> None:
         with broker_errors():
-            self._line.listen()
-            self._follower.step(self._announce, keep_alive=self._line.listen)
+            self._broker.listen()
+            self._follower.step(self._announce, keep_alive=self._broker.listen)
 
     def _prepare(self) -> None:
-        channel = self._line.channel
+        channel = self._broker.channel
         try:
             channel.exchange_declare(self._exchange, "topic", passive=True)
         except amqp.NotFound:
@@ -52,14 +54,14 @@ class Publisher:
 
     def _announce(self, products: Sequence[OutgoingProduct]) -> None:
         for outgoing in products:
-            topic, body = encode_message(outgoing, self._prefix, self._line.user)
+            topic, body = encode_message(outgoing, self._prefix, self._broker.user)
             message = amqp.Message(body, content_type="application/json", delivery_mode=_PERSISTENT)
             self._sent += 1
             self._unconfirmed.add(self._sent)
-            self._line.channel.basic_publish(message, self._exchange, topic)
+            self._broker.channel.basic_publish(message, self._exchange, topic)
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while self._unconfirmed:
-            if not self._line.listen(1) and time.monotonic() > deadline:
+            if not self._broker.listen(1) and time.monotonic() > deadline:
                 raise ServiceError("the broker confirms nothing. Check its disk and its memory.")
 
     def _confirmed(self, tag: int, is_for_all_before: bool) -> None:

@@ -14,8 +14,7 @@ from rainshed.db.database import Database
 from rainshed.feeds import remote
 from rainshed.feeds.brokers.announcements import Announcement, Message
 from rainshed.feeds.brokers.intake import MessageIntake
-from rainshed.feeds.brokers.tables import BrokerQueue, queue_of, save_queue
-from rainshed.feeds.relay.link_table import Link, MissedProduct
+from rainshed.feeds.brokers.tables import BrokerQueue, note_lost_queue, queue_of, save_queue
 from rainshed.feeds.sarracenia.connection import AmqpConnection, broker_errors
 from rainshed.feeds.sarracenia.messages import read
 from rainshed.product import Product
@@ -29,7 +28,9 @@ _LONGEST_EXPIRY_MILLISECONDS = 10 * 365 * 86400 * 1000
 _GONE = "our queue at the broker had expired or been deleted, with any messages after this time"
 
 
-class _Intake(MessageIntake):
+class Sr3Intake(MessageIntake):
+    """An intake that follows the options and credentials of an sr3 configuration."""
+
     def __init__(
         self, settings: Settings, database: Database, entry: SubscribeSettings, config: Sr3Config
     ) -> None:
@@ -61,32 +62,34 @@ class _Intake(MessageIntake):
         return super().login_for(announcement)
 
 
-class Subscriber:
+class SarraceniaSubscriber:
+    """A subscription to an AMQP queue, whose messages are acknowledged once they are recorded."""
+
     def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
         config = config_of(settings, entry)
         self._plan = subscription_plan(entry, config)
         self._received: list[amqp.Message] = []
         self._size = 0
         with ExitStack() as opened, broker_errors():
-            self._intake = _Intake(settings, database, entry, config)
+            self._intake = Sr3Intake(settings, database, entry, config)
             opened.callback(self._intake.close)
-            self._line = AmqpConnection(settings, entry)
-            opened.callback(self._line.close)
+            self._broker = AmqpConnection(settings, entry)
+            opened.callback(self._broker.close)
             self.queue = self._prepare_queue(database, entry)
-            self._line.channel.basic_qos(0, 2 * _LARGEST_GROUP, False)
-            self._line.channel.basic_consume(self.queue, callback=self._receive)
+            self._broker.channel.basic_qos(0, 2 * _LARGEST_GROUP, False)
+            self._broker.channel.basic_consume(self.queue, callback=self._receive)
             self.close = opened.pop_all().close
 
     def step(self) -> None:
         with broker_errors():
             wait = 0.02 if self._intake.is_busy else 0.25
-            while self._has_room() and self._line.listen(0 if self._received else wait):
+            while self._has_room() and self._broker.listen(0 if self._received else wait):
                 pass
             group, self._received, self._size = self._received, [], 0
             accepts = self._plan.accepts
             self._intake.take([read(_body(each), each.headers or {}, accepts) for each in group])
             if group:
-                self._line.channel.basic_ack(group[-1].delivery_tag, multiple=True)
+                self._broker.channel.basic_ack(group[-1].delivery_tag, multiple=True)
 
     def _has_room(self) -> bool:
         return len(self._received) < _LARGEST_GROUP and self._size < _MOST_BYTES
@@ -96,11 +99,11 @@ class Subscriber:
         self._size += len(message.body)
 
     def _prepare_queue(self, database: Database, entry: SubscribeSettings) -> str:
-        channel, connection = self._line.channel, database.connection()
+        channel, connection = self._broker.channel, database.connection()
         if not (queue := queue_of(connection, entry.name)):
             # Sarracenia's brokers let a user declare only queues whose names start so.
             queue = BrokerQueue(
-                entry.queue or f"q_{self._line.user}.rainshed.{secrets.token_hex(8)}"
+                entry.queue or f"q_{self._broker.user}.rainshed.{secrets.token_hex(8)}"
             )
             save_queue(connection, entry.name, queue)
         try:
@@ -108,8 +111,7 @@ class Subscriber:
             channel.queue_declare(queue.name, passive=True)
         except amqp.NotFound:
             if queue.bindings and queue.heard:
-                gap = MissedProduct("", "ANY", queue.heard, "", 0, _GONE)
-                Link(entry.name, False, "ANY", "").note(connection, entry.name, [gap])
+                note_lost_queue(connection, entry.name, queue.heard, _GONE)
             expiry = min(round(self._plan.expire_seconds * 1000), _LONGEST_EXPIRY_MILLISECONDS)
             arguments = {"x-expires": expiry} if expiry else {}
             channel.queue_declare(queue.name, durable=True, auto_delete=False, arguments=arguments)

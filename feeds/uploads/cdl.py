@@ -31,7 +31,7 @@ def compile_cdl(cdl: Path, folder: Path, progress: Callable[[], None]) -> Path:
     """Convert CDL to a netCDF file in `folder`. `progress` is called meanwhile, and may raise."""
     if not (program := shutil.which("ncgen")):
         raise BadInputError(
-            "it is CDL, and this site lacks the program ncgen",
+            "it is CDL, and this site does not have the program ncgen",
             remedy="send netCDF, made by `ncgen -o FILE.nc FILE.cdl`, or ask the operator to "
             "install ncgen (in Debian, netcdf-bin)",
         )

@@ -18,17 +18,18 @@ from rainshed.decoders.sidecars import sidecar_kind
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds import seen_files
 from rainshed.feeds.folders.local_files import (
+    files_below,
     is_being_written,
     open_without_following,
     remove_if_same,
 )
-from rainshed.feeds.seen_files import signature_of
 from rainshed.feeds.source_files import SourceFile, is_unfinished
 from rainshed.feeds.uploads.datasets import DatasetNames
 from rainshed.feeds.uploads.intake import UploadBuilder, take_batch
 from rainshed.findings import Finding
 from rainshed.rules.ftp_events import FTP_EVENTS, FtpEvents, load_ftp_events
 from rainshed.store.raw import blocks_of
+from rainshed.store.repositories import signature_of
 
 STRAY_HOURS = 5
 NOTICE = "ftp"
@@ -87,11 +88,9 @@ class FtpFolder:
     def _untaken(self) -> Files:
         connection, files = self._database.connection(), {}
         taken, faults = seen_files.recall(connection, str(self._top)), list[OSError]()
-        for parent, subfolders, names in os.walk(self._top, onerror=faults.append):
-            # An account's own, such as .ssh, are not uploads.
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            links = [name for name in subfolders if Path(parent, name).is_symlink()]
-            for file in (Path(parent, n) for n in sorted(names + links) if not n.startswith(".")):
+        for parent, names in files_below(self._top, faults):
+            # Hidden files, like an account's own .ssh, are not uploads.
+            for file in (parent / name for name in names if not name.startswith(".")):
                 with suppress(FileNotFoundError):
                     status = file.lstat()
                     if not stat.S_ISREG(status.st_mode):
@@ -99,7 +98,7 @@ class FtpFolder:
                     elif taken.pop(self._below(file), None) == signature_of(status):
                         self._remove(file, status)  # A crash or a fault left it here.
                     elif not os.access(file, os.R_OK):
-                        self._problems.append(f"{file} cannot be read. Mend its permissions.")
+                        self._problems.append(f"{file} cannot be read. Correct its permissions.")
                     else:
                         files[file] = status
         self._problems += [f"{each.filename} cannot be listed: {each.strerror}." for each in faults]
@@ -111,7 +110,7 @@ class FtpFolder:
         """Take all of these files or none. They are removed only once durable and queued."""
         # Oldest first, so that of two versions of a file the newer wins.
         ordered = sorted(files, key=lambda file: files[file].st_mtime_ns)
-        offers = [
+        sources = [
             SourceFile(
                 file.name,
                 str(file),
@@ -123,10 +122,10 @@ class FtpFolder:
         ]
         try:
             for file in ordered:
-                with open(file, "rb", opener=open_without_following) as stream:
+                with open_without_following(file) as stream:
                     if is_being_written(stream) and self._settings.ftp.is_local:
                         return
-            upload = take(offers, name=name, sender="FTP")
+            upload = take(sources, name=name, sender="FTP")
         except (_StillArrivingError, FileNotFoundError):
             return
         except (BadInputError, PassingError, OSError) as error:
@@ -140,15 +139,15 @@ class FtpFolder:
         yield upload
 
     def _refuse(
-        self, events: FtpEvents, offers: list[SourceFile], *, name: str, sender: str
+        self, events: FtpEvents, sources: list[SourceFile], *, name: str, sender: str
     ) -> int:
         """Queue files that are of no listed dataset, or were never finished, for the quarantine."""
         with UploadBuilder(self._settings) as upload:
-            for offer in offers:
-                if sidecar_kind(offer.name, next(offer.blocks(), b"")[:HEAD_BYTES]):
-                    upload.add(offer)  # MD5SUMS is named after no dataset.
+            for source in sources:
+                if sidecar_kind(source.name, next(source.blocks(), b"")[:HEAD_BYTES]):
+                    upload.add(source)  # MD5SUMS is named after no dataset.
                 else:
-                    upload.refuse(offer, _why_stray(offer.name, events))
+                    upload.refuse(source, _why_stray(source.name, events))
             # So that a restricted dataset's stray stays hidden with it.
             names = DatasetNames(self._database, self._settings)
             upload.assign(lambda member: names.of_file_name(member.product.name))
@@ -156,7 +155,7 @@ class FtpFolder:
 
     def _blocks(self, file: Path, listed: os.stat_result) -> Iterator[bytes]:
         # Its folder may have been swapped for a link since it was listed.
-        with open(file, "rb", opener=open_without_following) as stream:
+        with open_without_following(file) as stream:
             if os.path.samestat(os.fstat(stream.fileno()), listed):
                 yield from blocks_of(stream)
             if signature_of(os.fstat(stream.fileno())) != signature_of(listed):

@@ -20,7 +20,7 @@ from rainshed.feeds.source_files import SourceFile
 from rainshed.feeds.uploads.cdl import compile_cdl, is_cdl, netcdf_name
 from rainshed.feeds.uploads.datasets import DatasetNames
 from rainshed.feeds.uploads.faults import fault_row
-from rainshed.feeds.uploads.tables import Archive, Member, add_upload, note_quarantined, upload_of
+from rainshed.feeds.uploads.tables import Archive, Member, add_upload, note_quarantined
 from rainshed.filters.archives import files_in, is_packed, needs_unpacking, plain_head_of
 from rainshed.filters.contract import Output
 from rainshed.filters.members import (
@@ -38,12 +38,10 @@ from rainshed.store.raw import blocks_of, head_of, write_raw
 from rainshed.store.roots import Root, open_root
 from rainshed.store.space import DiskSpace
 
-__all__ = ["UploadBuilder", "take_batch", "too_large", "upload_of"]
-
 _ABANDONED_SECONDS = 24 * 3600
 
 
-class _Nesting(NamedTuple):
+class _ArchiveNesting(NamedTuple):
     """How many archives enclose a file, and the upload's totals at the outermost one's limits."""
 
     depth: int
@@ -54,7 +52,7 @@ class _Nesting(NamedTuple):
 def take_batch(
     database: Database,
     settings: Settings,
-    offers: Sequence[SourceFile],
+    sources: Sequence[SourceFile],
     *,
     name: str,
     sender: str,
@@ -63,12 +61,12 @@ def take_batch(
     """Unpack, store and queue files as one upload, and return its id once they are durable.
 
     What cannot be unpacked goes to quarantine, and its neighbours go on. After an error, such as
-    NoRoomError or an offer's OSError, nothing is queued.
+    DiskFullError or a source's OSError, nothing is queued.
     """
     dataset = dataset and checked_dataset(dataset)
     with UploadBuilder(settings) as upload:
-        for offer in offers:
-            upload.add(offer)
+        for source in sources:
+            upload.add(source)
         names = DatasetNames(database, settings)
         upload.assign(lambda member: dataset or names.by_underscore(member))
         return upload.queue(database, name=name, sender=sender)
@@ -112,12 +110,12 @@ class UploadBuilder(ExitStack):
         if not self.members:
             self._root = open_root(self.folder / "raw")
 
-    def add(self, offer: SourceFile) -> None:
-        self._take(offer, None, None)
+    def add(self, source: SourceFile) -> None:
+        self._take(source, None, None)
 
-    def refuse(self, offer: SourceFile, refusal: Finding) -> None:
+    def refuse(self, source: SourceFile, refusal: Finding) -> None:
         """Keep a file as it is, for the quarantine."""
-        self._keep(offer, offer.blocks(), None, refusal)
+        self._keep(source, source.blocks(), None, refusal)
 
     def assign(self, dataset_of: Callable[[Member], str | None]) -> None:
         """Set each file's dataset. Where it is None, the file's routes and content decide."""
@@ -155,56 +153,60 @@ class UploadBuilder(ExitStack):
             with database.session() as connection:
                 note_quarantined(connection, keys)
 
-    def _take(self, offer: SourceFile, packed_in: str | None, nest: _Nesting | None) -> Product:
+    def _take(
+        self, source: SourceFile, packed_in: str | None, nest: _ArchiveNesting | None
+    ) -> Product:
         """Keep a file, or what it is converted or unpacked to. Return what stands for the file."""
-        rest = iter(offer.blocks())
+        rest = iter(source.blocks())
         blocks = chain([head := head_of(rest)], rest)
         if not is_cdl(head) and not is_packed(head):
-            return self._keep(offer, blocks, packed_in)
+            return self._keep(source, blocks, packed_in)
         with self._spooled(blocks) as (path, folder):
             before = len(self.members), len(self._archives), len(self.notes)
             try:
                 if is_cdl(head):
                     made = compile_cdl(path, folder, self.room.require)
-                    named = _renamed(offer, netcdf_name(offer.name), made)
-                    return self._keep(named, named.blocks(), packed_in or offer.name)
+                    named = _renamed(source, netcdf_name(source.name), made)
+                    return self._keep(named, named.blocks(), packed_in or source.name)
                 # In an archive, gzip and bzip2 are left to the decoders unless they hold another.
                 if nest and not needs_unpacking(plain_head_of(path, HEAD_BYTES)):
-                    return self._keep(offer, _blocks(path), packed_in)
-                return self._unpack(offer, path, packed_in, nest)
+                    return self._keep(source, _blocks(path), packed_in)
+                return self._unpack(source, path, packed_in, nest)
             except BadInputError as error:
                 self._forget_from(*before)
-                return self._keep(offer, _blocks(path), packed_in, error.finding("packaging"))
+                return self._keep(source, _blocks(path), packed_in, error.finding("packaging"))
 
     def _unpack(
-        self, offer: SourceFile, path: Path, packed_in: str | None, outer: _Nesting | None
+        self, source: SourceFile, path: Path, packed_in: str | None, outer: _ArchiveNesting | None
     ) -> Product:
         def progress() -> None:
             self.room.require()
             self._require_within(max(each.stat().st_size for each in path.parent.iterdir()))
 
-        nest = outer or _Nesting(0, self._size + size_limit(path), len(self.members) + MOST_MEMBERS)
+        nest = outer or _ArchiveNesting(
+            0, self._size + size_limit(path), len(self.members) + MOST_MEMBERS
+        )
         require_depth(nest.depth)
         left = UnpackLimits(nest.most_bytes - self._size, nest.most_files - len(self.members))
         inner = nest._replace(depth=nest.depth + 1)
         members: list[Product] = []
         outputs = files_in(
-            path, offer.name, path.parent, left if outer else UnpackLimits(), progress
+            path, source.name, path.parent, left if outer else UnpackLimits(), progress
         )
         for output in outputs:
             if isinstance(output.content, Path):  # It was one compressed file.
-                plain = _renamed(offer, output.name, output.content)
-                return self._take(plain, packed_in or offer.name, inner)
+                plain = _renamed(source, output.name, output.content)
+                return self._take(plain, packed_in or source.name, inner)
             if is_desktop_metadata(output.name):
-                self._note(offer.name, output.name)
+                self._note(source.name, output.name)
             else:
-                members.append(self._take(_member_of(offer, output), offer.name, inner))
+                members.append(self._take(_member_of(source, output), source.name, inner))
                 UnpackLimits(nest.most_bytes, nest.most_files).require(
                     self._size, len(self.members)
                 )
         if not members:
             raise BadInputError("the archive holds no files of data", remedy="send it again")
-        self._archives.append(archive := Archive(self._written(offer, _blocks(path)), members))
+        self._archives.append(archive := Archive(self._written(source, _blocks(path)), members))
         return archive.product
 
     def _note(self, archive: str, member: str) -> None:
@@ -224,7 +226,7 @@ class UploadBuilder(ExitStack):
 
     def _keep(
         self,
-        offer: SourceFile,
+        source: SourceFile,
         blocks: Iterable[bytes],
         packed_in: str | None,
         refusal: Finding | None = None,
@@ -237,20 +239,20 @@ class UploadBuilder(ExitStack):
 
         if self._most_bytes is not None and len(self.members) >= MOST_MEMBERS:
             raise LimitError(f"An upload has at most {MOST_MEMBERS:,} files. Send it in parts.")
-        product = self._written(offer, counted())
+        product = self._written(source, counted())
         self._size += product.size
         self.members.append(Member(product, packed_in and storable(packed_in), refusal))
         return product
 
-    def _written(self, offer: SourceFile, blocks: Iterable[bytes]) -> Product:
+    def _written(self, source: SourceFile, blocks: Iterable[bytes]) -> Product:
         return write_raw(
             self._root,
             self.room.guarding(blocks),
-            offer.name,
-            offer.origin,
-            folder=offer.folder,
-            modified=offer.modified,
-            filed_under=offer.filed_under,
+            source.name,
+            source.origin,
+            folder=source.folder,
+            modified=source.modified,
+            filed_under=source.filed_under,
         )
 
     def _require_within(self, further: int) -> None:
@@ -291,10 +293,10 @@ def _member_of(archive: SourceFile, output: Output) -> SourceFile:
     )
 
 
-def _renamed(offer: SourceFile, name: str, content: Path) -> SourceFile:
+def _renamed(source: SourceFile, name: str, content: Path) -> SourceFile:
     """Return what a file was converted to, as if it had been sent in the file's place."""
-    origin = sibling_origin(offer.origin, offer.name, name)
-    return replace(offer, name=name, origin=origin, blocks=partial(_blocks, content))
+    origin = sibling_origin(source.origin, source.name, name)
+    return replace(source, name=name, origin=origin, blocks=partial(_blocks, content))
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

@@ -2,7 +2,6 @@
 
 import ssl
 import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
@@ -41,7 +40,7 @@ class MqttConnection:
         client.on_connect = self._connected
         client.on_subscribe = lambda _, __, ___, codes, ____: self._answers.put(codes)
         client.on_publish = lambda _, __, ___, code, ____: self._answers.put([code])
-        client.on_disconnect = lambda *_: self._ended.set()
+        client.on_disconnect = self._disconnected
         client.on_message = self._receive
         if entry.user:
             client.username_pw_set(entry.user, entry.secret())
@@ -107,6 +106,10 @@ class MqttConnection:
         self.has_resumed = flags.session_present
         self._answers.put([code])
 
+    def _disconnected(self, *_: object) -> None:
+        self._ended.set()
+        self._answers.put(None)
+
     def _receive(self, _client: object, _data: object, message: mqtt.MQTTMessage) -> None:
         self._messages.put(message)
         # QoS 0 has no limit of its own. Until reading starts, the answer to a subscription may
@@ -116,11 +119,9 @@ class MqttConnection:
                 return
 
     def _await(self, what: str) -> None:
-        until = time.monotonic() + _TIMEOUT_SECONDS
-        while self._answers.empty() and not self._ended.is_set() and time.monotonic() < until:
-            with suppress(Empty):
-                self._answers.put(self._answers.get(timeout=0.1))
-        codes = None if self._answers.empty() else self._answers.get()
+        codes = None
+        with suppress(Empty):
+            codes = self._answers.get(timeout=_TIMEOUT_SECONDS)
         if codes is None or codes[0].is_failure:
             self.close()
             raise PassingError(

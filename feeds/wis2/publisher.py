@@ -22,7 +22,9 @@ MOST_INLINE_BYTES = 4096
 _FEATURE: Row = {"conformsTo": ["http://wis.wmo.int/spec/wnm/1/conf/core"], "type": "Feature"}
 
 
-class Publisher:
+class Wis2Publisher:
+    """A publisher of new products, updates and deletions on one MQTT topic."""
+
     def __init__(self, settings: Settings, database: Database, entry: PublishSettings) -> None:
         asked = entry.inline if "inline" in entry.model_fields_set else MOST_INLINE_BYTES
         self._entry = entry.model_copy(update={"inline": min(asked, MOST_INLINE_BYTES)})

@@ -36,7 +36,7 @@ def read_notification(topic: str, body: bytes) -> Announcement | InvalidMessage:
     except (BadInputError, RequestError) as error:
         cause = str(error).rstrip(".")[:300]
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
-        cause = "it is not a WIS2 notification in JSON, with a data_id and sound links"
+        cause = "it is not a WIS2 notification in JSON, with a data_id and valid links"
     return InvalidMessage(body, storable(f"{cause}; tell the publisher on {topic[:200]}"))
 
 

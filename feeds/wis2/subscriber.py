@@ -17,15 +17,17 @@ from rainshed.feeds.brokers.announcements import (
     SkippedMessage,
 )
 from rainshed.feeds.brokers.editions import EditionIntake, name_filter
-from rainshed.feeds.brokers.tables import BrokerQueue, queue_of, save_queue
-from rainshed.feeds.relay.link_table import Link, MissedProduct, site_name
+from rainshed.feeds.brokers.tables import BrokerQueue, note_lost_queue, queue_of, save_queue
+from rainshed.feeds.relay.link_table import site_name
 from rainshed.feeds.wis2.connection import MqttConnection
 from rainshed.feeds.wis2.reading import read_notification
 
 _GONE = "the broker had not kept our session, nor any messages after this time"
 
 
-class Subscriber:
+class Wis2Subscriber:
+    """An MQTT session, whose messages are acknowledged once they are recorded."""
+
     def __init__(self, settings: Settings, database: Database, entry: SubscribeSettings) -> None:
         self._database, self._is_wanted = database, name_filter(entry)
         self._topics = [re.sub(r"^\$share/[^/]+/", "", topic) for topic in entry.topics]
@@ -53,8 +55,7 @@ class Subscriber:
         connection = self._database.connection()
         before = queue_of(connection, entry.name)
         if before and before.heard and not self._connection.has_resumed:
-            gap = MissedProduct("", "ANY", before.heard, "", 0, _GONE)
-            Link(entry.name, False, "ANY", "").note(connection, entry.name, [gap])
+            note_lost_queue(connection, entry.name, before.heard, _GONE)
         for topic in entry.topics:
             self._connection.subscribe(topic)
         save_queue(connection, entry.name, BrokerQueue(session))
@@ -90,12 +91,8 @@ class Subscriber:
             f"it deletes {edition.data_id}, which this subscription has not brought; "
             "nothing need be done, and that data will be left out if it comes"
         )
-        is_known = edition_table.is_known(connection, edition)
-        self._intake.take(
-            [
-                SkippedMessage("deleted")
-                if is_known
-                else InvalidMessage(announcement.message, reason)
-            ]
-        )
+        if edition_table.is_known(connection, edition):
+            self._intake.take([SkippedMessage("deleted")])
+        else:
+            self._intake.take([InvalidMessage(announcement.message, reason)])
         edition_table.note_edition(connection, edition, None)

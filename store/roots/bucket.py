@@ -14,7 +14,13 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 from fsspec.asyn import sync
 
 from rainshed.store.roots.base import MARKER, Root
-from rainshed.store.roots.s3 import as_os_errors, download_object, path_exists, s3_filesystem
+from rainshed.store.roots.s3 import (
+    as_os_errors,
+    download_object,
+    listing_pages,
+    path_exists,
+    s3_filesystem,
+)
 
 _CONCURRENT_REQUESTS = 8
 _BLOCK_BYTES = 8 * 2**20
@@ -45,19 +51,13 @@ class BucketRoot(Root):
 
     def pages(self, prefix: str) -> Iterator[list[ListedObject]]:
         """Yield pages of the objects below a prefix, in order, with keys relative to it."""
-        bucket, top, _ = self._s3.split_path(self.url(prefix))
-        top = f"{top.rstrip('/')}/".lstrip("/")
-        more: dict[str, str] = {}
-        while True:
-            with as_os_errors(self.url(prefix)):
-                page = self._s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=top, **more)
+        url = f"{self.url(prefix).rstrip('/')}/"
+        top = url.split("/", 3)[3]
+        for page in listing_pages(self._s3, url):
             yield [
                 ListedObject(each["Key"].removeprefix(top), each["Size"], each["LastModified"])
                 for each in page.get("Contents", ())
             ]
-            if not page.get("IsTruncated"):
-                return
-            more = {"ContinuationToken": page["NextContinuationToken"]}
 
     def read(self, keys: Iterable[str]) -> dict[str, bytes]:
         found = {}

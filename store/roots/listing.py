@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rainshed.store.roots.base import Root
-from rainshed.store.roots.s3 import as_os_errors, s3_filesystem
+from rainshed.store.roots.s3 import listing_pages, s3_filesystem
 
 
 class Child(NamedTuple):
@@ -34,16 +34,10 @@ def children(root: Root, prefix: str = "") -> Iterator[Child]:
 
 
 def _in_bucket(root: Root, prefix: str) -> Iterator[Child]:
-    bucket, _, top = root.url("").removeprefix("s3://").partition("/")
-    asked = {"Bucket": bucket, "Prefix": top + prefix, "Delimiter": "/"}
-    while True:
-        with as_os_errors(root.url(prefix)):
-            page = s3_filesystem().call_s3("list_objects_v2", **asked)
+    top = root.url("").split("/", 3)[3]
+    for page in listing_pages(s3_filesystem(), root.url(prefix), Delimiter="/"):
         for folder in page.get("CommonPrefixes", ()):
             yield Child(folder["Prefix"].removeprefix(top).removesuffix("/"), None)
         for each in page.get("Contents", ()):
             if not each["Key"].endswith("/"):
                 yield Child(each["Key"].removeprefix(top), each["LastModified"].timestamp())
-        if not page.get("IsTruncated"):
-            return
-        asked["ContinuationToken"] = page["NextContinuationToken"]

@@ -1,4 +1,4 @@
-"""The S3 client. Its endpoint and credentials come from the usual AWS_ settings."""
+"""The stores' S3 client. Its endpoint and credentials come from the usual AWS_ settings."""
 
 import errno
 from collections.abc import Iterator
@@ -18,6 +18,18 @@ def s3_filesystem() -> Any:
     return s3fs.S3FileSystem(
         use_listings_cache=False, max_concurrency=1, config_kwargs=_CLIENT_CONFIG
     )
+
+
+def listing_pages(files: Any, url: str, **options: str) -> Iterator[dict[str, Any]]:
+    """Yield S3's pages of the objects whose URLs start with this one, in order."""
+    bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    while True:
+        with as_os_errors(url):
+            page = files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **options)
+        yield page
+        if not page.get("IsTruncated"):
+            return
+        options["ContinuationToken"] = page["NextContinuationToken"]
 
 
 def path_exists(files: Any, path: str) -> bool:

@@ -12,7 +12,7 @@ from rainshed.errors import PassingError
 from rainshed.feeds.brokers.announcements import InvalidMessage, SkippedMessage
 from rainshed.feeds.brokers.tables import download_problems
 from rainshed.feeds.s3_events.reading import read_events
-from rainshed.feeds.s3_events.subscriber import Subscriber
+from rainshed.feeds.s3_events.subscriber import S3EventSubscriber
 from rainshed.server.notifications import MOST_EVENTS
 from tests.support.live_site import eventually
 from tests.support.s3_server import CREDENTIALS
@@ -78,7 +78,7 @@ def enveloped(told):
 
 
 def subscribed(site, number=0):
-    return closing(Subscriber(site.settings, site.database, site.settings.subscribe[number]))
+    return closing(S3EventSubscriber(site.settings, site.database, site.settings.subscribe[number]))
 
 
 def settled(site, messages, number=0):

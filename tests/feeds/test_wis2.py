@@ -14,9 +14,9 @@ from rainshed.config.brokers import PublishSettings, SubscribeSettings
 from rainshed.config.settings import Settings
 from rainshed.errors import PassingError, SettingsError
 from rainshed.feeds.relay.link_table import link_problems, list_missed
-from rainshed.feeds.wis2.publisher import Publisher
+from rainshed.feeds.wis2.publisher import Wis2Publisher
 from rainshed.feeds.wis2.reading import read_notification
-from rainshed.feeds.wis2.subscriber import Subscriber
+from rainshed.feeds.wis2.subscriber import Wis2Subscriber
 from rainshed.maintenance.retention.withdrawing import withdraw_due
 from rainshed.rules.sarracenia.checking import remarks_on_brokers
 from tests.support import grib_samples, wmo_samples
@@ -49,7 +49,7 @@ def broker(tmp_path_factory):
 
 def subscriber(site, url, **more):
     entry = SubscribeSettings(**{"url": url, "topics": TOPIC} | more)
-    return closing(Subscriber(site.settings, site.database, entry))
+    return closing(Wis2Subscriber(site.settings, site.database, entry))
 
 
 def settle(site, client, messages):
@@ -132,7 +132,7 @@ def test_publishing_a_file_and_its_replacement(site, broker):
     topic = "origin/a/wis2/xx-test/data/core/weather/prediction"
     entry = PublishSettings(url=broker.url, topic=topic, base_url="http://127.0.0.1/raw")
     versions = [grib_samples.message(value=value) for value in (280.0, 281.0)]
-    publisher = Publisher(site.settings, site.database, entry)
+    publisher = Wis2Publisher(site.settings, site.database, entry)
     with broker.listening(topic) as heard, closing(publisher):
         for data in versions:
             site.ingest(data)
@@ -302,7 +302,7 @@ def test_what_came_over_wis2_is_passed_on_and_then_its_deletion_once(site, broke
         for count, message in enumerate(sent, 1):
             broker.send(TOPIC, message)
             settle(site, client, count)
-            with closing(Publisher(site.settings, site.database, entry)) as publisher:
+            with closing(Wis2Publisher(site.settings, site.database, entry)) as publisher:
                 publisher.step()
         passed = [json.loads(heard.get(timeout=10).payload) for _ in sent]
 

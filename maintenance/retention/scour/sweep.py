@@ -9,7 +9,7 @@ from rainshed.catalog.safeguards.holds import Hold, current_holds
 from rainshed.catalog.write.indexed_files import roots_within
 from rainshed.config.settings import Settings
 from rainshed.db.database import Connection
-from rainshed.feeds.seen_files import signature_of, signatures_taken
+from rainshed.feeds.seen_files import signatures_taken
 from rainshed.findings import Finding
 from rainshed.locations import is_repository
 from rainshed.maintenance.retention.removals import Fate, Removal
@@ -27,6 +27,7 @@ from rainshed.names import storable
 from rainshed.rules.files import collecting_faults
 from rainshed.rules.scour import EXCLUDES_FILE, ScourRule, load_scour_rules, no_such_exclusion
 from rainshed.rules.scour_folders import ProtectedPlaces, is_within, scourable_roots
+from rainshed.store.repositories import signature_of
 
 _HOLDS_CACHED_SECONDS = 0.2
 _CLOCK_SKEW = timedelta(minutes=10)

@@ -146,7 +146,7 @@ def test_an_unreadable_file_is_reported_and_tried_again(
     watching, taken, site, tmp_path, monkeypatch
 ):
     # Root can read a file whatever its mode, so the refusal is staged.
-    def refuse(path, flags):
+    def refuse(path):
         raise PermissionError(13, "Permission denied", path)
 
     (tmp_path / "locked").write_bytes(b"x")

@@ -79,7 +79,7 @@ def test_patterns_see_the_sundew_extension():
         (b"", "Expecting value"),
         (b"[]", "not a JSON object"),
         (b"1 2", "a time, a URL and a path"),
-        ({"baseUrl": None}, "lacks baseUrl"),
+        ({"baseUrl": None}, "no baseUrl"),
         ({"relPath": "../"}, "names no file"),
         ({"size": -1}, "size is not"),
         ({"size": 2**40}, "up to 64 GiB"),

@@ -25,8 +25,8 @@ from rainshed.deployments.brokers import stay_connected
 from rainshed.errors import ServiceError
 from rainshed.feeds.brokers import tables
 from rainshed.feeds.relay.link_table import list_missed
-from rainshed.feeds.sarracenia.publisher import Publisher
-from rainshed.feeds.sarracenia.subscriber import Subscriber
+from rainshed.feeds.sarracenia.publisher import SarraceniaPublisher
+from rainshed.feeds.sarracenia.subscriber import SarraceniaSubscriber
 from rainshed.maintenance.health.status_report import outstanding
 from rainshed.rules.sarracenia.subscriptions import subscriptions
 from tests.support import rabbitmq
@@ -68,7 +68,9 @@ def told(path, data, base="http://127.0.0.1:9/", inline=True, **more):
 
 
 def subscriber(site, url, **more):
-    return closing(Subscriber(site.settings, site.database, SubscribeSettings(url=url, **more)))
+    return closing(
+        SarraceniaSubscriber(site.settings, site.database, SubscribeSettings(url=url, **more))
+    )
 
 
 def counts(site):
@@ -122,7 +124,9 @@ def test_one_config_takes_the_same_files_here_as_in_sr3(new_site, sr3):
     toml = f'[[subscribe]]\nconfig = "{sr3.configs}/subscribe/both.conf"\nfetch_from = "{sr3.url}"'
     with (
         new_site(toml) as site,
-        closing(Subscriber(site.settings, site.database, *subscriptions(site.settings))) as client,
+        closing(
+            SarraceniaSubscriber(site.settings, site.database, *subscriptions(site.settings))
+        ) as client,
     ):
         sr3.await_log("subscribe/both", "with v02.post.v2.#")
         ways = {"v3": "", "inline": "inline True\nidentity md5\n"}
@@ -150,7 +154,7 @@ def test_sr3_takes_products_and_the_outputs_of_filters(new_site, broker, sr3):
     with new_site(toml) as site, Served(site) as served, broker.channel() as channel:
         base = f"{served.url}/stores/raw"
         entry = PublishSettings(url=broker.url, base_url=base, inline=100)
-        publisher = Publisher(site.settings, site.database, entry)
+        publisher = SarraceniaPublisher(site.settings, site.database, entry)
         sr3.start(
             "subscribe/ours",
             f"broker {sr3.broker_url}\nsubtopic radar\nsubtopic text\nsubtopic last\n"
@@ -286,7 +290,7 @@ def test_what_the_broker_does_not_confirm_is_announced_again(site, broker):
     entry = PublishSettings(url=broker.url, exchange="xs_full", base_url="http://127.0.0.1:9")
     full = {"x-max-length": 0, "x-overflow": "reject-publish"}
     with broker.channel() as channel:
-        with closing(Publisher(site.settings, site.database, entry)) as publisher:
+        with closing(SarraceniaPublisher(site.settings, site.database, entry)) as publisher:
             channel.queue_declare("q_full", exclusive=True, arguments=full)
             channel.queue_bind("q_full", "xs_full", "#")
             site.queue(b"data", "b")
@@ -294,7 +298,7 @@ def test_what_the_broker_does_not_confirm_is_announced_again(site, broker):
                 publisher.step()
         channel.queue_delete("q_full")
         channel.queue_bind(copies := channel.queue_declare(exclusive=True).queue, "xs_full", "#")
-        with closing(Publisher(site.settings, site.database, entry)) as publisher:
+        with closing(SarraceniaPublisher(site.settings, site.database, entry)) as publisher:
             publisher.step()
         assert json.loads(channel.basic_get(copies).body)["relPath"] == "b"
 

@@ -8,7 +8,7 @@ import pytest
 from rainshed.feeds.brokers import other_hosts
 from rainshed.feeds.brokers.tables import download_problems, message_counts
 from rainshed.feeds.sarracenia.messages import read
-from rainshed.feeds.sarracenia.subscriber import _Intake
+from rainshed.feeds.sarracenia.subscriber import Sr3Intake
 from rainshed.rules.sarracenia.subscriptions import config_of, subscriptions
 from tests.support.live_site import eventually
 
@@ -17,7 +17,7 @@ def intake_of(site, lines=""):
     (site.home / "rules/subscribe").mkdir(exist_ok=True)
     (site.home / "rules/subscribe/a.conf").write_text(f"broker amqp://127.0.0.1\n{lines}")
     (entry,) = subscriptions(site.settings)
-    return closing(_Intake(site.settings, site.database, entry, config_of(site.settings, entry)))
+    return closing(Sr3Intake(site.settings, site.database, entry, config_of(site.settings, entry)))
 
 
 def message(web, path, **more):

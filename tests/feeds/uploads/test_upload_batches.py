@@ -10,8 +10,8 @@ import pytest
 from rainshed.decoders import unpacking
 from rainshed.feeds.source_files import SourceFile
 from rainshed.feeds.uploads import cdl
-from rainshed.feeds.uploads.intake import take_batch, upload_of
-from rainshed.feeds.uploads.tables import files_of_upload, upload_row
+from rainshed.feeds.uploads.intake import take_batch
+from rainshed.feeds.uploads.tables import files_of_upload, upload_of, upload_row
 from rainshed.maintenance.retention.history import prune_products
 from tests.support.archive_samples import tar, zipped
 from tests.support.bare_site import raw_files
