@@ -55,7 +55,7 @@ def test_a_brokers_message_carries_the_dates_but_no_local_path():
     )
     product = replace(product, raw_key="01/sa.txt")
     outgoing = OutgoingProduct(
-        1, product, "https://a.example", hashlib.sha512(METAR).digest(), None, {}, []
+        1, product, "https://a.example", hashlib.sha512(METAR).digest(), None, {}
     )
     facts = dict.fromkeys(("start_time", "end_time", "west", "south", "east", "north", "is_update"))
     facts |= {"pubtime": 17 * 10**17, "data_id": "a/b", "kind": "bulletin", "message_id": uuid4()}

@@ -117,9 +117,7 @@ NAMES = st.text("aé #*?%+:", min_size=1, max_size=60)
 def test_what_is_written_is_read_back(folders, name, data):
     created, digest = datetime(2024, 1, 1, tzinfo=UTC), hashlib.sha512(data).digest()
     product = Product("", name, "", created, len(data), "", "01/a+b", folder="/".join(folders))
-    outgoing = OutgoingProduct(
-        1, product, "https://site.example/raw", digest, data, {"flow": [1]}, []
-    )
+    outgoing = OutgoingProduct(1, product, "https://site.example/raw", digest, data, {"flow": [1]})
     topic, body = encode_message(outgoing, "v03", "us")
     told = reading(body)
     assert (told.folder, told.name, told.time) == (product.folder, name, created)
