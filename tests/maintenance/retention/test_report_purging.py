@@ -64,8 +64,8 @@ def test_a_period_drops_whole_weeks_and_keeps_the_accounts(site, purge):
 
     assert purge("metar", 'period = "2d"') == rehearsed
     assert [each[:4] for each in rehearsed] == [
-        ("metar", "1 report of 2025-03-04 00:00", "rainshed.toml:1 (2d)", 1),
-        ("metar", "1 report of 2025-03-18 11:59", "rainshed.toml:1 (2d)", 1),
+        ("metar", "1 observation of 2025-03-04 00:00", "rainshed.toml:1 (2d)", 1),
+        ("metar", "1 observation of 2025-03-18 11:59", "rainshed.toml:1 (2d)", 1),
     ]
     assert (stamps(site), mondays(site)) == (["181200", "190000"], [17])
     assert not site.connection.execute("SELECT FROM repeats").rowcount
