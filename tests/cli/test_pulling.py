@@ -42,7 +42,7 @@ def test_a_dry_run_of_a_backfill_names_what_lacks(site, tmp_path):
     ("words", "complaint"),
     [
         ("--param t u", "'u' is not understood. Put commas"),
-        ("--parm t", "did you mean param"),
+        ("--parm t", "no option parm. Write param"),
         ("--to 2025-08-01", "--to needs --from"),
         ("--from 2025-08-02 --to 2025-08-01", "--from is after --to"),
     ],
