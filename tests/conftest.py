@@ -37,6 +37,7 @@ os.environ |= {
 }
 
 _TO_STOP = pytest.StashKey()
+_SITE_DATABASES = []
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -109,6 +110,8 @@ def new_database(tmp_path_factory):
     with psycopg.connect(cluster.start(), autocommit=True) as connection:
         # No test cuts the power, and with this a copy takes a tenth of the time of the migrations.
         connection.execute("ALTER SYSTEM SET fsync = off")
+        # It would visit each of the many databases every minute.
+        connection.execute("ALTER SYSTEM SET autovacuum = off")
         connection.execute("SELECT pg_reload_conf()")
 
     def create(copy_of="dbname=template1"):
@@ -125,7 +128,10 @@ def new_database(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def new_site(new_database, tmp_path_factory):
-    """Makes a BareSite with a home and a database of its own. All share one decoding process."""
+    """Makes a BareSite with a home, and a database that lasts until its file's tests have ended.
+
+    All share one decoding process.
+    """
     from rainshed.db.database import Database
     from rainshed.tasks.sandbox import Sandbox
     from tests.support.bare_site import BareSite
@@ -135,7 +141,8 @@ def new_site(new_database, tmp_path_factory):
 
     def create(toml="", home=None):
         home = home or tmp_path_factory.mktemp("home")
-        return BareSite(home, new_database(migrated), sandbox, toml)
+        _SITE_DATABASES.append(url := new_database(migrated))
+        return BareSite(home, url, sandbox, toml)
 
     yield create
     sandbox.stop()
@@ -145,10 +152,21 @@ def new_site(new_database, tmp_path_factory):
 def site(new_site):
     with new_site() as bare:
         yield bare
-    # Hundreds of them would take gigabytes.
-    with psycopg.connect(bare.database_url, dbname="postgres", autocommit=True) as connection:
-        name = conninfo_to_dict(bare.database_url)["dbname"]
-        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    _drop_database(bare.database_url)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _drop_the_databases_of_a_file():
+    """Hundreds of them would take gigabytes."""
+    yield
+    for url in list(_SITE_DATABASES):
+        _drop_database(url)
+
+
+def _drop_database(url):
+    _SITE_DATABASES.remove(url)
+    with psycopg.connect(url, dbname="postgres", autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {conninfo_to_dict(url)['dbname']} WITH (FORCE)")
 
 
 @pytest.fixture(scope="session")
