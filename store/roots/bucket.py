@@ -15,6 +15,7 @@ from fsspec.asyn import sync
 
 from rainshed.store.roots.base import MARKER, Root
 from rainshed.store.roots.s3 import (
+    PAGE_KEYS,
     as_os_errors,
     download_object,
     listing_pages,
@@ -117,7 +118,7 @@ class BucketRoot(Root):
         """Delete what can be deleted, and return the URLs of the rest with S3's reasons."""
         refused = {}
         sent = iter([key for key in keys if self._waiting.pop(key, None) is None])
-        while page := [self._s3.split_path(self.url(key)) for key in islice(sent, 1000)]:
+        while page := [self._s3.split_path(self.url(key)) for key in islice(sent, PAGE_KEYS)]:
             listed = {"Objects": [{"Key": key} for _, key, _ in page], "Quiet": True}
             with as_os_errors(self.location):
                 answer = self._s3.call_s3("delete_objects", Bucket=page[0][0], Delete=listed)

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+# The most keys that S3 lists or deletes in one request.
+PAGE_KEYS = 1000
 # The queue tries again, and another lane may be waiting, so a dead server is given up soon.
 _CLIENT_CONFIG = {"connect_timeout": 5, "read_timeout": 60, "retries": {"total_max_attempts": 3}}
 
@@ -20,12 +22,13 @@ def s3_filesystem() -> Any:
     )
 
 
-def listing_pages(files: Any, url: str, **options: str) -> Iterator[dict[str, Any]]:
+def listing_pages(files: Any, url: str, **options: Any) -> Iterator[dict[str, Any]]:
     """Yield S3's pages of the objects whose URLs start with this one, in order."""
     bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    options |= {"Bucket": bucket, "Prefix": prefix, "MaxKeys": PAGE_KEYS}
     while True:
         with as_os_errors(url):
-            page = files.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **options)
+            page = files.call_s3("list_objects_v2", **options)
         yield page
         if not page.get("IsTruncated"):
             return

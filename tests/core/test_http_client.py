@@ -1,10 +1,12 @@
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
 from rainshed import http_client
+from rainshed.deployments.prefect_password import CLIENT_VARIABLE
+from rainshed.deployments.running_services import prefect_answers, prefect_refuses
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds import remote
 
@@ -24,7 +26,7 @@ def serve():
 
     def answer(listener, responses, requests):
         for response in responses:
-            with listener.accept()[0] as client:
+            with suppress(OSError), listener.accept()[0] as client:
                 requests.append(client.recv(2**16).decode())
                 client.sendall(response)
 
@@ -92,11 +94,21 @@ def test_a_response_that_is_cut_off_anywhere_is_a_transient_error(serve, whole, 
 
 def test_an_s3_download_follows_no_http_redirect(serve):
     other, at_other = serve(OK)
-    endpoint, _ = serve(*[redirect(f"http://{other}/b")] * 3)
+    # botocore takes a redirect for a wrong region, and asks the same endpoint again.
+    endpoint, _ = serve(*[redirect(f"http://{other}/b", b"x-amz-bucket-region: eu-west-1\r\n")] * 9)
     login = remote.Login(anonymous=True, endpoint=f"http://{endpoint}")
     with pytest.raises(PassingError):
         download("s3://bucket/a", login=login)
     assert at_other == []
+
+
+def test_prefect_is_asked_with_its_password_and_through_redirects(serve, monkeypatch):
+    monkeypatch.setenv(CLIENT_VARIABLE, "Aladdin:open sesame")
+    address, requests = serve(redirect("/b"), OK, OK.replace(b"200 OK", b"401 No"), b"")
+    assert prefect_answers(f"http://{address}/api")
+    assert f"Authorization: {BASIC}\r\n" in requests[1]
+    assert prefect_refuses(f"http://{address}/api")
+    assert not prefect_answers(f"http://{address}/api")
 
 
 def test_a_closed_port_is_unreachable():

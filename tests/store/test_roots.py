@@ -14,8 +14,10 @@ def root(request, tmp_path):
     return open_root(f"{top}/some/root")
 
 
-def test_more_than_a_thousand_keys_are_listed_and_deleted(root):
-    objects = {f"a/{number % 3}/{number}": b"%d" % number for number in range(1010)}
+def test_several_pages_of_keys_are_listed_and_deleted(root, monkeypatch):
+    for module in ("s3", "bucket"):
+        monkeypatch.setattr(f"rainshed.store.roots.{module}.PAGE_KEYS", 4)
+    objects = {f"a/{number % 3}/{number}": b"%d" % number for number in range(10)}
     root.write(objects | {"ab": b"a neighbour"})
     assert sorted(root.keys("a")) == sorted(key.removeprefix("a/") for key in objects)
     assert root.read(["a/1/1", "a/absent"]) == {"a/1/1": b"1"}
