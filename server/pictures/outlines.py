@@ -123,4 +123,4 @@ def _within(
     inside = (np.abs(placed - corners.mean(axis=0)) <= np.ptp(corners, axis=0)).all(axis=1)
     kept = inside | np.roll(inside, 1) | np.roll(inside, -1)
     placed[~kept] = np.nan
-    return np.transpose(placed[kept | np.roll(kept, 1)])
+    return np.asarray(placed[kept | np.roll(kept, 1)]).T
