@@ -16,7 +16,7 @@ from benchmarks.harness.site import RAINSHED, running_site
 from benchmarks.harness.trial import SHARED, Trial, require, tell
 from rainshed.db.database import Database
 from rainshed.db.site_state import has_fresh_work
-from rainshed.feeds.ldm_stream import header_of
+from rainshed.feeds.ldm.pipe_stream import header_of
 from rainshed.product import Product
 from rainshed.rules.routing.loading import read_table
 from rainshed.rules.routing.pqact import parse_pqact

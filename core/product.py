@@ -30,7 +30,8 @@ class Product:
 
     `folder` is where it lay below a watched folder, or in an archive. Repeats have the same
     `signature`. `filters` are those that it and its ancestors came out of, the earliest first.
-    `source` is the site that it was first relayed from, if any.
+    `source` is the site that it was first relayed from, if any. `ldm_signature` is the one that it
+    had in an LDM, if it came from one.
 
     `modified` is its file's modification time. `filed_under` is a path that stands above `folder`
     and may hold a date: the folder given to `ingest`, a pull's period, or an archive's name.
@@ -53,6 +54,7 @@ class Product:
     created_from: CreatedFrom = "arrival"
     modified: datetime | None = None
     filed_under: str = ""
+    ldm_signature: str | None = None
 
     def inherited_dates(self, modified: datetime | None = None, folder: str = "") -> Dates:
         """Return the dates of a product made from this one, which may have its own `modified`."""

@@ -56,7 +56,8 @@ def enqueue(
     so.
 
     With `repeat_seconds`, as for a feed, a product that repeats another within that time is not
-    routed. One that is sent again with a newly stated date is not a repeat.
+    routed. One that is sent again with a newly stated date is not a repeat, and nor is one that an
+    LDM tells from the other by its signature.
     """
     if not products:
         return []
@@ -72,15 +73,16 @@ def enqueue(
                 SELECT {columns}, %(way_in)s,
                        CASE WHEN %(window)s::float8 IS NOT NULL THEN signature END
                 FROM jsonb_populate_recordset(NULL::products, %(products)s)
-                RETURNING id, name, size, signature, created, created_from
+                RETURNING id, name, size, signature, created, created_from, ldm_signature
             ), judged AS (
                 SELECT *, CASE WHEN signature IS NOT NULL THEN coalesce(
                     (SELECT id FROM products AS earlier
                      WHERE earlier.signature = product.signature
                        AND received > now() - %(window)s * interval '1 second'
                        AND (product.created_from <> 'stated' OR earlier.created = product.created)
+                       AND (earlier.ldm_signature <> product.ldm_signature) IS NOT TRUE
                      ORDER BY received DESC LIMIT 1),
-                    nullif(min(id) OVER (PARTITION BY signature,
+                    nullif(min(id) OVER (PARTITION BY signature, ldm_signature,
                         CASE created_from WHEN 'stated' THEN created END), id)
                 ) END AS original FROM product
             ), file AS (

@@ -33,6 +33,7 @@ from rainshed.deployments.running_services import (
 )
 from rainshed.errors import ServiceError, SettingsError
 from rainshed.feeds.reconnecting import clear_connection_problems
+from rainshed.rules.ldm.config import load_ldm_config
 from rainshed.rules.sarracenia.subscriptions import entries_of
 
 _PREFECT = "prefect_server"
@@ -89,6 +90,8 @@ class Supervisor:
             self._services.append(_Service("watcher", "watcher"))
             if settings.request or settings.send or settings.report:
                 self._services.append(_Service("relay", "relay"))
+            if (ldm := load_ldm_config(settings)).requests or ldm.listens:
+                self._services.append(_Service("ldm", "ldm"))
             if entries_of(settings) or settings.publish:
                 self._services.append(_Service("brokers", "brokers"))
             if settings.pull:
@@ -236,6 +239,7 @@ def _check_rules(settings: Settings) -> None:
     load_schema(settings.rules)
     load_suites(settings.rules)
     check_relay(settings)
+    load_ldm_config(settings).checked()
     check_brokers(settings)
 
 

@@ -1,37 +1,26 @@
 """Inserting products, as LDM's pqinsert does. The routing table decides what happens to them."""
 
-import logging
 import os
 import socket
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from queue import Full, Queue
 from typing import BinaryIO, NamedTuple, Self
 
 from rainshed.config.settings import Settings
-from rainshed.db.database import OUTAGES
 from rainshed.db.hosts import database_for_host
 from rainshed.db.products import EnqueuedProduct, enqueue
 from rainshed.errors import BadInputError, SettingsError
 from rainshed.feed_types import checked_feed
+from rainshed.feeds.group_commit import GroupCommitter
 from rainshed.names import checked_dataset
 from rainshed.product import LONGEST_NAME, Product
 from rainshed.store.raw import blocks_of, write_raw
 from rainshed.store.roots import open_root
 from rainshed.store.space import DiskSpace
 from rainshed.times import modification_time_of
-
-_LARGEST_GROUP = 2000
-# A commit costs the same for one product as for dozens, so a busy stream waits for more.
-_SECONDS_BETWEEN_COMMITS = 0.05
-_OUTAGE_PATIENCE_SECONDS = 3600
-
-_log = logging.getLogger(__name__)
 
 
 class Inserted(NamedTuple):
@@ -177,52 +166,18 @@ class Inserter:
         A second thread commits while `products` is being read. Everything that was read is queued,
         even after an error. While a disk is below its floor, no more is read.
         """
-        waiting = Queue[Product | None](5 * _LARGEST_GROUP)
-        with ThreadPoolExecutor(1) as thread:
-            committing = thread.submit(self._commit_from, waiting, on_progress)
-
-            def hand_over(product: Product | None) -> None:
-                while not committing.done():
-                    with suppress(Full):
-                        waiting.put(product, timeout=1)
-                        return
-                committing.result()
-
-            try:
-                self.room.wait()
-                for product in products:
-                    hand_over(product)
-                    self.room.wait()
-            finally:
-                hand_over(None)
-            return committing.result()
-
-    def _commit_from(
-        self, waiting: Queue[Product | None], on_progress: Callable[[int], None]
-    ) -> Counter[bool]:
         counts = Counter[bool]()
-        self._database.connection()
-        while True:
-            group = [waiting.get()]
-            group += [waiting.get() for _ in range(min(waiting.qsize(), _LARGEST_GROUP))]
-            next_commit = time.monotonic() + _SECONDS_BETWEEN_COMMITS
-            logged = self._commit_through_outages([product for product in group if product])
-            counts.update(each.is_repeat for each in logged)
-            on_progress(len(logged))
-            if group[-1] is None:
-                return counts
-            time.sleep(max(0, next_commit - time.monotonic()))
 
-    def _commit_through_outages(self, products: Sequence[Product]) -> list[EnqueuedProduct]:
-        """Queue products, waiting out an outage, since a stream cannot be read again."""
-        for waited in range(_OUTAGE_PATIENCE_SECONDS):
-            try:
-                return self._commit(products, None)
-            except (*OUTAGES, OSError) as error:
-                if not waited:
-                    _log.warning("Cannot queue products (%s). Waiting.", str(error).splitlines()[0])
-                time.sleep(1)
-        return self._commit(products, None)
+        def commit(group: Sequence[Product]) -> None:
+            counts.update(each.is_repeat for each in self._commit(group, None))
+            on_progress(len(group))
+
+        with GroupCommitter(commit) as committer:
+            self.room.wait()
+            for product in products:
+                committer.put(product)
+                self.room.wait()
+        return counts
 
     def _commit(self, products: Sequence[Product], dataset: str | None) -> list[EnqueuedProduct]:
         self.raw.sync()

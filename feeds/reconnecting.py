@@ -27,6 +27,7 @@ def run_with_reconnects(
     begin: Callable[[Database], Step],
     stopping: threading.Event,
     pause: float = 0,
+    backoff: Backoff = _BACKOFF,
 ) -> None:
     """Call the step that `begin` returns until stopped, and call `begin` again after any error.
 
@@ -50,14 +51,14 @@ def run_with_reconnects(
             except Exception as error:
                 cause = str(error).partition("\n")[0] or type(error).__name__
                 is_foreseen = isinstance(error, (RainshedError, OSError, *OUTAGES))
-                if cause != fault:
+                if cause != fault and not stopping.is_set():
                     _log.warning("%s is down: %s", name, cause, exc_info=not is_foreseen)
                     with suppress(*OUTAGES):
                         lines = [f"{name} is down: {cause}"]
                         post_problems(database.connection(), name, lines)
                 fault = cause
             failures += 1
-            stopping.wait(_BACKOFF.after(failures))
+            stopping.wait(backoff.after(failures))
 
 
 def post_problems(connection: Connection, name: str, lines: Sequence[str]) -> None:

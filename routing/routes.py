@@ -151,10 +151,9 @@ class CurrentRoutes:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._version = self._version_now()
-        self.routes = Routes.of(settings).checked()
+        self._files: list[Path] = []
         self.faults: list[str] = []
-        self.digest = digest_of(table_files(settings))
+        self._load()
 
     def require_in_force(self, connection: Connection) -> None:
         """Raise RuleError unless this host's table is the same as the routing host's."""
@@ -177,16 +176,23 @@ class CurrentRoutes:
             tables = Settings.load(self._settings.home).routing.tables
             routing = self._settings.routing.model_copy(update={"tables": tables})
             self._settings = self._settings.model_copy(update={"routing": routing})
-            self._version = self._version_now()
-            self.routes, self.faults = Routes.of(self._settings).checked(), []
-            self.digest = digest_of(table_files(self._settings))
+            self._load()
         except (RuleError, SettingsError) as error:
             self.faults = str(error).splitlines()
         return self.routes
 
+    def _load(self) -> None:
+        before = self._version_now()
+        routes = Routes.of(self._settings)
+        # Which tables an ldmd.conf runs is known only once it has been read.
+        self._files = routes.table.files
+        self._version = {file: before.get(file, now) for file, now in self._version_now().items()}
+        self.routes, self.faults = routes.checked(), []
+        self.digest = digest_of(self._files)
+
     def _version_now(self) -> dict[Path, tuple[int, int]]:
         version = {}
-        for file in table_files(self._settings):
+        for file in {*table_files(self._settings), *self._files}:
             with suppress(OSError):
                 status = file.stat()
                 version[file] = (status.st_ctime_ns, status.st_size)

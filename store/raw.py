@@ -39,6 +39,7 @@ def write_raw(
     created_from: CreatedFrom = "feed",
     modified: datetime | None = None,
     filed_under: str = "",
+    ldm_signature: str | None = None,
 ) -> Product:
     """Write a product's bytes to the raw store, and return its description.
 
@@ -80,6 +81,7 @@ def write_raw(
         created_from=created_from,
         modified=modified,
         filed_under=storable(filed_under),
+        ldm_signature=ldm_signature,
     )
 
 

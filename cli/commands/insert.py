@@ -84,7 +84,7 @@ def insert(
 
 
 def _insert_stream(inserter: "Inserter", json: bool) -> None:
-    from rainshed.feeds.ldm_stream import read_products
+    from rainshed.feeds.ldm.pipe_stream import read_products
 
     total = 0
 

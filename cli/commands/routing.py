@@ -35,7 +35,7 @@ def route(
     """Try a routing table on an identifier, or run it on LDM's `PIPE -metadata` from stdin."""
     from rainshed.config.settings import RoutingSettings, Settings
     from rainshed.feed_types import checked_feed
-    from rainshed.feeds.ldm_stream import read_products
+    from rainshed.feeds.ldm.pipe_stream import read_products
     from rainshed.product import Product
     from rainshed.routing.routes import Routes
     from rainshed.routing.standalone import StandaloneRouter, marking_repeats

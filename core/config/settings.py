@@ -16,6 +16,7 @@ from rainshed.config.brokers import PublishSettings, SubscribeSettings
 from rainshed.config.datasets import DatasetSettings
 from rainshed.config.disk import DiskSettings
 from rainshed.config.host import HostName, HostSettings
+from rainshed.config.ldm import LdmSettings
 from rainshed.config.providers import FtpSettings, RepositorySettings
 from rainshed.config.pulls import FeedSettings, PullingSettings, PullSettings
 from rainshed.config.records import RecordSettings
@@ -149,6 +150,7 @@ class Settings(Section):
     dataset: tuple[DatasetSettings, ...] = ()
     watch: tuple[WatchSettings, ...] = ()
     repository: tuple[RepositorySettings, ...] = ()
+    ldm: LdmSettings = LdmSettings()
     relay: RelaySettings = RelaySettings()
     request: tuple[LinkSettings, ...] = ()
     send: tuple[LinkSettings, ...] = ()

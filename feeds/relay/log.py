@@ -1,11 +1,12 @@
 """Reading the log of products for a link, and recognising products that a site already has."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from rainshed.db.database import Connection, Row, one
 from rainshed.db.products import PRODUCT_COLUMNS
+from rainshed.db.restrictions import HiddenDatasets
 from rainshed.feeds.relay.link_table import LogPosition
 
 PAGE = 2000
@@ -29,7 +30,8 @@ class Start(NamedTuple):
 def start_of(connection: Connection, asked: LogPosition | None, backlog: timedelta) -> Start:
     """Return where to resume for a downstream at the position `asked`, or for a new one."""
     if asked is None:
-        return Start(_last_before(connection, "now() - %s", backlog))
+        now = one(connection.execute("SELECT now()"))["now"]
+        return Start(last_before(connection, now - backlog))
     if not asked.mark:
         return Start(asked)
     known = one(
@@ -48,12 +50,13 @@ def start_of(connection: Connection, asked: LogPosition | None, backlog: timedel
     if is_same_log and known["has_later"]:
         return Start(asked, has_gap=True)
     # This log was restored or rebuilt. The downstream passes over what it has already.
-    return Start(_last_before(connection, "%s", asked.mark - timedelta(hours=1)))
+    return Start(last_before(connection, asked.mark - timedelta(hours=1)))
 
 
-def _last_before(connection: Connection, time: str, value: object) -> LogPosition:
-    query = f"SELECT id, received FROM products WHERE received < {time} ORDER BY id DESC LIMIT 1"
-    rows = connection.execute(query, [value])
+def last_before(connection: Connection, time: datetime) -> LogPosition:
+    """Return the position of the last product that was received before a time."""
+    query = "SELECT id, received FROM products WHERE received < %s ORDER BY id DESC LIMIT 1"
+    rows = connection.execute(query, [time])
     return next((LogPosition(row["id"], row["received"]) for row in rows), LogPosition(0, None))
 
 
@@ -103,6 +106,22 @@ def products_after(
         """,
         [position, *(span or ())],
     ).fetchall()
+
+
+def decided(
+    rows: Iterable[Row], is_wanted: Callable[[Row], bool], hidden: HiddenDatasets
+) -> Iterator[tuple[Row, bool]]:
+    """Yield each product of a page with whether a link carries it.
+
+    It stops before a product that may yet turn out to be of a restricted dataset.
+    """
+    for row in rows:
+        is_carried = bool(row["is_relayed"]) and is_wanted(row)
+        if is_carried and hidden:
+            if not row["is_judged"]:
+                return
+            is_carried = not (row["is_unknown"] or hidden.includes_any(row["datasets"]))
+        yield row, is_carried
 
 
 def known_among(

@@ -52,6 +52,7 @@ class ManifestEntry(BaseModel):
     created_from: CreatedFrom = "arrival"
     modified: AwareDatetime | None = None
     filed_under: Text = ""
+    ldm_signature: str | None = Field(None, pattern="^[0-9a-f]{32}$")
 
     @property
     def identity(self) -> ProductIdentity:

@@ -155,5 +155,5 @@ class Receiver:
 
 def _labels_of(label: ManifestEntry) -> dict[str, Any]:
     names: tuple[str, ...] = ("name", "origin", "created", "feed", "sequence", "folder")
-    names += ("created_from", "modified", "filed_under")
+    names += ("created_from", "modified", "filed_under", "ldm_signature")
     return {name: getattr(label, name) for name in names}

@@ -2,18 +2,21 @@
 
 import errno
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from rainshed.db.database import Database, Row
 from rainshed.db.restrictions import HiddenDatasets
 from rainshed.feeds.relay.link_table import Link, LogPosition
-from rainshed.feeds.relay.log import PAGE, products_after, start_of
+from rainshed.feeds.relay.log import PAGE, decided, products_after, start_of
 from rainshed.feeds.relay.parcels import MOST_BYTES, Manifest, ManifestEntry, ResumePoint, forgotten
 from rainshed.store.roots import Root
+
+SCOURED = "it was scoured upstream before it could be sent"
+GONE = "its raw copy upstream has gone or been cut short"
 
 _BLOCK_BYTES = 4 * 2**20
 
@@ -72,27 +75,23 @@ class Sender:
     def _choose(self, rows: list[Row], manifest: Manifest) -> list[str]:
         """Fill the manifest, and return the raw key of each of its products."""
         keys: list[str] = []
-        size, hidden = 0, self.hidden()
-        manifest.has_more = len(rows) == PAGE
-        for row in rows:
-            if self._is_wanted(row) and hidden and not row["is_judged"]:
-                manifest.has_more = False  # It may turn out to be of a restricted dataset.
-                break
-            is_hidden = hidden and (row["is_unknown"] or hidden.includes_any(row["datasets"]))
-            if self._is_wanted(row) and not is_hidden:
+        size = 0
+        for row, is_carried in decided(rows, self._is_wanted, self.hidden()):
+            if is_carried:
                 label = _label(row, self.site)
                 if size >= MOST_BYTES or (keys and label.is_large):
                     manifest.has_more = True
-                    break
+                    return keys
                 manifest.labels.append(label)
                 keys.append(row["raw_key"])
                 size += MOST_BYTES if label.is_large else 0 if label.missed else label.size
             manifest.position, manifest.mark = row["id"], row["received"]
+        manifest.has_more = len(rows) == PAGE and manifest.position == rows[-1]["id"]
         return keys
 
     def _is_wanted(self, row: Row) -> bool:
         is_timely = not self.span or self.span[0] <= row["created"] <= self.span[1]
-        return bool(is_timely and row["is_relayed"] and self.wants(row["feed"], row["identifier"]))
+        return bool(is_timely and self.wants(row["feed"], row["identifier"]))
 
     def _contents(self, manifest: Manifest, keys: list[str], wish: ResumePoint) -> Iterator[bytes]:
         """Return a parcel's bytes, after marking in the manifest any raw copy that has gone."""
@@ -102,7 +101,8 @@ class Sender:
         contents = self.raw.read(key for _, key in held) if held else {}
         for label, key in held:
             if len(contents.get(key, b"")) != label.size or key not in contents:
-                self._mark_as_gone(label)
+                _require_mounted(self.raw)
+                label.missed = GONE
         bodies = (contents[key] for label, key in held if not label.missed)
         return iter([b"".join([manifest.line(), *bodies])])
 
@@ -110,14 +110,9 @@ class Sender:
         self, manifest: Manifest, label: ManifestEntry, key: str, wish: ResumePoint
     ) -> Iterator[bytes]:
         opened = ExitStack()
-        try:
-            stream = opened.enter_context(self.raw.open(key))
-            is_complete = stream.seek(0, 2) == label.size
-        except FileNotFoundError:
-            is_complete = False
-        if not is_complete:
+        if not (stream := opened.enter_context(opened_raw_copy(self.raw, key, label.size))):
             opened.close()
-            self._mark_as_gone(label)
+            label.missed = GONE
             return iter([manifest.line()])
         manifest.offset = min(wish.offset, label.size) if wish.partial == label.checksum else 0
         stream.seek(manifest.offset)
@@ -130,15 +125,31 @@ class Sender:
 
         return blocks()
 
-    def _mark_as_gone(self, label: ManifestEntry) -> None:
-        place = self.raw.location
-        if "://" not in place and not any(Path(place).glob("*")):
-            raise OSError(errno.ENOENT, "The raw store is empty; mount its disk", place)
-        label.missed = "its raw copy upstream has gone or been cut short"
+
+@contextmanager
+def opened_raw_copy(raw: Root, key: str, size: int) -> Iterator[BinaryIO | None]:
+    """Open a product's bytes, or yield None if they have gone or been cut short."""
+    with ExitStack() as opened:
+        try:
+            stream = opened.enter_context(raw.open(key))
+            is_complete = stream.seek(0, 2) == size
+        except FileNotFoundError:
+            is_complete = False
+        if is_complete:
+            stream.seek(0)
+        else:
+            _require_mounted(raw)
+        yield stream if is_complete else None
+
+
+def _require_mounted(raw: Root) -> None:
+    """Raise OSError if the raw store is empty, so that its products are not all taken as missed."""
+    if "://" not in raw.location and not any(Path(raw.location).glob("*")):
+        raise OSError(errno.ENOENT, "The raw store is empty; mount its disk", raw.location)
 
 
 def _label(row: Row, site: str) -> ManifestEntry:
-    missed = "it was scoured upstream before it could be sent" if row["scoured"] else None
+    missed = SCOURED if row["scoured"] else None
     own = {"position": row["id"], "mark": row["received"], "source": row["source"] or site}
     texts = {"origin": row["origin"][:4096], "folder": row["folder"][:4096], "missed": missed}
     texts["filed_under"] = row["filed_under"][-4096:]
@@ -147,5 +158,5 @@ def _label(row: Row, site: str) -> ManifestEntry:
 
 _COPIED = (
     *("identifier", "name", "feed", "created", "size", "checksum"),
-    *("sequence", "filters", "dataset", "created_from", "modified"),
+    *("sequence", "filters", "dataset", "created_from", "modified", "ldm_signature"),
 )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from rainshed.errors import BadInputError
-from rainshed.feeds import ldm_stream
+from rainshed.feeds.ldm import pipe_stream
 from rainshed.product import Product
 from rainshed.rules.routing.actions import Option
 from rainshed.store.raw import BLOCK_BYTES
@@ -27,9 +27,10 @@ def payload(product: Product, raw: Root, options: Collection[Option]) -> Iterato
         for block in _data(product, raw, options):
             digest.update(block)
             size += len(block)
-        if size > ldm_stream.LARGEST_BYTES:
+        if size > pipe_stream.LARGEST_BYTES:
             raise BadInputError("it is too large for -metadata, whose sizes end at 4 GiB")
-        yield ldm_stream.header_of(product, size, digest.digest())
+        signature = bytes.fromhex(product.ldm_signature or digest.hexdigest())
+        yield pipe_stream.header_of(product, size, signature)
     if Option.NODATA not in options:
         yield from _data(product, raw, options)
 

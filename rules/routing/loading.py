@@ -1,6 +1,7 @@
 """Finding and reading the files that make up a site's routing table."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from rainshed.rules.files import (
     read_rule_file,
     validated,
 )
+from rainshed.rules.ldm.config import LDMD_CONF, read_ldm_config
+from rainshed.rules.ldm.tables import tables_run_by
 from rainshed.rules.routing.distribution import parse_distribution
 from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.routing.table import RoutingTable
@@ -23,7 +26,8 @@ from rainshed.rules.routing.toml_routes import parse_routes
 
 def table_files(settings: Settings) -> list[Path]:
     rules = settings.rules
-    found = [*rules.glob("pqact.conf"), *sorted(rules.glob("distribution/[!.]*.[xX][mM][lL]"))]
+    found = [rules / name for name in (LDMD_CONF, "pqact.conf") if os.path.lexists(rules / name)]
+    found += sorted(rules.glob("distribution/[!.]*.[xX][mM][lL]"))
     named = map(settings.path, settings.routing.tables)
     return list({f.resolve(): f for f in (settings.home / SETTINGS_FILE, *found, *named)}.values())
 
@@ -31,10 +35,16 @@ def table_files(settings: Settings) -> list[Path]:
 def read_table(files: Sequence[Path]) -> RoutingTable:
     """Read a table from its files. Errors are put in its remarks, and not raised.
 
-    A file's suffix gives its format: .toml, .xml, or else a pqact.conf.
+    A file's suffix gives its format: .toml, .xml, or else a pqact.conf. An ldmd.conf stands for the
+    tables that it runs, and those are not read a second time.
     """
     table, distribution = RoutingTable(), {}
     for file in files:
+        if file.name == LDMD_CONF:
+            table += tables_run_by(read_ldm_config(file))
+    already_read = {file.resolve() for file in table.files}
+    for file in (file for file in files if file.resolve() not in already_read):
+        table.files.append(file)
         with collecting_faults(SourceLocation(file), table.remarks):
             if (text := read_rule_file(file)) is None:
                 raise RuleError("There is no such file. Check the path.")

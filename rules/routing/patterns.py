@@ -71,13 +71,10 @@ class PatternSet:
 
 def posix(text: str) -> Pattern:
     """Compile a POSIX extended regular expression, as LDM and glibc read it."""
-    trimmed = text
-    while trimmed.startswith(".*") and len(trimmed) > 2:
-        trimmed = trimmed[2:]
     atoms: list[str] = []
     open_groups: list[int] = []
     can_repeat = False
-    for token in _POSIX_TOKEN.finditer(trimmed):
+    for token in _POSIX_TOKEN.finditer(without_leading_wildcards(text)):
         if repeat := token["repeat"]:
             if not can_repeat:
                 raise _unusable(text, f"nothing stands before {repeat} to be repeated")
@@ -92,6 +89,13 @@ def posix(text: str) -> Pattern:
             atoms.append(_bracket(token[0]) if token["bracket"] else _posix_atom(text, token[0]))
         can_repeat = token[0] not in ("(", "|", "^", "$")
     return Pattern(text, "".join(atoms), longest=True)
+
+
+def without_leading_wildcards(text: str) -> str:
+    """Remove each leading `.*`, as LDM does, unless that is all of the pattern."""
+    while text.startswith(".*") and len(text) > 2:
+        text = text[2:]
+    return text
 
 
 def java(text: str) -> Pattern:

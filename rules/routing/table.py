@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from rainshed.feed_types import ANY, feed_mask
@@ -26,7 +27,8 @@ ActionTemplate = Action | Callable[[Match], Action]
 class Entry:
     """A pattern and a feed mask, with the actions for the products that match.
 
-    `made_by` is the filter that a product must come from, or "" if it must come from none.
+    `made_by` is the filter that a product must come from, or "" if it must come from none. The
+    product must also match `requires`, which is the -p of its table's pqact.
     """
 
     place: SourceLocation
@@ -36,6 +38,7 @@ class Entry:
     exclusions: Sequence[Pattern] = ()
     made_by: str | None = None
     matches: Literal["identifier", "name"] = "identifier"
+    requires: Pattern | None = None
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,19 @@ class Firing(NamedTuple):
 
 @dataclass
 class RoutingTable:
-    """The entries and filters of a routing table, and the remarks from reading its files."""
+    """The entries and filters of a routing table, the `files` read, and the remarks on them."""
 
     entries: list[Entry] = field(default_factory=list)
     filters: dict[str, FilterUse] = field(default_factory=dict)
     remarks: list[Finding] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
 
     def __add__(self, other: "RoutingTable") -> "RoutingTable":
         return RoutingTable(
-            self.entries + other.entries, self.filters | other.filters, self.remarks + other.remarks
+            self.entries + other.entries,
+            self.filters | other.filters,
+            self.remarks + other.remarks,
+            self.files + other.files,
         )
 
     @property
@@ -101,6 +108,8 @@ class RoutingTable:
         for number in sorted(candidates):
             entry = self.entries[number]
             if not entry.feed & mask or entry.made_by not in (None, maker):
+                continue
+            if entry.requires and not entry.requires.groups(product.identifier):
                 continue
             if entry.pattern.text == ELSE and any(e.place.file == entry.place.file for e in fired):
                 continue

@@ -1,6 +1,7 @@
 """`rainshed check`: reading every rule file of a site, and collecting all that is wrong."""
 
 from rainshed.catalog.tables.declarations import read_declarations
+from rainshed.config.server import is_loopback
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.db.database import Database
 from rainshed.findings import Finding, SourceLocation
@@ -8,6 +9,7 @@ from rainshed.maintenance.retention.sweeps import HISTORY, schedule_of
 from rainshed.routing.routes import Routes
 from rainshed.rules.files import TomlFile, collecting_faults
 from rainshed.rules.ftp_events import FTP_EVENTS, load_ftp_events
+from rainshed.rules.ldm.config import LDMD_CONF, load_ldm_config
 from rainshed.rules.pulls.presets import PRESETS_FILE, load_presets
 from rainshed.rules.purge.loading import load_purge_rules
 from rainshed.rules.relay import check_relay
@@ -20,9 +22,9 @@ from rainshed.rules.stores import FDB_CONFIG
 from rainshed.rules.validation.profile import PROFILE_FILE, load_profiles
 from rainshed.rules.validation.suites import load_suites
 from rainshed.store.stores import Stores
+from rainshed.wording import listed
 
 _KNOWN = (
-    "pqact.conf",
     "distribution",
     "schema",
     FDB_CONFIG,
@@ -58,8 +60,8 @@ def check_site(settings: Settings) -> tuple[list[Finding], RoutingTable]:
     with collecting_faults(SourceLocation(settings.home / SETTINGS_FILE), remarks):
         check_relay(settings)
     remarks += _of_retention(settings) + _of_ftp(settings) + remarks_on_brokers(settings)
-    remarks += _of_pulls(settings)
-    named = {settings.path(file) for file in settings.routing.tables}
+    remarks += _of_pulls(settings) + _of_ldm(settings)
+    named = {file.resolve() for file in table.files}
     for file in sorted(settings.rules.glob("[!.]*")):
         if file.name not in _KNOWN and file.suffix != ".py" and file.resolve() not in named:
             message = "It is not read. If it is a table, add it to routing.tables."
@@ -91,6 +93,19 @@ def _of_ftp(settings: Settings) -> list[Finding]:
     elif settings.ftp.path and not events.exists:
         remarks.append(place.warning("It is missing, so nothing is taken from ftp.path."))
     return remarks
+
+
+def _of_ldm(settings: Settings) -> list[Finding]:
+    """Say what ldmd.conf does. Its faults are found with the table."""
+    config, place = load_ldm_config(settings), SourceLocation(settings.rules / LDMD_CONF)
+    if not config.files:
+        return []
+    ldm, hosts = settings.ldm, dict.fromkeys(each.address for each in config.requests)
+    said = [f"It requests products from {listed(hosts)}." if hosts else "It requests nothing."]
+    said += [f"It listens on {ldm.host}, port {ldm.port}."] if config.listens else []
+    if config.listens and is_loopback(ldm.host):
+        said.append('For other machines to connect, set host = "0.0.0.0" in [ldm].')
+    return [place.note(" ".join(said))]
 
 
 def _of_pulls(settings: Settings) -> list[Finding]:

@@ -16,7 +16,7 @@ from rainshed.deployments.services import OneShotServices
 from rainshed.deployments.status import site_status
 from rainshed.errors import PassingError
 from rainshed.feeds import Inserter
-from rainshed.feeds.ldm_stream import read_products
+from rainshed.feeds.ldm.pipe_stream import read_products
 from rainshed.feeds.sources import SourceIntake, find_files
 from rainshed.store.space import DiskSpace
 from rainshed.tasks import Archiver

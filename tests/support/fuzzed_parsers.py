@@ -11,7 +11,7 @@ from rainshed.catalog.requests import request_from
 from rainshed.config.settings import Settings
 from rainshed.decoders import envelopes, noaaport
 from rainshed.errors import RuleError
-from rainshed.feeds import ldm_stream
+from rainshed.feeds.ldm import pipe_stream
 from rainshed.rules.files import read_packaged
 from rainshed.rules.ftp_events import load_ftp_events
 from rainshed.rules.pulls.indexes import byte_ranges, parse_index
@@ -112,8 +112,8 @@ def _frames(content, home):
 
 
 def _stream(content, home):
-    with patch.object(ldm_stream, "write_raw", lambda raw, blocks, *_, **labels: list(blocks)):
-        list(ldm_stream.read_products(io.BytesIO(content), None))
+    with patch.object(pipe_stream, "write_raw", lambda raw, blocks, *_, **labels: list(blocks)):
+        list(pipe_stream.read_products(io.BytesIO(content), None))
 
 
 def _schema(content, home):

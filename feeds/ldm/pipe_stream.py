@@ -30,6 +30,7 @@ class _Header:
     feed: str
     sequence: int
     size: int
+    signature: str | None
 
 
 def header_of(product: Product, size: int, signature: bytes) -> bytes:
@@ -61,12 +62,13 @@ def read_products(stream: BinaryIO, raw: Root) -> Iterator[Product]:
                 identifier=header.identifier,
                 feed=header.feed,
                 sequence=header.sequence,
+                ldm_signature=header.signature,
             )
 
 
 def _header(start: bytes, stream: BinaryIO, count: int) -> _Header:
     if len(start) == _FIXED.size:
-        length, _, size, seconds, micros, feed, sequence, named = _FIXED.unpack(start)
+        length, digest, size, seconds, micros, feed, sequence, named = _FIXED.unpack(start)
         is_likely = _FIXED.size + named + _LENGTH.size <= length <= _LONGEST_HEADER
         if not is_likely or seconds > _LATEST_SECONDS or not 0 <= micros < 10**6:
             raise BadInputError(
@@ -79,7 +81,8 @@ def _header(start: bytes, stream: BinaryIO, count: int) -> _Header:
                 for text in (rest[:named], rest[named + _LENGTH.size :])
             )
             created = datetime.fromtimestamp(seconds, UTC).replace(microsecond=micros)
-            return _Header(identifier, origin, created, feed_name(feed), sequence, size)
+            signature = digest.hex() if any(digest) else None
+            return _Header(identifier, origin, created, feed_name(feed), sequence, size, signature)
     raise BadInputError(f"The stream ends inside the header of product {count:,}. Send it again.")
 
 
