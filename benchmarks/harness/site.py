@@ -82,11 +82,16 @@ class Site:
 
 
 @contextmanager
-def running_site(trial: Trial, settings: Mapping[str, str] = {}, toml: str = "") -> Iterator[Site]:
-    """A new home with its services ready. `settings` are RAINSHED_ variables."""
+def running_site(
+    trial: Trial, settings: Mapping[str, str] = {}, toml: str = "", rules: Mapping[str, str] = {}
+) -> Iterator[Site]:
+    """A new home with its services ready. `settings` are RAINSHED_ variables, and `rules` files."""
     tell("Starting a site")
     home, log = trial.folder("home"), trial.scratch / "up.log"
     (home / "rainshed.toml").write_text(toml)
+    (home / "rules").mkdir()
+    for name, text in rules.items():
+        (home / "rules" / name).write_text(text)
     environment = {
         **os.environ,
         "RAINSHED_PREFECT__PORT": "0",

@@ -30,6 +30,7 @@ from rainshed.db.database import OUTAGES
 from rainshed.errors import RainshedError
 from rainshed.store.roots.s3 import s3_filesystem
 from tests.support.grib_samples import PATTERN, message
+from tests.support.ldm_faults import INTERVAL_SECONDS, LdmLinks
 from tests.support.live_site import LiveSite, eventually
 from tests.support.netcdf_files import sea_ice
 from tests.support.s3_server import CREDENTIALS, Line, running_s3
@@ -37,7 +38,17 @@ from tests.support.wmo_samples import notice
 
 IN_A_NAMESPACE = ("unshare", "--map-root-user", "--mount")
 WORKERS = ("worker-1", "worker-small")
-VICTIMS = (*WORKERS, "decoder", "fork-server", "router", "watcher", "server", "prefect", "postgres")
+VICTIMS = (
+    *WORKERS,
+    "decoder",
+    "fork-server",
+    "router",
+    "watcher",
+    "server",
+    "ldm",
+    "prefect",
+    "postgres",
+)
 SETTINGS = """
 [disk]
 floor = "16MB"
@@ -103,10 +114,11 @@ def value_of(number):
 class Faults:
     """Each method says whether it found something to do."""
 
-    def __init__(self, site, line, dice):
-        self.site, self.line, self.dice = site, line, dice
+    def __init__(self, site, line, links, dice):
+        self.site, self.line, self.links, self.dice = site, line, links, dice
         self.kinds = {victim: partial(self.kill, victim) for victim in VICTIMS}
         self.kinds |= {"full disk": self.fill_the_disk, "S3": self.break_s3}
+        self.kinds |= {"cut links": self.cut_links, "stalled link": self.stall_a_link}
 
     def kill(self, victim):
         with suppress(psutil.Error, OSError, LookupError, ValueError):
@@ -131,6 +143,16 @@ class Faults:
         self.line.failing = self.dice.choice([0.5, 1])
         time.sleep(self.dice.uniform(1, 4))
         self.line.failing = 0
+        return True
+
+    def cut_links(self):
+        for proxy in self.dice.sample(self.links.proxies, self.dice.randint(1, 3)):
+            proxy.cut()
+        return True
+
+    def stall_a_link(self):
+        """At times for so long that the site gives the connection up."""
+        self.dice.choice(self.links.proxies).stall(self.dice.uniform(2, 14) * INTERVAL_SECONDS)
         return True
 
     def _process_of(self, victim):
@@ -179,7 +201,7 @@ def check(site, acknowledged):
 
     texts, filed = " ".join(catalog.bulletins()["text"]), (site.home / "data/notices").read_text()
     for name, number in acknowledged.items():
-        if name.startswith("notice"):
+        if name.startswith(("notice", "NOUS41")):
             counts = [text.count(f"This is {number}.") for text in (texts, filed)]
             assert counts == [1, 1], (name, counts)
         elif name.startswith("ice"):
@@ -202,16 +224,25 @@ def run(folder, count, seed):
         _mount("-t", "tmpfs", "-o", f"size={_DISK},mode=0700", "tmpfs", home)
         stack.callback(subprocess.run, ["umount", "--lazy", home], check=True)
         (home / "rainshed.toml").write_text(SETTINGS)
-        site = stack.enter_context(LiveSite(home)).up()
+        (home / "rules").mkdir()
+        (home / "rules/ldmd.conf").write_text((links := LdmLinks()).conf)
+        ldm = {"ldm__port": links.port, "ldm__interval_seconds": INTERVAL_SECONDS}
+        site = stack.enter_context(LiveSite(home, **ldm)).up()
         (feed := Feed(site)).start()
+        links.start()
         try:
-            inflict(site, Faults(site, line, random.Random(seed)), count)
+            inflict(site, Faults(site, line, links, random.Random(seed)), count)
             feed.stopping.set()
+            links.stopping.set()
             feed.join()
-            check(site, feed.acknowledged)
+            eventually(lambda: len(links.received) == len(links.queue))
+            check(site, feed.acknowledged | links.inserted)
+            assert links.received == {(each.signature, each.data): 1 for each in links.queue}
         finally:
             shutil.copytree(home / "logs", folder / "logs")
-    print(f"After {count} faults, all {len(feed.acknowledged):,} products are stored once.")
+    total = len(feed.acknowledged) + len(links.queue)
+    print(f"After {count} faults, all {total:,} products are stored once.")
+    print(f"The downstream LDM got each of its {len(links.queue):,} once.")
 
 
 def _mount(*arguments):

@@ -5,15 +5,22 @@ import struct
 import zlib
 from contextlib import suppress
 from functools import cache
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 from rainshed.catalog.requests import request_from
 from rainshed.config.settings import Settings
 from rainshed.decoders import envelopes, noaaport
 from rainshed.errors import RuleError
+from rainshed.feed_types import ANY
 from rainshed.feeds.ldm import pipe_stream
+from rainshed.feeds.ldm.client import subscribe
+from rainshed.feeds.ldm.messages import FOR_EVER, ProductClass, ProductSpec
+from rainshed.feeds.ldm.receiving import ProductReceiver
+from rainshed.feeds.ldm.rpc import Channel
 from rainshed.rules.files import read_packaged
 from rainshed.rules.ftp_events import load_ftp_events
+from rainshed.rules.ldm.config import load_ldm_config
+from rainshed.rules.ldm.tables import tables_run_by
 from rainshed.rules.pulls.indexes import byte_ranges, parse_index
 from rainshed.rules.purge.loading import load_purge_rules
 from rainshed.rules.routing.pqact import parse_pqact
@@ -50,6 +57,13 @@ delta = "00-06:00:00"
 round = "+1h"
 [aliases.values.grid.dataset]
 kwbc-89 = ["NAM"]
+"""
+_LDMD_CONF = rb"""EXEC "pqact -f 'ANY-EXP' -p ^S -d ~/data etc/pqact.x" # note
+request IDS|DDPLUS "^S[AP]\\. \"" a.example:389 PRIMARY
+ALLOW ANY ^(localhost|127\.0\.0\.1)$
+    .* ^SM
+ACCEPT EXP .* ^192
+INCLUDE more
 """
 _SR3 = rb"""broker amqps://reader@127.0.0.1:5671/
 declare env KIND=SA
@@ -116,6 +130,37 @@ def _stream(content, home):
         list(pipe_stream.read_products(io.BytesIO(content), None))
 
 
+class _Recording:
+    """A socket that has these bytes to read, and takes whatever is sent."""
+
+    def __init__(self, content):
+        self.makefile = lambda *_: io.BufferedReader(io.BytesIO(content))
+        self.setsockopt = self.settimeout = self.sendall = lambda *_: None
+
+
+def _ldm_wire(content, home):
+    """Read it as either end would: a reply or a request first, and then a sender's calls."""
+    intake = Mock(add=lambda upstream, info, blocks: bool([info.created.time, *blocks]))
+    intake.has_had.return_value = intake.has_just_had.return_value = False
+    channel = Channel(_Recording(content), 1)
+    with suppress(ConnectionError):
+        if content[8:12] == bytes(4):
+            channel.next_call()
+            wanted = ProductClass.read(channel)
+        else:
+            channel._xid = int.from_bytes(content[4:8]) - 1
+            wanted = subscribe(
+                channel, ProductClass(FOR_EVER, FOR_EVER, (ProductSpec(ANY, ""),)), 0
+            )
+        receiver = ProductReceiver(channel, intake, None, None, wanted)
+        while True:
+            receiver.answer_call()
+
+
+def _ldmd_conf(content, home):
+    tables_run_by(load_ldm_config(_saved(content, home, "rules/ldmd.conf")))
+
+
 def _schema(content, home):
     schema = parse_schema(_text(content), "schema")
     with suppress(RuleError):
@@ -151,6 +196,8 @@ PARSERS = {
     "envelopes": (_envelopes, _seeds(*_BULLETINS, "messages/*_KWBC_*")),
     "noaaport": (_frames, _seeds(_FRAMES, _HEADING + _FRAMES)),
     "ldm_stream": (_stream, _seeds(_STREAM * 3)),
+    "ldm_wire": (_ldm_wire, _seeds("ldm-wire/*.bin")),
+    "ldmd_conf": (_ldmd_conf, _seeds(_LDMD_CONF)),
     "schema": (_schema, _seeds(_SCHEMA, read_packaged("default.schema").encode())),
     "request": (lambda content, home: request_from(_text(content), {}), _seeds(*_REQUESTS)),
     "pqact": (
