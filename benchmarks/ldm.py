@@ -49,7 +49,7 @@ ROUNDS = 3
 FEEDING_SECONDS = 30
 DOWNSTREAMS = 10
 
-# As real tables do, it appends the small products to shared files, and gives each large one its own.
+# As real tables do, it appends the small products to shared files, and gives a large one its own.
 _TABLE = (
     "ANY-SATELLITE-NIMAGE-FNEXRAD\t^([A-Z0-9]+) [0-9]*([0-9])$\tFILE\t\\1/\\2\n"
     "SATELLITE|NIMAGE|FNEXRAD\t^([A-Z0-9]+) ([0-9]+)$\tFILE\t-close\t\\1/\\2\n"
