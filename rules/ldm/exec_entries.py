@@ -60,4 +60,4 @@ def pqact_run(
 def _table(named: Path | None, ldmd_conf: Path) -> Path:
     """Prefer the file of that name beside ldmd.conf, so that a copy of etc/ stands by itself."""
     beside = ldmd_conf.resolve().with_name(named.name if named and named.name else "pqact.conf")
-    return beside if not named or beside.exists() else named
+    return beside if not named or os.path.lexists(beside) else named
