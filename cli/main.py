@@ -18,7 +18,18 @@ from rainshed.errors import RainshedError
 # The modules of `commands/`, in the order in which `--help` lists their commands.
 _MODULES = (
     *("demo", "ingest", "pull", "site", "search", "fields", "exporting", "archive", "insert"),
-    *("routing", "relay", "ldm", "retention", "deleting", "verify", "recovery", "places", "tokens"),
+    *(
+        "routing",
+        "products",
+        "relay",
+        "ldm",
+        "retention",
+        "deleting",
+        "verify",
+        "recovery",
+        "places",
+        "tokens",
+    ),
 )
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

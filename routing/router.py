@@ -57,17 +57,20 @@ def route_all(connection: Connection, current: CurrentRoutes) -> None:
 def _ingest_actions(
     file: UnroutedFile, fired: Sequence[FiredAction], table: RoutingTable
 ) -> list[Ingest]:
-    """Return one ingest action for each dataset that an entry names, or none.
+    is_asked = any(isinstance(each.action, Ingest) for each in fired) or file.is_handed_in
+    is_default = file.way_in in default_ways_in(table, (each.action for each in fired))
+    return ingests_among(fired, file.given_dataset) if is_asked or is_default else []
+
+
+def ingests_among(fired: Sequence[FiredAction], given_dataset: str | None) -> list[Ingest]:
+    """Return one ingest action for each dataset that an entry names, and at least one.
 
     A dataset that was given with the file overrides those of the entries.
     """
     ingests = [each.action for each in fired if isinstance(each.action, Ingest)]
-    is_default = file.way_in in default_ways_in(table, (each.action for each in fired))
-    if not (ingests or file.is_handed_in or is_default):
-        return []
     decoder = next((ingest.decoder for ingest in ingests if ingest.decoder), None)
     by_dataset: dict[str, Ingest] = {}
     for ingest in ingests:
-        if ingest.dataset and not file.given_dataset:
+        if ingest.dataset and not given_dataset:
             by_dataset.setdefault(ingest.dataset, Ingest(ingest.decoder or decoder, ingest.dataset))
-    return list(by_dataset.values()) or [Ingest(decoder, file.given_dataset)]
+    return list(by_dataset.values()) or [Ingest(decoder, given_dataset)]

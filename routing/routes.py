@@ -17,6 +17,7 @@ from rainshed.errors import BadInputError, RuleError, SettingsError
 from rainshed.filters.contract import Filter
 from rainshed.filters.nexrad import nexrad_volume
 from rainshed.filters.registry import BoundFilter, bind
+from rainshed.findings import Finding, SourceLocation
 from rainshed.routing.tables.action_queues import FiredAction
 from rainshed.rules.files import (
     collecting_faults,
@@ -32,8 +33,10 @@ from rainshed.rules.routing.actions import (
     RunFilter,
     Write,
 )
+from rainshed.rules.routing.commands import CommandTemplate
 from rainshed.rules.routing.loading import digest_of, read_table, table_files
 from rainshed.rules.routing.table import NEXRAD_VOLUME, RoutingTable
+from rainshed.wording import listed
 
 # An editor may empty a file before it fills it.
 _QUIET_SECONDS = 0.3
@@ -80,6 +83,24 @@ class Routes:
         """Return these routes, or raise RuleError if the table has errors."""
         raise_errors(self.table.remarks)
         return self
+
+    def missing_programs(self) -> list[Finding]:
+        """Warn of each program that a PIPE or an EXEC names, and that this host does not have."""
+        places: dict[str, list[SourceLocation]] = {}
+        for entry in self.table.entries:
+            for plan in entry.plans:
+                if isinstance(plan, CommandTemplate) and (
+                    name := plan.missing_program(self.folder)
+                ):
+                    places.setdefault(name, []).append(entry.place)
+        return [
+            first.warning(
+                f"There is no program {name}{'' if '/' in name else ' on the PATH'} that this "
+                "account may run. Install it, or correct its path."
+                + (f" It is also at {listed(each.brief for each in others)}." if others else "")
+            )
+            for name, (first, *others) in places.items()
+        ]
 
     def at(self, folder: Path) -> "Routes":
         return replace(self, folder=folder)

@@ -95,9 +95,10 @@ def check(
 
     if files:
         tables = [file for file in files if file.absolute().parent.name != SUBSCRIBE]
-        table = Routes.read(tables, Path(), files[0].absolute().parent).table
+        table = (routes := Routes.read(tables, Path.cwd(), files[0].absolute().parent)).table
         configs = [file.absolute() for file in files if file not in tables]
-        remarks = table.remarks + [each for file in configs for each in remarks_on_config(file)]
+        remarks = table.remarks + routes.missing_programs()
+        remarks += [each for file in configs for each in remarks_on_config(file)]
     else:
         remarks, table = check_site(Settings.load(home))
     print_remarks(remarks, json)

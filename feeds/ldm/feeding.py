@@ -22,7 +22,7 @@ from rainshed.feeds.ldm.messages import (
 from rainshed.feeds.ldm.rpc import Channel, Procedure, words
 from rainshed.feeds.ldm.signatures import products_signed, signature_and_creation
 from rainshed.feeds.relay.link_table import Link, LogPosition, MissedProduct
-from rainshed.feeds.relay.log import PAGE, decided, last_before, products_after
+from rainshed.feeds.relay.log import PAGE, decided, end_of_log, last_before, products_after
 from rainshed.feeds.relay.sending import GONE, SCOURED, opened_raw_copy
 from rainshed.store.roots import open_root
 
@@ -88,7 +88,8 @@ class Feeder:
         self._place = self._start()
         earlier = self._link and self._link.place(database)
         # A new downstream has not missed what was scoured before it came.
-        self._owed_after = earlier.position if earlier else self._last_position()
+        with database.session() as connection:
+            self._owed_after = earlier.position if earlier else end_of_log(connection)
         self._record([])
 
     def run(self, news: News) -> None:
@@ -114,9 +115,6 @@ class Feeder:
             # If the same bytes came more than once, the earliest is safe: it can only send more.
             signed = products_signed(connection, [granted.after] if granted.after else [])
         return max([start, *(each.place for each in signed[:1])], key=lambda each: each.position)
-
-    def _last_position(self) -> int:
-        return int(self._database.rows("SELECT coalesce(max(id), 0) AS id FROM products")[0]["id"])
 
     def _send_page(self) -> tuple[bool, list[MissedProduct], float]:
         """Return whether anything was sent, what could not be, and the longest wait for more."""

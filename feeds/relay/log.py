@@ -60,6 +60,10 @@ def last_before(connection: Connection, time: datetime) -> LogPosition:
     return next((LogPosition(row["id"], row["received"]) for row in rows), LogPosition(0, None))
 
 
+def end_of_log(connection: Connection) -> int:
+    return int(one(connection.execute("SELECT coalesce(max(id), 0) AS id FROM products"))["id"])
+
+
 def products_after(
     connection: Connection, position: int, span: tuple[datetime, datetime] | None = None
 ) -> list[Row]:

@@ -10,6 +10,7 @@ from rainshed.errors import RuleError
 from rainshed.feed_types import ANY, feed_mask
 from rainshed.findings import Finding, SourceLocation
 from rainshed.rules.routing.patterns import Pattern, posix
+from rainshed.rules.routing.templates import placeholder_warnings
 
 _PQACT_OPTIONS = "vxel:d:f:q:o:p:i:t:"
 _INSTEAD = {
@@ -42,6 +43,7 @@ def pqact_run(
     except (ValueError, getopt.GetoptError) as error:
         raise RuleError(f"The command {command!r} cannot be read ({error}). Correct it.") from None
     options = dict(given)
+    findings += map(place.warning, placeholder_warnings(options.get("-d", "")))
     if len(tables) > 1:
         raise RuleError(f"pqact takes one table, not {' and '.join(tables)}. Quote any spaces.")
     if "-q" in options:

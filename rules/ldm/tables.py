@@ -7,9 +7,11 @@ from rainshed.errors import RuleError
 from rainshed.rules.files import collecting_faults, read_rule_file
 from rainshed.rules.ldm.config import LdmConfig
 from rainshed.rules.ldm.exec_entries import PqactRun
-from rainshed.rules.routing.actions import Action, Execute, Pipe, Write
+from rainshed.rules.routing.actions import Action, Write
+from rainshed.rules.routing.commands import CommandTemplate
 from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.routing.table import ActionTemplate, Entry, RoutingTable
+from rainshed.rules.routing.templates import Match
 
 
 def tables_run_by(config: LdmConfig) -> RoutingTable:
@@ -31,12 +33,15 @@ def _as_run(entry: Entry, run: PqactRun) -> Entry:
 
 
 def _in_folder(plan: ActionTemplate, folder: str) -> ActionTemplate:
-    def moved(action: Action) -> Action:
-        if isinstance(action, Write):
-            path, within = (os.path.join(folder, each) for each in (action.path, action.within))  # noqa: PTH118
-            return replace(action, path=path, within=within)
-        if isinstance(action, Pipe | Execute):
-            return replace(action, words=("env", "-C", folder, "--", *action.words))
-        return action
+    if isinstance(plan, CommandTemplate):
+        return replace(plan, folder=folder)
+    if not callable(plan):
+        return plan
 
-    return (lambda match: moved(plan(match))) if callable(plan) else plan
+    def write(match: Match) -> Action:
+        if not isinstance(action := plan(match), Write):
+            return action
+        path, within = (os.path.join(folder, each) for each in (action.path, action.within))  # noqa: PTH118
+        return replace(action, path=path, within=within)
+
+    return write

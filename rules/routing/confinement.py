@@ -65,12 +65,12 @@ def _why_unsafe(pieces: Sequence[Piece], earlier: Sequence[str], match: Match) -
         starts_path = re.search(r"(?:^|^-\w|[=<>\s'\"])$", joined(pieces[:index]))
         if starts_path and pieces[index].text.startswith("/") and not is_slash_meant:
             return "the identifier would make an absolute path"
-        if _is_code(earlier) and not _HARMLESS_IN_CODE.fullmatch(pieces[index].text):
+        if is_code(earlier) and not _HARMLESS_IN_CODE.fullmatch(pieces[index].text):
             return "the identifier would be read as code"
     return None
 
 
-def _is_code(earlier: Sequence[str]) -> bool:
+def is_code(earlier: Sequence[str]) -> bool:
     """Tell whether the word after these is a script, as in `sh -c`."""
     programs = [word.rpartition("/")[2] for word in earlier]
     if _ALL_CODE.intersection([*programs, " ".join(programs[-2:])]):

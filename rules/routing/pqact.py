@@ -1,20 +1,20 @@
 """Parsing LDM's pqact.conf."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from rainshed.errors import RuleError
 from rainshed.feed_types import feed_mask
 from rainshed.findings import Finding, SourceLocation
 from rainshed.rules.files import collecting_faults
-from rainshed.rules.routing.actions import OPTIONS, Action, Execute, Ingest, NoOp, Option, Pipe
-from rainshed.rules.routing.confinement import confined_command, confined_write
+from rainshed.rules.routing.actions import OPTIONS, Execute, Ingest, NoOp, Option, Pipe
+from rainshed.rules.routing.commands import CommandTemplate
+from rainshed.rules.routing.confinement import confined_write, is_code
 from rainshed.rules.routing.patterns import posix
 from rainshed.rules.routing.table import ActionTemplate, Entry, RoutingTable
-from rainshed.rules.routing.templates import LDM, Match, Template
+from rainshed.rules.routing.templates import LDM, Template, placeholder_warnings
 
 _WORD = re.compile(r'(?:"[^"]*"|[^ \t"])+')
 _KINDS = {"FILE": "file", "STDIOFILE": "file", "PIPE": "pipe", "EXEC": "exec", "NOOP": "noop"}
@@ -106,13 +106,14 @@ def _plans(action: str, words: list[str], groups: int, warnings: list[str]) -> l
     options = _take_options(kind, words, warnings)
     if not words:
         raise RuleError(f"{action} needs {'a path' if kind == 'file' else 'a command'}. Add one.")
+    warnings += _placeholders(words)
     templates = [Template(word, LDM) for word in words]
     if (highest := max(template.highest_group for template in templates)) > groups:
         warnings.append(f"The pattern has no group {highest}, so \\{highest} is always empty.")
     if kind != "file":
-        plan = command_plan(Pipe if kind == "pipe" else Execute, templates, options)
-        is_open_pipe = kind == "pipe" and Option.CLOSE not in options
-        return [plan if is_open_pipe else lambda match: _run_once(plan(match))]
+        # LDM never repeats a command, so it may be unsafe to repeat.
+        once = kind == "exec" or Option.CLOSE in options
+        return [CommandTemplate(Pipe if kind == "pipe" else Execute, templates, options, once)]
     if len(words) > 1:
         warnings.append(f'Only the last word, {words[-1]}, is the path. Put it all in "quotes".')
     return [
@@ -121,18 +122,10 @@ def _plans(action: str, words: list[str], groups: int, warnings: list[str]) -> l
     ]
 
 
-def _run_once(action: Action) -> Action:
-    """Mark a command to run only once. LDM never repeats one, so it may be unsafe to repeat."""
-    return replace(action, once=True) if isinstance(action, Pipe | Execute) else action
-
-
-def command_plan(
-    kind: type[Pipe | Execute], templates: list[Template], options: tuple[Option, ...]
-) -> Callable[[Match], Action]:
-    """Return a function that makes a command's action from a match."""
-    if not templates[0].is_fixed_at_first:
-        raise RuleError("A product may not choose the program. Name it, or its folder.")
-    return partial(confined_command, kind, templates, options)
+def _placeholders(words: list[str]) -> Iterator[str]:
+    for number, word in enumerate(words):
+        if not is_code(words[:number]):
+            yield from placeholder_warnings(word)
 
 
 def _take_options(kind: str, words: list[str], warnings: list[str]) -> tuple[Option, ...]:

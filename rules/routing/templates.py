@@ -24,6 +24,7 @@ _OF_BOTH = (
 LDM = re.compile(rf"{_OF_BOTH}|(?P<whole>&)")
 OURS = re.compile(rf"\$\{{(?P<variable>[^}}]*)\}}|{_OF_BOTH}")
 
+_PLACEHOLDER = re.compile(r"\$\{\w+\}|\$[A-Z][A-Z0-9_]+|@[A-Z][A-Z0-9_]+@")
 _SELECTORS = {"yyyy": "%Y", "yy": "%y", "mm": "%m", "mmm": "%b", "dd": "%d", "ddd": "%j"}
 _SELECTORS |= {"hh": "%H"}
 _CLOCKS = {"YYYYMMDD": "%Y%m%d", "YYYY": "%Y", "MM": "%m", "DD": "%d", "JJJ": "%j", "HH": "%H"}
@@ -98,6 +99,12 @@ class Template:
         """Whether the template starts with literal text."""
         return not self._parts or isinstance(self._parts[0], Piece)
 
+    @property
+    def fixed_text(self) -> str | None:
+        """The result, if it is the same for every product."""
+        pieces = [part for part in self._parts if isinstance(part, Piece)]
+        return joined(pieces) if len(pieces) == len(self._parts) else None
+
     def pieces(self, match: Match) -> list[Piece]:
         return [part if isinstance(part, Piece) else part(match) for part in self._parts]
 
@@ -122,6 +129,14 @@ class Template:
     def _group(self, number: int) -> _Part:
         self.highest_group = max(self.highest_group, number)
         return lambda match: Piece(match.group(number), True)
+
+
+def placeholder_warnings(word: str) -> list[str]:
+    """Warn of each variable in a word of LDM's, which an installer or a shell was to fill in."""
+    return [
+        f"{found} was never filled in, and is taken as it stands. Write its value instead."
+        for found in _PLACEHOLDER.findall(word)
+    ]
 
 
 def joined(pieces: Sequence[Piece]) -> str:

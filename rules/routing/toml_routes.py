@@ -17,10 +17,10 @@ from rainshed.rules.files import (
 )
 from rainshed.rules.routing import actions
 from rainshed.rules.routing.actions import OPTIONS, Action, Option
+from rainshed.rules.routing.commands import CommandTemplate
 from rainshed.rules.routing.confinement import confined_write
 from rainshed.rules.routing.patterns import Pattern
 from rainshed.rules.routing.placement import Destination, Placement, anchored, without_suffix
-from rainshed.rules.routing.pqact import command_plan
 from rainshed.rules.routing.table import (
     NEXRAD_VOLUME,
     UNPACK,
@@ -107,7 +107,7 @@ class _Command(_WithOptions):
     def plans(self, pattern: Pattern) -> list[ActionTemplate]:
         templates = [_template(word, pattern) for word in self.command]
         kind = actions.Pipe if self.action == "pipe" else actions.Execute
-        return [command_plan(kind, templates, self.checked_options())]
+        return [CommandTemplate(kind, templates, self.checked_options())]
 
 
 class _Filter(_Route):

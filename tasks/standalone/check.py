@@ -42,8 +42,8 @@ _KNOWN = (
 
 def check_site(settings: Settings) -> tuple[list[Finding], RoutingTable]:
     """Return the remarks on all rule files, and the table of routes."""
-    table = Routes.of(settings).table
-    remarks = list(table.remarks)
+    table = (routes := Routes.of(settings)).table
+    remarks = table.remarks + routes.missing_programs()
     with collecting_faults(SourceLocation(settings.rules / "schema"), remarks):
         load_schema(settings.rules)
     with collecting_faults(SourceLocation(settings.rules / "validation.toml"), remarks):

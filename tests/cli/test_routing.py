@@ -154,3 +154,25 @@ def test_check_names_the_line_in_every_kind_of_rule_file(tmp_path):
     code, remarks = check()
     assert (code, [remark["line"] for remark in remarks]) == (1, [2] * 5)
     assert "pattern: it is required" in remarks[0]["message"]
+
+
+def test_check_names_missing_programs_and_unfilled_placeholders(tmp_path):
+    (tmp_path / "rules").mkdir()
+    (tmp_path / "data/bin").mkdir(parents=True)
+    (tmp_path / "data/bin/here").touch(0o755)
+    (tmp_path / "rules/pqact.conf").write_text(
+        "ANY\t.\tPIPE\t-close bin/here\n"
+        "ANY\t.\tPIPE\t-close decoders/dcgrib2\n"
+        "ANY\t.\tEXEC\tdecoders/dcgrib2\n"
+        "ANY\t.\tEXEC\tno-such-program\n"
+        "ANY\t(.)\tEXEC\tbin/\\1\n"
+        "ANY\t.\tFILE\t-edex ${DATA_DIR}/grib/file\n"
+        'ANY\t.\tPIPE\tsh -c "cat > ${HOME}/file"\n'
+    )
+    result = CliRunner().invoke(app, ["check", "--json", "--home", str(tmp_path)])
+    found = {row["line"]: row["message"] for row in map(json.loads, result.stdout.splitlines())}
+    assert (result.exit_code, sorted(found)) == (1, [2, 4, 6])
+    assert f"no program {tmp_path}/data/decoders/dcgrib2 " in found[2]
+    assert "also at pqact.conf:3" in found[2]
+    assert "no-such-program on the PATH" in found[4]
+    assert found[6].startswith("${DATA_DIR} was never filled in")

@@ -1,3 +1,4 @@
+import io
 import os
 import time
 from collections import Counter
@@ -5,11 +6,20 @@ from datetime import timedelta
 
 import pytest
 
+from rainshed.db.products import enqueue
+from rainshed.db.restrictions import HiddenDatasets
 from rainshed.feeds.ldm.intake import Intake, UpstreamLdm
 from rainshed.feeds.ldm.messages import ProductInfo, Timestamp
+from rainshed.feeds.ldm.pipe_stream import header_of, read_products
 from rainshed.feeds.ldm.requesting import should_shift
 from rainshed.feeds.relay import statistics
 from rainshed.feeds.relay.link_table import Link, list_links, list_missed
+from rainshed.feeds.relay.receiving import Receiver
+from rainshed.feeds.relay.sending import Sender
+from rainshed.product import Product
+from rainshed.routing.actions.payload import payload
+from rainshed.routing.tables.unrouted import arrived
+from rainshed.rules.routing.actions import Option
 from tests.support import ldm_peers as wire
 from tests.support.ldm_peers import Sample, Upstream, call, held, running_ldm, words
 from tests.support.live_site import eventually
@@ -198,3 +208,18 @@ def test_a_creation_time_in_the_future_does_not_move_the_start(site, upstream, r
     with upstream.grant() as peer:
         start = Timestamp(int.from_bytes(peer.request[40:44]), 0).time
     assert start < site.database.rows("SELECT now()")[0]["now"] - timedelta(minutes=59)
+
+
+def test_the_signature_is_kept_through_a_pipe_and_a_relay(site, new_site):
+    info = Product("a", "a", "origin", Sample.of("a").time, 4, "", "")
+    stream = io.BytesIO(header_of(info, 4, b"\x5a" * 16) + b"data")
+    enqueue(site.connection, list(read_products(stream, site.raw)))
+    link = Link("there", True, "ANY", "")
+    sender = Sender(
+        site.database, site.raw, "here", link, lambda *_: True, timedelta(1), HiddenDatasets
+    )
+    with new_site() as other:
+        receiver = Receiver(other.settings, other.database, "there", link)
+        receiver.take(sender.parcel(receiver.wish()).blocks)
+        product = arrived(other.connection, 1).product
+        assert b"".join(payload(product, other.raw, [Option.METADATA]))[4:20] == b"\x5a" * 16

@@ -1,8 +1,11 @@
 import errno
+import hashlib
 import socket
 
 import pytest
+from typer.testing import CliRunner
 
+from rainshed.cli.main import app
 from rainshed.feeds.ldm import server
 from tests.support import ldm_peers as wire
 from tests.support.ldm_peers import Peer, Sample, Upstream, call, held, marked, running_ldm, words
@@ -104,3 +107,17 @@ def test_requests_work_although_the_port_cannot_be_had(site, monkeypatch, number
             peer.ask(wire.NULLPROC)
             assert remedy in str(eventually(lambda: site.database.rows("SELECT * FROM notices")))
     assert len(held(site)) == 1
+
+
+def test_the_commands_ping_and_send(site, tmp_path):
+    for name in ("ok.txt", "other.txt"):
+        (tmp_path / name).write_text(name)
+    with running_ldm(site, OPEN) as port:
+        host = f"127.0.0.1:{port}"
+        assert f"{host} answers" in CliRunner().invoke(app, ["ldm", "ping", host]).stdout
+        files = [str(tmp_path / name) for name in ("ok.txt", "other.txt")]
+        sent = CliRunner().invoke(app, ["ldm", "send", host, *files])
+    assert (sent.exit_code, sent.stdout) == (1, "Sent 1 of 2.\n")
+    assert [(row["data"], row["ldm_signature"]) for row in held(site)] == [
+        (b"ok.txt", hashlib.md5(b"ok.txt").hexdigest())
+    ]
