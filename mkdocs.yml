@@ -107,6 +107,8 @@ nav:
           - reference/memory.md
       - Rules:
           - reference/routing.md
+          - reference/pqact.md
+          - reference/ldmd-conf.md
           - reference/built-in-filters.md
           - reference/scour.md
           - reference/purge-rules.md

@@ -13,7 +13,7 @@ from tests.support.ldm_samples import BEGIN, piped
 from tests.support.live_site import SCRIPTS
 from tests.support.wmo_samples import batched, framed
 
-# What we do instead in the three hazards, as docs/how-to/ldm.md lists them.
+# What we do instead in the three hazards, as docs/reference/pqact.md lists them.
 SAFER = {
     "space-in-group-splits-the-path": "dir/SAUS70 KWBC.txt",
     "percent-in-identifier-is-expanded": "rh_%Y",
