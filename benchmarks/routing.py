@@ -18,7 +18,7 @@ from rainshed.db.database import Database
 from rainshed.db.site_state import has_fresh_work
 from rainshed.feeds.ldm.pipe_stream import header_of
 from rainshed.product import Product
-from rainshed.rules.routing.loading import read_table
+from rainshed.rules.route_files import read_table
 from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.routing.table import ELSE
 

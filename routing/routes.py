@@ -23,6 +23,7 @@ from rainshed.rules.files import (
     collecting_faults,
     raise_errors,
 )
+from rainshed.rules.route_files import digest_of, read_table, table_files
 from rainshed.rules.routing.actions import (
     Action,
     Execute,
@@ -34,7 +35,6 @@ from rainshed.rules.routing.actions import (
     Write,
 )
 from rainshed.rules.routing.commands import CommandTemplate
-from rainshed.rules.routing.loading import digest_of, read_table, table_files
 from rainshed.rules.routing.table import NEXRAD_VOLUME, RoutingTable
 from rainshed.wording import listed
 
@@ -169,6 +169,10 @@ class Routes:
 
 class CurrentRoutes:
     """A site's routes, reloaded when their files change. A bad edit leaves the old ones in use."""
+
+    routes: Routes
+    digest: str
+    _version: dict[Path, tuple[int, int]]
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -39,7 +39,7 @@ def route(
     from rainshed.product import Product
     from rainshed.routing.routes import Routes
     from rainshed.routing.standalone import StandaloneRouter, marking_repeats
-    from rainshed.rules.routing.loading import limits_in
+    from rainshed.rules.route_files import limits_in
     from rainshed.store.roots.folder import FolderRoot
     from rainshed.times import parse_time
 

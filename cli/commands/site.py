@@ -182,8 +182,8 @@ def _run_line(run: dict[str, Any]) -> Text:
 
 
 def _print_ready(settings: "Settings", prefect_api: str, server: str | None) -> None:
+    from rainshed.rules.route_files import read_table, table_files
     from rainshed.rules.routing.ingesting import what_is_ingested
-    from rainshed.rules.routing.loading import read_table, table_files
 
     print_out(f"Ready. The Prefect UI is at {prefect_api.removesuffix('/api')}", "green")
     if not settings.prefect.url:

@@ -85,53 +85,59 @@ class Feeder:
         self._raw = open_root(settings.roots["raw"])
         self._link = None if subscription.mode == Procedure.NOTIFICATION else subscription.link
         self._host = settings.relay.name or socket.gethostname()
-        self._place = self._start()
-        earlier = self._link and self._link.place(database)
-        # A new downstream has not missed what was scoured before it came.
-        with database.session() as connection:
-            self._owed_after = earlier.position if earlier else end_of_log(connection)
-        self._record([])
+        self._missed: list[MissedProduct] = []
+        self._has_sent = False
+        self._start()
 
     def run(self, news: News) -> None:
         """Feed the downstream until the connection fails or the server stops."""
         heartbeat, last_call = self._settings.ldm.interval_seconds, time.monotonic()
         while not news.has_ended:
             count, started, before = news.count, time.monotonic(), self._place
-            has_sent, misses, wait = self._send_page()
-            if is_answered := has_sent or time.monotonic() >= last_call + heartbeat:
+            longest_wait = self._send_page()
+            if is_call_due := self._has_sent or time.monotonic() >= last_call + heartbeat:
                 self._channel.call(Procedure.NULLPROC)
-                last_call = time.monotonic()
-            if is_answered or self._place != before:
-                self._record(misses)
-            if wait:
-                news.wait(count, min(wait, last_call + heartbeat - time.monotonic()))
+                self._has_sent, last_call = False, time.monotonic()
+            if is_call_due or self._place != before:
+                self._record()
+            if longest_wait:
+                news.wait(count, min(longest_wait, last_call + heartbeat - time.monotonic()))
                 time.sleep(max(0, started + _SECONDS_BETWEEN_PAGES - time.monotonic()))
 
-    def _start(self) -> LogPosition:
-        """Return the place after the downstream's last product, but none before its start time."""
+    def _start(self) -> None:
+        """Go to the place after the downstream's last product, but none before its start time."""
         granted = self._subscription.granted
+        acknowledged = self._link and self._link.place(self._database)
         with self._database.session() as connection:
-            start = last_before(connection, granted.start.time)
-            # If the same bytes came more than once, the earliest is safe: it can only send more.
+            self._place = last_before(connection, granted.start.time)
             signed = products_signed(connection, [granted.after] if granted.after else [])
-        return max([start, *(each.place for each in signed[:1])], key=lambda each: each.position)
+            # A new downstream has not missed what was scoured before it came.
+            self._owed_after = acknowledged.position if acknowledged else end_of_log(connection)
+        # If the same bytes came more than once, take a copy that it surely has.
+        had = [each for each in signed if acknowledged and each.place.position <= self._owed_after]
+        resumed = had[-1] if had else next(iter(signed), None)
+        if resumed and resumed.place.position >= self._place.position:
+            self._place = resumed.place
+        elif acknowledged and acknowledged.mark and self._owed_after < self._place.position:
+            reason = "it was away from this time, and then did not ask so far back"
+            self._missed.append(MissedProduct("", "ANY", acknowledged.mark, "", 0, reason))
+        self._record()
 
-    def _send_page(self) -> tuple[bool, list[MissedProduct], float]:
-        """Return whether anything was sent, what could not be, and the longest wait for more."""
+    def _send_page(self) -> float:
+        """Send the next page of the log, and return the longest wait before looking for more."""
         with self._database.session() as connection:
             rows = products_after(connection, self._place.position)
         hidden = hidden_datasets(self._settings, self._database)
-        has_sent, misses = False, []
-        for row, is_sent in decided(rows, self._is_wanted, hidden):
-            if is_sent and not (reason := self._send(row)):
-                has_sent = True
-            elif is_sent and row["id"] > self._owed_after:
-                labels = (row[name] for name in MissedProduct._fields[:-1])
-                misses.append(MissedProduct(*labels, reason))  # type: ignore[call-arg, arg-type]
+        for row, is_carried in decided(rows, self._is_wanted, hidden):
+            if is_carried and not (reason := self._send(row)):
+                self._has_sent = True
+            elif is_carried and row["id"] > self._owed_after:
+                labels = (row["identifier"], row["feed"], row["created"], row["checksum"])
+                self._missed.append(MissedProduct(*labels, row["size"], str(reason)))
             self._place = LogPosition(row["id"], row["received"])
         if rows and self._place.position < rows[-1]["id"]:
-            return has_sent, misses, _POLL_SECONDS
-        return has_sent, misses, 0 if len(rows) == PAGE else self._settings.ldm.interval_seconds
+            return _POLL_SECONDS
+        return 0 if len(rows) == PAGE else self._settings.ldm.interval_seconds
 
     def _is_wanted(self, row: Row) -> bool:
         granted, created = self._subscription.granted, signature_and_creation(row)[1]
@@ -173,8 +179,9 @@ class Feeder:
             row["size"],
         )
 
-    def _record(self, misses: list[MissedProduct]) -> None:
+    def _record(self) -> None:
         if self._link:
             with self._database.session() as connection:
-                self._link.note(connection, self._subscription.peer, misses)
+                self._link.note(connection, self._subscription.peer, self._missed)
                 self._link.move(connection, self._subscription.peer, self._place)
+        self._missed = []

@@ -14,6 +14,7 @@ from rainshed.config.settings import Settings
 from rainshed.db.database import Database
 from rainshed.db.locks import Lock
 from rainshed.db.products import enqueue
+from rainshed.errors import PassingError
 from rainshed.feed_types import feed_name
 from rainshed.feeds.group_commit import GroupCommitter
 from rainshed.feeds.ldm.messages import LONGEST_ORIGIN, ProductInfo
@@ -120,7 +121,11 @@ class Intake:
         last: dict[UpstreamLdm, ProductInfo | None] = {}
         for each in arrivals:
             last[each.upstream] = each.info or last.get(each.upstream)
-        self._raw.sync()
+        try:
+            self._raw.sync()
+        except OSError as error:
+            # A second sync may succeed with the bytes lost, so the upstreams must send them again.
+            raise PassingError(f"Products from LDMs cannot be made durable ({error}).") from None
         new: list[Product] = []
         with self._database.session() as connection, connection.transaction():
             Lock.PRODUCT_LOG.take_until_commit(connection)

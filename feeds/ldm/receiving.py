@@ -1,7 +1,8 @@
 """Answering the calls of an LDM that sends products, after our FEEDME or its HIYA."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from rainshed.db.database import Database
 from rainshed.errors import BadInputError
@@ -19,8 +20,14 @@ from rainshed.feeds.ldm.rpc import AcceptStatus, Channel, Procedure, words
 _TOO_LARGE = "it is over the limit of 2 GiB for a product from an LDM"
 
 
+@dataclass
+class ProductCounts:
+    new: int = 0
+    repeats: int = 0
+
+
 class ProductReceiver:
-    """Receives the products of one connection. `counts` has how many were new and how many not."""
+    """Receives the products of one connection, and counts them."""
 
     def __init__(
         self,
@@ -33,7 +40,7 @@ class ProductReceiver:
         self._channel, self._intake, self._database = channel, intake, database
         self._upstream = upstream
         self._wants = wanted.matcher()
-        self.counts = Counter[bool]()
+        self.counts = ProductCounts()
 
     def answer_call(self) -> None:
         channel = self._channel
@@ -68,14 +75,17 @@ class ProductReceiver:
         if not self._wants(feed_name(info.feed), info.identifier):
             return False
         if is_repeat:
-            self.counts[False] += 1
+            self.counts.repeats += 1
             self._intake.pass_over(self._upstream, info)
         elif info.size > LARGEST_PRODUCT:
             self._intake.pass_over(self._upstream, info, _TOO_LARGE)
         return not is_repeat and info.size <= LARGEST_PRODUCT
 
     def _store(self, info: ProductInfo, blocks: Iterator[bytes]) -> None:
-        self.counts[self._intake.add(self._upstream, info, blocks)] += 1
+        if self._intake.add(self._upstream, info, blocks):
+            self.counts.new += 1
+        else:
+            self.counts.repeats += 1
 
     def _packets(self, info: ProductInfo) -> Iterator[bytes]:
         """Yield the data of the BLKDATA calls that follow a COMINGSOON. There is at least one."""

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import Counter
 from datetime import timedelta
 
 from rainshed.config.settings import Settings
@@ -18,22 +17,25 @@ from rainshed.feeds.ldm.messages import (
     ProductSpec,
     Timestamp,
 )
-from rainshed.feeds.ldm.receiving import ProductReceiver
+from rainshed.feeds.ldm.receiving import ProductCounts, ProductReceiver
 from rainshed.feeds.ldm.rpc import Channel
 from rainshed.feeds.ldm.signatures import resume_point
 from rainshed.feeds.reconnecting import Step
 from rainshed.feeds.relay.link_table import Link
 from rainshed.rules.ldm.config import Request
 
+# With a signature to resume from, the start time only bounds how late a product may be.
+_LATEST_PRODUCT = timedelta(days=1)
+
 _log = logging.getLogger(__name__)
 
 
-def should_shift(is_primary: bool, counts: Counter[bool], upstreams: int) -> bool:
-    """Apply LDM's rule for changing modes. `counts` has the new products under True."""
+def should_shift(is_primary: bool, counts: ProductCounts, upstreams: int) -> bool:
+    """Apply LDM's rule for changing between primary and alternate mode."""
     if upstreams == 1:
         return False
-    share = counts[False] / (upstreams - 1)
-    return counts[True] <= share if is_primary else counts[True] >= share
+    share = counts.repeats / (upstreams - 1)
+    return counts.new <= share if is_primary else counts.new >= share
 
 
 class Requester:
@@ -58,16 +60,17 @@ class Requester:
         self._counting_since = 0.0
 
     def begin(self, database: Database) -> Step:
-        """Return the step for `run_with_reconnects`. The first connects, and each other answers."""
+        """Return the step for `run_with_reconnects`, which answers one of the upstream's calls.
+
+        Connecting is no step of its own, or a link that fails right afterwards would never pause.
+        """
         self._close()
 
         def step() -> None:
             try:
-                if self._receiver:
-                    self._receiver.answer_call()
-                    self._shift_if_due(self._receiver.counts)
-                else:
-                    self._connect(database)
+                receiver = self._receiver = self._receiver or self._connect(database)
+                receiver.answer_call()
+                self._shift_if_due(receiver)
             except BaseException:
                 self._close()
                 raise
@@ -83,13 +86,14 @@ class Requester:
             self._channel.close()
         self._channel = self._receiver = None
 
-    def _connect(self, database: Database) -> None:
+    def _connect(self, database: Database) -> ProductReceiver:
         request, settings = self._request, self._settings
         self._intake.committer.flush()
         signature, mark = resume_point(database.connection(), *self._upstream)
         self._intake.room.require()
         # Counted from the last product and not from now, so that a long outage loses nothing.
-        start = Timestamp.of(mark - timedelta(minutes=settings.backlog_minutes))
+        backlog = timedelta(minutes=settings.backlog_minutes)
+        start = Timestamp.of(mark - (max(backlog, _LATEST_PRODUCT) if signature else backlog))
         asked = ProductClass(
             start, FOR_EVER, (ProductSpec(request.feed, request.pattern),), signature
         )
@@ -101,15 +105,15 @@ class Requester:
             _log.warning("%s gets only %s, which is all that is allowed.", self.name, granted)
         self._granted = granted.specs
         channel.set_timeout(settings.silence_seconds)
-        self._receiver = ProductReceiver(channel, self._intake, database, self._upstream, asked)
         self._counting_since = time.monotonic()
+        return ProductReceiver(channel, self._intake, database, self._upstream, asked)
 
-    def _shift_if_due(self, counts: Counter[bool]) -> None:
-        if not counts or time.monotonic() < self._counting_since + self._settings.shift_seconds:
+    def _shift_if_due(self, receiver: ProductReceiver) -> None:
+        is_due = time.monotonic() >= self._counting_since + self._settings.shift_seconds
+        if not is_due or receiver.counts == ProductCounts():
             return
-        if should_shift(self._is_primary, counts, self._upstreams):
+        if should_shift(self._is_primary, receiver.counts, self._upstreams):
             self._is_primary = not self._is_primary
             _log.info("%s shifts to %s.", self.name, "primary" if self._is_primary else "alternate")
             self._close()
-        counts.clear()
-        self._counting_since = time.monotonic()
+        receiver.counts, self._counting_since = ProductCounts(), time.monotonic()

@@ -9,7 +9,8 @@ import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import IntEnum
-from typing import NamedTuple, Self
+from io import BufferedReader
+from typing import NamedTuple, Self, cast
 
 from rainshed.errors import AccessError, BadInputError, ServiceError
 
@@ -85,7 +86,7 @@ class Channel:
     def __init__(self, connected: socket.socket, timeout: float) -> None:
         self._socket = connected
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._stream = connected.makefile("rb", FRAGMENT_BYTES // 4)
+        self._stream = cast(BufferedReader, connected.makefile("rb", FRAGMENT_BYTES // 4))
         self._xid = secrets.randbits(32)
         self._fragment_left = 0
         self._is_last_fragment = True

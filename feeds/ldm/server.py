@@ -173,7 +173,7 @@ class LdmServer:
         self._intake.room.require()
         reclass = words(Code.RECLASS) + accepted.encode()
         channel.reply(call, (words(Code.OK) if accepted == offered else reclass) + words(PRIMARY))
-        link = Link(f"ldm://{access.name}, which pushes,", False, feed_name(accepted.feed), "")
+        link = Link(f"ldm+hiya://{access.name}", False, feed_name(accepted.feed), "")
         upstream = UpstreamLdm(link, access.name)
         receiver = ProductReceiver(channel, self._intake, self._database, upstream, accepted)
         while True:
@@ -197,7 +197,7 @@ def _listen(settings: Settings) -> socket.socket:
             "above 1023",
             errno.EADDRINUSE: "Stop the LDM that has it, or set another ldm.port",
         }.get(error.errno or 0, "Set ldm.host to an IPv4 address of this machine")
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise SettingsError(
             f"it cannot listen on {host}, port {port} ({cause}). {remedy}. REQUESTs still work."
         ) from None

@@ -42,10 +42,12 @@ class LogSearch:
     def followed(self, connection: Connection) -> Iterator[list[KeptProduct]]:
         """Yield the products so far, and then those that arrive, without end."""
         connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
-        yield from self.pages(connection, position := end_of_log(connection))
+        last = end_of_log(connection)
+        yield from self.pages(connection, last)
         while True:
             list(connection.notifies(timeout=1, stop_after=1))
-            yield from self._between(connection, position, position := end_of_log(connection))
+            after, last = last, end_of_log(connection)
+            yield from self._between(connection, after, last)
 
     def _between(
         self, connection: Connection, after: int, last: int

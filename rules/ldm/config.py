@@ -21,6 +21,8 @@ LDMD_CONF = "ldmd.conf"
 _LONGEST_PATTERN = 255
 _DEEPEST_INCLUDE = 20
 _TOKEN = re.compile(r'(?P<comment>#.*)|"(?P<quoted>(?:[^"\\\n]|\\.)*)"|(?:\\"|[^"\s])+|(?P<open>")')
+# Only a command may run over several lines, so that any other open quotation is found on its own.
+_QUOTED_COMMAND = re.compile(r'^EXEC[ \t]+"(?:[^"\\]|\\.)*+"', re.I | re.M | re.S)
 _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9][\w.-]{0,118})(?::(?P<port>\d{1,5}))?", re.ASCII)
 # The words that follow each keyword. Those in brackets are optional.
 _FORMS = {
@@ -127,6 +129,7 @@ def _entries(
 ) -> Iterator[tuple[SourceLocation, list[str]]]:
     """Yield the words of each entry, which runs on until a line starts with a keyword."""
     start, words = SourceLocation(file), list[str]()
+    text = _QUOTED_COMMAND.sub(lambda found: _on_one_line(found[0]), text)
     for number, line in enumerate(text.split("\n"), 1):
         for index, token in enumerate(_TOKEN.finditer(line)):
             if token["comment"]:
@@ -144,6 +147,11 @@ def _entries(
                 words.append(token[0] if quoted is None else re.sub(r"\\(.)", r"\1", quoted))
     if words:
         yield start, words
+
+
+def _on_one_line(entry: str) -> str:
+    """Join the lines of an entry, and keep the numbers of those that follow."""
+    return re.sub(r"\\?\n", " ", entry) + "\n" * entry.count("\n")
 
 
 def _checked(keyword: str, words: list[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import getopt
 import os
 import shlex
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from rainshed.errors import RuleError
@@ -43,23 +43,31 @@ def pqact_run(
     except (ValueError, getopt.GetoptError) as error:
         raise RuleError(f"The command {command!r} cannot be read ({error}). Correct it.") from None
     options = dict(given)
-    findings += map(place.warning, placeholder_warnings(options.get("-d", "")))
+    if unfilled := placeholder_warnings(options.get("-d", "")):
+        raise RuleError(unfilled[0])
     if len(tables) > 1:
         raise RuleError(f"pqact takes one table, not {' and '.join(tables)}. Quote any spaces.")
     if "-q" in options:
         findings.append(place.warning("-q is ignored: the table gets all products. Use -f or -p."))
-    # An LDM runs its commands in its home, which is the folder above its etc/.
-    home = ldmd_conf.resolve().parent.parent
+    etc = ldmd_conf.resolve().parent
     return PqactRun(
         place,
-        _table(home / os.path.expanduser(tables[0]) if tables else None, ldmd_conf),  # noqa: PTH111
+        _table(Path(os.path.expanduser(tables[0] if tables else "etc/pqact.conf")), etc),  # noqa: PTH111
         feed_mask(options.get("-f", "ANY")),
         posix(options["-p"]) if "-p" in options else None,
-        str(home / os.path.expanduser(options["-d"])) if "-d" in options else "",  # noqa: PTH111
+        _folder(os.path.expanduser(options["-d"]), etc) if "-d" in options else "",  # noqa: PTH111
     )
 
 
-def _table(named: Path | None, ldmd_conf: Path) -> Path:
-    """Prefer the file of that name beside ldmd.conf, so that a copy of etc/ stands by itself."""
-    beside = ldmd_conf.resolve().with_name(named.name if named and named.name else "pqact.conf")
-    return beside if not named or os.path.lexists(beside) else named
+def _table(named: Path, etc: Path) -> Path:
+    """Prefer a copy beside ldmd.conf, so that a copy of LDM's etc/ stands by itself."""
+    below = PurePath(f"/{named}".rpartition("/etc/")[2]) if "etc" in named.parts[:-1] else named
+    # An LDM runs its commands in its home, which is the folder above etc/.
+    return etc / below if os.path.lexists(etc / below) else etc.parent / named
+
+
+def _folder(named: str, etc: Path) -> str:
+    # Above a copy of ldmd.conf lies Rainshed's home, where the data was never meant to go.
+    if not PurePath(named).is_absolute() and etc.name != "etc":
+        raise RuleError(f"-d {named} starts from LDM's home, which is unknown. Give its full path.")
+    return str(etc.parent / named)

@@ -134,7 +134,7 @@ class Template:
 def placeholder_warnings(word: str) -> list[str]:
     """Warn of each variable in a word of LDM's, which an installer or a shell was to fill in."""
     return [
-        f"{found} was never filled in, and is taken as it stands. Write its value instead."
+        f"{found} was never filled in. Write its value instead."
         for found in _PLACEHOLDER.findall(word)
     ]
 

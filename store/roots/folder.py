@@ -107,7 +107,11 @@ class FolderRoot(Root):
     def sync(self) -> None:
         changed = self._unflushed.copy()
         self._unflushed -= changed
-        flush(changed)
+        try:
+            flush(changed)
+        except OSError:
+            self._unflushed |= changed
+            raise
 
     def probe(self, *, should_hold_data: bool) -> None:
         """Write a test file. A root that has lost its marker is taken for an unmounted disk."""

@@ -10,7 +10,7 @@ from rainshed.cli.main import app
 from rainshed.errors import RequestError
 from rainshed.routing.tables.kept import LogSearch
 from rainshed.rules.relay import FeedSelection
-from tests.support.wmo_samples import batched, notice
+from tests.support.wmo_samples import notice
 
 TABLE = "ANY\t.\tFILE\tall\nANY\t^S\tFILE\tsurface\n"
 
@@ -91,7 +91,7 @@ def test_what_a_filter_made_is_replayed_once(routed, run):
         '[[route]]\nmade_by = "split_bulletins"\naction = "file"\npath = "split"\n'
         "[routing]\nrepeat_seconds = 0"
     )
-    routed.insert("batch", batched(notice("One."), notice("Two.")))
+    routed.insert("batch", notice("One.") + notice("Two."))
     routed.drain()
     run("replay", "--last", "1h")
     assert filed(routed)["split"].count("One.") == 2

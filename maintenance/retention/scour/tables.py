@@ -11,6 +11,7 @@ from psycopg.rows import args_row
 from rainshed.catalog.safeguards.holds import held_products
 from rainshed.config.settings import RetentionSettings
 from rainshed.db.database import Connection, one
+from rainshed.feed_types import feed_mask
 from rainshed.names import storable
 
 WORK_WAITS = "work on it is waiting"
@@ -57,15 +58,12 @@ def reasons_to_keep(
 ) -> dict[int, str]:
     """Return why each product that is still needed must stay, by its id.
 
-    It is one statement, since work moves from one table to the next.
+    The site's own work is read in one statement, since it moves from one table to the next.
     """
     ids = [copy.product_id for copy in copies]
     rows = connection.execute(
         f"""
-        SELECT id, peer || ' has yet to take it' AS reason FROM products, links
-        WHERE is_outward AND id {_AMONG_IDS} AND id > position
-          AND extract(epoch FROM %(now)s - received) < %(hours)s::float8 * 3600
-        UNION ALL SELECT product_id, 'an action on it awaits `rainshed retry`' FROM deliveries
+        SELECT product_id AS id, 'an action on it awaits `rainshed retry`' AS reason FROM deliveries
         WHERE product_id {_AMONG_IDS} AND fault IS NOT NULL
           AND extract(epoch FROM %(now)s - finished) < %(days)s::float8 * 86400
         UNION ALL SELECT product_id, %(waits)s FROM jobs WHERE product_id {_AMONG_IDS}
@@ -75,13 +73,36 @@ def reasons_to_keep(
         {
             "ids": _array(ids),
             "now": now,
-            "hours": retention.downstream_hours,
             "days": retention.history_days,
             "waits": WORK_WAITS,
         },
     )
-    reasons = {row["id"]: row["reason"] for row in rows}
+    reasons = _awaited_downstream(connection, ids, retention.downstream_hours, now)
+    reasons |= {row["id"]: row["reason"] for row in rows}
     return reasons | {id: f"the hold {name}" for id, name in held_products(connection, ids).items()}
+
+
+def _awaited_downstream(
+    connection: Connection, ids: Sequence[int], hours: float, now: datetime
+) -> dict[int, str]:
+    """An LDM asks only for recent products, so one that has long been away is not waited for."""
+    rows = connection.execute(
+        f"""
+        SELECT peer, links.feed AS wanted, products.feed, array_agg(id) AS ids FROM products, links
+        WHERE is_outward AND id {_AMONG_IDS} AND id > position
+          AND extract(epoch FROM %(now)s - received) < %(seconds)s
+          AND (links.name NOT LIKE 'to ldm://%%'
+               OR extract(epoch FROM %(now)s - seen) < %(seconds)s)
+        GROUP BY 1, 2, 3
+        """,
+        {"ids": _array(ids), "now": now, "seconds": 3600 * hours},
+    )
+    return {
+        id: f"{row['peer']} has yet to take it"
+        for row in rows
+        if feed_mask(row["wanted"]) & feed_mask(row["feed"])
+        for id in row["ids"]
+    }
 
 
 @contextmanager

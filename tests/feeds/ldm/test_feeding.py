@@ -1,11 +1,12 @@
 import hashlib
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from rainshed.db.products import enqueue
 from rainshed.feeds.relay.link_table import list_links, list_missed
+from rainshed.maintenance.retention.scour.tables import Copy, reasons_to_keep
 from rainshed.store.raw import write_raw
 from tests.support import ldm_peers as wire
 from tests.support.grib_samples import message
@@ -65,6 +66,34 @@ def test_a_signature_that_came_twice_skips_nothing(site, port):
     with Peer.connect(port) as peer:
         peer.feedme((wire.EXP, "."), (0, f"SIG={first.signature}"))
         assert [each.identifier for each in peer.products(2)] == ["between", "a"]
+
+
+def test_a_downstream_that_does_not_ask_far_enough_back_is_shown_to_have_a_gap(site, port):
+    first, skipped, last = (Sample.of(str(n), created=(wire.CREATED + n, 0)) for n in range(3))
+    hold(site, first)
+    with Peer.connect(port) as peer:
+        peer.feedme((wire.EXP, ".")).products(1)
+        eventually(lambda: position_of(site, "127.0.0.1") == 1)
+    hold(site, skipped, last)
+    with Peer.connect(port) as peer:
+        peer.feedme((wire.EXP, "."), (0, f"SIG={first.signature}"), start=wire.CREATED + 2)
+        assert peer.products(1) == [last]
+    assert [row["created"] for row in list_missed(site.database)] == [first.time]
+
+
+def test_scour_waits_for_a_downstreams_own_feed_types_until_it_has_long_been_away(site, port):
+    with Peer.connect(port) as peer:
+        peer.feedme((wire.EXP, "."))
+    hold(site, Sample.of("asked for"), Sample.of("another feed", feed=4))
+    site.route(), site.work()
+    copies, now = [Copy("", number, None, True) for number in (1, 2)], Sample.of("").time
+
+    def reasons():
+        return reasons_to_keep(site.connection, copies, site.settings.retention, now)
+
+    assert reasons() == {1: "127.0.0.1 has yet to take it"}
+    site.connection.execute("UPDATE links SET seen = %s", [now - timedelta(hours=25)])
+    assert reasons() == {}
 
 
 def test_a_stalled_downstream_holds_up_nobody_and_keeps_its_place(site, port):

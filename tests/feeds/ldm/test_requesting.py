@@ -1,16 +1,19 @@
+import errno
 import io
 import os
 import time
-from collections import Counter
 from datetime import timedelta
 
 import pytest
 
+from rainshed.backoff import Backoff
 from rainshed.db.products import enqueue
 from rainshed.db.restrictions import HiddenDatasets
+from rainshed.errors import PassingError
 from rainshed.feeds.ldm.intake import Intake, UpstreamLdm
 from rainshed.feeds.ldm.messages import ProductInfo, Timestamp
 from rainshed.feeds.ldm.pipe_stream import header_of, read_products
+from rainshed.feeds.ldm.receiving import ProductCounts
 from rainshed.feeds.ldm.requesting import should_shift
 from rainshed.feeds.relay import statistics
 from rainshed.feeds.relay.link_table import Link, list_links, list_missed
@@ -20,6 +23,7 @@ from rainshed.product import Product
 from rainshed.routing.actions.payload import payload
 from rainshed.routing.tables.unrouted import arrived
 from rainshed.rules.routing.actions import Option
+from rainshed.store.roots import folder
 from tests.support import ldm_peers as wire
 from tests.support.ldm_peers import Sample, Upstream, call, held, running_ldm, words
 from tests.support.live_site import eventually
@@ -78,7 +82,7 @@ def test_it_resumes_after_the_last_complete_product_however_old(site, upstream, 
         peer.socket.sendall(wire.marked(first.hereis()) + wire.marked(second.hereis())[:-9])
     with upstream.grant() as peer:
         specs = (wire.EXP, "^[^x]"), (0, f"SIG={first.signature}")
-        asked = wire.product_class(*specs, start=wire.CREATED - 3600)
+        asked = wire.product_class(*specs, start=wire.CREATED - 86400)
         assert peer.request[40:] == asked + words(wire.ANY)
         deliver(peer, second)
     assert [row["data"] for row in held(site)] == [first.data, second.data]
@@ -161,7 +165,7 @@ def test_the_link_is_in_the_relays_tables_and_statistics(site, upstream, request
     ],
 )
 def test_ldms_rule_for_shifting(is_primary, new, repeats, upstreams, shifts):
-    assert should_shift(is_primary, Counter({True: new, False: repeats}), upstreams) is shifts
+    assert should_shift(is_primary, ProductCounts(new, repeats), upstreams) is shifts
 
 
 @pytest.mark.slow
@@ -202,12 +206,39 @@ def test_a_commit_that_is_repeated_keeps_the_raw_copies(site, monkeypatch):
     assert [row["data"] for row in held(site)] == [b"data"]
 
 
+def test_nothing_is_queued_after_a_sync_has_failed(site, monkeypatch):
+    failures = [OSError(errno.EIO, "Input/output error")]
+
+    def flush(paths):
+        if failures:
+            raise failures.pop()
+
+    monkeypatch.setattr(folder, "flush", flush)
+    info = ProductInfo(Timestamp(wire.CREATED, 0), "ab" * 16, "origin", wire.EXP, 0, "a", 4)
+    with (
+        pytest.raises(PassingError, match="durable"),
+        Intake(site.settings, site.database) as intake,
+    ):
+        intake.add(UpstreamLdm(Link("ldm://a", False, "ANY", ""), "a"), info, [b"data"])
+    assert not held(site)
+
+
+def test_an_upstream_that_grants_and_closes_is_asked_ever_more_slowly(site, upstream, monkeypatch):
+    failures = []
+    monkeypatch.setattr(Backoff, "after", lambda _, count: failures.append(count) or 0.01)
+    with running_ldm(site, f"REQUEST ANY .* {upstream.address}"):
+        for _ in range(4):
+            with upstream.grant():
+                pass
+    assert failures[:3] == [1, 2, 3]
+
+
 def test_a_creation_time_in_the_future_does_not_move_the_start(site, upstream, requesting):
     with upstream.grant() as peer:
         deliver(peer, Sample.of("a", created=(2**31 - 1, 0)))
     with upstream.grant() as peer:
         start = Timestamp(int.from_bytes(peer.request[40:44]), 0).time
-    assert start < site.database.rows("SELECT now()")[0]["now"] - timedelta(minutes=59)
+    assert start < site.database.rows("SELECT now()")[0]["now"] - timedelta(hours=23)
 
 
 def test_the_signature_is_kept_through_a_pipe_and_a_relay(site, new_site):

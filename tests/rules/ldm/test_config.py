@@ -7,7 +7,7 @@ from rainshed.feed_types import ANY, feed_mask
 from rainshed.product import Product
 from rainshed.rules.ldm.access import access_of, confirmed_name
 from rainshed.rules.ldm.config import Request, read_ldm_config
-from rainshed.rules.routing.loading import read_table
+from rainshed.rules.route_files import read_table
 
 CLEAN = """# A site.
 REQUEST IDS|DDPLUS ".*" idd.example
@@ -84,6 +84,7 @@ def test_an_include_is_read_in_its_place(read):
         ("INCLUDE nothing", "There is no file"),
         ("INCLUDE ldmd.conf", "included twice"),
         ('EXEC "pqact -z"', "-z not recognized"),
+        ('EXEC "pqact -d ${DATA_DIR}"', "never filled in"),
         ('EXEC ""', "cannot be read"),
     ],
 )
@@ -146,6 +147,24 @@ EXEC "/home/ldm/bin/pqact -fNEXRAD2 -p '^L2 K' -d /radars -l radar.log etc/radar
         "run env -C /radars -- bin/tell",
     ]
     assert actions(table, "L2 PABC KFTG", "NEXRAD2") == []
+
+
+def test_the_execs_alone_decide_which_tables_are_read(read, tmp_path):
+    for folder in ("etc/TDS", "gempak"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "pqact.conf").write_text(f"ANY\t.\tFILE\t{folder}")
+    conf = (
+        f'EXEC "pqact\n  /home/ldm/etc/TDS/pqact.conf"\nEXEC "pqact {tmp_path}/gempak/pqact.conf"'
+    )
+    read(conf, **{"pqact.conf": "ANY\t.\tFILE\tdormant"})
+    table = read_table([tmp_path / "etc/ldmd.conf", tmp_path / "etc/pqact.conf"])
+    assert actions(table, "a", "EXP") == ["append to etc/TDS", "append to gempak"]
+
+
+def test_a_relative_folder_is_refused_in_a_copy_of_the_file(tmp_path):
+    (tmp_path / "ldmd.conf").write_text('EXEC "pqact -d var/data"')
+    (fault,) = read_ldm_config(tmp_path / "ldmd.conf").findings
+    assert "Give its full path" in fault.message
 
 
 def test_a_table_that_is_missing_is_a_fault_of_its_exec(read, tmp_path):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from rainshed.product import Product
-from rainshed.rules.routing.loading import read_table
+from rainshed.rules.route_files import read_table
 
 CREATED = datetime(2024, 3, 15, 12, 34, 56, tzinfo=UTC)
 RECEIVED = datetime(2024, 4, 1, 0, 30, tzinfo=UTC)

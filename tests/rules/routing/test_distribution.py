@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from rainshed.rules.route_files import read_table
 from rainshed.rules.routing.actions import Ingest
-from rainshed.rules.routing.loading import read_table
 from tests.support.corpus import shared
 
 HEADINGS = ["WAUS41 KKCI 151200", "WAUS47 KKCI 151200", "WFUS53 KDMX 151200 /pTORDMX", "MCIDAS x"]

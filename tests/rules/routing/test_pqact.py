@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from rainshed.rules.route_files import read_table
 from rainshed.rules.routing.actions import Ingest
-from rainshed.rules.routing.loading import read_table
 from tests.support.corpus import shared
 
 

@@ -36,14 +36,15 @@ def read_table(files: Sequence[Path]) -> RoutingTable:
     """Read a table from its files. Errors are put in its remarks, and not raised.
 
     A file's suffix gives its format: .toml, .xml, or else a pqact.conf. An ldmd.conf stands for the
-    tables that it runs, and those are not read a second time.
+    tables that it runs. If it runs any, it also decides whether the pqact.conf beside it is read.
     """
-    table, distribution = RoutingTable(), {}
+    table, distribution, decided = RoutingTable(), {}, set()
     for file in files:
         if file.name == LDMD_CONF:
-            table += tables_run_by(read_ldm_config(file))
-    already_read = {file.resolve() for file in table.files}
-    for file in (file for file in files if file.resolve() not in already_read):
+            table += tables_run_by(config := read_ldm_config(file))
+            decided |= {file.with_name("pqact.conf").resolve()} if config.pqacts else set()
+    decided |= {file.resolve() for file in table.files}
+    for file in (file for file in files if file.resolve() not in decided):
         table.files.append(file)
         with collecting_faults(SourceLocation(file), table.remarks):
             if (text := read_rule_file(file)) is None:
