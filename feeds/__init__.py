@@ -1,9 +1,9 @@
 """The ways in which files enter and leave a site. Programs use `Inserter`.
 
-Each way has a folder: watched `folders/`, `uploads/`, `pulls/`, the `relay/` between sites, and
-subscriptions (`sarracenia/`, `wis2/` and `s3_events/`, which share `brokers/`). `remote/` reads
-URLs for all of them. Every way in writes to the raw store and then queues the product;
-`sources.py`, behind `rainshed ingest`, is the simplest example.
+Each way has a folder: watched `folders/`, `uploads/`, `pulls/`, the `relay/` between sites,
+`ldm/`, and subscriptions (`sarracenia/`, `wis2/` and `s3_events/`, which share `brokers/`).
+`remote/` reads URLs for all of them. Every way in writes to the raw store and then queues the
+product; `sources.py`, behind `rainshed ingest`, is the simplest example.
 """
 
 from rainshed.feeds.inserting import Inserter
