@@ -99,6 +99,8 @@ nav:
           - reference/netcdf.md
           - reference/bufr.md
           - reference/radar.md
+          - reference/satellite.md
+          - reference/lightning.md
       - The site:
           - reference/running.md
           - reference/commands.md

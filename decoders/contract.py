@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
 HEAD_BYTES = 16384
+# The check of a warning that says why a valid file, or a part of it, gives no data. A file with no
+# data and such a warning gets the status `kept`.
+KEPT = "kept"
 
 Item: TypeAlias = "xr.Dataset | xr.DataTree | Field | Report | Original | Finding"
 

@@ -136,10 +136,8 @@ class Decoding:
 
     def _items(self, source: Source) -> Iterator[Item]:
         """Choose the decoder of a plain file, and yield what it gives."""
-        if source.decoder:
-            decoder = decoder_by_name(source.decoder)
-        else:
-            decoder = decoder_for(source.path, source.heading)
+        named = decoder_by_name(source.decoder) if source.decoder else None
+        decoder = named or decoder_for(source.path, source.heading, source.name)
         self.kinds[decoder.name] = None
         before = self._fields
         for item in decoder.decode(source):

@@ -1,6 +1,7 @@
-"""What NEXRAD and GINI files share: compression inside the format, and MetPy as their reader."""
+"""What NEXRAD, GINI and AREA files share: compression inside the format, and MetPy as a reader."""
 
 import bz2
+import io
 import logging
 import re
 import zlib
@@ -10,6 +11,8 @@ from contextvars import ContextVar
 
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
+
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 _INPUT_BYTES = 2**14
 _OPENING_BYTES = 256
@@ -64,6 +67,23 @@ def decompress_bzip2(packed: bytes, limit: int) -> bytes:
     if not stream.eof:
         raise ValueError("ends early")
     return plain
+
+
+def png_rows(png: bytes, width: int, rows: int) -> bytes:
+    """Return the rows that Unidata has compressed as a grey PNG. GINI's may add its end record."""
+    from PIL.PngImagePlugin import PngImageFile
+
+    try:
+        with PngImageFile(io.BytesIO(png)) as image:
+            if image.size not in ((width, rows), (width, rows + 1)) or image.mode != "L":
+                raise BadInputError(
+                    "its PNG image is not of the stated size", remedy="send the file again"
+                )
+            return image.tobytes()[: width * rows]
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise BadInputError(
+            f"its PNG image is damaged ({error})", remedy="send the file again"
+        ) from None
 
 
 def require_size_within(size: int, limit: int) -> None:

@@ -12,9 +12,12 @@ from rainshed.decoders.envelopes import is_text
 from rainshed.decoders.gini import GiniDecoder
 from rainshed.decoders.grib.decoder import GribDecoder
 from rainshed.decoders.image import ImageDecoder
+from rainshed.decoders.lightning import NldnDecoder, UalfDecoder, UsplnDecoder
+from rainshed.decoders.mcidas import McidasDecoder
 from rainshed.decoders.netcdf import NetcdfDecoder
 from rainshed.decoders.nexrad import Level2Decoder, Level3Decoder
 from rainshed.decoders.text import BulletinDecoder
+from rainshed.decoders.undecoded import UNDECODED_KINDS, UndecodedKind
 from rainshed.decoders.unknown import describe_unknown
 from rainshed.errors import BadInputError
 from rainshed.headings import Heading
@@ -27,6 +30,10 @@ BUILT_IN = (
     ImageDecoder(),
     BufrDecoder(),
     Level2Decoder(),
+    McidasDecoder(),
+    NldnDecoder(),
+    UsplnDecoder(),
+    UalfDecoder(),
     GiniDecoder(),
     Level3Decoder(),
     GribDecoder(),
@@ -79,8 +86,13 @@ def is_for_a_plugin(head: bytes, named: str | None) -> bool:
     return False
 
 
-def decoder_for(path: Path, heading: Heading | None = None) -> Decoder:
-    """Return the first decoder that recognises a file. Other text with a heading is a bulletin."""
+def decoder_for(
+    path: Path, heading: Heading | None = None, name: str = ""
+) -> Decoder | UndecodedKind:
+    """Return the first decoder that recognises a file, or else its kind if that is known.
+
+    Other text with a heading is a bulletin.
+    """
     with path.open("rb") as stream:
         head = stream.read(HEAD_BYTES)
     if not head and not heading:
@@ -94,6 +106,8 @@ def decoder_for(path: Path, heading: Heading | None = None) -> Decoder:
         except (Exception, SystemExit) as error:
             faults.append(f"the decoder {decoder.name} failed to look at it ({error!r})")
             _log.warning("%s", faults[-1])
+    if kind := next((each for each in UNDECODED_KINDS if each.fits(head, heading, name)), None):
+        return kind
     if heading and is_text(head):
         return _BULLETINS
     look, remedy = describe_unknown(head)

@@ -16,7 +16,7 @@ from rainshed.db.queue import LONGEST_BACK_OFF_SECONDS, Lease
 from rainshed.errors import ActionError, BadInputError, PassingError
 from rainshed.filters.archives import unpack
 from rainshed.product import Product
-from rainshed.routing import volumes
+from rainshed.routing import joining
 from rainshed.routing.actions.runner import LONG_RUN_SECONDS, ActionResults, ActionRunner, Jobs
 from rainshed.routing.actions.started_commands import StartedCommands
 from rainshed.routing.routes import CurrentRoutes
@@ -89,7 +89,7 @@ class Dispatcher:
             taken = action_queues.claim_queues(self._connection, self._lease.holder, lengths)
             for work in chosen:
                 if held := [
-                    volumes.with_earlier_chunks(self._connection, taken[head["id"]])
+                    joining.with_earlier_parts(self._connection, taken[head["id"]])
                     for head in work.heads
                     if head["id"] in taken
                 ]:
@@ -220,21 +220,21 @@ class Dispatcher:
         unused: list[Product] = []
         with self._connection.transaction():
             for name, jobs, products in results.made:
-                ended |= volumes.damaged_among(jobs, products)
+                ended |= joining.damaged_among(jobs, products)
                 unused += self._queue_outputs(name, jobs, products)
             heads = [jobs[0] for jobs in held]
             action_queues.record_results(
                 self._connection, heads, ended, put_back, self._current.routes.is_complete
             )
-            volumes.after_recording(self._connection, held, ended)
+            joining.after_recording(self._connection, held, ended)
         if unused:
             self._runner.discard(unused)
 
     def _queue_outputs(self, name: str, jobs: Jobs, products: list[Product]) -> list[Product]:
         """Queue what a filter made, and return those outputs that are not needed."""
         connection, routes = self._connection, self._current.routes
-        if volumes.is_for_ingest(jobs):
-            return volumes.queue_volume(connection, jobs, products, routes)
+        if joining.is_for_ingest(jobs):
+            return joining.queue_joined(connection, jobs, products, routes)
         if routes.runs(name, unpack):
             return add_members(connection, name, jobs[0].arrived.id, products)
         made = [each.product_id for each in enqueue(connection, products)]

@@ -56,7 +56,7 @@ def _replacements(
 
 
 def _is_of_ingest(fired: FiredAction) -> bool:
-    """Tell whether an action collects a radar chunk for ingest, which is retried as a file."""
+    """Tell whether an action collects a chunk or a tile for ingest, which is retried as a file."""
     return isinstance(fired.action, RunFilter) and fired.action.ingests
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rainshed.db.database import Connection
 from rainshed.product import Status
-from rainshed.routing import volumes
+from rainshed.routing import joining
 from rainshed.routing.routes import CurrentRoutes
 from rainshed.routing.tables.action_queues import FiredAction, queue_actions
 from rainshed.routing.tables.unrouted import (
@@ -29,13 +29,13 @@ def route_page(connection: Connection, current: CurrentRoutes) -> bool:
         work: list[FiredAction] = []
         ingests_by_file: dict[int, list[Ingest]] = {}
         skipped: dict[Status, list[int]] = {Status.ROUTED: [], Status.UNMATCHED: []}
-        chunks: list[volumes.CollectedChunk] = []
+        chunks: list[joining.CollectedPart] = []
         for file in page:
             fired = routes.fired(file.arrived)
             if ingests := _ingest_actions(file, fired, routes.table):
                 ingests_by_file[file.file_id] = ingests
                 datasets = [ingest.dataset for ingest in ingests]
-                if chunk := volumes.collected(routes, file.arrived, fired, datasets):
+                if chunk := joining.collected_chunk(routes, file.arrived, fired, datasets):
                     chunks.append(chunk)
                     fired = [each for each in fired if each is not chunk.table_action]
             else:
@@ -44,7 +44,7 @@ def route_page(connection: Connection, current: CurrentRoutes) -> bool:
         start_ingest(connection, ingests_by_file)
         for status, file_ids in skipped.items():
             skip_ingest(connection, file_ids, status)
-        volumes.collect(connection, routes, chunks)
+        joining.collect(connection, routes, chunks)
         queue_actions(connection, work, routes.is_complete)
     return True
 

@@ -15,9 +15,9 @@ from rainshed.db.hosts import is_table_in_force
 from rainshed.db.products import LoggedProduct
 from rainshed.errors import BadInputError, RuleError, SettingsError
 from rainshed.filters.contract import Filter
-from rainshed.filters.nexrad import nexrad_volume
 from rainshed.filters.registry import BoundFilter, bind
 from rainshed.findings import Finding, SourceLocation
+from rainshed.routing.joiners import JOINERS
 from rainshed.routing.tables.action_queues import FiredAction
 from rainshed.rules.files import (
     collecting_faults,
@@ -35,7 +35,7 @@ from rainshed.rules.routing.actions import (
     Write,
 )
 from rainshed.rules.routing.commands import CommandTemplate
-from rainshed.rules.routing.table import NEXRAD_VOLUME, RoutingTable
+from rainshed.rules.routing.table import RoutingTable
 from rainshed.wording import listed
 
 # An editor may empty a file before it fills it.
@@ -137,7 +137,7 @@ class Routes:
 
     def is_complete(self, name: str, identifiers: Sequence[str]) -> bool:
         """Tell whether a collecting filter has all the products that it is waiting for."""
-        built_in = nexrad_volume if name == NEXRAD_VOLUME else None
+        built_in = JOINERS[name].collector if name in JOINERS else None
         collector = self.filters[name].collector if name in self.filters else built_in
         try:
             return bool(collector and collector.is_complete(identifiers))

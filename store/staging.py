@@ -11,8 +11,9 @@ import xarray as xr
 
 from rainshed.decoders.cf import describe
 from rainshed.decoders.cf.description import header_of
-from rainshed.decoders.contract import Item, Original, Source
+from rainshed.decoders.contract import KEPT, Item, Original, Source
 from rainshed.decoders.dispatch import Decoding
+from rainshed.decoders.netcdf.tiles import Tile
 from rainshed.errors import TRANSIENT_ERRNOS, BadInputError, PassingError
 from rainshed.fields import Field
 from rainshed.findings import Finding
@@ -31,7 +32,7 @@ class Decoded:
     """The result of decoding a file: staged fields or one `whole` store or file, and reports.
 
     `dataset` is the name that the content of `whole` suggests, and `whole_items` is the number of
-    items that it counts as.
+    items that it counts as. `tile` is set if the file is one tile of a GOES scene.
     """
 
     kind: str | None = None
@@ -44,10 +45,18 @@ class Decoded:
     whole_items: int = 0
     reports: StagedReports | None = None
     header: Header | None = None
+    tile: Tile | None = None
 
     @property
     def has_data(self) -> bool:
         return bool(self.fields or self.whole or self.reports)
+
+    @property
+    def why_kept(self) -> str | None:
+        """Why the file gives no data, if it is valid all the same."""
+        if self.has_data or any(each.severity == "quarantine" for each in self.findings):
+            return None
+        return next((each.message for each in self.findings if each.check == KEPT), None)
 
 
 def decode_file(
@@ -89,7 +98,9 @@ def decode_file(
             raise PassingError(f"it could not be staged ({error})") from error
         message = f"the {decoding.kind} decoder failed on it ({error!r}); it may be corrupt"
         return Decoded(decoding.kind, findings=[Finding("quarantine", "decoder", message)])
-    if not decoded.has_data and not any(f.severity == "quarantine" for f in decoded.findings):
+    if not decoded.has_data and not any(
+        f.severity == "quarantine" or f.check == KEPT for f in decoded.findings
+    ):
         decoded.findings.append(
             Finding("quarantine", "format", "it holds no data", remedy="send it again")
         )
@@ -190,6 +201,7 @@ class _FileStager(ExitStack):
             return
         self._decoded.dataset = self._decoded.dataset or item.encoding.get("dataset")
         self._decoded.whole = self._trees.folder
+        self._decoded.tile = None if "sibling" in item.encoding else item.encoding.get("tile")
         self._trees.add(tree, item.encoding.get("sibling"))
         metadata, findings = describe(tree)
         self._describe(metadata)

@@ -4,13 +4,15 @@ The decoders run in the process of `sandbox.py`. `decoding/` has what comes befo
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 from rainshed.db.queue import SMALL_LANE
 from rainshed.errors import PassingError
 from rainshed.tasks.batch import Batch, IngestItem
 from rainshed.tasks.decoding.placing import with_placement
-from rainshed.tasks.decoding.triage import triage
+from rainshed.tasks.decoding.tiles import collect_tile
+from rainshed.tasks.decoding.triage import as_kept, triage
 from rainshed.tasks.sandbox import DecodeRequest
 
 _SMALL_FILES_AT_A_TIME = 64
@@ -19,7 +21,8 @@ _SMALL_FILES_AT_A_TIME = 64
 def decode(batch: Batch) -> Batch:
     """Unpack archives, and stage each other file's arrays.
 
-    A file that meets a transient fault goes back to the queue, and a radar chunk to its volume.
+    A file that meets a transient fault goes back to the queue, and a radar chunk or a GOES tile
+    goes to wait for its other parts.
     """
     return batch.with_files(_decode_files(triage(batch)))
 
@@ -46,5 +49,9 @@ def _decode_files(batch: Batch) -> Iterator[IngestItem]:
             yield file
         elif isinstance(answer := next(answers), PassingError):
             batch.lease.put_back([file.job.file_id], str(answer), suspect=False)
+        elif why := answer.why_kept:
+            yield as_kept(replace(file, decoded=answer), why)
+        elif answer.tile and not (file.job.is_in_place or file.job.held):
+            yield from filter(None, [collect_tile(batch, file, answer.tile)])
         else:
             yield with_placement(site, schema, file, answer)

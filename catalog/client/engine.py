@@ -16,7 +16,7 @@ from rainshed.errors import RequestError
 class RainshedEngine(BackendEntrypoint):
     """The backend behind `xarray.open_datatree(path, engine="rainshed")`."""
 
-    description = "GRIB with every field, BUFR, WMO bulletins, NEXRAD, GINI, netCDF and images"
+    description = "GRIB with every field, BUFR, WMO bulletins, NEXRAD, GINI, AREA, netCDF and more"
     supports_groups = True
 
     def open_datatree(

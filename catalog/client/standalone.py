@@ -18,7 +18,7 @@ from rainshed.catalog.client.fields.winds.attributes import tree_with_wind_attri
 from rainshed.catalog.client.report_frames import report_nodes, with_times
 from rainshed.catalog.index import FieldAddress, Row, StoredGroup
 from rainshed.catalog.tables.placement import KeyLevel, PlacedField, address_field
-from rainshed.decoders.contract import Source
+from rainshed.decoders.contract import KEPT, Source
 from rainshed.decoders.grib.vectors import is_grid_relative
 from rainshed.errors import BadInputError
 from rainshed.headings import time_in_name
@@ -59,7 +59,7 @@ def open_file(
         if (f.severity, f.check) == ("quarantine", "month")
         else f.message
         for f in decoded.findings
-        if f.severity == "quarantine" or f.check in ("report", "month")
+        if f.severity == "quarantine" or f.check in ("report", "month", KEPT)
     ]
     complaint = f"{path}: {'. '.join(faults[:_MAX_FAULTS_SHOWN])}."
     if not decoded.has_data:

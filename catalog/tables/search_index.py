@@ -46,9 +46,9 @@ OUTDATED = f"""(
 UP_TO_DATE = "NOT EXISTS (SELECT FROM unindexed WHERE file_id = entries.file_id OFFSET 0)"
 # Rows whose sums are the count of files and the bytes of those stored whole.
 TOTALS = f"""(
-    SELECT dataset, status, files, stored_size FROM descriptions
-    UNION ALL SELECT dataset, status, 1, {STORED_SIZE} FROM {UNINDEXED} AS files
-    UNION ALL SELECT descriptions.dataset, status, -1, -entries.stored_size
+    SELECT dataset, kind, status, files, stored_size FROM descriptions
+    UNION ALL SELECT dataset, kind, status, 1, {STORED_SIZE} FROM {UNINDEXED} AS files
+    UNION ALL SELECT descriptions.dataset, kind, status, -1, -entries.stored_size
     FROM {OUTDATED} AS entries JOIN descriptions ON id = description_id
 )"""
 

@@ -122,6 +122,7 @@ def status(json: AsJson = False, home: Home = None) -> None:
             ("given up", counted(given_up, "action") + " (`rainshed retry`)" if given_up else None),
             *((name, f"{count:,}") for name, count in state["files"].items() if name != "waiting"),
             ("not decoded", state["not_decoded"]),
+            ("only kept", state["kept"]),
             *_space_lines(state),
             *(
                 ("messages", f"{name}: " + ", ".join(f"{n:,} {what}" for what, n in counts.items()))

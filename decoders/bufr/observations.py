@@ -8,12 +8,14 @@ from rainshed.decoders.bufr.messages import BufrMessage
 from rainshed.decoders.bufr.profiles import read_profile
 from rainshed.decoders.bufr.quantities import observed_values
 from rainshed.decoders.bufr.subsets import Subset, read_subsets
-from rainshed.decoders.contract import Source
+from rainshed.decoders.bufr.tables import MissingTableError
+from rainshed.decoders.contract import KEPT, Source
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 from rainshed.reports import Observation
 
 _MADE_FROM_THE_SURFACE = (identity.LAND, identity.SEA, identity.SOUNDING, identity.OCEAN)
+_TABLES = 11
 
 
 def read_observations(message: BufrMessage, source: Source) -> list[Observation | Finding]:
@@ -23,9 +25,17 @@ def read_observations(message: BufrMessage, source: Source) -> list[Observation 
     """
     if not message.subsets:
         return [Finding("warn", "empty", f"{message.label} has no subsets")]
+    # NOAAPort's MOS and soundings use NOAA's own tables, or carry them. Its profilers use old ones.
+    is_from_noaa = bool(source.heading and source.heading.centre.startswith("K"))
     try:
         with BufrHandle(message.data) as handle:
+            if is_from_noaa and handle.integer("dataCategory") == _TABLES:
+                return [Finding("warn", KEPT, f"{message.label} holds BUFR tables, and no data")]
             return _read(message, handle, source)
+    except MissingTableError as error:
+        if not is_from_noaa:
+            raise
+        return [Finding("warn", KEPT, f"{message.label} {error.problem}")]
     except EccodesError as error:
         raise BadInputError(
             f"is corrupt: its data do not fit its descriptors ({error})",

@@ -25,13 +25,17 @@ _TABLE_KEYS = (
 _known_widths: defaultdict[tuple[int, ...], dict[int, int]] = defaultdict(dict)
 
 
+class MissingTableError(BadInputError):
+    """A message needs a table that is not installed."""
+
+
 def expand(message: BufrMessage, handle: BufrHandle) -> list[int]:
     """Return the expanded descriptors. Raises BadInputError if a table is missing."""
     try:
         return handle.integers("expandedCodes")
     except EccodesError as error:
         if missing := _missing_table(message, handle):
-            raise BadInputError(
+            raise MissingTableError(
                 f"needs BUFR tables that are missing: {missing}", remedy=_REMEDY
             ) from error
         raise

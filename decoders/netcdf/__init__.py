@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 from rainshed.decoders.contract import HEAD_BYTES, FormatSummary, Item, Source
 from rainshed.decoders.netcdf.classic import SIGNATURES, require_complete
+from rainshed.decoders.netcdf.tiles import missing_tiles, tile_of
+from rainshed.findings import Finding
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # HDF5 may follow a user block of 512 bytes, or of twice that, and so on.
@@ -44,6 +46,9 @@ class NetcdfDecoder:
             if dataset := dataset_name(tree, source.name):
                 tree.encoding["dataset"] = dataset
             tree.encoding["attributes"] = catalogue_attributes(tree, source.name)
+            tree.encoding["tile"] = tile_of(tree)
+            if missing := missing_tiles(tree):
+                yield Finding("warn", "tiles", missing)
             yield from file.findings
             yield from findings
             yield tree

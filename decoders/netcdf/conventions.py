@@ -4,6 +4,7 @@ import re
 
 import xarray as xr
 
+from rainshed.decoders.netcdf.tiles import Scene, scene_of, tile_of
 from rainshed.names import slug
 
 # The scan mode is left out, as it changes from day to day within one product.
@@ -20,12 +21,17 @@ def dataset_name(tree: xr.DataTree, file_name: str) -> str | None:
     """Return the dataset that the conventions of GOES, CMIP or ARM give a file, if any."""
     attributes = {str(name): str(value).strip() for name, value in tree.attrs.items()}
     name = _goes(attributes, file_name) or _cmip(attributes, tree) or _arm(attributes, file_name)
+    if not name and (scene := _joined_scene(tree)):
+        return scene.dataset
     return slug(name) if name else None
 
 
 def catalogue_attributes(tree: xr.DataTree, file_name: str) -> dict[str, str]:
     """Return the platform, product, sector and channel of a GOES file, as far as they apply."""
     match = _goes_name(str(tree.attrs.get("dataset_name", "")).strip(), file_name)
+    if not match and (joined := _joined_scene(tree)):
+        place = {"platform": joined.satellite, "sector": joined.sector}
+        return place | {"product": "SCMI", "channel": str(joined.channel)}
     if not match:
         return {}
     found = {"platform": f"GOES-{match['satellite'][1:]}", "product": match["product"]}
@@ -34,6 +40,10 @@ def catalogue_attributes(tree: xr.DataTree, file_name: str) -> dict[str, str]:
     if match["channel"]:
         found["channel"] = str(int(match["channel"][1:]))
     return found
+
+
+def _joined_scene(tree: xr.DataTree) -> Scene | None:
+    return None if tile_of(tree) else scene_of(tree)
 
 
 def _goes_name(own_name: str, file_name: str) -> re.Match[str] | None:

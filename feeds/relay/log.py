@@ -73,7 +73,8 @@ def products_after(
     one that ingest unpacked or joined, since the downstream does the same.
 
     `datasets` are those that it is known to be in, and `is_judged` is set once no more can be
-    added. An archive is in its members' datasets, and a radar chunk in the one for volumes.
+    added. An archive is in its members' datasets, a tile in its scene's, and a radar chunk in
+    the one for volumes.
 
     Of the products created outside a `span`, only one in a hundred is returned, which bounds the
     work for a page.
@@ -90,7 +91,9 @@ def products_after(
                 ) FILTER (WHERE place > 0) AS is_relayed,
                 bool_and(status <> 'waiting' OR given_dataset IS NOT NULL OR is_chunk) AS is_judged,
                 bool_or(
-                    dataset IS NULL AND (status = 'quarantined' OR status = 'kept' AND place > 0)
+                    dataset IS NULL AND (status = 'quarantined' OR status = 'kept' AND place > 0
+                        -- Other kinds that are kept, such as Redbook graphics, have no dataset.
+                        AND coalesce(kind, 'bufr') = 'bufr')
                 ) AS is_unknown,
                 jsonb_path_query_array(jsonb_agg(
                     coalesce(dataset, CASE WHEN is_chunk THEN 'nexrad2' END) || also_in

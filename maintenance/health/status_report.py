@@ -20,7 +20,22 @@ def counts(database: Database) -> Row:
         " GROUP BY status HAVING sum(files) > 0 ORDER BY status"
     )
     files = {row["status"]: row["count"] for row in rows}
-    return outstanding(database) | {"files": files, "not_decoded": _not_decoded(files)}
+    kept = _kept_kinds(database) if Status.KEPT in files else None
+    return outstanding(database) | {
+        "files": files,
+        "not_decoded": _not_decoded(files),
+        "kept": kept,
+    }
+
+
+def _kept_kinds(database: Database) -> str | None:
+    """Count the files of each known kind that gave no data, such as Redbook graphics."""
+    rows = database.rows(
+        f"SELECT kind, sum(files)::bigint AS count FROM {TOTALS} AS totals"
+        " WHERE status = 'kept' AND kind <> '' GROUP BY kind HAVING sum(files) > 0 ORDER BY kind"
+    )
+    kinds = ", ".join(f"{row['count']:,} {row['kind']}" for row in rows)
+    return f"{kinds}. These gave no data, and are not at fault." if kinds else None
 
 
 def _not_decoded(files: Mapping[str, int]) -> str | None:

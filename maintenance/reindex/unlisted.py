@@ -113,7 +113,7 @@ def _describe_file_store(url: str, key: str, file_name: str) -> tuple[Version, i
 def _kind(key: str, tree: xr.DataTree) -> str:
     if not key.endswith((".zarr", ".nc")):
         return "image"
-    families = [kind for kind in ("nexrad2", "nexrad3", "gini") if key.startswith(kind)]
+    families = [kind for kind in ("nexrad2", "nexrad3", "gini", "mcidas") if key.startswith(kind)]
     return next(iter(families), "nexrad2" if "sweep_0" in tree.children else "netcdf")
 
 

@@ -21,7 +21,8 @@ _OURS = f"NOT starts_with(root, '{REPOSITORY}')"
 _IS_STORED_AS_FILE = f"held > reports AND kind <> 'grib' AND finished IS NOT NULL AND {_OURS}"
 _KIND_OF_FILE = """CASE
     WHEN kind IN ('nexrad2', 'nexrad3') THEN 'radar'
-    WHEN kind = 'gini' OR attributes ->> 'sector' IS NOT NULL THEN 'satellite' ELSE 'file' END"""
+    WHEN kind IN ('gini', 'mcidas') OR attributes ->> 'sector' IS NOT NULL THEN 'satellite'
+    ELSE 'file' END"""
 
 
 @dataclass

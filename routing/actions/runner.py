@@ -25,10 +25,10 @@ from rainshed.routing.actions.filtering import FilterProcess, FilterRequest, bui
 from rainshed.routing.actions.payload import payload
 from rainshed.routing.actions.pipes import PipePool
 from rainshed.routing.actions.single_runs import run_once
+from rainshed.routing.joiners import joiner_of
 from rainshed.routing.routes import Routes
 from rainshed.routing.tables.action_queues import ActionJob
 from rainshed.rules.routing.actions import Execute, Option, Pipe, RunDeployment, RunFilter, Write
-from rainshed.rules.routing.table import NEXRAD_VOLUME
 from rainshed.store.roots import Root
 from rainshed.store.space import DiskFullError, DiskSpace
 
@@ -221,7 +221,8 @@ class ActionRunner:
         name, use = action.name, routes.table.filters.get(action.name)
         products = [each.product for each in (*jobs[0].earlier, *(job.arrived for job in jobs))]
         if action.ingests:
-            use = built_in_filter(NEXRAD_VOLUME, needs_start=False)
+            joiner = joiner_of(action)
+            use = built_in_filter(joiner.name, **joiner.options)
         elif not use:
             raise BadInputError(f"the filter {name} has left the table; put it back and retry")
         elif len(products) > 1 and not routes.filters[name].collector:

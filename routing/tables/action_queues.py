@@ -278,7 +278,8 @@ def record_results(
 
 def advance(connection: Connection, queue_ids: Collection[str], is_complete: IsComplete) -> None:
     """Make each queue's first job due: at once or, for a collection, when it is full or old."""
-    identifier = "(SELECT identifier FROM products WHERE id = member.product_id)"
+    identifier = """coalesce(nullif(member.action ->> 'label', ''),
+        (SELECT identifier FROM products WHERE id = member.product_id))"""
     members = jobs_in("head.lane", identifier, "(head.action ->> 'count')::int")
     collections = connection.execute(
         f"""

@@ -106,7 +106,8 @@ class RunFilter:
 
     `key`, `count` and `seconds` are for a filter that collects.
 
-    With `ingests`, the products are radar chunks that are ingested by way of their volume.
+    With `ingests`, the products are parts that are ingested by way of what they are joined into.
+    A `label` stands for the product's identifier when the filter is asked if it has all parts.
     """
 
     name: str
@@ -114,6 +115,7 @@ class RunFilter:
     count: int = 1000
     seconds: float = 600
     ingests: bool = False
+    label: str = ""
     kind: Literal["filter"] = "filter"
 
     def __str__(self) -> str:

@@ -17,7 +17,8 @@ from rainshed.rules.routing.templates import Match
 
 ELSE = "^_ELSE_$"
 # The filters that ingest runs with no route.
-UNPACK, NEXRAD_VOLUME = "unpack", "nexrad_volume"
+UNPACK, NEXRAD_VOLUME, GOES_SCENE = "unpack", "nexrad_volume", "goes_scene"
+INGEST_FILTERS = (UNPACK, NEXRAD_VOLUME, GOES_SCENE)
 
 # An action with no substitutions, or what makes one.
 ActionTemplate = Action | Callable[[Match], Action]

@@ -22,8 +22,7 @@ from rainshed.rules.routing.confinement import confined_write
 from rainshed.rules.routing.patterns import Pattern
 from rainshed.rules.routing.placement import Destination, Placement, anchored, without_suffix
 from rainshed.rules.routing.table import (
-    NEXRAD_VOLUME,
-    UNPACK,
+    INGEST_FILTERS,
     ActionTemplate,
     Entry,
     FilterUse,
@@ -204,7 +203,7 @@ def parse_routes(toml: TomlFile) -> RoutingTable:
                     table.filters.setdefault(route.filter, FilterUse(place, keys["filter"]))
     for entry in table.entries:
         with collecting_faults(entry.place, table.remarks):
-            if entry.made_by and entry.made_by not in (*table.filters, UNPACK, NEXRAD_VOLUME):
+            if entry.made_by and entry.made_by not in (*table.filters, *INGEST_FILTERS):
                 raise RuleError(f"No filter is called {entry.made_by}. Correct made_by.")
     return table
 

@@ -15,9 +15,9 @@ from rainshed.filters.archives import needs_unpacking, plain_head_of
 from rainshed.filters.nexrad import chunk_of, radar_in
 from rainshed.findings import Finding
 from rainshed.product import Status
-from rainshed.routing.tables import members, unrouted, volumes
+from rainshed.routing.joining import collect, collected_chunk
+from rainshed.routing.tables import joins, members, unrouted
 from rainshed.routing.tables.outputs import given_datasets
-from rainshed.routing.volumes import collect, collected
 from rainshed.tasks.batch import Batch, IngestItem
 from rainshed.tasks.decoding.unpacking import unpack_archive
 
@@ -58,8 +58,13 @@ def _triage_file(batch: Batch, file: IngestItem) -> IngestItem | None:
 
 
 def _kept(file: IngestItem, kind: str) -> IngestItem:
+    return as_kept(file, f"it is {kind}")
+
+
+def as_kept(file: IngestItem, why: str) -> IngestItem:
+    """Return a valid file that gives no data, with its outcome."""
     where = "left where it lies" if file.job.is_in_place else "only kept in raw/"
-    return replace(file, outcome=(Status.KEPT, f"it is {kind}, so it is {where}"))
+    return replace(file, outcome=(Status.KEPT, f"{why}, so it is {where}"))
 
 
 def _unless_collected(batch: Batch, file: IngestItem, path: Path) -> IngestItem | None:
@@ -70,11 +75,11 @@ def _unless_collected(batch: Batch, file: IngestItem, path: Path) -> IngestItem 
         return file
     if chunk.kind == "M":
         return _kept(file, "the model data of a Level II feed")
-    if fault := volumes.fault_in_joining(connection, arrived.id):
+    if fault := joins.fault_in_joining(connection, arrived.id):
         return file.with_findings(Finding("quarantine", "volume", fault))
     routes, datasets = batch.site.routes.refreshed(), given_datasets(connection, [arrived.id])
     fired = routes.fired(arrived)
-    own = collected(routes, arrived, fired, datasets) or collected(
+    own = collected_chunk(routes, arrived, fired, datasets) or collected_chunk(
         routes, arrived, fired, datasets, radar_in(path) or "unnamed"
     )
     if not own:

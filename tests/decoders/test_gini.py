@@ -11,6 +11,7 @@ from metpy.io import GiniFile
 
 from tests.decoders.nexrad.staged import assert_statistics, flipped, refusal, stage
 from tests.support.corpus import manifest, shared
+from tests.support.satellite_samples import grey_png
 
 HEADING_BYTES = 21
 
@@ -99,3 +100,42 @@ def test_damage_is_refused(tmp_path):
 def test_a_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("rainshed.decoders.gini.MAX_BYTES", 2**20)
     assert "bomb" in refusal(hawaii() + zlib.compress(bytes(2**21)), tmp_path)
+
+
+def small(counts, changes=(), as_png=False):
+    """An image of one row, with the Hawaiian sample's definition but for some octets."""
+    definition = plain()[:512]
+    struct.pack_into(">2H", definition, 4, 1, len(counts))
+    struct.pack_into(">2H", definition, 16, len(counts), 1)
+    for offset, octets in dict(changes).items():
+        definition[offset : offset + len(octets)] = octets
+    rows = [counts, [255, 0] * (len(counts) // 2)]
+    return bytes(definition) + (grey_png(rows) if as_png else bytes(rows[0] + rows[1]))
+
+
+@pytest.mark.parametrize(
+    ("changes", "at_3"),
+    [({}, 328.5), ({3: b"\4", 8: b"\x63", 14: b"\xb4"}, 328.5), ({2: b"\x09\4"}, np.nan)],
+    ids=["water vapour", "infrared with impossible hundredths", "several satellites"],
+)
+def test_temperatures_follow_the_standard_scale(changes, at_3, tmp_path):
+    decoded, tree = stage(small([0, 3, 100, 175, 176, 200, 254, 255], changes), tmp_path)
+    kelvin = tree["brightness_temperature"]
+    np.testing.assert_array_equal(kelvin, [[np.nan, at_3, 280, 242.5, 242, 218, 164, np.nan]])
+    assert (kelvin.attrs["units"], decoded.findings) == ("K", [])
+
+
+@pytest.mark.parametrize("changes", [{3: b"\1"}, {3: b"\x11"}, {8: b"\x63"}])
+def test_visible_derived_and_early_water_vapour_images_have_only_counts(changes, tmp_path):
+    assert list(stage(small([1, 2], changes), tmp_path)[1].data_vars) == ["image"]
+
+
+def test_a_composite_in_png_is_calibrated_by_its_own_table(tmp_path):
+    numbers = (0, 1, -9999, -9995, 2, 255, -32, 94.5)  # GEMPAK's for DHR.
+    table = b"".join((round(abs(n) * 1e4) | (n < 0) << 31).to_bytes(4) for n in numbers)
+    changes = {1: b"\x63\1\x1c", 46: b"\x80dBZ     \2" + table}
+    decoded, tree = stage(small(list(range(256)), changes, as_png=True), tmp_path)
+    np.testing.assert_array_equal(tree["image"].fillna(255), [np.arange(256)])
+    np.testing.assert_array_equal(tree["value"], [[np.nan, np.nan, *np.arange(-32, 95, 0.5)]])
+    assert (tree["value"].attrs["units"], decoded.findings) == ("dBZ", [])
+    assert decoded.dataset == "gini-east-conus-product-28"

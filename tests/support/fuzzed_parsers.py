@@ -4,13 +4,20 @@ import io
 import struct
 import zlib
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from unittest.mock import Mock, patch
+
+import numpy as np
 
 from rainshed.catalog.requests import request_from
 from rainshed.config.settings import Settings
 from rainshed.decoders import envelopes, noaaport
-from rainshed.errors import RuleError
+from rainshed.decoders.contract import Source
+from rainshed.decoders.lightning import NldnDecoder, UalfDecoder, UsplnDecoder
+from rainshed.decoders.mcidas import McidasDecoder
+from rainshed.decoders.undecoded import UNDECODED_KINDS
+from rainshed.errors import BadInputError, RuleError
 from rainshed.feed_types import ANY
 from rainshed.feeds.ldm import pipe_stream
 from rainshed.feeds.ldm.client import subscribe
@@ -27,6 +34,7 @@ from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.sarracenia.config import read_config
 from rainshed.rules.schema import parse_schema
 from rainshed.rules.scour import load_scour_rules
+from tests.support import satellite_samples as samples
 from tests.support.corpus import shared
 
 _SEED_BYTES = 2500
@@ -37,6 +45,16 @@ _BULLETINS = [
     b"ZCZC 123\nSMRO01 YRBK 171200\nAAXX 17121=\nNNNN\n",
 ]
 _FRAMES = zlib.compress(b"\x40\x0c" + _HEADING + b"radar" * 20) + zlib.compress(b"more")
+_NOW = datetime(2024, 3, 5, tzinfo=UTC)
+_AREAS = [
+    samples.area(np.ones((2, 3), "u1"), block, as_png=block[0] == b"PS  ")
+    for block in (
+        (b"PS  ", -1530, 830, 600000, 2381, 1050000, 6378388),
+        (b"LAMB", -2000, 500, 300000, 600000, 4000, 953000, 6371200),
+        (b"RECT", 10, 600000, 1, 1300000, 1000, 2000),
+        (b"MOLL", 5, 5, 10, 75, 0, 6378388),
+    )
+]
 _STREAM = struct.pack("=I16sIQiIII", 56, b"", 5, 1_700_000_000, 5, 4, 1, 2) + b"id\2\0\0\0hobytes"
 _SCHEMA = b"step: Step; date: Date;\n[ class=od/rd, date, time:Time [ grid- [ step, number?0 ]]]"
 _KEY = {"class": "od", "date": "20240315", "time": "12", "step": "6"}
@@ -125,6 +143,22 @@ def _frames(content, home):
     noaaport.decompress_frames(content, 2**20)
 
 
+def _decoder(decoder):
+    def parse(content, home):
+        _saved(content, home, "product")
+        if decoder.recognises(content):
+            list(decoder.decode(Source(home / "product", "", _NOW)))
+
+    return parse
+
+
+def _undecoded(content, home):
+    _saved(content, home, "product")
+    for kind in UNDECODED_KINDS:
+        with suppress(BadInputError):
+            list(kind.decode(Source(home / "product", "", _NOW)))
+
+
 def _stream(content, home):
     with patch.object(pipe_stream, "write_raw", lambda raw, blocks, *_, **labels: list(blocks)):
         list(pipe_stream.read_products(io.BytesIO(content), None))
@@ -195,6 +229,11 @@ def _index(ending):
 PARSERS = {
     "envelopes": (_envelopes, _seeds(*_BULLETINS, "messages/*_KWBC_*")),
     "noaaport": (_frames, _seeds(_FRAMES, _HEADING + _FRAMES)),
+    "mcidas": (_decoder(McidasDecoder()), _seeds(*_AREAS)),
+    "nldn": (_decoder(NldnDecoder()), _seeds(samples.nldn((1_700_000_000, 5, 30, -90)) * 2)),
+    "uspln": (_decoder(UsplnDecoder()), _seeds(samples.USPLN)),
+    "ualf": (_decoder(UalfDecoder()), _seeds(samples.UALF * 2, samples.UALF2 * 2)),
+    "undecoded": (_undecoded, _seeds(samples.REDBOOK, b'{"a": [1]}', b"<a b='1'><c/></a>")),
     "ldm_stream": (_stream, _seeds(_STREAM * 3)),
     "ldm_wire": (_ldm_wire, _seeds("ldm-wire/*.bin")),
     "ldmd_conf": (_ldmd_conf, _seeds(_LDMD_CONF)),

@@ -9,6 +9,7 @@ from rainshed.decoders.bufr.messages import read_messages
 from rainshed.findings import Finding
 from rainshed.memory import private_bytes
 from tests.support.corpus import shared
+from tests.support.wmo_samples import framed
 
 SECTION_3 = 30  # In an edition 4 message with no section 2.
 
@@ -130,3 +131,16 @@ def test_nested_replications_are_refused_before_they_are_expanded(fault_in, buil
 def test_text_about_bufr_and_archives_of_it_are_not_claimed(good):
     assert not BufrDecoder().recognises(b"BUFR reports will be late today")
     assert not BufrDecoder().recognises(b"PK\x03\x04" + good)
+
+
+def test_noaaports_own_tables_are_a_reason_to_keep_a_bulletin_and_not_to_refuse_it(
+    decode, build, good
+):
+    local = patched(good, SECTION_3 + 7, bytes([0b11_111100, 243]))  # The descriptor 3 60 243.
+    for heading, message, expected in (
+        ("JUSA41 KWNO 050000", local, ("warn", "kept")),
+        ("JUSA41 KWNO 050000", build([1001], dataCategory=11), ("warn", "kept")),
+        ("ISMD01 EDZW 050000", local, ("quarantine", "message")),
+    ):
+        (finding,) = decode(framed(heading, message))
+        assert (finding.severity, finding.check) == expected

@@ -1,4 +1,4 @@
-"""The SQL for Level II chunks that wait for the rest of their volume, or were joined into it."""
+"""The SQL for parts, such as radar chunks, that wait to be joined into a product, or were."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -16,13 +16,14 @@ from rainshed.routing.tables.action_queues import jobs_in
 _FOR_INGEST = "action ->> 'ingests' = 'true'"
 
 
-class JoinedChunk(NamedTuple):
+class JoinedPart(NamedTuple):
     arrived: LoggedProduct
+    label: str
     is_scoured: bool
 
 
 def start_waiting(connection: Connection, reasons: Mapping[int, str]) -> None:
-    """Take chunks, by their products' ids, from the workers until their volume is joined."""
+    """Take parts, by their products' ids, from the workers until they are joined."""
     ids = list(reasons)
     connection.execute("DELETE FROM jobs WHERE product_id = ANY(%s) AND consumer = 'ingest'", [ids])
     connection.execute(
@@ -32,8 +33,14 @@ def start_waiting(connection: Connection, reasons: Mapping[int, str]) -> None:
     )
 
 
+def suggest_dataset(connection: Connection, product_id: int, dataset: str) -> None:
+    """Put a part in its product's dataset, so that the restrictions of that apply to it too."""
+    query = "UPDATE files SET dataset = coalesce(given_dataset, %s) WHERE product_id = %s"
+    connection.execute(query, [dataset, product_id])
+
+
 def keys_joined_before(connection: Connection, keys: Collection[str]) -> set[str]:
-    """Return those of these collection keys for which a volume has already been joined."""
+    """Return those of these collection keys for which a product has already been joined."""
     query = f"""
         SELECT key FROM unnest(%s::text[]) AS key,
             LATERAL (SELECT FROM deliveries WHERE {_FOR_INGEST} AND action ->> 'key' = key LIMIT 1)
@@ -42,18 +49,19 @@ def keys_joined_before(connection: Connection, keys: Collection[str]) -> set[str
     return {row["key"] for row in connection.execute(query, [list(keys)])}
 
 
-def joined_before(connection: Connection, key: str) -> list[JoinedChunk]:
-    """Return the chunks of the earlier collections with this key, in their order of arrival."""
+def joined_before(connection: Connection, key: str) -> list[JoinedPart]:
+    """Return the parts of the earlier collections with this key, in their order of arrival."""
     rows = connection.execute(
         f"""
-        SELECT id AS product_id, {PRODUCT_COLUMNS}, scoured FROM products WHERE id = ANY(ARRAY(
-            SELECT product_id FROM deliveries
-            WHERE {_FOR_INGEST} AND action ->> 'key' = %s AND fault IS NULL
-        )) ORDER BY id
+        SELECT product_id, {PRODUCT_COLUMNS}, scoured, label FROM (
+            SELECT DISTINCT product_id, coalesce(action ->> 'label', '') AS label
+            FROM deliveries WHERE {_FOR_INGEST} AND action ->> 'key' = %s AND fault IS NULL
+        ) AS parts, LATERAL (SELECT * FROM products WHERE id = product_id OFFSET 0) AS products
+        ORDER BY 1
         """,
         [key],
     )
-    return [JoinedChunk(LoggedProduct.of(row), bool(row["scoured"])) for row in rows]
+    return [JoinedPart(LoggedProduct.of(row), row["label"], bool(row["scoured"])) for row in rows]
 
 
 def join_within(connection: Connection, queue_ids: Collection[str], seconds: float) -> None:
@@ -73,7 +81,7 @@ def join_within(connection: Connection, queue_ids: Collection[str], seconds: flo
 
 
 def queues_of(connection: Connection, file_ids: Collection[int]) -> set[str]:
-    """Return the collections in which any of these files waits for its volume."""
+    """Return the collections in which any of these files waits to be joined."""
     query = f"""
         SELECT DISTINCT lane FROM files JOIN jobs USING (product_id)
         WHERE files.id = ANY(%s) AND {_FOR_INGEST}
@@ -87,8 +95,8 @@ def fault_in_joining(connection: Connection, product_id: int) -> str | None:
     return next((row["fault"] for row in rows), None)
 
 
-def volumes_of(connection: Connection, chunk_ids: Sequence[int]) -> dict[int, str]:
-    """Return the status of each volume that these chunks were joined into, by its product's id."""
+def products_of(connection: Connection, part_ids: Sequence[int]) -> dict[int, str]:
+    """Return the status of each product that these parts were joined into, by its id."""
     query = """
         SELECT product_id, status FROM files WHERE product_id = ANY(ARRAY(
             SELECT unnest(made) FROM lineage WHERE taken && %s::bigint[] AND filter IN (
@@ -96,12 +104,12 @@ def volumes_of(connection: Connection, chunk_ids: Sequence[int]) -> dict[int, st
                 WHERE product_id = ANY(%s) AND action ->> 'ingests' = 'true')))
         ORDER BY product_id
     """
-    rows = connection.execute(query, [chunk_ids, chunk_ids])
+    rows = connection.execute(query, [part_ids, part_ids])
     return {row["product_id"]: row["status"] for row in rows}
 
 
-def same_volume(
-    connection: Connection, volume: Product, dataset: str | None, earlier: Collection[int]
+def same_product(
+    connection: Connection, joined: Product, dataset: str | None, earlier: Collection[int]
 ) -> int | None:
     """Return the id of a product with these bytes that is stored for the dataset, or will be."""
     rows = connection.execute(
@@ -112,44 +120,50 @@ def same_volume(
           AND (given_dataset IS NOT DISTINCT FROM %s OR products.id = ANY(%s))
         ORDER BY products.id LIMIT 1
         """,
-        [volume.checksum, volume.name, dataset, list(earlier)],
+        [joined.checksum, joined.name, dataset, list(earlier)],
     )
     return next((row["id"] for row in rows), None)
 
 
-def volume_in_any_dataset(connection: Connection, volume: Product) -> int | None:
-    """Return the id of a product with this volume's name, or with that of its complete form."""
+def product_in_any_dataset(connection: Connection, joined: Product) -> int | None:
+    """Return the id of a product with this one's name, or with that of its complete form."""
     query = """
         SELECT product_id FROM files WHERE name = ANY(%s) AND status <> 'quarantined'
         ORDER BY status = 'stored' DESC, id DESC LIMIT 1
     """
-    rows = connection.execute(query, [[volume.name, complete_name(volume.name)]])
+    rows = connection.execute(query, [[joined.name, complete_name(joined.name)]])
     return next((row["product_id"] for row in rows), None)
 
 
-def mark_joined(connection: Connection, chunk_ids: Sequence[int], volume_id: int) -> None:
-    """Give chunks their outcome. It has no event, since a feed brings 30 chunks a second."""
+def mark_joined(
+    connection: Connection, part_ids: Sequence[int], joined_id: int, relation: str
+) -> None:
+    """Give parts their outcome. It has no event, since a feed brings 30 radar chunks a second.
+
+    `relation` is such as "a chunk of the volume".
+    """
     connection.execute(
         """
-        UPDATE files SET status = 'joined', finished = now(), other_id = volume.id, findings = '[]',
-            reason = format('it is a chunk of the volume %%s (id %%s)', volume.name, volume.id)
-        FROM (SELECT id, name FROM files WHERE product_id = %s ORDER BY id LIMIT 1) AS volume
+        UPDATE files SET status = 'joined', finished = now(), other_id = made.id, findings = '[]',
+            reason = format('it is %%s %%s (id %%s)', %s::text, made.name, made.id)
+        FROM (SELECT id, name FROM files WHERE product_id = %s ORDER BY id LIMIT 1) AS made
         WHERE product_id = ANY(%s) AND NOT EXISTS (SELECT FROM jobs WHERE file_id = files.id)
         """,
-        [volume_id, list(chunk_ids)],
+        [relation, joined_id, list(part_ids)],
     )
 
 
-def replace_volumes(connection: Connection, partial_ids: Collection[int], volume_id: int) -> None:
-    """Have a volume take the place of those that were joined from fewer of its chunks."""
+def replace_partial(
+    connection: Connection, partial_ids: Collection[int], joined_id: int, reason: str
+) -> None:
+    """Have a product take the place of those that were joined from fewer of its parts."""
     if not partial_ids:
         return
-    reason = "more of its chunks arrived"
-    values = {"partial": list(partial_ids), "volume": volume_id, "reason": reason}
+    values = {"partial": list(partial_ids), "joined": joined_id, "reason": reason}
     connection.execute(
         """
         UPDATE files SET status = 'replaced', reason = %(reason)s,
-            other_id = (SELECT min(id) FROM files WHERE product_id = %(volume)s)
+            other_id = (SELECT min(id) FROM files WHERE product_id = %(joined)s)
         WHERE product_id = ANY(%(partial)s) AND status = 'quarantined' AND held = 0
         """,
         values,
@@ -157,7 +171,7 @@ def replace_volumes(connection: Connection, partial_ids: Collection[int], volume
     connection.execute(
         """
         INSERT INTO withdrawals (product_id, successor_id, reason)
-        SELECT DISTINCT product_id, %(volume)s::bigint, %(reason)s FROM files
+        SELECT DISTINCT product_id, %(joined)s::bigint, %(reason)s FROM files
         WHERE product_id = ANY(%(partial)s) AND status IN ('waiting', 'stored')
         """,
         values,

@@ -1,0 +1,108 @@
+"""GOES tiles on their way through ingest."""
+
+import numpy as np
+import pytest
+
+from rainshed.feeds.relay.log import products_after
+from rainshed.maintenance.retention.withdrawing import withdraw_due
+from rainshed.routing import joining
+from tests.support.live_site import eventually
+from tests.support.satellite_samples import COUNTS, OFFSET, SCALE, noaaport_tiles
+
+pytestmark = pytest.mark.slow
+
+NAME = "GOES-16_CONUS_ECONUS-020-B12-M6C13_20250109_164117"
+DATASET = "SCMI-ECONUS-C13-G16"
+KELVIN = COUNTS * SCALE + OFFSET
+
+
+@pytest.fixture(scope="module")
+def tiles():
+    return noaaport_tiles()
+
+
+@pytest.fixture(autouse=True)
+def _no_wait_for_late_tiles(monkeypatch):
+    monkeypatch.setattr(joining, "SECONDS_AFTER_LATE", 0)
+
+
+def send(site, tiles, dataset=None):
+    ids = [site.queue(content, heading, dataset) for heading, content in tiles]
+    site.work()
+    return ids
+
+
+def settle(site):
+    def is_settled():
+        site.route()
+        site.work()
+        return "waiting" not in site.statuses()
+
+    eventually(is_settled, 60)
+    withdraw_due(site.connection, site.store)
+
+
+def scenes(site):
+    return site.catalog.files(name="*.nc").to_dict("records")
+
+
+def end_the_wait(site):
+    site.connection.execute("UPDATE jobs SET due = now() WHERE due < 'infinity'")
+
+
+def test_tiles_in_any_order_and_repeated_outlive_a_restart_and_become_one_scene(routed, tiles):
+    site = routed.site
+    send(site, [*tiles[:0:-1], tiles[2]])  # As many as the scene has, but one is a repeat.
+    routed.drain()
+    assert set(site.catalog.files()["reason"]) == {
+        f"it waits for the other tiles of the scene {NAME}"
+    }
+    assert {tuple(row["datasets"]) for row in products_after(site.connection, 0)} == {(DATASET,)}
+    with routed.running():
+        send(site, tiles[:1])
+        settle(site)
+        send(site, tiles[3:4])
+        settle(site)
+    (scene,) = scenes(site)
+    assert (scene["status"], scene["dataset"], scene["findings"]) == ("stored", DATASET, [])
+    reasons = site.catalog.files(status="joined")["reason"]
+    assert list(reasons) == [f"it is a tile of the scene {NAME}.nc (id {scene['id']})"] * 8
+    np.testing.assert_allclose(site.catalog.open(file=scene["id"])["Sectorized_CMI"], KELVIN, 1e-6)
+
+
+def test_a_late_tile_completes_a_partial_scene_and_a_misfit_costs_only_itself(routed, tiles):
+    site, misfit = routed.site, noaaport_tiles(scale=SCALE * 2)[5]
+    with routed.running():
+        send(site, tiles[:4], "secret")
+        (bad,) = send(site, [misfit], "secret")
+        end_the_wait(site)
+        settle(site)
+        (partial,) = scenes(site)
+        assert "lacks 2 of its 6 tiles" in partial["findings"][0]["message"]
+        assert "does not fit its scene's grid" in site.catalog.files(file=bad)["reason"].item()
+        send(site, tiles[4:5], "secret")
+        settle(site)
+        send(site, tiles[5:], "secret")
+        settle(site)
+    assert [(each["status"], each["dataset"]) for each in scenes(site)] == [
+        *[("replaced", "secret")] * 2,
+        ("stored", "secret"),
+    ]
+    image = site.catalog.open(file=scenes(site)[-1]["id"])["Sectorized_CMI"]
+    np.testing.assert_allclose(image, KELVIN, 1e-6)
+
+
+def test_a_scene_that_lacks_scoured_tiles_does_not_replace_the_one_that_has_them(routed, tiles):
+    site = routed.site
+    with routed.running():
+        send(site, [("same name", content) for _, content in tiles[:5]])
+        end_the_wait(site)
+        settle(site)
+        site.connection.execute("UPDATE products SET scoured = now()")
+        send(site, [("same name", tiles[0][1])])
+        settle(site)
+        send(site, [("same name", tiles[5][1])])
+        settle(site)
+    assert [each["status"] for each in scenes(site)] == ["stored", "stored"]
+    images = [site.catalog.open(file=each["id"])["Sectorized_CMI"] for each in scenes(site)]
+    np.testing.assert_allclose(images[0].fillna(images[1]), KELVIN, 1e-6)
