@@ -17,9 +17,9 @@ from fsspec.asyn import sync
 from benchmarks.harness.figures import Figure
 from benchmarks.harness.trial import Trial, require
 from rainshed.feeds import remote
-from rainshed.store.raw import BLOCK_BYTES
 from rainshed.store.roots import open_root
 from rainshed.store.roots.s3 import s3_filesystem
+from rainshed.streams import BLOCK_BYTES
 from tests.support.s3_server import CREDENTIALS, running_s3
 
 ROUNDS = 7

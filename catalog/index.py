@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Protocol, Self
 
 from rainshed.geography import Box
-from rainshed.store.runs.layout import Cell, GroupLayout, Part
+from rainshed.store.runs.layout import Cell, GroupLayout, Hdf5Location
 
 Row = dict[str, Any]
 # A run's `date` and `time`, as keys spell them.
@@ -125,7 +125,7 @@ class StoredGroup:
 
     url: str
     layout: GroupLayout
-    parts: dict[tuple[str, Cell], Part] | None = None
+    parts: dict[tuple[str, Cell], Hdf5Location] | None = None
 
 
 class FieldAddress(NamedTuple):

@@ -17,9 +17,10 @@ from rainshed.feed_types import checked_feed
 from rainshed.feeds.group_commit import GroupCommitter
 from rainshed.names import checked_dataset
 from rainshed.product import LONGEST_NAME, Product
-from rainshed.store.raw import blocks_of, write_raw
+from rainshed.store.raw import write_raw
 from rainshed.store.roots import open_root
 from rainshed.store.space import DiskSpace
+from rainshed.streams import blocks_of
 from rainshed.times import modification_time_of
 
 
@@ -59,7 +60,7 @@ class Inserter:
     def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
         self.settings = Settings.in_force(home)
         self.raw = open_root(self.settings.roots["raw"])
-        self.room = DiskSpace(self.settings)
+        self.disk_space = DiskSpace(self.settings)
         self._database = database_for_host(self.settings)
         self._database.connect().close()  # So that a fault shows before any bytes are copied.
 
@@ -137,9 +138,9 @@ class Inserter:
                 modified = modification_time_of(path)
                 content = stack.enter_context(path.open("rb"))
             if isinstance(content, bytes | bytearray):
-                blocks = self.room.guarding([content], len(content))
+                blocks = self.disk_space.guarding([content], len(content))
             else:
-                blocks = self.room.guarding(blocks_of(content))
+                blocks = self.disk_space.guarding(blocks_of(content))
             product = write_raw(
                 self.raw,
                 blocks,
@@ -173,10 +174,10 @@ class Inserter:
             on_progress(len(group))
 
         with GroupCommitter(commit) as committer:
-            self.room.wait()
+            self.disk_space.wait()
             for product in products:
                 committer.put(product)
-                self.room.wait()
+                self.disk_space.wait()
         return counts
 
     def _commit(self, products: Sequence[Product], dataset: str | None) -> list[EnqueuedProduct]:

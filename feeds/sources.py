@@ -22,9 +22,10 @@ from rainshed.feeds.source_files import SourceFile, is_unfinished
 from rainshed.findings import Finding, Severity, SourceLocation
 from rainshed.names import checked_dataset
 from rainshed.product import Product
-from rainshed.store.raw import blocks_of, write_raw
+from rainshed.store.raw import write_raw
 from rainshed.store.roots import Root
 from rainshed.store.space import DiskFullError, DiskSpace
+from rainshed.streams import blocks_of
 from rainshed.times import modification_time_of
 
 DOWNLOAD_ATTEMPTS = 5
@@ -119,7 +120,7 @@ class SourceIntake:
     created: datetime | None = None
     on_bytes: Callable[[int], None] = lambda size: None
     feed: str | None = None
-    room: DiskSpace | None = None
+    disk_space: DiskSpace | None = None
 
     def take(self, offers: Iterable[SourceFile]) -> Iterator[list[int]]:
         """Copy and queue files, and yield the ids of each group once it is durable.
@@ -174,7 +175,9 @@ class SourceIntake:
         )
 
     def _counted(self, offer: SourceFile) -> Iterator[bytes]:
-        for block in self.room.guarding(offer.blocks()) if self.room else offer.blocks():
+        for block in (
+            self.disk_space.guarding(offer.blocks()) if self.disk_space else offer.blocks()
+        ):
             self.on_bytes(len(block))
             yield block
 

@@ -21,7 +21,7 @@ from rainshed.decoders.unpacking import (
     size_limit,
 )
 from rainshed.errors import BadInputError
-from rainshed.filters.content import blocks_of, scratch_folder, short_digest
+from rainshed.filters.content import scratch_folder, short_digest
 from rainshed.filters.contract import Input, Output, collector
 from rainshed.filters.members import (
     MOST_MEMBERS,
@@ -36,6 +36,7 @@ from rainshed.filters.members import (
 from rainshed.filters.sundew import split_extension
 from rainshed.names import slug, unused_name
 from rainshed.product import LARGEST_PRODUCT_BYTES
+from rainshed.streams import blocks_of
 
 _COMPRESSION_SUFFIXES = re.compile(r"(?<=[^/])(?:\.gz|\.bz2|\.xz)+\Z", re.IGNORECASE)
 _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)

@@ -7,9 +7,10 @@ from typing import IO, Annotated
 from pydantic import Field
 
 from rainshed.errors import BadInputError
-from rainshed.filters.content import blocks_of, short_digest
+from rainshed.filters.content import short_digest
 from rainshed.filters.contract import Input, Output, collector
 from rainshed.filters.framing import bulletins_of
+from rainshed.streams import blocks_of
 
 LONGEST_BATCHED_BYTES = 10**8 - 1
 

@@ -6,17 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
 
 from rainshed.decoders.unpacking import decompress_file
 from rainshed.errors import BadInputError
-
-BLOCK_BYTES = 2**20
-
-
-def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:
-    while block := stream.read(BLOCK_BYTES):
-        yield block
 
 
 def short_digest(blocks: Iterable[bytes]) -> str:

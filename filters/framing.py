@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from rainshed.decoders import envelopes
 from rainshed.decoders.envelopes import Content, Envelope
 from rainshed.errors import BadInputError
-from rainshed.filters.content import BLOCK_BYTES, mapped, uncompressed
+from rainshed.filters.content import mapped, uncompressed
 from rainshed.filters.contract import Input
 from rainshed.headings import Heading, heading_in_name
+from rainshed.streams import BLOCK_BYTES
 
 _EOL = b"\r\r\n"
 _CLOSING = re.compile(rb"(?:\r{0,2}\n)?\x03")

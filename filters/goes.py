@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from rainshed.decoders.netcdf.tiles import IMAGE, TILES_RECEIVED, Scene, Tile, tile_of
 from rainshed.errors import BadInputError
-from rainshed.filters.content import blocks_of, short_digest
+from rainshed.filters.content import short_digest
 from rainshed.filters.contract import Input, Output, collector
+from rainshed.streams import blocks_of
 
 if TYPE_CHECKING:
     import xarray as xr

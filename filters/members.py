@@ -15,10 +15,10 @@ from typing import IO, Any
 
 from rainshed.decoders.unpacking import require_size
 from rainshed.errors import BadInputError
-from rainshed.filters.content import blocks_of
 from rainshed.filters.contract import Output
 from rainshed.names import storable
 from rainshed.product import LARGEST_PRODUCT_BYTES, LONGEST_NAME
+from rainshed.streams import blocks_of
 
 MOST_MEMBERS = 100_000
 MAX_NESTED_ARCHIVES = 3

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rainshed.errors import BadInputError
-from rainshed.filters.content import blocks_of, short_digest
+from rainshed.filters.content import short_digest
 from rainshed.filters.contract import Input, Output, collector
+from rainshed.streams import blocks_of
 
 # An identifier that has become a file's name has "_" or "-" for each "/".
 _LDM = re.compile(

@@ -46,7 +46,7 @@ class RoutingService:
         self._started = StartedCommands()
         raw = open_root(settings.roots["raw"])
         self._runner = ActionRunner(
-            raw, settings.data, settings.routing, durable=True, room=DiskSpace(settings)
+            raw, settings.data, settings.routing, durable=True, disk_space=DiskSpace(settings)
         )
 
     def work(self, stopping: threading.Event) -> None:

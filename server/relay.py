@@ -55,25 +55,23 @@ class ProductsQuery(LinkQuery, ResumePoint):
 
 @router.get("/products", response_class=Response, responses={200: _PARCEL})
 async def products(context: Relaying, asked: Annotated[ProductsQuery, Query()]) -> Response:
-    """The next parcel after a place in this site's log, sent as soon as there is one."""
-    deadline, wish = (
-        time.monotonic() + asked.wait,
-        ResumePoint.model_validate(asked, from_attributes=True),
-    )
+    """The next parcel after a position in this site's log, sent as soon as there is one."""
+    deadline = time.monotonic() + asked.wait
+    resume_point = ResumePoint.model_validate(asked, from_attributes=True)
     sender = await run_in_threadpool(_sender, context, asked, await _site_name(context))
     while True:
         news = context.host.listener.next_notification(PRODUCTS_CHANNEL)
-        parcel = await run_in_threadpool(sender.parcel, wish)
-        # A new link gets its place at once, or an outage would move its start.
+        parcel = await run_in_threadpool(sender.parcel, resume_point)
+        # A new link gets its position at once, or an outage would move its start.
         left = 0 if context.host.listener.is_stopping else deadline - time.monotonic()
-        if parcel.is_news or not wish.place or left <= 0:
+        if parcel.is_news or not resume_point.log_position or left <= 0:
             break
-        wish = wish.model_copy(update=parcel.manifest.place._asdict())
+        resume_point = resume_point.model_copy(update=parcel.manifest.log_position._asdict())
         await wait_for_event(news, min(left, _POLL_SECONDS) if context.caller.hidden else left)
     manifest = parcel.manifest
-    if any(label.is_large for label in manifest.labels):
+    if any(entry.is_large for entry in manifest.entries):
         # With a length, neither end has to frame the blocks as chunks.
-        length = len(manifest.line()) + manifest.labels[0].size - manifest.offset
+        length = len(manifest.line()) + manifest.entries[0].size - manifest.offset
         return StreamingResponse(parcel.blocks, 200, {"Content-Length": str(length)}, MEDIA_TYPE)
     return Response(b"".join(parcel.blocks), media_type=MEDIA_TYPE)
 
@@ -82,7 +80,7 @@ async def products(context: Relaying, asked: Annotated[ProductsQuery, Query()]) 
 async def place(context: Relaying, asked: Annotated[LinkQuery, Query()]) -> ResumePoint:
     """How far the caller has pushed."""
     name = await _site_name(context)
-    return await run_in_threadpool(lambda: _receiver(context, asked, name).wish())
+    return await run_in_threadpool(lambda: _receiver(context, asked, name).resume_point())
 
 
 @router.post("/products", openapi_extra={"requestBody": _PARCEL})
@@ -103,7 +101,7 @@ async def push(
     def take() -> PushResponse:
         receiver = _receiver(context, asked, name)
         refused = receiver.take(blocks()).misses
-        return PushResponse(wish=receiver.wish(), refused=refused)
+        return PushResponse(resume_point=receiver.resume_point(), refused=refused)
 
     return await anyio.to_thread.run_sync(take, limiter=context.host.pushes)
 
@@ -150,10 +148,10 @@ def _receiver(context: RequestContext, asked: LinkQuery, name: str) -> Receiver:
     if not permit.entries:
         raise AccessError(f"The token {token.name} may push nothing until [[accept]] names it.")
 
-    def refusal(label: ManifestEntry) -> str | None:
-        if not permit.has(label.feed, label.identifier):
+    def refusal(entry: ManifestEntry) -> str | None:
+        if not permit.has(entry.feed, entry.identifier):
             return f"no [[accept]] entry of {name} lets the token push it"
-        if (label.dataset or token.datasets) and not context.caller.may_write(label.dataset or ""):
+        if (entry.dataset or token.datasets) and not context.caller.may_write(entry.dataset or ""):
             return f"the token may not write to its dataset at {name}"
         return None
 

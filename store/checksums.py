@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 import google_crc32c
 
-from rainshed.store.raw import blocks_of
 from rainshed.store.zarr_format import METADATA
+from rainshed.streams import blocks_of
 
 
 def checksum_of(stream: BinaryIO) -> int:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from rainshed.decoders.labels import label_of
 from rainshed.errors import BadInputError
@@ -16,13 +16,7 @@ from rainshed.headings import time_in_name
 from rainshed.names import slug, storable
 from rainshed.product import LARGEST_PRODUCT_BYTES, LONGEST_NAME, CreatedFrom, Product
 from rainshed.store.roots import Root
-
-BLOCK_BYTES = 2**20
-
-
-def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
-    while block := stream.read(BLOCK_BYTES):
-        yield block
+from rainshed.streams import BLOCK_BYTES
 
 
 def write_raw(

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from rainshed.errors import BadInputError, DataLostError, ServiceError
 from rainshed.names import storable
-from rainshed.store.raw import blocks_of
 from rainshed.store.roots.s3 import as_os_errors
 from rainshed.store.sites import filesystem_of, is_on_a_site
+from rainshed.streams import blocks_of
 
 _OUTSIDE = "it lies outside the repository, or leads out of it by a link"
 

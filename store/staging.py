@@ -29,10 +29,12 @@ from rainshed.store.trees.writing import TreeWriter
 
 @dataclass
 class Decoded:
-    """The result of decoding a file: staged fields or one `whole` store or file, and reports.
+    """The result of decoding a file: staged GRIB fields or a file store, and any reports.
 
-    `dataset` is the name that the content of `whole` suggests, and `whole_items` is the number of
-    items that it counts as. `tile` is set if the file is one tile of a GOES scene.
+    Fields go into the store of their run, which many files share. Any other arrays get a store of
+    their own, and `file_store` is its staged copy: a Zarr folder, a netCDF-4 file or an image.
+    `file_store_items` counts its variables, and `dataset` is the name that its content suggests.
+    `tile` is set if the file is one tile of a GOES scene.
     """
 
     kind: str | None = None
@@ -41,15 +43,15 @@ class Decoded:
     statistics: list[Statistics] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     fields: list[StagedField] = field(default_factory=list)
-    whole: Path | None = None
-    whole_items: int = 0
+    file_store: Path | None = None
+    file_store_items: int = 0
     reports: StagedReports | None = None
     header: Header | None = None
     tile: Tile | None = None
 
     @property
     def has_data(self) -> bool:
-        return bool(self.fields or self.whole or self.reports)
+        return bool(self.fields or self.file_store or self.reports)
 
     @property
     def why_kept(self) -> str | None:
@@ -145,11 +147,11 @@ class _FileStager(ExitStack):
             decoded.findings.append(item)
         elif isinstance(item, Report):
             self._reports.stage(item)
-        elif isinstance(item, Field) and not decoded.whole:
+        elif isinstance(item, Field) and not decoded.file_store:
             self._add_field(item)
-        elif isinstance(item, Original) and not decoded.whole and not decoded.fields:
-            decoded.whole, decoded.whole_items = self._arrays / f"whole{item.suffix}", 1
-            shutil.copyfile(item.path, decoded.whole)
+        elif isinstance(item, Original) and not decoded.file_store and not decoded.fields:
+            decoded.file_store, decoded.file_store_items = self._arrays / f"whole{item.suffix}", 1
+            shutil.copyfile(item.path, decoded.file_store)
             self._describe(item.metadata)
         elif isinstance(item, xr.Dataset | xr.DataTree) and self._can_add_tree(item):
             self._add_tree(item)
@@ -169,13 +171,13 @@ class _FileStager(ExitStack):
             decoded.metadata = replace(decoded.metadata, variables=tuple(quantities))
             flush(chunk for staged in decoded.fields for chunk in staged.chunks)
             self._store.sync()
-        if decoded.whole and decoded.whole == self._trees.folder:
+        if decoded.file_store and decoded.file_store == self._trees.folder:
             self._trees.finish()
             decoded.statistics += self._trees.statistics
             decoded.findings += self._trees.findings
-            decoded.whole_items = max(1, len(decoded.statistics))
-        if decoded.whole:
-            flush([*decoded.whole.rglob("*"), decoded.whole])
+            decoded.file_store_items = max(1, len(decoded.statistics))
+        if decoded.file_store:
+            flush([*decoded.file_store.rglob("*"), decoded.file_store])
         if self._has_reports:
             stager = self._reports
             decoded.reports = stager.staged()
@@ -191,8 +193,8 @@ class _FileStager(ExitStack):
         self._describe(Metadata(field.start, field.end, field.grid.box, attributes=attributes))
 
     def _can_add_tree(self, tree: xr.Dataset | xr.DataTree) -> bool:
-        is_a_sibling = self._decoded.whole == self._trees.folder and "sibling" in tree.encoding
-        return is_a_sibling or not (self._decoded.whole or self._decoded.fields)
+        is_a_sibling = self._decoded.file_store == self._trees.folder and "sibling" in tree.encoding
+        return is_a_sibling or not (self._decoded.file_store or self._decoded.fields)
 
     def _add_tree(self, item: xr.Dataset | xr.DataTree) -> None:
         tree = item if isinstance(item, xr.DataTree) else xr.DataTree(item)
@@ -200,7 +202,7 @@ class _FileStager(ExitStack):
         if not (tree.attrs or any(node.has_data for node in tree.subtree)):
             return
         self._decoded.dataset = self._decoded.dataset or item.encoding.get("dataset")
-        self._decoded.whole = self._trees.folder
+        self._decoded.file_store = self._trees.folder
         self._decoded.tile = None if "sibling" in item.encoding else item.encoding.get("tile")
         self._trees.add(tree, item.encoding.get("sibling"))
         metadata, findings = describe(tree)

@@ -37,7 +37,7 @@ class Stores:
         self.composition = load_stores(settings)
         self.sites = other_sites(self.composition)
         self.locations = settings.roots
-        self.room = DiskSpace(settings)
+        self.disk_space = DiskSpace(settings)
         self._settings = settings
         self._formats = {dataset.name: dataset.format for dataset in settings.dataset}
         self._roots: dict[str, Root] = {}
@@ -79,7 +79,7 @@ class Stores:
                 text = f"the store {self.locations[name]} is down: {error.strerror or error}"
                 fault = WriteFailure(text, error.errno in (errno.ENOSPC, errno.EDQUOT))
                 self._probes[name] = time.monotonic() + _CACHE_FAILURE_SECONDS, fault
-        shortage = self.room.shortage_at(self.locations[name])
+        shortage = self.disk_space.shortage_at(self.locations[name])
         return self._probes[name][1] or (WriteFailure(shortage, True) if shortage else None)
 
     def forget_probes(self) -> None:

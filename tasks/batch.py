@@ -81,7 +81,7 @@ class Batch:
 
 def claim(site: Site, only: Sequence[int] | None = None, lane: str | None = None) -> list[Job]:
     """Claim a batch of due jobs, or none if a disk is full. `only` limits it to some files."""
-    if site.store.room.shortage_for_work():
+    if site.store.disk_space.shortage_for_work():
         return []
     limits = site.settings.workers
     # A file that kills its worker costs the rest of its batch two attempts.

@@ -17,8 +17,8 @@ from rainshed.errors import BadInputError, MemoryLimitError, PassingError, Rains
 from rainshed.memory import private_bytes, ran_out_of_memory
 from rainshed.processes.cancellation import CANCELLED_REASON, is_cancelled
 from rainshed.processes.isolation import (
-    Call,
     CallResult,
+    FunctionCall,
     IsolatedProcess,
     crash_error,
     tell_parent,
@@ -129,7 +129,7 @@ class Sandbox(IsolatedProcess):
         part: str | None = None
         at_fault: int | None = None
         try:
-            job.send(Call(_decode_all, (requests, self.memory_limit), {}))
+            job.send(FunctionCall(_decode_all, (requests, self.memory_limit), {}))
             while not is_cancelled():
                 if not job.poll(_POLL_SECONDS):
                     continue

@@ -95,7 +95,7 @@ def _decoded(source: Source, store: Path, folder: Path) -> Decoded:
 def _decoded_copy(file: _IndexedFile) -> tuple[TemporaryStore, reading.TreeSource]:
     """Decode a file into a temporary Zarr store, which lasts as long as its `TemporaryStore`."""
     scratch = TemporaryStore()
-    return scratch, reading.zarr_source(str(file.decoded_in(scratch).whole))
+    return scratch, reading.zarr_source(str(file.decoded_in(scratch).file_store))
 
 
 def open_trees(
@@ -137,11 +137,11 @@ def open_trees(
         nodes = {} if dataset else reports_within(report_nodes_of(decoded), span)
         if decoded.fields:
             with_fields[row["id"]] = file, decoded
-        elif decoded.whole:
+        elif decoded.file_store:
             # Loaded, since dask's chunks could not keep the folder alive.
-            for tree in within(label, partial(open_whole_file, str(decoded.whole))).values():
+            for tree in within(label, partial(open_whole_file, str(decoded.file_store))).values():
                 nodes |= tree.load().to_dict()
-            shutil.rmtree(decoded.whole.parent)
+            shutil.rmtree(decoded.file_store.parent)
         if nodes:
             trees[label] = xr.DataTree.from_dict(nodes)
     if not (with_fields and scratch):

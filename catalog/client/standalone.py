@@ -88,9 +88,9 @@ def _nodes(decoded: Decoded, scratch: "TemporaryStore") -> dict[str, xr.Dataset]
         schema = load_schema(scratch.store.folder)
         fields = [address_field(staged, schema, None) for staged in decoded.fields]
         nodes |= cubes.as_tree(scratch, scratch.rows_for(fields)).to_dict()
-    if decoded.whole:
+    if decoded.file_store:
         # Loaded, since dask's chunks could not keep the folder alive.
-        nodes |= open_whole_file(str(decoded.whole)).load().to_dict()
+        nodes |= open_whole_file(str(decoded.file_store)).load().to_dict()
     return nodes
 
 

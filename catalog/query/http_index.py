@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 from rainshed.catalog.index import FieldAddress, ReportSearch, Request, Row, Search, StoredGroup
 from rainshed.config.server import checked_site_url
 from rainshed.errors import LimitError, NotFoundError, ServiceError, SettingsError
-from rainshed.store.runs.layout import GroupLayout, Part
+from rainshed.store.runs.layout import GroupLayout, Hdf5Location
 from rainshed.store.sites import STORES, SiteClient, url_of
 
 TOKEN_VARIABLE = "RAINSHED_TOKEN"
@@ -80,7 +80,7 @@ class HttpIndex:
                 _LAYOUT.validate_python(row["layout"]),
                 row["parts"]
                 and {
-                    (variable, tuple(cell)): Part(file, tuple(slots))
+                    (variable, tuple(cell)): Hdf5Location(file, tuple(slots))
                     for variable, cell, file, slots in row["parts"]
                 },
             )

@@ -13,7 +13,7 @@ from rainshed.catalog.index import FieldAddress, Request, Row, StoredGroup, run_
 from rainshed.catalog.query.sql_conditions import WhereClause, field_conditions
 from rainshed.catalog.tables.runs import GROUPS_QUERY, group_layout
 from rainshed.db.database import Connection, Database
-from rainshed.store.runs.layout import Cell, Part
+from rainshed.store.runs.layout import Cell, Hdf5Location
 
 FIELDS_OF_RUN = """
     groups JOIN variables ON group_id = groups.id JOIN fields ON variable_id = variables.id
@@ -87,14 +87,14 @@ class SqlFields:
         found = self._database.rows(query, [Jsonb([field._asdict() for field in fields])])
         return len(found) == len(fields)
 
-    def _parts(self, group_ids: list[int]) -> dict[int, dict[tuple[str, Cell], Part]]:
-        parts: dict[int, dict[tuple[str, Cell], Part]] = defaultdict(dict)
+    def _parts(self, group_ids: list[int]) -> dict[int, dict[tuple[str, Cell], Hdf5Location]]:
+        parts: dict[int, dict[tuple[str, Cell], Hdf5Location]] = defaultdict(dict)
         query = (
             "SELECT group_id, name, cell, part, slots"
             " FROM variables JOIN fields ON variable_id = variables.id WHERE group_id = ANY(%s)"
         )
         for row in self._database.rows(query, [group_ids]) if group_ids else ():
-            part = Part(row["part"], tuple(row["slots"]))
+            part = Hdf5Location(row["part"], tuple(row["slots"]))
             parts[row["group_id"]][row["name"], tuple(row["cell"])] = part
         return parts
 

@@ -68,7 +68,7 @@ def _items(
     connection: Connection, stores: Stores, candidate: Candidate
 ) -> list[tuple[TransferItem, KeyLevel | None, tuple[str, ...]]]:
     """List a file's items, each with its run and the roots that may take it."""
-    if not candidate.whole:
+    if not candidate.file_store:
         return [(_transfer_item(f), f.address.run, f.address.roots) for f in candidate.fields]
     dataset = candidate.datasets[0]
     unit = f"{dataset}/{candidate.job.name}"
@@ -106,7 +106,7 @@ def _roots_with_same_name(
 
 def _without(stores: Stores, candidate: Candidate, positions: set[int]) -> Candidate:
     if WHOLE_FILE in positions:
-        return replace(candidate, whole=None, whole_items=0)
+        return replace(candidate, file_store=None, file_store_items=0)
 
     def kept_here(field: PlacedField) -> PlacedField:
         roots = tuple(root for root in field.address.roots if root not in stores.sites)

@@ -16,7 +16,13 @@ from rainshed.grouping import grouped
 from rainshed.names import slug, unused_name
 from rainshed.store.hdf5.parts import write_part
 from rainshed.store.runs import axes
-from rainshed.store.runs.layout import GridLayout, GroupLayout, Part, RunLayout, VariableLayout
+from rainshed.store.runs.layout import (
+    GridLayout,
+    GroupLayout,
+    Hdf5Location,
+    RunLayout,
+    VariableLayout,
+)
 from rainshed.store.runs.writing import place_fields, write_metadata
 from rainshed.store.stores import Stores
 from rainshed.store.zarr_format import LAYOUT_VERSION
@@ -109,7 +115,7 @@ class Run:
             v.id: (group.layout, v.layout) for group in groups for v in group.variables.values()
         }
 
-    def place(self, stores: Stores, fields: Sequence[PlacedField]) -> Sequence[Part | None]:
+    def place(self, stores: Stores, fields: Sequence[PlacedField]) -> Sequence[Hdf5Location | None]:
         """Store the fields' arrays durably. For HDF5, return where each has gone."""
         root = stores[self.root]
         located = [

@@ -20,10 +20,10 @@ from rainshed.store.reports import StagedReports
 
 @dataclass(frozen=True)
 class Candidate:
-    """The data of one file that passed validation: fields or a whole file, and reports.
+    """The data of one file that passed validation: GRIB fields or a file store, and reports.
 
-    A whole file is stored as one piece, as a netCDF file or an image is. `whole` is its staged
-    copy, and `whole_items` its number of variables.
+    `file_store` is the staged copy of a file that is stored as one piece, as a netCDF file or an
+    image is, and `file_store_items` is its number of variables.
 
     `is_all_valid` is true if all of it passed. `failures` are the default checks that it failed,
     which only warned.
@@ -36,25 +36,27 @@ class Candidate:
     metadata: Metadata
     failures: Sequence[Finding]
     fields: Sequence[PlacedField] = ()
-    whole: Path | None = None
-    whole_items: int = 0
+    file_store: Path | None = None
+    file_store_items: int = 0
     reports: StagedReports | None = None
 
     @property
     def items(self) -> int:
-        return len(self.fields) + self.whole_items + (self.reports.items if self.reports else 0)
+        return (
+            len(self.fields) + self.file_store_items + (self.reports.items if self.reports else 0)
+        )
 
     @property
     def start(self) -> datetime | None:
         return self.metadata.start
 
     def without(self, refusals: Sequence[Finding]) -> "Candidate":
-        """Leave out the refused fields, or the whole store if any part of it was refused."""
+        """Leave out the refused fields, or the file store if any part of it was refused."""
         if not refusals:
             return self
         refused = {refusal.position for refusal in refusals}
         fields = [field for field in self.fields if field.staged.position not in refused]
-        return replace(self, is_all_valid=False, fields=fields, whole=None, whole_items=0)
+        return replace(self, is_all_valid=False, fields=fields, file_store=None, file_store_items=0)
 
 
 @dataclass(frozen=True)

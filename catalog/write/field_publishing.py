@@ -23,7 +23,7 @@ from rainshed.db.database import Connection, Row
 from rainshed.findings import Finding
 from rainshed.grouping import grouped
 from rainshed.store.runs.axes import reference_time
-from rainshed.store.runs.layout import Part
+from rainshed.store.runs.layout import Hdf5Location
 from rainshed.store.stores import Stores
 
 _COLUMNS = "file_id, position, variable_id, cell, key, valid_time, part, slots, size"
@@ -38,7 +38,7 @@ class _IncomingField:
     run: Run
     failures: list[Finding]
     rivals: list[Row]
-    part: Part | None = None
+    part: Hdf5Location | None = None
 
     @property
     def better(self) -> int | None:
@@ -73,10 +73,10 @@ def conflict_free_groups(
         conflict_keys: list[Hashable] = [candidate.job.checksum]
         conflict_keys += [frozenset(field.key.items()) for field in candidate.fields]
         conflict_keys += [field.address for field in candidate.fields]
-        conflict_keys += [candidate.datasets[0]] if candidate.whole else []
+        conflict_keys += [candidate.datasets[0]] if candidate.file_store else []
         turn = 1 + max(last_turns.get(key, 0) for key in conflict_keys)
         last_turns |= dict.fromkeys(conflict_keys, turn)
-        is_alone = candidate.whole or any(run.format == "hdf5" for run in runs[file_id])
+        is_alone = candidate.file_store or any(run.format == "hdf5" for run in runs[file_id])
         groups[turn, file_id if is_alone else frozenset(runs[file_id])].append(candidate)
     return [groups[each] for each in sorted(groups, key=lambda each: each[0])]
 
@@ -157,7 +157,7 @@ def _mark_for_sweeping(connection: Connection, winners: Sequence[_IncomingField]
 
 def _place(
     connection: Connection, stores: Stores, run: Run, winners: Sequence[_IncomingField]
-) -> Sequence[Part | None]:
+) -> Sequence[Hdf5Location | None]:
     fields = [winner.field for winner in winners]
     if run.format == "hdf5":
         return run.place(stores, fields)

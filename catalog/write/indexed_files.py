@@ -144,12 +144,12 @@ def publish_in_place(connection: Connection, same_name: SameNameFiles) -> None:
             [(r["root"], r["store_key"]) for r in same_name.older if not is_repository(r["root"])],
         )
         query = "UPDATE indexed SET outline = %s WHERE file_id = %s"
-        connection.execute(query, [_outline(candidate.whole), job.file_id])
+        connection.execute(query, [_outline(candidate.file_store), job.file_id])
         connection.execute("UPDATE files SET held = items WHERE id = %s", [job.file_id])
 
 
-def _outline(whole: Path | None) -> Json | None:
-    return Json(json.loads((whole / METADATA).read_bytes())) if whole else None
+def _outline(file_store: Path | None) -> Json | None:
+    return Json(json.loads((file_store / METADATA).read_bytes())) if file_store else None
 
 
 def _mark_superseded(

@@ -8,7 +8,7 @@ from rainshed.catalog.tables.files import lock_files
 from rainshed.catalog.tables.runs import Run
 from rainshed.db.database import Connection
 from rainshed.store.hdf5.parts import merge_parts
-from rainshed.store.runs.layout import Part
+from rainshed.store.runs.layout import Hdf5Location
 from rainshed.store.stores import Stores
 
 
@@ -30,7 +30,11 @@ def merge_run(connection: Connection, stores: Stores, run: Run, *, always: bool 
     if not rows or (len(current) <= 1 and not always):
         return
     held = [
-        (*variables[row["variable_id"]], tuple(row["cell"]), Part(row["part"], tuple(row["slots"])))
+        (
+            *variables[row["variable_id"]],
+            tuple(row["cell"]),
+            Hdf5Location(row["part"], tuple(row["slots"])),
+        )
         for row in rows
     ]
     # Named for the run, so that what a crash leaves is cleared by the next try.

@@ -58,10 +58,12 @@ def publish(
     candidates = sorted(candidates, key=lambda candidate: candidate.job.product_id)
     in_place = [c for c in candidates if c.job.is_in_place and c.is_all_valid]
     candidates = [candidate for candidate in candidates if not candidate.job.is_in_place]
-    with_arrays = [candidate for candidate in candidates if candidate.fields or candidate.whole]
+    with_arrays = [
+        candidate for candidate in candidates if candidate.fields or candidate.file_store
+    ]
     keys = {field.address.run for candidate in with_arrays for field in candidate.fields}
     names = [run_lock_name(dict(key)) for key in keys]
-    names += [c.datasets[0] for c in (*candidates, *in_place) if c.whole or c.job.is_in_place]
+    names += [c.datasets[0] for c in (*candidates, *in_place) if c.file_store or c.job.is_in_place]
     duplicates, deferred, refusals = result = PublishResult({}, {}, {})
     for candidate in (c for c in with_arrays if c.fields and c.job.held):
         with _deferring(stores, [candidate], deferred):
@@ -72,7 +74,7 @@ def publish(
             [c for c in with_arrays if c.job.file_id not in deferred], runs
         ):
             with _deferring(stores, group, deferred):
-                if group[0].whole:
+                if group[0].file_store:
                     _publish_whole_file(connection, stores, group[0], result)
                     continue
                 duplicates |= _originals(connection, group)
@@ -81,7 +83,7 @@ def publish(
         for candidate in in_place:
             _publish_whole_file(connection, stores, candidate, result)
     candidates = [c.without(refusals.get(c.job.file_id, ())) for c in candidates]
-    rows_alone = [c for c in candidates if c.reports and not (c.fields or c.whole)]
+    rows_alone = [c for c in candidates if c.reports and not (c.fields or c.file_store)]
     duplicates |= _originals(connection, rows_alone)
     duplicates |= _duplicates_in_batch(c for c in rows_alone if c.job.file_id not in duplicates)
     left_out = duplicates.keys() | deferred.keys()
@@ -219,8 +221,8 @@ def _duplicates_in_batch(candidates: Iterable[Candidate]) -> dict[int, int]:
 def _store_whole_file(connection: Connection, stores: Stores, same_name: SameNameFiles) -> None:
     """Store a whole file under a new key, and retire the stores that it replaces."""
     candidate = same_name.candidate
-    job, dataset, whole = candidate.job, candidate.datasets[0], candidate.whole
-    assert whole
+    job, dataset, staged = candidate.job, candidate.datasets[0], candidate.file_store
+    assert staged
     # Selections are written for fields, so a file that matches none goes to the default root.
     allowed = stores.composition.ranked(with_run({"dataset": dataset}, ()), f"{dataset}/{job.name}")
     allowed = [root for root in allowed if root not in stores.sites]
@@ -231,13 +233,13 @@ def _store_whole_file(connection: Connection, stores: Stores, same_name: SameNam
     # A URL is never used twice, so that a reader cannot see the chunks of two versions.
     for attempt in count():
         version = f"{job.file_id}.{attempt}" if attempt else job.file_id
-        key = f"{slug(dataset)}/{slug(job.name)}-{version}{whole.suffix}"
+        key = f"{slug(dataset)}/{slug(job.name)}-{version}{staged.suffix}"
         if not ((name, key) in outdated or store.exists(key) or is_tombstone(store, key)):
             break
         outdated.add((name, key))
-    size = sum(each.stat().st_size for each in (whole, *whole.rglob("*")) if each.is_file())
-    checksum = checksum_of_path(whole)
-    store.adopt({key: whole})
+    size = sum(each.stat().st_size for each in (staged, *staged.rglob("*")) if each.is_file())
+    checksum = checksum_of_path(staged)
+    store.adopt({key: staged})
     store.sync()
     with connection.transaction():
         connection.cursor().executemany(
@@ -250,6 +252,6 @@ def _store_whole_file(connection: Connection, stores: Stores, same_name: SameNam
         )
         connection.execute("DELETE FROM retired WHERE root = %s AND key = %s", [name, key])
         note_data_on(connection, [name])
-        same_name.record(connection, name, key, candidate.whole_items)
+        same_name.record(connection, name, key, candidate.file_store_items)
         query = "UPDATE files SET stored_size = %s, stored_checksum = %s WHERE id = %s"
         connection.execute(query, [size, checksum, job.file_id])

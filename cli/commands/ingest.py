@@ -151,7 +151,7 @@ class _Ingest:
                     created=self.created,
                     on_bytes=on_bytes,
                     feed=self.feed,
-                    room=DiskSpace(settings),
+                    disk_space=DiskSpace(settings),
                 )
                 ids: list[int] = []
                 for group in filter(None, intake.take(files)):

@@ -48,8 +48,8 @@ def tail(
 ) -> None:
     """List products as they arrive, or those that arrived earlier. End with Ctrl-C."""
     from rainshed.feeds.relay.log import end_of_log
-    from rainshed.store.raw import blocks_of
     from rainshed.store.roots import open_root
+    from rainshed.streams import blocks_of
 
     search = _search(feed, pattern, last, start, end)
     if follow and end:

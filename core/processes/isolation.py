@@ -27,7 +27,7 @@ T = TypeVar("T")
 _to_parent: Connection | None = None
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
@@ -52,7 +52,7 @@ class IsolatedProcess(WarmProcess):
         """
         for _ in range(2):  # The first may have been killed, or have been ending when idle.
             with self.job() as job:
-                outcome = self._outcome(job, Call(function, arguments, keywords))
+                outcome = self._outcome(job, FunctionCall(function, arguments, keywords))
             if outcome is None:
                 continue
             if ran_out_of_memory(outcome.error):
@@ -62,7 +62,7 @@ class IsolatedProcess(WarmProcess):
             return cast(T, outcome.value)
         raise crash_error(job.process.wait())
 
-    def _outcome(self, job: JobPipe, call: Call) -> CallResult | None:
+    def _outcome(self, job: JobPipe, call: FunctionCall) -> CallResult | None:
         try:
             job.send(call)
             return cast(CallResult, job.recv())
@@ -140,7 +140,7 @@ def serve(pipe: Connection, idle_seconds: float | None = None) -> None:
             del outcome
 
 
-def _run_call(call: Call) -> CallResult:
+def _run_call(call: FunctionCall) -> CallResult:
     try:
         return CallResult(call.function(*call.arguments, **call.keywords))
     except Exception as error:

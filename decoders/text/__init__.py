@@ -59,11 +59,11 @@ class BulletinDecoder:
                 remedy="split it",
             )
         body, heading = text_of(source.path.read_bytes()), source.heading
-        parts: list[_Part] = []
+        parts: list[_DatedText] = []
         if heading:
             try:
                 dated = dating.date_heading(heading.stamp, body, source)
-                parts = [_Part(_form(heading, body), body, dated.time, dated)]
+                parts = [_DatedText(_form(heading, body), body, dated.time, dated)]
             except ValueError as error:
                 message = f"{error}, so it is filed under its reports' time, or else its arrival"
                 yield Finding("warn", "time", message)
@@ -86,7 +86,7 @@ class BulletinDecoder:
         yield replace(bulletin, month=month and month.value)
 
 
-class _Part(NamedTuple):
+class _DatedText(NamedTuple):
     """Reports of one form, whose days are resolved from the time `reference`."""
 
     form: str
@@ -101,7 +101,7 @@ def text_of(content: bytes) -> str:
     return re.sub(r"\r*\n|\r+", "\n", text).rstrip("\n\x03\0 ")
 
 
-def _dated_parts(body: str, source: Source) -> Iterator[_Part]:
+def _dated_parts(body: str, source: Source) -> Iterator[_DatedText]:
     # A cycle file has a report once for each bulletin that carried it.
     texts, clues = list(dict.fromkeys(dated_texts(body))), source.clues
     stated = next((time for time, _ in texts if time), None)
@@ -111,12 +111,12 @@ def _dated_parts(body: str, source: Source) -> Iterator[_Part]:
             if not time:
                 doubt = f"{text[:40]!r} has no readable date, so it goes by the report beside it"
                 dated = dated._replace(doubt=doubt)
-            yield _Part(_form(None, text), text, dated.time, dated)
+            yield _DatedText(_form(None, text), text, dated.time, dated)
 
 
-def _undated_part(body: str, source: Source) -> _Part:
+def _undated_part(body: str, source: Source) -> _DatedText:
     dated, reference = dating.date_reports(body, source.clues) or (None, source.received)
-    return _Part(_form(source.heading, body), body, reference, dated)
+    return _DatedText(_form(source.heading, body), body, reference, dated)
 
 
 def _form(heading: Heading | None, body: str) -> str:

@@ -19,9 +19,9 @@ from rainshed.feeds.relay.log import products_after, start_of
 from rainshed.feeds.relay.parcels import forgotten
 from rainshed.product import Product
 from rainshed.rules.relay import FeedSelection
-from rainshed.store.raw import blocks_of
 from rainshed.store.roots import open_root
 from rainshed.store.sites import STORES
+from rainshed.streams import blocks_of
 
 _MOST_PRODUCTS = 500
 _MOST_BYTES = 64 * 2**20
@@ -76,10 +76,12 @@ class LogFollower:
         connection = database.connection()
         connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
         backlog = timedelta(minutes=entry.backlog_minutes)
-        self._place, has_gap = start_of(connection, self._link.place(database), backlog)
-        if has_gap and self._place.mark:
-            self._link.note(connection, entry.name, [forgotten(self._place.mark)])
-        self._link.move(connection, entry.name, self._place)
+        self._log_position, has_gap = start_of(
+            connection, self._link.log_position(database), backlog
+        )
+        if has_gap and self._log_position.mark:
+            self._link.note(connection, entry.name, [forgotten(self._log_position.mark)])
+        self._link.move(connection, entry.name, self._log_position)
 
     def step(
         self,
@@ -95,9 +97,9 @@ class LogFollower:
         """
         connection = self._database.connection()
         list(connection.notifies(timeout=0))
-        rows = products_after(connection, self._place.position)
-        chosen, place = self._choose(rows)
-        if place == self._place:
+        rows = products_after(connection, self._log_position.position)
+        chosen, reached = self._choose(rows)
+        if reached == self._log_position:
             list(connection.notifies(timeout=_ROUTING_POLL_SECONDS if rows else wait, stop_after=1))
             return
         fields = fields_of(connection, [row["id"] for row in chosen])
@@ -115,14 +117,14 @@ class LogFollower:
         if outgoing:
             announce(outgoing)
         self._link.note(connection, self._entry.name, misses)
-        self._link.move(connection, self._entry.name, place)
-        self._place = place
+        self._link.move(connection, self._entry.name, reached)
+        self._log_position = reached
 
     def _choose(self, rows: Sequence[Row]) -> tuple[list[Row], LogPosition]:
         """Return the rows to announce, and the position in the log after them."""
         chosen: list[Row] = []
         hidden = hidden_datasets(self._settings, self._database)
-        place, size, dataset = self._place, 0, self._entry.dataset
+        reached, size, dataset = self._log_position, 0, self._entry.dataset
         ingesting = self._being_ingested(rows) if self._awaits_ingest and rows else set()
         for row in rows:
             if len(chosen) >= _MOST_PRODUCTS or size >= _MOST_BYTES:
@@ -137,8 +139,8 @@ class LogFollower:
                 if not is_hidden and (not dataset or dataset in datasets):
                     chosen.append(row)
                     size += row["size"]
-            place = LogPosition(row["id"], row["received"])
-        return chosen, place
+            reached = LogPosition(row["id"], row["received"])
+        return chosen, reached
 
     def _being_ingested(self, rows: Sequence[Row]) -> set[int]:
         """Return the products still being ingested. One that is stuck counts for only a minute."""
@@ -164,8 +166,8 @@ class LogFollower:
                     size += len(block)
                     content += block if is_inline else b""
         except FileNotFoundError:
-            place = self._raw.location
-            if "://" not in place and not any(Path(place).glob("*")):
-                raise PassingError(f"The raw store {place} is empty. Mount its disk.") from None
+            location = self._raw.location
+            if "://" not in location and not any(Path(location).glob("*")):
+                raise PassingError(f"The raw store {location} is empty. Mount its disk.") from None
             return None
         return (digest.digest(), content if is_inline else None) if size == product.size else None

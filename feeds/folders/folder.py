@@ -28,10 +28,11 @@ from rainshed.feeds.folders.local_files import (
 from rainshed.feeds.folders.removed_files import RemovedFiles
 from rainshed.feeds.source_files import is_unfinished
 from rainshed.product import Product
-from rainshed.store.raw import blocks_of, write_raw
+from rainshed.store.raw import write_raw
 from rainshed.store.repositories import signature_of
 from rainshed.store.roots import Root
 from rainshed.store.space import DiskFullError, DiskSpace
+from rainshed.streams import blocks_of
 from rainshed.times import modification_time_of
 from rainshed.wording import format_duration
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from rainshed.store.raw import blocks_of
+from rainshed.streams import blocks_of
 
 # Well below the usual limit on a process's open files.
 _MOST_FILES = 200

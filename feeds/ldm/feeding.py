@@ -107,7 +107,7 @@ class Feeder:
     def _start(self) -> None:
         """Go to the place after the downstream's last product, but none before its start time."""
         granted = self._subscription.granted
-        acknowledged = self._link and self._link.place(self._database)
+        acknowledged = self._link and self._link.log_position(self._database)
         with self._database.session() as connection:
             self._place = last_before(connection, granted.start.time)
             signed = products_signed(connection, [granted.after] if granted.after else [])

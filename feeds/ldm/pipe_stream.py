@@ -9,8 +9,9 @@ from typing import BinaryIO
 from rainshed.errors import BadInputError
 from rainshed.feed_types import feed_mask, feed_name
 from rainshed.product import Product
-from rainshed.store.raw import BLOCK_BYTES, write_raw
+from rainshed.store.raw import write_raw
 from rainshed.store.roots import Root
+from rainshed.streams import BLOCK_BYTES
 
 LARGEST_BYTES = 2**32 - 1
 

@@ -26,9 +26,10 @@ from rainshed.feeds.pulls.rate_limits import RateLimiter
 from rainshed.feeds.seen_files import signatures_taken
 from rainshed.product import Product
 from rainshed.rules.pulls.indexes import byte_ranges
-from rainshed.store.raw import blocks_of, write_raw
+from rainshed.store.raw import write_raw
 from rainshed.store.roots import open_root
 from rainshed.store.space import DiskSpace
+from rainshed.streams import blocks_of
 
 _LARGEST_BATCH = 12
 

@@ -53,11 +53,11 @@ class Link:
             f"{'to' if self.is_outward else 'from'} {self.via} {self.feed} {self.pattern}".strip()
         )
 
-    def place(self, database: Database) -> LogPosition | None:
+    def log_position(self, database: Database) -> LogPosition | None:
         rows = database.rows("SELECT position, mark FROM links WHERE name = %s", [self.name])
         return LogPosition(**rows[0]) if rows else None
 
-    def move(self, connection: Connection, peer: str, place: LogPosition) -> None:
+    def move(self, connection: Connection, peer: str, log_position: LogPosition) -> None:
         """Record the link's position.
 
         Only the downstream's record is relied on, so the upstream commits without waiting for the
@@ -71,7 +71,7 @@ class Link:
                 seen = now()
             RETURNING name {lax}
             """,
-            [self.name, self.is_outward, peer, self.feed, self.pattern, *place],
+            [self.name, self.is_outward, peer, self.feed, self.pattern, *log_position],
         )
 
     def note(self, connection: Connection, peer: str, misses: Sequence[MissedProduct]) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rainshed.config.relay import LinkSettings, ReportSettings
 from rainshed.config.server import OtherSiteSettings
@@ -38,9 +38,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class PushResponse(BaseModel):
-    """The downstream's answer to a pushed parcel."""
+    """The downstream's answer to a pushed parcel. On the wire, `resume_point` is `wish`."""
 
-    wish: ResumePoint
+    model_config = ConfigDict(populate_by_name=True)
+
+    resume_point: ResumePoint = Field(alias="wish")
     refused: list[MissedProduct]
 
 
@@ -66,8 +68,8 @@ class RequestClient:
 
     def step(self, wait: float | None = None) -> Receipt:
         """Receive the next parcel. The upstream answers as soon as it has a product for us."""
-        wish = self._receiver.wish().model_dump(mode="json", exclude_none=True)
-        query = self._query | wish | {"wait": self._usual_wait if wait is None else wait}
+        resume_point = self._receiver.resume_point().model_dump(mode="json", exclude_none=True)
+        query = self._query | resume_point | {"wait": self._usual_wait if wait is None else wait}
         path = f"{RELAY}/products"
         with self._upstream.streaming("GET", path, params=query, timeout=_TIMEOUT) as blocks:
             receipt = self._receiver.take(blocks)
@@ -94,26 +96,28 @@ class PushClient:
             timedelta(minutes=offered.backlog_minutes),
             partial(hidden_datasets, settings, database),
         )
-        self._wish: ResumePoint | None = None
+        self._resume_point: ResumePoint | None = None
 
     def step(self, wait: float = 1) -> None:
         """Push the next parcel, or wait a while for a product."""
         connection = self._database.connection()
         connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
         # After an error, only the downstream knows how far it has come.
-        wish, self._wish = self._wish, None
-        wish = wish or self._ask(ResumePoint, "GET", "place")
-        parcel = self._sender.parcel(wish)
-        if not parcel.is_news and wish.place:
-            self._wish = wish.model_copy(update=parcel.manifest.place._asdict())
+        resume_point, self._resume_point = self._resume_point, None
+        resume_point = resume_point or self._ask(ResumePoint, "GET", "place")
+        parcel = self._sender.parcel(resume_point)
+        if not parcel.is_news and resume_point.log_position:
+            self._resume_point = resume_point.model_copy(
+                update=parcel.manifest.log_position._asdict()
+            )
             list(connection.notifies(timeout=wait, stop_after=1))
             return
         headers = {"Content-Type": MEDIA_TYPE}
         pushed = self._ask(PushResponse, "POST", "products", content=parcel.blocks, headers=headers)
-        self.link.note(connection, pushed.wish.site, pushed.refused)
-        _log_missed(pushed.refused, f"for {pushed.wish.site}")
+        self.link.note(connection, pushed.resume_point.site, pushed.refused)
+        _log_missed(pushed.refused, f"for {pushed.resume_point.site}")
         list(connection.notifies(timeout=0))
-        self._wish = pushed.wish
+        self._resume_point = pushed.resume_point
 
     def _ask(self, model: type[Model], method: str, route: str, **given: Any) -> Model:
         path = f"{RELAY}/{route}"

@@ -23,7 +23,7 @@ class ProductIdentity(NamedTuple):
 class Start(NamedTuple):
     """Where a link resumes. It `has_gap` if later products may have been deleted from the log."""
 
-    place: LogPosition
+    log_position: LogPosition
     has_gap: bool = False
 
 

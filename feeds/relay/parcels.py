@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from rainshed.config.relay import SITE_NAME
 from rainshed.config.sections import DatasetName, Feed
@@ -59,7 +59,7 @@ class ManifestEntry(BaseModel):
         return ProductIdentity(self.checksum, self.created, self.identifier)
 
     @property
-    def place(self) -> LogPosition:
+    def log_position(self) -> LogPosition:
         return LogPosition(self.position, self.mark)
 
     @property
@@ -76,23 +76,25 @@ class Manifest(BaseModel):
     """The first line of a parcel.
 
     `position` and `mark` are the link's position after the parcel. The first `offset` bytes of a
-    large product are left out, as the downstream has them.
+    large product are left out, as the downstream has them. On the wire, `entries` is `labels`.
     """
+
+    model_config = ConfigDict(populate_by_name=True)
 
     site: SiteName
     position: Position
     mark: AwareDatetime | None
     has_more: bool
-    labels: list[ManifestEntry] = Field(max_length=PAGE)
+    entries: list[ManifestEntry] = Field(alias="labels", max_length=PAGE)
     offset: Position = 0
     forgotten_after: AwareDatetime | None = None
 
     @property
-    def place(self) -> LogPosition:
+    def log_position(self) -> LogPosition:
         return LogPosition(self.position, self.mark)
 
     def line(self) -> bytes:
-        return self.model_dump_json().encode() + b"\n"
+        return self.model_dump_json(by_alias=True).encode() + b"\n"
 
 
 class ResumePoint(BaseModel):
@@ -105,7 +107,7 @@ class ResumePoint(BaseModel):
     offset: Position = 0
 
     @property
-    def place(self) -> LogPosition | None:
+    def log_position(self) -> LogPosition | None:
         return None if self.position is None else LogPosition(self.position, self.mark)
 
 
@@ -136,10 +138,10 @@ class ParcelReader:
             fault = error.errors()[0]
             cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ")
             raise BadInputError(f"It is not a parcel of Rainshed's ({cause}).") from None
-        carried = [label for label in manifest.labels if not label.missed]
-        if len(manifest.labels) > 1 and (
-            any(label.is_large for label in carried)
-            or sum(label.size for label in carried) > MOST_BYTES + SMALL_BYTES
+        carried = [entry for entry in manifest.entries if not entry.missed]
+        if len(manifest.entries) > 1 and (
+            any(entry.is_large for entry in carried)
+            or sum(entry.size for entry in carried) > MOST_BYTES + SMALL_BYTES
         ):
             raise BadInputError("A parcel holds one large product, or a few MiB of small ones.")
         return manifest

@@ -51,19 +51,19 @@ class Receiver:
         site: str,
         link: Link,
         *,
-        refusal: Callable[[ManifestEntry], str | None] = lambda label: None,
+        refusal: Callable[[ManifestEntry], str | None] = lambda entry: None,
         refilling: bool = False,
     ) -> None:
         self._database, self._site, self._link = database, site, link
         self._refusal, self._refilling = refusal, refilling
         self._repeat_seconds = None if refilling else settings.routing.repeat_seconds
         self._raw = open_root(settings.roots["raw"])
-        self._room = DiskSpace(settings)
+        self._disk_space = DiskSpace(settings)
         self._partial = PartialDownload(settings.home, link.name)
 
-    def wish(self) -> ResumePoint:
+    def resume_point(self) -> ResumePoint:
         """Return where the upstream should resume."""
-        position, mark = self._link.place(self._database) or (None, None)
+        position, mark = self._link.log_position(self._database) or (None, None)
         partial, offset = self._partial.held()
         return ResumePoint(
             site=self._site, position=position, mark=mark, partial=partial, offset=offset
@@ -76,13 +76,13 @@ class Receiver:
         if manifest.forgotten_after:
             receipt.misses.append(forgotten(manifest.forgotten_after))
         with self._database.session() as connection:
-            identities = (label.identity for label in manifest.labels)
+            identities = (entry.identity for entry in manifest.entries)
             known = known_among(connection, identities, with_raw_copy=self._refilling)
         kept: list[tuple[ManifestEntry, Product]] = []
         try:
-            for label in manifest.labels:
-                if product := self._kept(label, parcel, receipt, known):
-                    kept.append((label, product))
+            for entry in manifest.entries:
+                if product := self._kept(entry, parcel, receipt, known):
+                    kept.append((entry, product))
             self._raw.sync()
         except BaseException:
             self._raw.delete(*(product.raw_key for _, product in kept))
@@ -92,44 +92,48 @@ class Receiver:
 
     def _kept(
         self,
-        label: ManifestEntry,
+        entry: ManifestEntry,
         parcel: ParcelReader,
         receipt: Receipt,
         known: set[ProductIdentity],
     ) -> Product | None:
         # A large one is alone in its parcel, and need not be read to be passed over.
-        is_small = not (label.is_large or label.missed)
-        content = b"".join(parcel.blocks(label.size)) if is_small else b""
-        if label.identity in known:
+        is_small = not (entry.is_large or entry.missed)
+        content = b"".join(parcel.blocks(entry.size)) if is_small else b""
+        if entry.identity in known:
             receipt.known += 1
             return None
-        if reason := label.missed or self._refusal(label):
-            receipt.misses.append(label.miss(reason))
+        if reason := entry.missed or self._refusal(entry):
+            receipt.misses.append(entry.miss(reason))
             return None
-        product = self._small(label, content) if is_small else self._large(label, parcel, receipt)
+        product = self._small(entry, content) if is_small else self._large(entry, parcel, receipt)
         if not product:
-            receipt.misses.append(label.miss(_DAMAGED))
+            receipt.misses.append(entry.miss(_DAMAGED))
             return None
-        known.add(label.identity)
-        labels = {"identifier": label.identifier, "filters": label.filters, "source": label.source}
-        return replace(product, **labels)  # type: ignore[arg-type]
+        known.add(entry.identity)
+        relayed = {"identifier": entry.identifier, "filters": entry.filters, "source": entry.source}
+        return replace(product, **relayed)  # type: ignore[arg-type]
 
-    def _small(self, label: ManifestEntry, content: bytes) -> Product | None:
-        self._room.require(label.size)
-        product = write_raw(self._raw, [content], **_labels_of(label))
-        if product.checksum == label.checksum:
+    def _small(self, entry: ManifestEntry, content: bytes) -> Product | None:
+        self._disk_space.require(entry.size)
+        product = write_raw(self._raw, [content], **_product_arguments(entry))
+        if product.checksum == entry.checksum:
             return product
         self._raw.delete(product.raw_key)
         return None
 
     def _large(
-        self, label: ManifestEntry, parcel: ParcelReader, receipt: Receipt
+        self, entry: ManifestEntry, parcel: ParcelReader, receipt: Receipt
     ) -> Product | None:
         offset = receipt.manifest.offset
-        rest = max(0, label.size - offset)
-        self._room.require(rest)
-        path = self._partial.fill(label.checksum, offset, parcel.blocks(rest))  # type: ignore[arg-type]
-        return move_to_raw(self._raw, path, label.checksum, **_labels_of(label)) if path else None
+        rest = max(0, entry.size - offset)
+        self._disk_space.require(rest)
+        path = self._partial.fill(entry.checksum, offset, parcel.blocks(rest))  # type: ignore[arg-type]
+        return (
+            move_to_raw(self._raw, path, entry.checksum, **_product_arguments(entry))
+            if path
+            else None
+        )
 
     def _commit(self, kept: Sequence[tuple[ManifestEntry, Product]], receipt: Receipt) -> None:
         manifest = receipt.manifest
@@ -138,22 +142,22 @@ class Receiver:
             if kept:
                 # Another link may have brought some of them meanwhile.
                 Lock.PRODUCT_LOG.take_until_commit(connection)
-                identities = (label.identity for label, _ in kept)
+                identities = (entry.identity for entry, _ in kept)
                 known = known_among(connection, identities, with_raw_copy=self._refilling)
-            new = [(label, product) for label, product in kept if label.identity not in known]
+            new = [(entry, product) for entry, product in kept if entry.identity not in known]
             for dataset, group in groupby(new, lambda each: each[0].dataset):
                 products = [product for _, product in group]
                 enqueue(connection, products, dataset, repeat_seconds=self._repeat_seconds)
             self._link.note(connection, manifest.site, receipt.misses)
-            self._link.move(connection, manifest.site, manifest.place)
+            self._link.move(connection, manifest.site, manifest.log_position)
         receipt.new, receipt.known = len(new), receipt.known + len(kept) - len(new)
         if len(new) < len(kept):
             self._raw.delete(*(product.raw_key for each, product in kept if each.identity in known))
-        if any(label.size > 0 and not label.missed for label in manifest.labels[:1]):
+        if any(entry.size > 0 and not entry.missed for entry in manifest.entries[:1]):
             self._partial.discard()
 
 
-def _labels_of(label: ManifestEntry) -> dict[str, Any]:
+def _product_arguments(entry: ManifestEntry) -> dict[str, Any]:
     names: tuple[str, ...] = ("name", "origin", "created", "feed", "sequence", "folder")
     names += ("created_from", "modified", "filed_under", "ldm_signature")
-    return {name: getattr(label, name) for name in names}
+    return {name: getattr(entry, name) for name in names}

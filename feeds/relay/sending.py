@@ -28,7 +28,9 @@ class Parcel(NamedTuple):
     @property
     def is_news(self) -> bool:
         """Whether the parcel has anything to tell the downstream."""
-        return bool(self.manifest.labels or self.manifest.has_more or self.manifest.forgotten_after)
+        return bool(
+            self.manifest.entries or self.manifest.has_more or self.manifest.forgotten_after
+        )
 
 
 @dataclass
@@ -48,28 +50,29 @@ class Sender:
     span: tuple[datetime, datetime] | None = None
     _noted: LogPosition | None = field(default=None, init=False)
 
-    def parcel(self, wish: ResumePoint) -> Parcel:
+    def parcel(self, resume_point: ResumePoint) -> Parcel:
         """Return the parcel after a position, which also acknowledges everything before it."""
+        asked = resume_point.log_position
         with self.database.session() as connection:
-            if self.span or (wish.place and wish.place == self._noted):
-                place, has_gap = wish.place or LogPosition(0, None), False
+            if self.span or (asked and asked == self._noted):
+                start, has_gap = asked or LogPosition(0, None), False
             else:
-                place, has_gap = start_of(connection, wish.place, self.backlog)
-                if place != self._noted:
-                    self.link.move(connection, wish.site, place)
-                    self._noted = place
-            rows = products_after(connection, place.position, self.span)
+                start, has_gap = start_of(connection, asked, self.backlog)
+                if start != self._noted:
+                    self.link.move(connection, resume_point.site, start)
+                    self._noted = start
+            rows = products_after(connection, start.position, self.span)
         manifest = Manifest(
-            site=self.site, position=place.position, mark=place.mark, has_more=False, labels=[]
+            site=self.site, position=start.position, mark=start.mark, has_more=False, entries=[]
         )
-        manifest.forgotten_after = place.mark if has_gap and rows else None
+        manifest.forgotten_after = start.mark if has_gap and rows else None
         keys = self._choose(rows, manifest)
-        blocks = self._contents(manifest, keys, wish)
-        misses = [label.miss(label.missed) for label in manifest.labels if label.missed]
+        blocks = self._contents(manifest, keys, resume_point)
+        misses = [entry.miss(entry.missed) for entry in manifest.entries if entry.missed]
         misses += [forgotten(manifest.forgotten_after)] if manifest.forgotten_after else []
         if misses and not self.span:
             with self.database.session() as connection:
-                self.link.note(connection, wish.site, misses)
+                self.link.note(connection, resume_point.site, misses)
         return Parcel(manifest, blocks)
 
     def _choose(self, rows: list[Row], manifest: Manifest) -> list[str]:
@@ -78,13 +81,13 @@ class Sender:
         size = 0
         for row, is_carried in decided(rows, self._is_wanted, self.hidden()):
             if is_carried:
-                label = _label(row, self.site)
-                if size >= MOST_BYTES or (keys and label.is_large):
+                entry = _manifest_entry(row, self.site)
+                if size >= MOST_BYTES or (keys and entry.is_large):
                     manifest.has_more = True
                     return keys
-                manifest.labels.append(label)
+                manifest.entries.append(entry)
                 keys.append(row["raw_key"])
-                size += MOST_BYTES if label.is_large else 0 if label.missed else label.size
+                size += MOST_BYTES if entry.is_large else 0 if entry.missed else entry.size
             manifest.position, manifest.mark = row["id"], row["received"]
         manifest.has_more = len(rows) == PAGE and manifest.position == rows[-1]["id"]
         return keys
@@ -93,28 +96,32 @@ class Sender:
         is_timely = not self.span or self.span[0] <= row["created"] <= self.span[1]
         return bool(is_timely and self.wants(row["feed"], row["identifier"]))
 
-    def _contents(self, manifest: Manifest, keys: list[str], wish: ResumePoint) -> Iterator[bytes]:
+    def _contents(
+        self, manifest: Manifest, keys: list[str], resume_point: ResumePoint
+    ) -> Iterator[bytes]:
         """Return a parcel's bytes, after marking in the manifest any raw copy that has gone."""
-        held = [pair for pair in zip(manifest.labels, keys, strict=True) if not pair[0].missed]
+        held = [pair for pair in zip(manifest.entries, keys, strict=True) if not pair[0].missed]
         if held and held[0][0].is_large:
-            return self._large(manifest, *held[0], wish)
+            return self._large(manifest, *held[0], resume_point)
         contents = self.raw.read(key for _, key in held) if held else {}
-        for label, key in held:
-            if len(contents.get(key, b"")) != label.size or key not in contents:
+        for entry, key in held:
+            if len(contents.get(key, b"")) != entry.size or key not in contents:
                 _require_mounted(self.raw)
-                label.missed = GONE
-        bodies = (contents[key] for label, key in held if not label.missed)
+                entry.missed = GONE
+        bodies = (contents[key] for entry, key in held if not entry.missed)
         return iter([b"".join([manifest.line(), *bodies])])
 
     def _large(
-        self, manifest: Manifest, label: ManifestEntry, key: str, wish: ResumePoint
+        self, manifest: Manifest, entry: ManifestEntry, key: str, resume_point: ResumePoint
     ) -> Iterator[bytes]:
         opened = ExitStack()
-        if not (stream := opened.enter_context(opened_raw_copy(self.raw, key, label.size))):
+        if not (stream := opened.enter_context(opened_raw_copy(self.raw, key, entry.size))):
             opened.close()
-            label.missed = GONE
+            entry.missed = GONE
             return iter([manifest.line()])
-        manifest.offset = min(wish.offset, label.size) if wish.partial == label.checksum else 0
+        manifest.offset = (
+            min(resume_point.offset, entry.size) if resume_point.partial == entry.checksum else 0
+        )
         stream.seek(manifest.offset)
 
         def blocks() -> Iterator[bytes]:
@@ -148,7 +155,7 @@ def _require_mounted(raw: Root) -> None:
         raise OSError(errno.ENOENT, "The raw store is empty; mount its disk", raw.location)
 
 
-def _label(row: Row, site: str) -> ManifestEntry:
+def _manifest_entry(row: Row, site: str) -> ManifestEntry:
     missed = SCOURED if row["scoured"] else None
     own = {"position": row["id"], "mark": row["received"], "source": row["source"] or site}
     texts = {"origin": row["origin"][:4096], "folder": row["folder"][:4096], "missed": missed}

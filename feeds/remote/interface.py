@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 from rainshed.errors import BadInputError, PassingError
 from rainshed.feeds.remote.places import AllowedPlaces
-from rainshed.store.raw import BLOCK_BYTES
+from rainshed.streams import BLOCK_BYTES
 
 UNREACHABLE = (ConnectionRefusedError, TimeoutError, socket.gaierror)
 

@@ -26,7 +26,7 @@ from rainshed.feeds.remote.throttling import (
     http_time,
 )
 from rainshed.http_client import Response
-from rainshed.store.raw import BLOCK_BYTES
+from rainshed.streams import BLOCK_BYTES
 
 _LARGEST_PAGE = 64 * 2**20
 _DATE_AND_SIZE = re.compile(r"\d{2,4}-\w{2,3}-\d{2,4} +\d\d:\d\d(:\d\d)?\s+[\d.]+\w?")

@@ -28,8 +28,8 @@ from rainshed.feeds.uploads.datasets import DatasetNames
 from rainshed.feeds.uploads.intake import UploadBuilder, take_batch
 from rainshed.findings import Finding
 from rainshed.rules.ftp_events import FTP_EVENTS, FtpEvents, load_ftp_events
-from rainshed.store.raw import blocks_of
 from rainshed.store.repositories import signature_of
+from rainshed.streams import blocks_of
 
 STRAY_HOURS = 5
 NOTICE = "ftp"

@@ -34,9 +34,10 @@ from rainshed.filters.members import (
 from rainshed.findings import Finding
 from rainshed.names import checked_dataset, slug, storable
 from rainshed.product import Product, filed_within
-from rainshed.store.raw import blocks_of, head_of, write_raw
+from rainshed.store.raw import head_of, write_raw
 from rainshed.store.roots import Root, open_root
 from rainshed.store.space import DiskSpace
+from rainshed.streams import blocks_of
 
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -83,7 +84,7 @@ class UploadBuilder(ExitStack):
         self.members: list[Member] = []
         self.notes: list[Row] = []
         self._archives: list[Archive] = []
-        self.room = DiskSpace(settings)
+        self.disk_space = DiskSpace(settings)
         self._settings = settings
         self._most_bytes = most_bytes
         self._root: Root = open_root(settings.roots["raw"])
@@ -165,7 +166,7 @@ class UploadBuilder(ExitStack):
             before = len(self.members), len(self._archives), len(self.notes)
             try:
                 if is_cdl(head):
-                    made = compile_cdl(path, folder, self.room.require)
+                    made = compile_cdl(path, folder, self.disk_space.require)
                     named = _renamed(source, netcdf_name(source.name), made)
                     return self._keep(named, named.blocks(), packed_in or source.name)
                 # In an archive, gzip and bzip2 are left to the decoders unless they hold another.
@@ -180,7 +181,7 @@ class UploadBuilder(ExitStack):
         self, source: SourceFile, path: Path, packed_in: str | None, outer: _ArchiveNesting | None
     ) -> Product:
         def progress() -> None:
-            self.room.require()
+            self.disk_space.require()
             self._require_within(max(each.stat().st_size for each in path.parent.iterdir()))
 
         nest = outer or _ArchiveNesting(
@@ -219,7 +220,7 @@ class UploadBuilder(ExitStack):
     def _spooled(self, blocks: Iterable[bytes]) -> Iterator[tuple[Path, Path]]:
         with TemporaryDirectory(dir=self.folder) as name:
             with (path := Path(name, "given")).open("wb") as file:
-                for block in self.room.guarding(blocks):
+                for block in self.disk_space.guarding(blocks):
                     self._require_within(file.tell() + len(block))
                     file.write(block)
             yield path, path.parent
@@ -247,7 +248,7 @@ class UploadBuilder(ExitStack):
     def _written(self, source: SourceFile, blocks: Iterable[bytes]) -> Product:
         return write_raw(
             self._root,
-            self.room.guarding(blocks),
+            self.disk_space.guarding(blocks),
             source.name,
             source.origin,
             folder=source.folder,

@@ -17,9 +17,9 @@ from rainshed.maintenance.reindex.files import LOST_REPORTS
 from rainshed.names import storable
 from rainshed.product import Status
 from rainshed.rules.restrictions import current_restrictions
-from rainshed.store.raw import BLOCK_BYTES, blocks_of
 from rainshed.store.roots import Root
 from rainshed.store.roots.listing import Child, children
+from rainshed.streams import BLOCK_BYTES, blocks_of
 
 _PAGE = 500
 _WITH_LOST_REPORTS = """

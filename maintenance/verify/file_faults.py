@@ -14,7 +14,6 @@ from rainshed.errors import BadInputError, DataLostError, RainshedError
 from rainshed.locations import REPOSITORY
 from rainshed.maintenance.verify.faults import Discrepancy, Kind
 from rainshed.store.checksums import checksum_of
-from rainshed.store.raw import blocks_of
 from rainshed.store.roots import Root
 from rainshed.store.zarr_format import (
     METADATA,
@@ -24,6 +23,7 @@ from rainshed.store.zarr_format import (
     decode_chunk,
     encode_metadata,
 )
+from rainshed.streams import blocks_of
 
 # Add conditions with AND. A file has no kind until its outcome is recorded.
 FILE_STORES_QUERY = f"""

@@ -23,7 +23,7 @@ from rainshed.store.checksums import checksum_of_path
 from rainshed.store.hdf5.parts import write_part
 from rainshed.store.roots.flushing import flush
 from rainshed.store.roots.folder import FolderRoot
-from rainshed.store.runs.layout import GRIDS, GridLayout, Part
+from rainshed.store.runs.layout import GRIDS, GridLayout, Hdf5Location
 from rainshed.store.runs.reading import read_shared_coordinate
 from rainshed.store.runs.staging import StagedField
 from rainshed.store.runs.writing import copy_grid, place_fields, write_metadata
@@ -79,7 +79,7 @@ class StoreRepairer(ABC):
         """Write a file's store again in place. The same bytes cannot confuse a reader."""
         root, key = self._stores[row["root"]], row["store_key"]
         with self._decoded(row["id"], row["root"]) as decoded:
-            if not (staged := decoded.whole):
+            if not (staged := decoded.file_store):
                 raise DataLostError(f"{row['name']} no longer decodes to what was stored")
             if key.endswith(".nc") and staged.is_dir():
                 self._convert_to_hdf5(staged, staged := staged.with_suffix(".nc"))
@@ -150,7 +150,7 @@ class StoreRepairer(ABC):
                         "Use `rainshed retry NAME`"
                     )
                 located.append((*variables[field["variable_id"]], tuple(field["cell"]), again))
-            parts: Sequence[Part | None] = [None] * len(fields)
+            parts: Sequence[Hdf5Location | None] = [None] * len(fields)
             sizes = [each[3].size for each in located]
             if run.format == "hdf5":
                 parts = write_part(root, self._stores.scratch, run.layout, located)
@@ -160,7 +160,7 @@ class StoreRepairer(ABC):
             self._record(run, fields, sizes, parts)
 
     def _record(
-        self, run: Run, fields: list[Row], sizes: list[int], parts: Sequence[Part | None]
+        self, run: Run, fields: list[Row], sizes: list[int], parts: Sequence[Hdf5Location | None]
     ) -> None:
         with self._connection.transaction():
             self._connection.cursor().executemany(

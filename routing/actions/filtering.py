@@ -33,8 +33,9 @@ from rainshed.memory import ran_out_of_memory
 from rainshed.processes.warm_process import JobPipe, WarmProcess
 from rainshed.product import Product
 from rainshed.rules.routing.table import FilterUse
-from rainshed.store.raw import blocks_of, write_raw
+from rainshed.store.raw import write_raw
 from rainshed.store.roots import open_root
+from rainshed.streams import blocks_of
 
 MOST_OUTPUTS = 200_000
 _CHECK_SECONDS = 0.5

@@ -8,8 +8,8 @@ from rainshed.errors import BadInputError
 from rainshed.feeds.ldm import pipe_stream
 from rainshed.product import Product
 from rainshed.rules.routing.actions import Option
-from rainshed.store.raw import BLOCK_BYTES
 from rainshed.store.roots import Root
+from rainshed.streams import BLOCK_BYTES
 
 _CONTROLS = bytes([*range(10), *range(11, 32), 127])
 _FRAME = re.compile(rb"\x01\r\r\n\d{3} \r\r\n")

@@ -78,9 +78,9 @@ class ActionRunner:
         folder: Path,
         limits: RoutingSettings,
         durable: bool,
-        room: DiskSpace | None = None,
+        disk_space: DiskSpace | None = None,
     ) -> None:
-        self._disk_space = room
+        self._disk_space = disk_space
         self._raw = raw
         self._folder = folder
         self._seconds = limits.time_limit_seconds
@@ -186,14 +186,14 @@ class ActionRunner:
         space = self._disk_space
         if not space or not space.shortage_for_writing(folder, planned + _bytes_of(jobs)):
             return jobs
-        _require_room(space.shortage_for_writing(folder, planned + _bytes_of(jobs[:1])))
+        _raise_on_shortage(space.shortage_for_writing(folder, planned + _bytes_of(jobs[:1])))
         # An append that was begun must cover all that its mark does.
         return jobs[:1] if jobs[0].mark is None else jobs
 
     def _run(self, jobs: Jobs, routes: Routes, results: ActionResults) -> None:
         if self._disk_space and isinstance(jobs[0].action, Pipe | Execute):
             # What a command writes is not known, but most write where they run.
-            _require_room(self._disk_space.shortage_for_writing(self._folder))
+            _raise_on_shortage(self._disk_space.shortage_for_writing(self._folder))
         match action := jobs[0].action:
             case Pipe(once=True) | Execute(once=True):
                 jobs = jobs[:1]
@@ -227,29 +227,31 @@ class ActionRunner:
             raise BadInputError(f"the filter {name} has left the table; put it back and retry")
         elif len(products) > 1 and not routes.filters[name].collector:
             raise BadInputError(f"the filter {name} no longer collects; retry to run it on each")
-        self._require_room_for_filtering()
+        self._require_space_for_filtering()
         process = FilterProcess(self._folder)
         with suppress(IndexError):
             process = self._filter_processes.pop()
         try:
             request = FilterRequest(name, use, routes.modules, self._raw.location, products)
-            return process.run(request, self._seconds, self._require_room_for_filtering)
+            return process.run(request, self._seconds, self._require_space_for_filtering)
         finally:
             if len(self._filter_processes) < _MOST_IDLE_FILTER_PROCESSES:
                 self._filter_processes.append(process)
             else:
                 process.stop()
 
-    def _require_room_for_filtering(self) -> None:
+    def _require_space_for_filtering(self) -> None:
         if space := self._disk_space:
             scratch = Path(tempfile.gettempdir())
-            _require_room(space.shortage_for_filtering() or space.shortage_for_writing(scratch))
+            _raise_on_shortage(
+                space.shortage_for_filtering() or space.shortage_for_writing(scratch)
+            )
 
     def _blocks(self, job: ActionJob) -> Iterator[bytes]:
         return payload(job.arrived.product, self._raw, _options(job))
 
 
-def _require_room(shortage: str | None) -> None:
+def _raise_on_shortage(shortage: str | None) -> None:
     if shortage:
         raise DiskFullError(f"it waits for room: {shortage.rstrip('.')}")
 

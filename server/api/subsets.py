@@ -34,8 +34,8 @@ from rainshed.reports import QUANTITIES
 from rainshed.server.api import parameters
 from rainshed.server.api.parameters import Area, Mars, Time, split_bbox, split_names
 from rainshed.server.context import Reading, RequestContext
-from rainshed.store.raw import blocks_of
 from rainshed.store.space import format_size
+from rainshed.streams import blocks_of
 
 MAX_FIELDS = 20_000
 MAX_FILES = 2000

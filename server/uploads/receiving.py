@@ -94,7 +94,7 @@ def receive(
                 f"The parameter {name[:50]!r} is unknown. They are dataset and check."
             )
     with UploadBuilder(context.settings, most) as upload:
-        upload.room.require(length)
+        upload.disk_space.require(length)
         for part in Form(content_type, counted()):
             if part.name in ("dataset", *_CHECK):
                 options.note(part.name, part.text())

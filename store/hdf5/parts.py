@@ -14,7 +14,7 @@ from rainshed.store.hdf5.runs import (
 )
 from rainshed.store.roots import Root
 from rainshed.store.roots.flushing import flush
-from rainshed.store.runs.layout import Cell, GroupLayout, Part, RunLayout, VariableLayout
+from rainshed.store.runs.layout import Cell, GroupLayout, Hdf5Location, RunLayout, VariableLayout
 from rainshed.store.runs.reading import read_shared_coordinate
 from rainshed.store.runs.staging import StagedField
 
@@ -24,7 +24,7 @@ def write_part(
     scratch: Root,
     run: RunLayout,
     fields: Sequence[tuple[GroupLayout, VariableLayout, Cell, StagedField]],
-) -> list[Part]:
+) -> list[Hdf5Location]:
     """Store staged fields as a new file of the run, and return where each lies."""
     entries = [FieldToWrite(group, variable, cell, f.chunks) for group, variable, cell, f in fields]
     return _publish(
@@ -40,14 +40,14 @@ def merge_parts(
     root: Root,
     folder: Path,
     run: RunLayout,
-    fields: Sequence[tuple[GroupLayout, VariableLayout, Cell, Part]],
-) -> list[Part]:
+    fields: Sequence[tuple[GroupLayout, VariableLayout, Cell, Hdf5Location]],
+) -> list[Hdf5Location]:
     """Copy stored fields into one new file, and return where each lies.
 
     The file is written in the local `folder` first.
     """
 
-    def url(part: Part) -> str:
+    def url(part: Hdf5Location) -> str:
         return root.url(f"{run.path}/{part.file}")
 
     entries = [
@@ -76,7 +76,7 @@ def _publish(
     run: RunLayout,
     entries: Sequence[FieldToWrite],
     grid_coordinate: GridCoordinate,
-) -> list[Part]:
+) -> list[Hdf5Location]:
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f"{secrets.token_hex(6)}.nc"
     try:
@@ -87,4 +87,4 @@ def _publish(
         root.sync()
     finally:
         draft.unlink(missing_ok=True)
-    return [Part(name, tuple(each)) for each in slots]
+    return [Hdf5Location(name, tuple(each)) for each in slots]

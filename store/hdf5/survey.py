@@ -12,7 +12,7 @@ from rainshed.store.hdf5.chunks import dataset_at
 from rainshed.store.roots import Root
 from rainshed.store.roots.listing import children
 from rainshed.store.runs.axes import sorted_labels
-from rainshed.store.runs.layout import GroupLayout, Part, RunLayout, piece_shape
+from rainshed.store.runs.layout import GroupLayout, Hdf5Location, RunLayout, piece_shape
 from rainshed.store.runs.survey import FoundField, RunSurvey, group_of, label_axes, run_key
 from rainshed.store.zarr_format import (
     LAYOUT_ATTRIBUTE,
@@ -88,7 +88,7 @@ def _fields(file: Any, part: str, group: GroupLayout) -> Iterator[FoundField]:
             sizes[slots] = sizes.get(slots, 0) + chunk.size
         for slots, size in sizes.items():
             cell = tuple(group.axes[a][slot] for a, slot in zip(variable.axes, slots, strict=True))
-            yield FoundField(group.path, variable.name, cell, Part(part, slots), size)
+            yield FoundField(group.path, variable.name, cell, Hdf5Location(part, slots), size)
 
 
 def _document(variable: Any) -> Document:

@@ -20,7 +20,7 @@ GRIDS = ".grids"
 Cell = tuple[str, ...]
 
 
-class Part(NamedTuple):
+class Hdf5Location(NamedTuple):
     """The HDF5 file of a field, relative to its run, and the field's index on each axis there."""
 
     file: str

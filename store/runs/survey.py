@@ -21,7 +21,7 @@ from rainshed.store.runs.layout import (
     Cell,
     GridLayout,
     GroupLayout,
-    Part,
+    Hdf5Location,
     RunLayout,
     VariableLayout,
     piece_indexes,
@@ -54,7 +54,7 @@ class FoundField(NamedTuple):
     group: str
     variable: str
     cell: Cell
-    part: Part | None = None
+    part: Hdf5Location | None = None
     size: int = 0
 
 

@@ -36,7 +36,7 @@ def _with_addresses(file: IngestItem, schema: Schema, site: Site) -> IngestItem:
             message = f"field {staged.position} has no place: {error}"
             unplaced.append(Finding("quarantine", "schema", message, staged.position))
     datasets = [address.dataset for address in placed]
-    if file.decoded.whole or (file.decoded.fields and not placed):
+    if file.decoded.file_store or (file.decoded.fields and not placed):
         datasets = [given or _suggested_dataset(file, site)]
     datasets += file.decoded.reports.datasets if file.decoded.reports else []
     datasets = [given] if given else list(dict.fromkeys(datasets))
@@ -55,16 +55,20 @@ def _suggested_dataset(file: IngestItem, site: Site) -> str:
 
 def _in_format(file: IngestItem, site: Site) -> IngestItem:
     """Convert a tree to HDF5 if its dataset asks for that. All trees are first staged as Zarr."""
-    whole = None if file.job.is_in_place else file.decoded.whole
-    if not whole or whole.suffix != ".zarr" or site.store.format_of(file.datasets[0]) == "zarr":
+    file_store = None if file.job.is_in_place else file.decoded.file_store
+    if (
+        not file_store
+        or file_store.suffix != ".zarr"
+        or site.store.format_of(file.datasets[0]) == "zarr"
+    ):
         return file
     from rainshed.store.hdf5.trees import tree_to_hdf5
 
     try:
-        site.sandbox.call(tree_to_hdf5, whole, converted := whole.with_suffix(".nc"))
+        site.sandbox.call(tree_to_hdf5, file_store, converted := file_store.with_suffix(".nc"))
     except MemoryLimitError as error:
         return file.with_findings(error.finding("memory", "it"))
     except BadInputError as error:
         return file.with_findings(error.finding("hdf5"))
     flush([converted])
-    return replace(file, decoded=replace(file.decoded, whole=converted))
+    return replace(file, decoded=replace(file.decoded, file_store=converted))

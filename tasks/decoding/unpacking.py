@@ -43,12 +43,12 @@ def _unpack(batch: Batch, file: IngestItem) -> None:
         "most_files": MOST_MEMBERS - nesting.unpacked_files,
     }
 
-    def require_room_and_no_cancellation() -> None:
-        room = site.store.room
+    def require_space_and_no_cancellation() -> None:
+        disk_space = site.store.disk_space
         if (
             why := CANCELLED_REASON
             if is_cancelled()
-            else room.shortage_for_filtering() or room.shortage_for_work()
+            else disk_space.shortage_for_filtering() or disk_space.shortage_for_work()
         ):
             raise PassingError(why)
 
@@ -64,7 +64,7 @@ def _unpack(batch: Batch, file: IngestItem) -> None:
         file.path,
     )
     seconds = site.settings.routing.time_limit_seconds + limit / _SLOWEST_BYTES_A_SECOND
-    made = _process().run(request, seconds, require_room_and_no_cancellation)
+    made = _process().run(request, seconds, require_space_and_no_cancellation)
     unused = members.add_members(connection, request.name, archive_id, made, is_local=not of_route)
     site.raw.delete(*(product.raw_key for product in unused))
 

@@ -36,7 +36,7 @@ def accept(
         problems.append,
         lease.holder,
         created,
-        room=site.store.room,
+        disk_space=site.store.disk_space,
     )
     with RateLimiter(site.settings, run_logger().info) as rate_limiter:
         offers = find_files(sources, site.settings.home, problems.append, rate_limiter)
@@ -61,7 +61,9 @@ def claims_until_done(
         route_all(site.lease().connection, site.routes)
         if jobs := claim(site, sorted(tracker.remaining)):
             yield jobs
-        given_up = tracker.oldest if site.store.room.shortage_for_work() else tracker.postponed()
+        given_up = (
+            tracker.oldest if site.store.disk_space.shortage_for_work() else tracker.postponed()
+        )
         rows = tracker.finished(given_up)
         outcomes.update(row["status"] for row in rows)
         if not jobs and not rows:

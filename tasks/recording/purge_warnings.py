@@ -73,7 +73,7 @@ def _versions(
     for dataset, time in {(f.address.dataset, reference_time(f.key)) for f in file.fields}:
         if time:
             yield GRID, time, {"dataset": dataset}
-    if file.decoded.whole:
+    if file.decoded.file_store:
         metadata = file.decoded.metadata
         kind, time = kind_and_time(connection, file.decoded.kind, metadata, now)
         yield kind, time, {**metadata.attributes, "dataset": file.datasets[0]}

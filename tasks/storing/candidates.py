@@ -24,7 +24,7 @@ def candidate_of(file: IngestItem) -> Candidate:
     fields = [] if None in refused else [f for f in file.fields if f.staged.position not in refused]
     is_rest_refused = bool(refused - {staged.position for staged in decoded.fields})
     is_tree_refused = is_rest_refused or any(f.check not in _OF_OTHER_PARTS for f in refusals)
-    whole = None if is_tree_refused else decoded.whole
+    file_store = None if is_tree_refused else decoded.file_store
     return Candidate(
         file.job,
         file.datasets,
@@ -33,8 +33,8 @@ def candidate_of(file: IngestItem) -> Candidate:
         decoded.metadata,
         failed_checks(file.findings),
         fields,
-        whole,
-        decoded.whole_items if whole else 0,
+        file_store,
+        decoded.file_store_items if file_store else 0,
         None if is_rest_refused else decoded.reports,
     )
 
@@ -45,10 +45,12 @@ def _candidate_in_place(file: IngestItem) -> Candidate:
     described = (decoded.kind, decoded.metadata, failed_checks(file.findings))
     if file.refusals:
         return Candidate(file.job, file.datasets, False, *described)
-    items = len(decoded.fields) + decoded.whole_items
+    items = len(decoded.fields) + decoded.file_store_items
     items += decoded.reports.items if decoded.reports else 0
-    outlined = decoded.whole if decoded.kind == "netcdf" else None
-    return Candidate(file.job, file.datasets, True, *described, whole=outlined, whole_items=items)
+    outlined = decoded.file_store if decoded.kind == "netcdf" else None
+    return Candidate(
+        file.job, file.datasets, True, *described, file_store=outlined, file_store_items=items
+    )
 
 
 def after_publishing(

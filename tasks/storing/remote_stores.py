@@ -31,8 +31,8 @@ from rainshed.feeds.uploads.reports import Account
 from rainshed.findings import Finding
 from rainshed.names import storable
 from rainshed.product import Status
-from rainshed.store.raw import blocks_of
 from rainshed.store.sites import SiteClient, SiteResponse
+from rainshed.streams import blocks_of
 from rainshed.tasks.batch import Batch, IngestItem
 from rainshed.wording import counted
 
@@ -65,7 +65,7 @@ def send(batch: Batch, candidates: dict[int, Candidate]) -> tuple[Batch, dict[in
     rest = dict(candidates)
     faults: dict[int, str] = {}
     with_arrays = [
-        c for c in candidates.values() if (c.fields or c.whole) and not c.job.is_in_place
+        c for c in candidates.values() if (c.fields or c.file_store) and not c.job.is_in_place
     ]
     if with_arrays:
         stores.forget_site_probes()  # A run that is assigned to a site has to wait for it.
@@ -253,7 +253,7 @@ def _with_remote_outcome(batch: Batch, file: IngestItem, of_file: Sequence[Trans
     kept = [each for each in of_file if each.outcome in ("stored", "duplicate")]
     entire = sum(WHOLE_FILE in each.positions for each in kept)
     fields = sum(len(each.positions) for each in kept if WHOLE_FILE not in each.positions)
-    elsewhere = fields + entire * file.decoded.whole_items
+    elsewhere = fields + entire * file.decoded.file_store_items
     transfers.note_items(connection, job.file_id, file.items + elsewhere, file.datasets)
     original = None
     if not (file.items or file.refusals) and all(t.outcome == "duplicate" for t in of_file):

@@ -22,7 +22,7 @@ def saved(format, **options):
 def test_a_complete_image_is_kept_as_it_is_and_a_cut_one_is_refused(format, tmp_path):
     decoded, _ = stage(saved(format), tmp_path)
     assert (decoded.kind, decoded.findings) == ("image", [])
-    assert decoded.whole.read_bytes() == saved(format)
+    assert decoded.file_store.read_bytes() == saved(format)
     facts = {"format": format, "width": "60", "height": "40", "frames": "1"}
     assert decoded.metadata.attributes == facts
     assert "its image is damaged" in refusal(saved(format)[:1000], tmp_path)

@@ -45,8 +45,8 @@ def test_one_low_lane_or_a_low_raw_store_does_not_stop_the_work(tmp_path, monkey
             "disk_usage",
             lambda path, low=low: (GIB, 0, 9 * GIB * (path.name not in low.split())),
         )
-        room = DiskSpace(Settings.load(tmp_path))
-        assert (bool(room.shortage_for_intake()), bool(room.shortage_for_work())) == expected
+        space = DiskSpace(Settings.load(tmp_path))
+        assert (bool(space.shortage_for_intake()), bool(space.shortage_for_work())) == expected
 
 
 def test_status_shows_use_and_warns_ahead(site, free):
@@ -71,7 +71,9 @@ def test_with_a_floor_above_the_free_space_nothing_is_taken(new_site, tmp_path):
         command = ["--home", str(site.home)]
         refusal = CliRunner().invoke(app, ["insert", str(file), *command]).exception
         assert "a.grib was not inserted" in str(refusal)
-        intake = SourceIntake(site.connection, site.raw, None, print, room=DiskSpace(site.settings))
+        intake = SourceIntake(
+            site.connection, site.raw, None, print, disk_space=DiskSpace(site.settings)
+        )
         with pytest.raises(PassingError, match=r"lower disk\.floor"):
             list(intake.take(find_files([str(file)], site.home, print)))
         assert json.loads(CliRunner().invoke(app, ["status", "--json", *command]).stdout)["paused"]

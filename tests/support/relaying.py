@@ -25,7 +25,7 @@ def request(downstream, upstream, **keys):
 
 
 def drain(*requests):
-    while any([each.step(wait=0).manifest.labels for each in requests]):  # noqa: C419
+    while any([each.step(wait=0).manifest.entries for each in requests]):  # noqa: C419
         pass
 
 

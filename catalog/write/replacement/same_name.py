@@ -77,7 +77,7 @@ class SameNameFiles:
         candidate, own = self.candidate, self.candidate.job.file_id
         if self.newer:
             what = summarise_file(candidate.kind, candidate.metadata)
-            return [Replacement(own, self.newer["id"], candidate.whole_items, what)]
+            return [Replacement(own, self.newer["id"], candidate.file_store_items, what)]
         return [
             Replacement(row["id"], own, row["held"], summarise_file(row["kind"], _metadata(row)))
             for row in self.older
@@ -113,7 +113,7 @@ def compare_same_name(
     if not (rows := connection.execute(_SAME_NAME_QUERY, asked).fetchall()):
         return found
     # What is staged of a file in a repository has no values.
-    staged = None if job.is_in_place else str(candidate.whole)
+    staged = None if job.is_in_place else str(candidate.file_store)
     sources = source_paths_of(connection, [job.product_id, *(row["product_id"] for row in rows)])
     own = Version(
         sources[job.product_id],

@@ -19,7 +19,7 @@ def stage(content, folder, name="product"):
     (folder / "input").write_bytes(content)
     source = Source(folder / "input", name, datetime(2024, 1, 1, tzinfo=UTC))
     decoded = decode_file(source, FolderRoot(folder), folder / "x", lambda: None)
-    return decoded, open_whole_file(str(decoded.whole)) if decoded.whole else None
+    return decoded, open_whole_file(str(decoded.file_store)) if decoded.file_store else None
 
 
 def refusal(content, folder):

@@ -55,7 +55,9 @@ def test_agrees_with_the_manifest(entry, tmp_path):
     if expect["values"]:
         assert_statistics(arrays[0], expect["values"])
     if expect["raw"] and "flag_values" not in arrays[0].attrs:
-        assert_statistics(open_tree(str(decoded.whole), raw=True)[arrays[0].name], expect["raw"])
+        assert_statistics(
+            open_tree(str(decoded.file_store), raw=True)[arrays[0].name], expect["raw"]
+        )
     subject = Subject(decoded.kind, decoded.dataset, found, decoded.statistics)
     assert validate([subject], load_suites(tmp_path / "none"))[0].findings == ()
 

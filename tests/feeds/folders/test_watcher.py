@@ -13,8 +13,8 @@ from rainshed.feeds.folders import folder as folders
 from rainshed.feeds.folders.folder import why_not_taken
 from rainshed.feeds.folders.watcher import watch
 from rainshed.maintenance.health import status_report
-from rainshed.store.raw import blocks_of
 from rainshed.store.space import DiskSpace
+from rainshed.streams import blocks_of
 from tests.support.grib_samples import message
 from tests.support.live_site import eventually
 

@@ -251,6 +251,6 @@ def test_the_signature_is_kept_through_a_pipe_and_a_relay(site, new_site):
     )
     with new_site() as other:
         receiver = Receiver(other.settings, other.database, "there", link)
-        receiver.take(sender.parcel(receiver.wish()).blocks)
+        receiver.take(sender.parcel(receiver.resume_point()).blocks)
         product = arrived(other.connection, 1).product
         assert b"".join(payload(product, other.raw, [Option.METADATA]))[4:20] == b"\x5a" * 16

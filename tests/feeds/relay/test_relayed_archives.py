@@ -24,8 +24,8 @@ def linked(leaf, source):
 
     def take():
         names = []
-        while labels := request.step(wait=0).manifest.labels:
-            names += [label.name for label in labels]
+        while entries := request.step(wait=0).manifest.entries:
+            names += [label.name for label in entries]
         return names
 
     return take

@@ -202,8 +202,8 @@ def test_wherever_parcels_are_cut_each_product_comes_once_and_a_large_one_resume
     while len(identifiers(leaf)) < 4:
         site = leaf.site
         receiver = Receiver(site.settings, site.database, "leaf", Link("x", False, "ANY", ""))
-        wish = receiver.wish().model_dump(mode="json", exclude_none=True)
-        parcel = source.http.get("/relay/products", params=wish, headers=headers).content
+        resume_point = receiver.resume_point().model_dump(mode="json", exclude_none=True)
+        parcel = source.http.get("/relay/products", params=resume_point, headers=headers).content
         length = dice.choice([len(parcel) - 1, len(parcel) // 3, SMALL_BYTES // 2])
         carried += len(parcel[:length])
         try:
@@ -316,4 +316,4 @@ def test_a_server_that_stops_first_answers_those_who_wait(new_site):
             waiting = thread.submit(taking.step)
             while not upstream.database.rows("SELECT FROM links WHERE seen > '2001-01-01'"):
                 time.sleep(0.01)
-        assert waiting.result().manifest.labels == []
+        assert waiting.result().manifest.entries == []

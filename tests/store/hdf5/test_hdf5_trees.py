@@ -48,11 +48,11 @@ def is_telling(entry):
 def test_a_real_file_reads_as_its_zarr_store_does(entry, tmp_path):
     source = Source(shared("corpus") / entry["path"], "sample", datetime(2024, 1, 1, tzinfo=UTC))
     decoded = decode_file(source, open_root(tmp_path), tmp_path / "staged", lambda: None)
-    tree_to_hdf5(decoded.whole, tmp_path / "whole.nc")
-    assert_reads_as_zarr(tmp_path / "whole.nc", decoded.whole)
+    tree_to_hdf5(decoded.file_store, tmp_path / "whole.nc")
+    assert_reads_as_zarr(tmp_path / "whole.nc", decoded.file_store)
     # As stored, since xarray unpacks to float64 from Zarr, and to scale_factor's type from netCDF.
     stored = {"mask_and_scale": False, "decode_times": False}
-    expected = xr.open_datatree(decoded.whole, engine="zarr", **stored).load()
+    expected = xr.open_datatree(decoded.file_store, engine="zarr", **stored).load()
     for engine in ENGINES:
         with xr.open_datatree(tmp_path / "whole.nc", engine=engine, **stored) as plain:
             xr.testing.assert_equal(plain, expected)
