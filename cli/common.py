@@ -96,8 +96,7 @@ def progress_bars() -> Progress:
 def outcome_line(file: dict[str, Any]) -> Text:
     """Describe a file's outcome, with its reports if `with_report_counts` has counted them."""
     status = (f"{file['status']:<12}", STATUS_STYLES.get(file["status"], "dim"))
-    detail = " from ".join(filter(None, [file.get("parsed"), outcome_detail(file)]))
-    return Text.assemble(status, printable(f"{file['name']}: {detail}"))
+    return Text.assemble(status, printable(f"{file['name']}: {outcome_detail(file)}"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -52,8 +52,13 @@ def format_duration(time: timedelta | float) -> str:
 
 
 def outcome_detail(file: Mapping[str, Any]) -> str:
-    """Describe a file's outcome from its row: what was stored and where, or else the reason."""
+    """Describe a file's outcome from its row: what was stored and where, or else the reason.
+
+    It starts with the file's reports if `with_report_counts` has counted them.
+    """
     amount = f"{counted_contents(file)} in {file['dataset']}"
+    if file.get("parsed"):
+        amount = f"{file['parsed']} from {amount}"
     if file.get("attributes", {}).get("month", "").startswith("assumed"):
         amount += ", month assumed"
     if file["status"] == "stored" and file["reason"]:

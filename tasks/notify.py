@@ -12,6 +12,7 @@ from rainshed.catalog.tables.files import files_with_jobs, with_urls
 from rainshed.db.database import Connection, Row
 from rainshed.db.events import FILE_EVENT, PAGE, RUN_EVENT, deliver_page
 from rainshed.db.queue import has_work_due
+from rainshed.maintenance.health.report_counts import with_report_counts
 from rainshed.product import Status
 from rainshed.tasks.batch import Batch
 from rainshed.tasks.prefect_tasks import as_task, flow_run_id, run_logger
@@ -28,7 +29,7 @@ def notify(claimed: Batch, recorded: Batch) -> Counter[str]:
     # A radar chunk that waits for its volume has no job, and has not failed.
     waiting = files_with_jobs(connection, put_back)
     rows = [*recorded.rows, *(with_urls(row, claimed.site.settings.roots) for row in waiting)]
-    _log_outcomes(rows)
+    _log_outcomes(with_report_counts(claimed.site.database, rows))
     if flow_run_id():
         _attach_outcomes(rows)
         send_events(connection)
