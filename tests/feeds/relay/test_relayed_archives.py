@@ -25,7 +25,7 @@ def linked(leaf, source):
     def take():
         names = []
         while entries := request.step(wait=0).manifest.entries:
-            names += [label.name for label in entries]
+            names += [entry.name for entry in entries]
         return names
 
     return take
