@@ -24,8 +24,10 @@ _log = logging.getLogger("rainshed.watcher")
 def main(stopping: threading.Event) -> None:
     settings = Settings.in_force()
     with Database.of(settings) as database:
-        scans = [partial(_repository, settings, each) for each in settings.repository if each.watch]
-        scans += [partial(_ftp, settings)] if settings.ftp.path else []
+        scans = [
+            partial(_scan_repository, settings, each) for each in settings.repository if each.watch
+        ]
+        scans += [partial(_scan_ftp, settings)] if settings.ftp.path else []
         # A thread each, since a share that hangs must not hold up the others.
         for scan in scans:
             threading.Thread(target=_poll, args=[settings, scan, stopping], daemon=True).start()
@@ -59,12 +61,12 @@ def _poll(settings: Settings, scan: Callable[[Database], float], stopping: threa
                 stopping.wait(_SECONDS_AFTER_A_FAILURE)
 
 
-def _repository(settings: Settings, watched: RepositorySettings, database: Database) -> float:
+def _scan_repository(settings: Settings, watched: RepositorySettings, database: Database) -> float:
     return update_repository(database.connection(), settings, watched)
 
 
-def _ftp(settings: Settings, database: Database) -> float:
-    FtpFolder(database, settings).look()
+def _scan_ftp(settings: Settings, database: Database) -> float:
+    FtpFolder(database, settings).scan()
     return settings.ftp.poll_seconds
 
 

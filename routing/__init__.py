@@ -5,5 +5,5 @@ run now, `actions/` runs them, and `tables/` has the SQL. `service.py` runs all 
 `standalone.py` runs a table with no site. The table itself is parsed in `rules/routing/`.
 
 Actions whose order matters, such as appends to one file, share an action queue. Its id is stored in
-the column `jobs.lane`, and the manual calls it a lane.
+the column `jobs.lane`.
 """

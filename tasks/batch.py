@@ -18,6 +18,7 @@ from rainshed.product import Status
 from rainshed.store.staging import Decoded
 from rainshed.tasks.site import Site
 
+# A suspect is a file whose last try failed in a way that may have been its own fault.
 # Retrying the 2,000 files of a dead worker one by one would delay a feed by ten minutes.
 _MOST_SUSPECTS = 45
 
@@ -33,6 +34,7 @@ class IngestItem:
     datasets: Sequence[str] = ()
     findings: Sequence[Finding] = ()
     expectations: Sequence[str] = ()
+    # How many of its fields, variables or bulletins were published.
     items: int = 0
     duplicate_of: int | None = None
     # A sentence on what went to other sites.

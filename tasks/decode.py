@@ -1,6 +1,8 @@
 """Step 2 of ingest: decode each file, and stage its arrays and reports on disk.
 
-The decoders run in the process of `sandbox.py`. `decoding/` has what comes before and after.
+`decoding/triage.py` sets apart the files that are not decoded. For each other file, the process of
+`sandbox.py` runs `decode_file` in `store/staging.py`, which calls the decoder. Then
+`decoding/placing.py` chooses the file's dataset, and the address of each GRIB field.
 """
 
 from collections.abc import Iterator

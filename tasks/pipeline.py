@@ -1,4 +1,7 @@
-"""The steps that every file goes through, in order. Each has a module of its own name."""
+"""The steps that every file goes through, in order. Each has a module of its own name.
+
+The sixth step, `notify`, reports to Prefect, so only the flow in `flows/ingest.py` runs it.
+"""
 
 from collections.abc import Callable
 

@@ -11,9 +11,10 @@ from rainshed.db.database import Database
 MOST_TIMES = 1000
 PARTS = 200
 _NEIGHBOURS = 5
+# `held` counts the items of a file that have been neither replaced nor deleted.
 _CURRENT = "held > 0 AND finished IS NOT NULL"
 # An image is dated by its arrival, and would hide the gaps in the data beside it.
-_OWN = f"""
+_FILES = f"""
     SELECT start_time, end_time FROM files
     WHERE dataset = %(name)s AND {_CURRENT} AND start_time <= %(end)s AND (kind <> 'image'
         OR NOT EXISTS (SELECT FROM datasets WHERE name = %(name)s AND kinds <> '{{image}}'))
@@ -37,28 +38,29 @@ class Coverage:
     cadence: timedelta | None
 
 
-def latest_coverage(database: Database, name: str, whole: TimeInterval) -> Coverage:
+def latest_coverage(database: Database, name: str, period: TimeInterval) -> Coverage:
     """Return the exact coverage of the latest MOST_TIMES times at which any file starts."""
+    # The recursion steps back through the index, one probe for each distinct time.
     rows = database.rows(
         f"""
         WITH RECURSIVE own (start_time) AS (
             SELECT 'infinity'::timestamptz
             UNION ALL
             SELECT earlier.start_time FROM own, LATERAL (
-                {_OWN} AND start_time < own.start_time AND start_time >= %(start)s
+                {_FILES} AND start_time < own.start_time AND start_time >= %(start)s
                 ORDER BY start_time DESC LIMIT 1
             ) AS earlier
         )
         SELECT start_time, max(end_time) AS end_time FROM (
             SELECT alike.* FROM (SELECT * FROM own LIMIT {MOST_TIMES + 1}) AS times,
-                LATERAL ({_OWN} AND start_time = times.start_time LIMIT 10) AS alike
+                LATERAL ({_FILES} AND start_time = times.start_time LIMIT 10) AS alike
             UNION ALL
             (SELECT start_time, end_time FROM files
              WHERE also_in <> '{{}}' AND also_in @> ARRAY[%(name)s] AND {_CURRENT}
              AND start_time IS NOT NULL ORDER BY id + 0 DESC LIMIT {MOST_TIMES})
         ) AS spans GROUP BY 1 ORDER BY 1 DESC LIMIT {MOST_TIMES}
         """,
-        {"name": name, **whole._asdict()},
+        {"name": name, **period._asdict()},
     )
     spans = [
         TimeInterval(row["start_time"], row["end_time"] or row["start_time"]) for row in rows[::-1]
@@ -67,25 +69,27 @@ def latest_coverage(database: Database, name: str, whole: TimeInterval) -> Cover
     breaks = _breaks(spans)
     lengths = [each.end - each.start for each in breaks]
 
-    def is_gap(place: int) -> bool:
+    def is_gap(index: int) -> bool:
         """Tell whether a break is longer than usual on both sides: forecast steps widen."""
-        sides = slice(max(0, place - _NEIGHBOURS), place), slice(place + 1, place + 1 + _NEIGHBOURS)
+        sides = slice(max(0, index - _NEIGHBOURS), index), slice(index + 1, index + 1 + _NEIGHBOURS)
         allowed = [median_low(lengths[s]) + median_low(steps[s]) / 2 for s in sides if steps[s]]
-        return bool(allowed) and lengths[place] > max(allowed)
+        return bool(allowed) and lengths[index] > max(allowed)
 
-    gaps = [each for place, each in enumerate(breaks) if is_gap(place)]
+    gaps = [each for index, each in enumerate(breaks) if is_gap(index)]
     return Coverage(spans, gaps, median_low(steps) if steps else None)
 
 
 def overall_coverage(
-    database: Database, name: str, whole: TimeInterval, latest: Coverage
+    database: Database, name: str, period: TimeInterval, latest: Coverage
 ) -> Coverage:
     """Estimate the coverage from the first and last file in each of PARTS equal parts.
 
     It finds any gap that is longer than a part.
     """
-    within = f"{_OWN} AND start_time >= part AND start_time < part + %(width)s ORDER BY start_time"
-    width = (whole.end - whole.start) / PARTS + timedelta(microseconds=1)
+    within = (
+        f"{_FILES} AND start_time >= part AND start_time < part + %(width)s ORDER BY start_time"
+    )
+    width = (period.end - period.start) / PARTS + timedelta(microseconds=1)
     rows = database.rows(
         f"""
         SELECT first.start_time,
@@ -94,7 +98,7 @@ def overall_coverage(
             LATERAL ({within} LIMIT 1) AS first, LATERAL ({within} DESC LIMIT 1) AS last
         ORDER BY 1
         """,
-        {"name": name, "width": width, **whole._asdict()},
+        {"name": name, "width": width, **period._asdict()},
     )
     spans = [TimeInterval(row["start_time"], row["end_time"]) for row in rows]
     usual = median_low(each.end - each.start for each in _breaks(latest.spans))

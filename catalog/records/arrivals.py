@@ -28,7 +28,7 @@ _PAGE = 5000
 class ArrivalNote(NamedTuple):
     """The datasets given with a product or by its routes, and the archives that held it.
 
-    `passed` is its status if the routes left it out of ingest.
+    `passed` is its status, `routed` or `unmatched`, if the routes left it out of ingest.
     """
 
     datasets: list[str]

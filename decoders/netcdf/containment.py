@@ -100,10 +100,10 @@ class _LinkReader:
             if layout.get_external_count():
                 raise _in_another_file(path)
             is_virtual = layout.get_layout() == h5d.VIRTUAL
-            for place in range(layout.get_virtual_count() if is_virtual else 0):
-                if layout.get_virtual_filename(place) != ".":
+            for index in range(layout.get_virtual_count() if is_virtual else 0):
+                if layout.get_virtual_filename(index) != ".":
                     raise _in_another_file(path)
-                source = posixpath.join("/", layout.get_virtual_dsetname(place))
+                source = posixpath.join("/", layout.get_virtual_dsetname(index))
                 self._virtual_sources.append((found, source.encode(errors="surrogateescape")))
         return found
 

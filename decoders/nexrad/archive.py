@@ -117,10 +117,10 @@ class Level2Reader:
             return
         # The length of the last block is negative.
         while size := abs(int.from_bytes(file.read(4), signed=True)):
-            place = file.tell()
+            offset = file.tell()
             packed = file.read(min(size, MAX_BLOCK_BYTES))
             try:
                 yield decompress_bzip2(packed, MAX_BLOCK_BYTES)
             except ValueError as fault:
-                self.damage.append(f"the bzip2 block at byte {place:,} {fault}")
+                self.damage.append(f"the bzip2 block at byte {offset:,} {fault}")
                 yield b""

@@ -1,4 +1,7 @@
-"""The folder that an FTP or SFTP server writes to, emptied as rules/ftp_events says."""
+"""The folder that an FTP or SFTP server writes to, emptied as rules/ftp_events says.
+
+A stray is an old file that is of no listed dataset or was never finished. It goes to quarantine.
+"""
 
 import os
 import stat
@@ -48,10 +51,10 @@ class FtpFolder:
     def __init__(self, database: Database, settings: Settings) -> None:
         assert settings.ftp.path
         self._database, self._settings = database, settings
-        self._top = settings.path(settings.ftp.path)
+        self._folder = settings.path(settings.ftp.path)
         self._problems: list[str] = []
 
-    def look(self, now: datetime | None = None) -> list[int]:
+    def scan(self, now: datetime | None = None) -> list[int]:
         """Take the batches that are due, and return their upload ids. The rules are read anew."""
         connection, self._problems = self._database.connection(), []
         with Lock.FTP.tried(connection) as is_our_turn:
@@ -65,7 +68,9 @@ class FtpFolder:
         events = load_ftp_events(self._settings.rules)
         self._problems += [f"{fault} Its files wait meanwhile." for fault in events.faults]
         if not events.exists:
-            self._problems.append(f"Nothing is taken from {self._top}: write rules/{FTP_EVENTS}.")
+            self._problems.append(
+                f"Nothing is taken from {self._folder}: write rules/{FTP_EVENTS}."
+            )
         batches: dict[str | None, Files] = defaultdict(dict)
         strays: Files = {}
         for file, status in self._untaken().items():
@@ -86,16 +91,17 @@ class FtpFolder:
             yield from self._take(strays, name, partial(self._refuse, events))
 
     def _untaken(self) -> Files:
+        """Return the files that wait, and remove any that were queued but not yet removed."""
         connection, files = self._database.connection(), {}
-        taken, faults = seen_files.recall(connection, str(self._top)), list[OSError]()
-        for parent, names in files_below(self._top, faults):
+        taken, faults = seen_files.recall(connection, str(self._folder)), list[OSError]()
+        for parent, names in files_below(self._folder, faults):
             # Hidden files, like an account's own .ssh, are not uploads.
             for file in (parent / name for name in names if not name.startswith(".")):
                 with suppress(FileNotFoundError):
                     status = file.lstat()
                     if not stat.S_ISREG(status.st_mode):
                         self._problems.append(f"{file} is a link or a special file. Remove it.")
-                    elif taken.pop(self._below(file), None) == signature_of(status):
+                    elif taken.pop(self._relative(file), None) == signature_of(status):
                         self._remove(file, status)  # A crash or a fault left it here.
                     elif not os.access(file, os.R_OK):
                         self._problems.append(f"{file} cannot be read. Correct its permissions.")
@@ -103,7 +109,7 @@ class FtpFolder:
                         files[file] = status
         self._problems += [f"{each.filename} cannot be listed: {each.strerror}." for each in faults]
         if not faults:
-            seen_files.forget(connection, str(self._top), taken)
+            seen_files.forget(connection, str(self._folder), taken)
         return files
 
     def _take(self, files: Files, name: str, take: Callable[..., int]) -> Iterator[int]:
@@ -115,7 +121,7 @@ class FtpFolder:
                 file.name,
                 str(file),
                 partial(self._blocks, file, files[file]),
-                self._below(file.parent),
+                self._relative(file.parent),
                 datetime.fromtimestamp(files[file].st_mtime, UTC),
             )
             for file in ordered
@@ -130,10 +136,10 @@ class FtpFolder:
             return
         except (BadInputError, PassingError, OSError) as error:
             cause = str(error).rstrip(".")
-            self._problems.append(f"The batch {name} stays in {self._top} for now: {cause}.")
+            self._problems.append(f"The batch {name} stays in {self._folder} for now: {cause}.")
             return
-        signatures = {self._below(file): signature_of(status) for file, status in files.items()}
-        seen_files.remember(self._database.connection(), str(self._top), signatures)
+        signatures = {self._relative(file): signature_of(status) for file, status in files.items()}
+        seen_files.remember(self._database.connection(), str(self._folder), signatures)
         for file, status in files.items():
             self._remove(file, status)
         yield upload
@@ -167,8 +173,8 @@ class FtpFolder:
         except OSError as error:
             self._problems.append(f"{file} is taken in, but cannot be removed: {error.strerror}.")
 
-    def _below(self, path: Path) -> str:
-        return "/".join(path.relative_to(self._top).parts)
+    def _relative(self, path: Path) -> str:
+        return "/".join(path.relative_to(self._folder).parts)
 
 
 def why_it_waits(name: str, settings: Settings) -> list[str]:

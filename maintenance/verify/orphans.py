@@ -27,16 +27,18 @@ def orphan_stores(
 
     `names` are all the names of this root. `others` are locations that may lie within it.
     """
-    for folder in _own(root, "", others):
+    for folder in _children_to_check(root, "", others):
         if dataset and folder.key != slug(dataset):
             continue
         is_a_file = folder.modified is not None and not root.keys(folder.key)
-        below = iter([folder]) if is_a_file else _own(root, f"{folder.key}/", others)
+        below = iter([folder]) if is_a_file else _children_to_check(root, f"{folder.key}/", others)
         while page := [child.key for child in islice(below, PAGE_ROWS)]:
-            if page := _unknown(connection, names, page):
+            if page := _uncatalogued(connection, names, page):
                 # A single file's store is put in place before its row, under its dataset's lock.
                 with stores_locked(connection, [storable(folder.key)]):
-                    page = [key for key in _unknown(connection, names, page) if root.exists(key)]
+                    page = [
+                        key for key in _uncatalogued(connection, names, page) if root.exists(key)
+                    ]
             for key in page:
                 yield Discrepancy(
                     "orphan", "store", root.url(key), "it is not in the catalogue", dataset
@@ -70,14 +72,15 @@ def orphan_copies(
 
 
 def _files_before(root: Root, prefix: str, others: Collection[str], limit: float) -> Iterator[str]:
-    for child in _own(root, prefix, others):
+    for child in _children_to_check(root, prefix, others):
         if child.modified is None:
             yield from _files_before(root, f"{child.key}/", others, limit)
         elif child.modified <= limit:
             yield child.key
 
 
-def _own(root: Root, prefix: str, others: Collection[str]) -> Iterator[Child]:
+def _children_to_check(root: Root, prefix: str, others: Collection[str]) -> Iterator[Child]:
+    """Yield what lies directly below a prefix, except hidden files and the other roots."""
     for child in children(root, prefix):
         name, url = child.key.removeprefix(prefix), root.url(child.key)
         holds_another = any(f"{other}/".startswith(f"{url}/") for other in others)
@@ -85,7 +88,7 @@ def _own(root: Root, prefix: str, others: Collection[str]) -> Iterator[Child]:
             yield child
 
 
-def _unknown(connection: Connection, names: Collection[str], keys: list[str]) -> list[str]:
+def _uncatalogued(connection: Connection, names: Collection[str], keys: list[str]) -> list[str]:
     """Return the keys that no row points to.
 
     It uses one statement, so that a store whose row is moving between tables is still seen.

@@ -58,6 +58,8 @@ def _faults(
 
 
 class _RunCheck:
+    """The checks of one run. A Zarr run is checked by group, and an HDF5 run by part (a file)."""
+
     def __init__(
         self,
         connection: Connection,
@@ -78,7 +80,7 @@ class _RunCheck:
             if rows := self._connection.execute(query, {"run": self._run.id}).fetchall():
                 yield self._fault("missing", "store", "", _with_fields(rows), rows)
         elif self._run.format == "hdf5":
-            yield from self._of_parts()
+            yield from self._check_parts()
         else:
             # A group that is behind its rows is brought up to them by the next to take the lock.
             is_written = any(g.layout.shown and not g.unwritten for g in self._run.groups.values())
@@ -89,7 +91,7 @@ class _RunCheck:
                 kind: Kind = "damaged" if self._read([key]) else "missing"
                 yield self._fault(kind, "metadata", key, "the store cannot be opened")
             for group in self._run.groups.values():
-                yield from self._of_group(group, nodes)
+                yield from self._check_group(group, nodes)
 
     def _nodes(self, key: str, prefix: str) -> dict[str, Document]:
         """Return the nodes below a prefix in consolidated metadata, or none if it is damaged."""
@@ -101,7 +103,7 @@ class _RunCheck:
         except (AttributeError, KeyError, TypeError, ValueError):
             return {}
 
-    def _of_group(self, group: RunGroup, nodes: _Listings) -> Iterator[Discrepancy]:
+    def _check_group(self, group: RunGroup, nodes: _Listings) -> Iterator[Discrepancy]:
         layout = group.layout
         # Until a field claims it, each chunk that is there is a stray.
         strays = stray_chunks(self._root, replace(self._run.layout, groups=[layout]), ())
@@ -110,14 +112,14 @@ class _RunCheck:
         for variable in group.variables.values():
             rows = self._fields([variable.id])
             by_file |= {row["file_id"]: row for row in rows}
-            yield from self._of_variable(layout, variable.layout, rows, unclaimed)
+            yield from self._check_variable(layout, variable.layout, rows, unclaimed)
         # A purge that has yet to sweep the run will take those without rows.
         for key in [] if self._row["unswept"] else sorted(unclaimed):
             if "/." not in key:
                 yield self._fault("orphan", "field", key, "no catalogued field has this chunk")
         if group.unwritten or not layout.shown:
             return
-        yield from self._of_metadata(layout, nodes)
+        yield from self._check_metadata(layout, nodes)
         for name, array in layout.grid.coordinates.items():
             pieces = piece_indexes(
                 array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"]
@@ -131,7 +133,7 @@ class _RunCheck:
                 except DataLostError:
                     yield self._fault("damaged", "grid", path, "it cannot be decoded", on_it)
 
-    def _of_variable(
+    def _check_variable(
         self, group: GroupLayout, variable: VariableLayout, rows: list[Row], unclaimed: set[str]
     ) -> Iterator[Discrepancy]:
         """Check a variable's fields, and remove their chunks from `unclaimed`."""
@@ -153,7 +155,7 @@ class _RunCheck:
                     yield self._fault("damaged", "field", keys[0], f"{_named(row)}: {why}", [row])
             self._on_fields(len(fields))
 
-    def _of_metadata(self, group: GroupLayout, listings: _Listings) -> Iterator[Discrepancy]:
+    def _check_metadata(self, group: GroupLayout, listings: _Listings) -> Iterator[Discrepancy]:
         coordinates, documents = describe_group(self._run.layout, group)
         stored = self._read([f"{self._inner}{path}/{METADATA}" for path in documents])
         for key, nodes in listings.items():
@@ -180,7 +182,7 @@ class _RunCheck:
                 except ValueError as error:
                     yield self._fault("damaged", "metadata", key, str(error))
 
-    def _of_parts(self) -> Iterator[Discrepancy]:
+    def _check_parts(self) -> Iterator[Discrepancy]:
         present, variables = set(self._root.keys(self._top)), self._run.variables()
         fields = self._fields(list(variables))
         for part, found in groupby(fields, lambda row: row["part"]):
@@ -188,8 +190,8 @@ class _RunCheck:
             if part not in present:
                 yield self._fault("missing", "part", part, _with_fields(rows), rows)
             elif not self._quick:
-                faults = list(self._of_part(part, rows))
-                yield from faults or self._of_checksum(part, rows)
+                faults = list(self._check_part(part, rows))
+                yield from faults or self._check_checksum(part, rows)
             self._on_fields(len(rows))
         # Until the merge, a file whose fields have all been replaced lies there still.
         if self._row["settled"] and not self._row["unswept"]:
@@ -199,7 +201,7 @@ class _RunCheck:
                 if not retired.rowcount and self._root.exists(f"{self._top}/{part}"):
                     yield self._fault("orphan", "part", part, "it holds no catalogued field")
 
-    def _of_part(self, part: str, rows: list[Row]) -> Iterator[Discrepancy]:
+    def _check_part(self, part: str, rows: list[Row]) -> Iterator[Discrepancy]:
         from rainshed.store.hdf5 import runs as hdf5
 
         url, variables = self._root.url(f"{self._top}/{part}"), self._run.variables()
@@ -217,7 +219,7 @@ class _RunCheck:
             except DataLostError:
                 yield self._fault("damaged", "field", part, _named(row), [row])
 
-    def _of_checksum(self, part: str, rows: list[Row]) -> Iterator[Discrepancy]:
+    def _check_checksum(self, part: str, rows: list[Row]) -> Iterator[Discrepancy]:
         """Check an HDF5 file's own checksum, since its text and scalars have none."""
         if (expected := checksum_in_name(part)) is not None:
             with suppress(FileNotFoundError), self._root.open(f"{self._top}/{part}") as stream:

@@ -72,17 +72,17 @@ class Verification:
             for page, total in self._pages(query):
                 for row in page:
                     key = row.get("path", row.get("store_key"))
-                    yield from self._on(row["root"], check(row), key)
+                    yield from self._unless_down(row["root"], check(row), key)
                     self._count(what, 1, total)
         for copies in (RAW, QUARANTINED):
             for page, total in self._pages(_COPIES.format(copies.listed)):
-                yield from self._on(copies.root, self._copies(copies, page))
+                yield from self._unless_down(copies.root, self._copies(copies, page))
                 self._count(copies.noun, len(page), total)
         self.on_progress("orphan", 0, None)
         for fault in self._orphans():
-            yield replace(fault, repair=_ORPHANS_STAY) if self._stays(fault) else fault
+            yield replace(fault, repair=_ORPHANS_STAY) if self._is_kept_orphan(fault) else fault
 
-    def _stays(self, fault: Discrepancy) -> bool:
+    def _is_kept_orphan(self, fault: Discrepancy) -> bool:
         return bool(self.repairer) and fault.kind == "orphan"
 
     def _pages(self, query: str) -> Iterator[tuple[list[Row], int]]:
@@ -94,7 +94,7 @@ class Verification:
         self.checked[what] += more
         self.on_progress(what, self.checked[what], total)
 
-    def _on(
+    def _unless_down(
         self, name: str, faults: Iterable[Discrepancy], key: str | None = None
     ) -> Iterator[Discrepancy]:
         """Yield the faults of a lazy check on a root or, once, that the root is down."""
@@ -159,7 +159,7 @@ class Verification:
             reason = next(
                 filter(None, map(obstacles.get, fault.field_ids)), "it could not be recovered"
             )
-            yield replace(fault, repair=_ORPHANS_STAY if self._stays(fault) else reason)
+            yield replace(fault, repair=_ORPHANS_STAY if self._is_kept_orphan(fault) else reason)
 
     def _file_store(self, row: Row) -> Iterator[Discrepancy]:
         root = self.stores[row["root"]]
@@ -202,8 +202,8 @@ class Verification:
         for location, aliases in names.items():
             root, others = self.stores[aliases[0]], places - {location}
             found = orphan_stores(self.connection, root, aliases, others, self.dataset)
-            yield from self._on(aliases[0], found)
+            yield from self._unless_down(aliases[0], found)
         for copies in () if self.dataset else (RAW, QUARANTINED):
             root = self.stores[copies.root]
             found = orphan_copies(self.connection, copies, root, places - {root.location})
-            yield from self._on(copies.root, found)
+            yield from self._unless_down(copies.root, found)

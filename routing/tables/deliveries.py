@@ -1,4 +1,7 @@
-"""The record of each product's actions, and of which products filters made from which."""
+"""The record of each product's actions, and of which products filters made from which.
+
+They are the tables `deliveries` and `lineage`. The column `jobs.lane` is an action queue's id.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,1 +1,5 @@
-"""What the step `validate` runs: Great Expectations, on the statistics of a batch."""
+"""What the step `validate` runs.
+
+`expectations.py` gives a batch's statistics to Great Expectations. The checks are read in
+`rules/validation/`.
+"""

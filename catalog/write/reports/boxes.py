@@ -13,6 +13,7 @@ from rainshed.rules.places.packaged_stations import LISTED_KINDS, edition, packa
 
 _FILES_AT_ONCE = 1000
 
+# `carrier` is the id of a file that brought the report.
 _STATIONS = f"""
     SELECT carrier, min(y) AS south, max(y) AS north, min(x) AS west, max(x) AS east,
         min(x) FILTER (WHERE x >= 0) AS far_west, max(x) FILTER (WHERE x < 0) AS far_east,
@@ -37,7 +38,7 @@ _STATEMENTS = f"""
 def report_boxes(connection: Connection, file_ids: Collection[int]) -> dict[int, Box]:
     """Return the box of each of these files' reports, as far as their places are known."""
     parts = defaultdict(list)
-    for find in (_of_stations, _of_statements):
+    for find in (_boxes_of_stations, _boxes_of_statements):
         for file_id, box in find(connection, list(file_ids)):
             parts[file_id].append(box)
     return {id: around for id, boxes in parts.items() if (around := enclosing(boxes))}
@@ -77,7 +78,7 @@ def update_boxes_for_packaged_stations(connection: Connection, seconds: float) -
         )
 
 
-def _of_stations(connection: Connection, file_ids: list[int]) -> Iterator[tuple[int, Box]]:
+def _boxes_of_stations(connection: Connection, file_ids: list[int]) -> Iterator[tuple[int, Box]]:
     for row in connection.execute(_STATIONS, {"ids": file_ids, "kinds": list(LISTED_KINDS)}):
         if (west := row["west"]) is not None:
             east = row["east"]
@@ -90,7 +91,7 @@ def _of_stations(connection: Connection, file_ids: list[int]) -> Iterator[tuple[
                 yield row["carrier"], Box(x, y, x, y)
 
 
-def _of_statements(connection: Connection, file_ids: list[int]) -> Iterator[tuple[int, Box]]:
+def _boxes_of_statements(connection: Connection, file_ids: list[int]) -> Iterator[tuple[int, Box]]:
     statements = connection.execute(_STATEMENTS, {"ids": file_ids}).fetchall()
     codes = (zone for row in statements if not row["polygon"] for zone in row["zones"])
     outlines = stored_outlines(connection, codes)

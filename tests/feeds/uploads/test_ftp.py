@@ -43,7 +43,7 @@ def put(site):
 
 def look(site, rules, now=NOW):
     (site.settings.rules / "ftp_events").write_text(rules)
-    uploads = FtpFolder(site.database, site.settings).look(now)
+    uploads = FtpFolder(site.database, site.settings).scan(now)
     site.route()
     site.work()
     return [files_of_upload(site.database, upload) for upload in uploads]
