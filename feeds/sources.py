@@ -175,9 +175,8 @@ class SourceIntake:
         )
 
     def _counted(self, offer: SourceFile) -> Iterator[bytes]:
-        for block in (
-            self.disk_space.guarding(offer.blocks()) if self.disk_space else offer.blocks()
-        ):
+        space = self.disk_space
+        for block in space.guarding(offer.blocks()) if space else offer.blocks():
             self.on_bytes(len(block))
             yield block
 

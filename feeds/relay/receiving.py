@@ -129,11 +129,9 @@ class Receiver:
         rest = max(0, entry.size - offset)
         self._disk_space.require(rest)
         path = self._partial.fill(entry.checksum, offset, parcel.blocks(rest))  # type: ignore[arg-type]
-        return (
-            move_to_raw(self._raw, path, entry.checksum, **_product_arguments(entry))
-            if path
-            else None
-        )
+        if not path:
+            return None
+        return move_to_raw(self._raw, path, entry.checksum, **_product_arguments(entry))
 
     def _commit(self, kept: Sequence[tuple[ManifestEntry, Product]], receipt: Receipt) -> None:
         manifest = receipt.manifest

@@ -55,17 +55,13 @@ def _suggested_dataset(file: IngestItem, site: Site) -> str:
 
 def _in_format(file: IngestItem, site: Site) -> IngestItem:
     """Convert a tree to HDF5 if its dataset asks for that. All trees are first staged as Zarr."""
-    file_store = None if file.job.is_in_place else file.decoded.file_store
-    if (
-        not file_store
-        or file_store.suffix != ".zarr"
-        or site.store.format_of(file.datasets[0]) == "zarr"
-    ):
+    staged = None if file.job.is_in_place else file.decoded.file_store
+    if not staged or staged.suffix != ".zarr" or site.store.format_of(file.datasets[0]) == "zarr":
         return file
     from rainshed.store.hdf5.trees import tree_to_hdf5
 
     try:
-        site.sandbox.call(tree_to_hdf5, file_store, converted := file_store.with_suffix(".nc"))
+        site.sandbox.call(tree_to_hdf5, staged, converted := staged.with_suffix(".nc"))
     except MemoryLimitError as error:
         return file.with_findings(error.finding("memory", "it"))
     except BadInputError as error:
