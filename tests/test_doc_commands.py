@@ -20,7 +20,7 @@ from tests.support.zone_samples import county, marine, public, square, zipped
 
 # These are only parsed. A command with `--raw` is too, since it ingests.
 STARTS_SERVICES = {"demo", "ingest", "retry", "serve", "up"}
-REACHES_ANOTHER_HOST = {"backfill", "pull"}
+REACHES_ANOTHER_HOST = {"backfill", "ldm", "pull"}
 
 PQACT = "IDS\t^SAUS(..)\tFILE\tmetar/\\1\n"
 
@@ -105,6 +105,8 @@ def test_the_commands_of_a_page_work(page, reader, monkeypatch):
         if arguments[0] == "restore":
             with psycopg.connect(site.database_url, autocommit=True) as connection:
                 connection.execute("DROP SCHEMA rainshed CASCADE")
+        if arguments[0] == "tail":
+            arguments.append("--no-follow")
         stream = piped("SAUS70 KWBC 151200", b"KDSM CLR\n")
         if arguments[0] == "archive":
             # It reads standard input by its descriptor, and CliRunner's has none.

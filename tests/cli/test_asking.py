@@ -68,7 +68,7 @@ def test_why_shortens_a_run_of_like_warnings_and_json_keeps_them_all(site):
 
 def test_why_explains_a_file_that_was_never_taken(site):
     (site.home / "incoming" / "half.part").touch()
-    for name, cause in [("half.part", "hidden or temporary"), ("never", "No file never")]:
+    for name, cause in [("half.part", "hidden or temporary"), ("never", "No file 'never'")]:
         result = site.run("why", name)
         assert result.returncode == 1
         assert cause in result.stderr

@@ -17,7 +17,7 @@ from rainshed.decoders.contract import Source
 from rainshed.decoders.lightning import NldnDecoder, UalfDecoder, UsplnDecoder
 from rainshed.decoders.mcidas import McidasDecoder
 from rainshed.decoders.undecoded import UNDECODED_KINDS
-from rainshed.errors import BadInputError, RuleError
+from rainshed.errors import AccessError, BadInputError, RuleError
 from rainshed.feed_types import ANY
 from rainshed.feeds.ldm import pipe_stream
 from rainshed.feeds.ldm.client import subscribe
@@ -76,6 +76,10 @@ round = "+1h"
 [aliases.values.grid.dataset]
 kwbc-89 = ["NAM"]
 """
+_LDM_WIRE = [
+    f"ldm-wire/{name}.server.bin" for name in ("feedme-*", "recon*", "denied-*", "notifyme")
+]
+_LDM_WIRE += ["ldm-wire/hiya-*.client.bin"]
 _LDMD_CONF = rb"""EXEC "pqact -f 'ANY-EXP' -p ^S -d ~/data etc/pqact.x" # note
 request IDS|DDPLUS "^S[AP]\\. \"" a.example:389 PRIMARY
 ALLOW ANY ^(localhost|127\.0\.0\.1)$
@@ -177,7 +181,7 @@ def _ldm_wire(content, home):
     intake = Mock(add=lambda upstream, info, blocks: bool([info.created.time, *blocks]))
     intake.has_had.return_value = intake.has_just_had.return_value = False
     channel = Channel(_Recording(content), 1)
-    with suppress(ConnectionError):
+    with suppress(ConnectionError, AccessError):
         if content[8:12] == bytes(4):
             channel.next_call()
             wanted = ProductClass.read(channel)
@@ -235,7 +239,7 @@ PARSERS = {
     "ualf": (_decoder(UalfDecoder()), _seeds(samples.UALF * 2, samples.UALF2 * 2)),
     "undecoded": (_undecoded, _seeds(samples.REDBOOK, b'{"a": [1]}', b"<a b='1'><c/></a>")),
     "ldm_stream": (_stream, _seeds(_STREAM * 3)),
-    "ldm_wire": (_ldm_wire, _seeds("ldm-wire/*.bin")),
+    "ldm_wire": (_ldm_wire, _seeds(*_LDM_WIRE)),
     "ldmd_conf": (_ldmd_conf, _seeds(_LDMD_CONF)),
     "schema": (_schema, _seeds(_SCHEMA, read_packaged("default.schema").encode())),
     "request": (lambda content, home: request_from(_text(content), {}), _seeds(*_REQUESTS)),
