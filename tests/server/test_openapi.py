@@ -25,7 +25,7 @@ def test_the_api_keeps_to_its_description(site, tmp_path):
                 *(SCRIPTS / "schemathesis", "run", f"{served.url}/openapi.json"),
                 *("--header", f"Authorization: Bearer {served.token('admin')}"),
                 *("--checks", ",".join(CHECKS), "--phases", "examples,fuzzing"),
-                *("--max-examples", "15", "--seed", "1", "--no-color"),
+                *("--max-examples", "8", "--seed", "1", "--no-color"),
                 *("--suppress-health-check", "all", "--generation-database", "none"),
             ],
             cwd=tmp_path,

@@ -179,7 +179,9 @@ class _Recording:
 def _ldm_wire(content, home):
     """Read it as either end would: a reply or a request first, and then a sender's calls."""
     intake = Mock(add=lambda upstream, info, blocks: bool([info.created.time, *blocks]))
-    intake.has_had.return_value = intake.has_just_had.return_value = False
+    intake.has_just_had.return_value = False
+    # In the recording, this one is declined.
+    intake.has_had = lambda info, database: info.identifier == "made-up/ramp.bin"
     channel = Channel(_Recording(content), 1)
     with suppress(ConnectionError, AccessError):
         if content[8:12] == bytes(4):
