@@ -25,7 +25,6 @@ def measure(trial: Trial) -> Iterator[Figure]:
                 files.append(folder / f"bulletin-{number}")
                 files[-1].write_bytes(sent[-1].content)
             rates.append(count / site.ingest(files))
-            lag = site.await_events()
         catalog = site.catalog
         for what, found, expected in (
             ("bulletins", catalog.bulletins(), len(sent)),
@@ -38,9 +37,7 @@ def measure(trial: Trial) -> Iterator[Figure]:
     _, few, many = rates
     size = sum(len(bulletin.content) for bulletin in sent) / len(sent)
     what = f"{trial.scaled(MANY):,} bulletins of {size:.0f} bytes on average"
-    with_events = 1 / (1 / many + lag / trial.scaled(MANY))
-    note = f"Prefect had the last event {lag:.0f} s later, which makes {with_events:.0f} a second"
     peer = "a university's feed"
-    yield Figure(what, "a second", [many], peer, [FEED_RATE], at_least=5, note=note)
+    yield Figure(what, "a second", [many], peer, [FEED_RATE], at_least=5)
     peer = f"itself, on {trial.scaled(FEW):,}"
     yield Figure("Time for each of them", "ms", [1000 / many], peer, [1000 / few], under=1.2)

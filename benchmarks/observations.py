@@ -28,7 +28,6 @@ def measure(trial: Trial) -> Iterator[Figure]:
             for hour, file in enumerate(files, stored):
                 file.write_bytes(feed.metars(stations, first + timedelta(hours=hour), dice).content)
             seconds = site.ingest(files)
-            site.await_events()
             stored = hours
             asked = [(dice.choice(stations), dice.randrange(hours - 24)) for _ in range(QUERIES)]
             milliseconds.append([_a_day(site, s, first + timedelta(hours=h)) for s, h in asked])

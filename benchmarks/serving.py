@@ -34,7 +34,6 @@ def measure(trial: Trial) -> Iterator[Figure]:
         url = status(site.home)["urls"]["server"]
         run = write_aifs(folder / "run.grib2", date(2026, 3, 1), range(STEPS))
         site.ingest([run])
-        site.await_events()
         check_stored(Catalog(url), run, every=7)
         yield _a_field(site.catalog, Catalog(url), trial.scaled(READS))
         yield _many_clients(site.catalog, url, trial.scaled(ROUNDS_OF_A_CLIENT))

@@ -15,6 +15,7 @@ from rainshed.db.queue import has_work_due
 from rainshed.maintenance.health.report_counts import with_report_counts
 from rainshed.product import Status
 from rainshed.tasks.batch import Batch
+from rainshed.tasks.notifying.automations import listened_for
 from rainshed.tasks.prefect_tasks import as_task, flow_run_id, run_logger
 from rainshed.wording import outcome_detail
 
@@ -37,19 +38,23 @@ def notify(claimed: Batch, recorded: Batch) -> Counter[str]:
 
 
 def send_events(connection: Connection) -> None:
-    """Send Prefect the events that it has not received, including those from an outage.
+    """Send Prefect the events that it needs and has not received, including those from an outage.
 
     An event costs Prefect as much as a bulletin costs us, so it stops after a page if files wait.
     """
-    while len(page := deliver_page(connection, "prefect", _post)) == PAGE:
+    sent: list[Row] = []
+    while len(deliver_page(connection, "prefect", lambda page: sent.extend(_post(page)))) == PAGE:
+        if len(sent) < PAGE:
+            continue
         # Prefect accepts events faster than it stores them, and drops those past 10,000.
         deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
         while time.monotonic() < deadline:
             if has_work_due(connection):
                 return
-            if _is_stored(page[0]):
+            if _is_stored(sent[0]):
                 break
             time.sleep(0.2)
+        sent.clear()
 
 
 def _log_outcomes(rows: Sequence[Row]) -> None:
@@ -79,32 +84,47 @@ def _is_stored(event: Row) -> bool:
         return bool(client.request("POST", "/events/filter", json=wanted).json()["total"])
 
 
-def _post(events: list[Row]) -> None:
-    # Over HTTP, not by `emit_event`, which cannot say whether the server took them. They are
-    # dated now because automations ignore events that seem old.
-    body = [
-        {
-            "id": str(event["uuid"]),
-            "event": event["name"],
-            "occurred": datetime.now(UTC).isoformat(),
-            "resource": _resource(event["name"], event["payload"]),
-            "payload": event["payload"],
-        }
-        for event in events
-    ]
+def _post(events: list[Row]) -> list[Row]:
+    """Post the events, except the routine ones that nothing listens for. Return those posted."""
     with get_client(sync_client=True) as client:
-        client.request("POST", "/events", json=body)
+        # Asked after the events were read, so that no automation is too new for them.
+        is_listened_for = listened_for(client)
+        wanted = [
+            event
+            for event in events
+            if not _is_routine(event["name"]) or is_listened_for(event["name"], _resource(event))
+        ]
+        # Over HTTP, not by `emit_event`, which cannot say whether the server took them. They are
+        # dated now because automations ignore events that seem old.
+        body = [
+            {
+                "id": str(event["uuid"]),
+                "event": event["name"],
+                "occurred": datetime.now(UTC).isoformat(),
+                "resource": _resource(event),
+                "payload": event["payload"],
+            }
+            for event in wanted
+        ]
+        if body:
+            client.request("POST", "/events", json=body)
+    return wanted
 
 
-def _resource(event: str, subject: Row) -> dict[str, str]:
-    if event.startswith(RUN_EVENT):
+def _is_routine(name: str) -> bool:
+    return name.startswith(FILE_EVENT) and name != FILE_EVENT + Status.QUARANTINED
+
+
+def _resource(event: Row) -> dict[str, str]:
+    name, subject = event["name"], event["payload"]
+    if name.startswith(RUN_EVENT):
         return {
             "prefect.resource.id": f"rainshed.run.{subject['dataset']}.{subject['time']}",
             "prefect.resource.name": f"{subject['dataset']} {subject['time']}",
             "rainshed.dataset": subject["dataset"],
         }
-    if not event.startswith(FILE_EVENT):
-        kind = event.split(".")[1]
+    if not name.startswith(FILE_EVENT):
+        kind = name.split(".")[1]
         return {
             "prefect.resource.id": f"rainshed.{kind}.{subject[kind]}",
             "prefect.resource.name": subject[kind],

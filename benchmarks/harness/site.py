@@ -56,16 +56,6 @@ class Site:
     def ask_prefect(self, method: str, route: str, **request: Any) -> Any:
         return self.prefect.request(method, route, **request).raise_for_status().json()
 
-    def await_events(self) -> float:
-        """Give the seconds until Prefect has an event for every file, and so is idle again."""
-        started, expected = time.perf_counter(), len(self.catalog.files())
-        wanted = {"filter": {"event": {"prefix": ["rainshed.file."]}}, "limit": 1}
-        while (count := self.ask_prefect("POST", "events/filter", json=wanted)["total"]) < expected:
-            waited = time.perf_counter() - started
-            require(waited < _START_SECONDS, f"Prefect has {count:,} of {expected:,} events.")
-            time.sleep(0.5)
-        return time.perf_counter() - started
-
     def check_flow_runs(self) -> None:
         """Workers go on without Prefect when it is slow to answer, which would flatter them."""
         runs = self.catalog.files(status=("stored", "duplicate", "quarantined", "replaced"))[

@@ -81,8 +81,14 @@ def test_under_load_a_run_takes_a_batch_and_a_bad_file_spoils_none(live_site):
     assert len({row["flow_run"] for row in rows}) < 20
 
 
-def test_a_burst_of_several_pages_gives_an_event_and_a_log_line_for_each_file(live_site):
+def test_a_burst_gives_a_log_line_for_each_file_and_the_events_that_are_listened_for(live_site):
     names = {f"burst-{number}" for number in range(2 * PAGE + 1)}
+    trigger = {"type": "event", "posture": "Reactive", "expect": ["rainshed.file.*"]}
+    trigger |= {"match": {"prefect.resource.name": "burst-*"}, "threshold": 1000, "within": 600}
+    automation = {"name": "burst", "trigger": trigger, "actions": [{"type": "do-nothing"}]}
+    live_site.prefect("/automations/", automation)
+    live_site.drop("unheard", notice("Nothing listens for this."))
+    live_site.outcome("unheard")
     for name in names:
         live_site.drop(name, notice(f"This is {name}."))
     wanted = {
@@ -92,6 +98,8 @@ def test_a_burst_of_several_pages_gives_an_event_and_a_log_line_for_each_file(li
     eventually(
         lambda: live_site.prefect("/events/filter", {"filter": wanted})["total"] == len(names)
     )
+    wanted["resource"] = {"labels": {"prefect.resource.name": "unheard"}}
+    assert live_site.prefect("/events/filter", {"filter": wanted})["total"] == 0
     runs = set(live_site.catalog.files(name="burst-*")["flow_run"])
 
     def logged():
