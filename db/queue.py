@@ -71,15 +71,18 @@ def requeue(connection: Connection, file_ids: Collection[int]) -> None:
         queue_files(connection, file_ids)
 
 
-def queue_files(connection: Connection, file_ids: Collection[int]) -> None:
-    """Give each file a job that is due now, and wake the workers."""
+def queue_files(
+    connection: Connection, file_ids: Collection[int], *, at_next_second: bool = False
+) -> None:
+    """Give each file a job that is due now or when the next second starts, and wake the workers."""
+    due = "date_trunc('second', now()) + interval '1 second'" if at_next_second else "now()"
     connection.execute(
         f"""
-        INSERT INTO jobs (consumer, product_id, file_id, lane)
-        SELECT 'ingest', product_id, files.id,
+        INSERT INTO jobs (consumer, product_id, file_id, due, lane)
+        SELECT 'ingest', product_id, files.id, {due},
                (SELECT {LANE} FROM products WHERE products.id = product_id)
         FROM files WHERE files.id = ANY(%s) ORDER BY product_id, files.id
-        ON CONFLICT (file_id) DO UPDATE SET due = now()
+        ON CONFLICT (file_id) DO UPDATE SET due = excluded.due
         """,
         [list(file_ids)],
     )

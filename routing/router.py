@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rainshed.db.database import Connection
 from rainshed.product import Status
 from rainshed.routing import joining
+from rainshed.routing.arrival_rate import ArrivalRate
 from rainshed.routing.routes import CurrentRoutes
 from rainshed.routing.tables.action_queues import FiredAction, queue_actions
 from rainshed.routing.tables.unrouted import (
@@ -18,8 +19,11 @@ from rainshed.rules.routing.ingesting import default_ways_in
 from rainshed.rules.routing.table import RoutingTable
 
 
-def route_page(connection: Connection, current: CurrentRoutes) -> bool:
-    """Route the next page of products in one transaction. Return False if there were none."""
+def route_page(connection: Connection, current: CurrentRoutes, rate: ArrivalRate) -> bool:
+    """Route the next page of products in one transaction. Return False if there were none.
+
+    Under a steady feed, the files of each second fall due together, and so make one batch.
+    """
     with next_unrouted_page(connection) as page:
         # After the page is read, so that a product inserted after an edit gets the new table.
         routes = current.refreshed()
@@ -41,7 +45,8 @@ def route_page(connection: Connection, current: CurrentRoutes) -> bool:
             else:
                 skipped[Status.ROUTED if fired else Status.UNMATCHED].append(file.file_id)
             work += fired if routes.table.entries else []
-        start_ingest(connection, ingests_by_file)
+        start_ingest(connection, ingests_by_file, at_next_second=rate.is_steady())
+        rate.add(len(ingests_by_file) - len(chunks))
         for status, file_ids in skipped.items():
             skip_ingest(connection, file_ids, status)
         joining.collect(connection, routes, chunks)
@@ -50,7 +55,8 @@ def route_page(connection: Connection, current: CurrentRoutes) -> bool:
 
 
 def route_all(connection: Connection, current: CurrentRoutes) -> None:
-    while route_page(connection, current):
+    """Route every product that waits. Their jobs are due at once."""
+    while route_page(connection, current, ArrivalRate()):
         pass
 
 

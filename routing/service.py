@@ -15,6 +15,7 @@ from rainshed.db.site_state import ACTIONS, ROUTER, post_notice, register_proces
 from rainshed.errors import RuleError
 from rainshed.routing.actions.runner import ActionRunner
 from rainshed.routing.actions.started_commands import StartedCommands
+from rainshed.routing.arrival_rate import ArrivalRate
 from rainshed.routing.dispatcher import Dispatcher
 from rainshed.routing.router import route_page
 from rainshed.routing.routes import CurrentRoutes
@@ -94,10 +95,11 @@ class RoutingService:
             connection.execute(f"LISTEN {PRODUCTS_CHANNEL}")
             published = self._publish_table(connection, None)
             register_process(connection, ROUTER, self._host)
+            rate = ArrivalRate()
             while not should_stop():
                 list(connection.notifies(timeout=0))
                 try:
-                    has_routed, refusal = route_page(connection, self._current), None
+                    has_routed, refusal = route_page(connection, self._current, rate), None
                 except RuleError as error:
                     has_routed, refusal = False, str(error)
                 if has_routed:

@@ -105,22 +105,21 @@ class WatchedFolder:
         times = [self._next_listing, *(pending.ready_at for pending in self._pending.values())]
         return max(0, min(times) - time.monotonic())
 
-    def take_ready(self, meanwhile: Callable[[], None]) -> None:
+    def take_ready(self, meanwhile: Callable[[], None]) -> int:
         """List the folder if that is due, then queue a group of the files that are ready.
 
-        `meanwhile` is called now and then during a long copy.
+        `meanwhile` is called now and then during a long copy. Returns the number of files queued.
         """
         if time.monotonic() >= self._next_listing:
             self._removed.restore_grown()
             self._list()
-        self.take_urgent()
-        self._take(meanwhile, urgent=False)
+        return self.take_urgent() + self._take(meanwhile, urgent=False)
 
-    def take_urgent(self) -> None:
-        """Queue the small text files that are ready."""
-        self._take(lambda: None, urgent=True)
+    def take_urgent(self) -> int:
+        """Queue the small text files that are ready, and return their number."""
+        return self._take(lambda: None, urgent=True)
 
-    def _take(self, meanwhile: Callable[[], None], *, urgent: bool) -> None:
+    def _take(self, meanwhile: Callable[[], None], *, urgent: bool) -> int:
         started = time.monotonic()
         ready = [
             (pending.modified, path)
@@ -135,7 +134,7 @@ class WatchedFolder:
             if time.monotonic() - started > _GROUP_SECONDS:
                 break
         if not taken:
-            return
+            return 0
         signatures = {path: signature_of(status) for path, (_, status) in taken.items()}
         self._raw.sync()
         with self._connection.transaction():
@@ -145,6 +144,7 @@ class WatchedFolder:
         self._known |= signatures
         if self.settings.remove:
             self._forget([p for p, copy in taken.items() if self._remove(p, copy[1], p in renamed)])
+        return len(taken)
 
     def _list(self) -> None:
         faults: list[OSError] = []

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -27,6 +28,8 @@ from rainshed.store.space import DiskSpace
 
 _EVENTS = [FileCreatedEvent, FileModifiedEvent, FileMovedEvent, DirCreatedEvent, DirMovedEvent]
 _LONGEST_WAIT_SECONDS = 0.5
+# The syncs and statements of a group cost as much as copying dozens of small files.
+_SECONDS_BETWEEN_GROUPS = 0.25
 
 _log = logging.getLogger(__name__)
 
@@ -69,8 +72,9 @@ def watch(
                 continue
             wait = min(_LONGEST_WAIT_SECONDS, *(folder.seconds_to_wait() for folder in folders))
             _dispatch_events(events, wait)
-            for folder in folders:
-                folder.take_ready(take_urgent)
+            started = time.monotonic()
+            if sum(folder.take_ready(take_urgent) for folder in folders):
+                time.sleep(max(0, started + _SECONDS_BETWEEN_GROUPS - time.monotonic()))
     finally:
         observer.stop()
         for folder in folders:

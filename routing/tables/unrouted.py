@@ -85,7 +85,9 @@ def filters_fired_for(connection: Connection, product_id: int) -> list[str]:
     return [row["name"] for row in rows]
 
 
-def start_ingest(connection: Connection, actions: Mapping[int, Sequence[Ingest]]) -> None:
+def start_ingest(
+    connection: Connection, actions: Mapping[int, Sequence[Ingest]], *, at_next_second: bool = False
+) -> None:
     """Queue files for the ingest workers, adding a file for each ingest action after the first."""
     if not actions:
         return
@@ -109,7 +111,8 @@ def start_ingest(connection: Connection, actions: Mapping[int, Sequence[Ingest]]
         """,
         [Jsonb(wanted)],
     ).fetchall()
-    queue_files(connection, [*actions, *(row["id"] for row in further)])
+    file_ids = [*actions, *(row["id"] for row in further)]
+    queue_files(connection, file_ids, at_next_second=at_next_second)
 
 
 def skip_ingest(connection: Connection, file_ids: Sequence[int], status: Status) -> None:
