@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 
 _WMO_NAME = re.compile(
     r"A_([A-Z]{4}\d\d)([A-Z0-9]{4})(\d{6})([A-Z]{3})?_C_[A-Z0-9]{4}_", re.IGNORECASE
@@ -71,10 +72,15 @@ def resolve_day_time(stamp: str, reference: datetime, days_ahead: int = 1) -> da
 
     Raises ValueError if no month has such a time.
     """
+    return _resolve_day_time(stamp, reference.date(), days_ahead)
+
+
+@lru_cache(maxsize=4096)
+def _resolve_day_time(stamp: str, reference: date, days_ahead: int) -> datetime:
     day, hour, minute = int(stamp[:2]), int(stamp[2:4]), int(stamp[4:] or 0)
     if not (1 <= day <= 31 and minute < 60 and (hour, minute) <= (24, 0)):
         raise ValueError(f"{stamp} is not a day and a time")
-    latest: date = reference.date() + timedelta(days=days_ahead)
+    latest = reference + timedelta(days=days_ahead)
     while latest.day < day:
         latest = latest.replace(day=1) - timedelta(days=1)
     midnight = datetime(latest.year, latest.month, day, tzinfo=UTC)

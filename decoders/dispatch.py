@@ -12,12 +12,13 @@ from pathlib import Path
 import xarray as xr
 
 from rainshed.decoders import envelopes
-from rainshed.decoders.contract import HEAD_BYTES, FileDateEvidence, Item, Source
-from rainshed.decoders.envelopes import Envelope
+from rainshed.decoders.contract import HEAD_BYTES, Decoder, FileDateEvidence, Item, Source
+from rainshed.decoders.envelopes import Content, Envelope
 from rainshed.decoders.grib.values.expansion import ExpansionLimit
-from rainshed.decoders.registry import decoder_by_name, decoder_for
-from rainshed.decoders.text import dating, text_of, time_lines
-from rainshed.decoders.unpacking import decompress_file
+from rainshed.decoders.registry import decoder_by_name, decoder_for_head
+from rainshed.decoders.text import BulletinDecoder, dating, text_of, time_lines
+from rainshed.decoders.undecoded import UndecodedKind
+from rainshed.decoders.unpacking import decompress_file, is_compressed
 from rainshed.errors import BadInputError, PassingError
 from rainshed.fields import Field
 from rainshed.findings import Finding
@@ -57,19 +58,31 @@ class Decoding:
             yield error.finding("month")
 
     def _unpacked_items(self) -> Iterator[Item]:
-        path = decompress_file(self._source.path, self._scratch / "file", self._progress)
-        with path.open("rb") as file:
-            stray = envelopes.preamble(file.read(HEAD_BYTES))
-            if stray is None:
-                heading = heading_in_name(self._source.name) if file.tell() else None
-                yield from self._items(replace(self._source, path=path, heading=heading))
-                return
-            if stray:
-                yield Finding("warn", "stray", f"{stray!r}, before the heading, was passed over")
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                yield from self._bulletins(content, path)
+        path, head = self._unpacked(self._source.path, self._scratch / "file")
+        stray = envelopes.preamble(head)
+        if stray is None:
+            heading = heading_in_name(self._source.name) if head else None
+            source = replace(self._source, path=path, heading=heading)
+            yield from self._items(self._decoder(source, head), source)
+            return
+        if stray:
+            yield Finding("warn", "stray", f"{stray!r}, before the heading, was passed over")
+        if len(head) < HEAD_BYTES:
+            yield from self._bulletins(head, path)
+            return
+        with (
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+        ):
+            yield from self._bulletins(content, path)
 
-    def _bulletins(self, content: mmap.mmap, path: Path) -> Iterator[Item]:
+    def _unpacked(self, path: Path, stem: Path) -> tuple[Path, bytes]:
+        """Return the file or its decompressed copy at `stem`, and the first bytes of that."""
+        if is_compressed(head := _head_of(path)):
+            head = _head_of(path := decompress_file(path, stem, self._progress))
+        return path, head
+
+    def _bulletins(self, content: Content, path: Path) -> Iterator[Item]:
         """Decode each bulletin of a file. One that is bad costs only itself."""
         found = envelopes.split(content)
         first = list(islice(found, 2))
@@ -104,7 +117,7 @@ class Decoding:
             others = f". The same goes for {undated - 1:,} more of its bulletins" * (undated > 1)
             yield replace(first_undated, message=first_undated.problem + others)
 
-    def _neighbours(self, content: mmap.mmap) -> FileDateEvidence:
+    def _neighbours(self, content: Content) -> FileDateEvidence:
         """Gather what all the file's text bulletins say of its date."""
 
         def texts() -> Iterator[tuple[str, str]]:
@@ -116,29 +129,44 @@ class Decoding:
 
         return dating.file_date_evidence(texts(), self._source.clues)
 
-    def _bulletin(self, content: mmap.mmap, envelope: Envelope, source: Source) -> Iterator[Item]:
-        """Copy one bulletin's body to a file of its own, and decode that."""
+    def _bulletin(self, content: Content, envelope: Envelope, source: Source) -> Iterator[Item]:
+        """Decode one bulletin's body. Unless it is a short text, it is first copied to a file."""
         if envelope.missing_bytes:
             message = f"it ends {envelope.missing_bytes:,} bytes early"
             yield Finding("quarantine", "bulletin", message, remedy="send the file again")
         if envelope.start == envelope.end == len(content):
             raise BadInputError("it ends after its heading", remedy="send the file again")
+        source, decoder = replace(source, heading=envelope.heading), None
+        head = content[envelope.start : min(envelope.end, envelope.start + HEAD_BYTES)]
+        if not is_compressed(head):
+            decoder = self._decoder(source, head)
+        # Writing a short text to a file would cost a fifth as much as decoding it.
+        if type(decoder) is BulletinDecoder and len(head) < HEAD_BYTES:
+            self._progress()
+            _release_pages(content, envelope)
+            yield from decoder.decode_text(head, source)
+            return
         path = self._scratch / "body"
         path.unlink(missing_ok=True)  # ext4 would write a truncated file out to the disk.
         with path.open("wb") as body:
             for start in range(envelope.start, envelope.end, _BLOCK_BYTES):
                 body.write(content[start : min(start + _BLOCK_BYTES, envelope.end)])
                 self._progress()
-        if envelope.start // _BLOCK_BYTES != envelope.end // _BLOCK_BYTES:
-            content.madvise(mmap.MADV_DONTNEED)  # Or the whole file would come to be resident.
-        path = decompress_file(path, path, self._progress)
-        yield from self._items(replace(source, path=path, heading=envelope.heading))
+        _release_pages(content, envelope)
+        if not decoder:
+            path, head = self._unpacked(path, path)
+            decoder = self._decoder(source, head)
+        yield from self._items(decoder, replace(source, path=path))
 
-    def _items(self, source: Source) -> Iterator[Item]:
-        """Choose the decoder of a plain file, and yield what it gives."""
+    def _decoder(self, source: Source, head: bytes) -> Decoder | UndecodedKind:
+        """Choose the decoder of a plain file that starts with `head`, and note its kind."""
         named = decoder_by_name(source.decoder) if source.decoder else None
-        decoder = named or decoder_for(source.path, source.heading, source.name)
+        decoder = named or decoder_for_head(head, source.heading, source.name)
         self.kinds[decoder.name] = None
+        return decoder
+
+    def _items(self, decoder: Decoder | UndecodedKind, source: Source) -> Iterator[Item]:
+        """Yield what a decoder gives, with its fields numbered across the whole file."""
         before = self._fields
         for item in decoder.decode(source):
             if isinstance(item, Field):
@@ -166,6 +194,18 @@ class Decoding:
             f"key as an earlier field; both are kept, this one under repeat={copy}",
             field.position,
         )
+
+
+def _head_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def _release_pages(content: Content, envelope: Envelope) -> None:
+    """Let go of a mapped file's pages after each block, or all of it would come to be resident."""
+    ends_a_block = envelope.start // _BLOCK_BYTES != envelope.end // _BLOCK_BYTES
+    if ends_a_block and isinstance(content, mmap.mmap):
+        content.madvise(mmap.MADV_DONTNEED)
 
 
 def _part_of(source: Source, bulletin: str, part: str) -> AbstractContextManager[object]:

@@ -89,12 +89,16 @@ def is_for_a_plugin(head: bytes, named: str | None) -> bool:
 def decoder_for(
     path: Path, heading: Heading | None = None, name: str = ""
 ) -> Decoder | UndecodedKind:
+    """Return what `decoder_for_head` does for a file's first bytes."""
+    with path.open("rb") as stream:
+        return decoder_for_head(stream.read(HEAD_BYTES), heading, name)
+
+
+def decoder_for_head(head: bytes, heading: Heading | None, name: str) -> Decoder | UndecodedKind:
     """Return the first decoder that recognises a file, or else its kind if that is known.
 
     Other text with a heading is a bulletin.
     """
-    with path.open("rb") as stream:
-        head = stream.read(HEAD_BYTES)
     if not head and not heading:
         raise BadInputError("it is empty", remedy="send it again")
     decoders, load_faults = installed()

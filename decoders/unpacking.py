@@ -48,7 +48,7 @@ def is_compressed(head: bytes) -> bool:
 
 def decompress_file(path: Path, stem: Path, progress: Callable[[], None]) -> Path:
     """Return the file itself or, if it is compressed, a plain copy at `stem` with a suffix."""
-    limit = size_limit(path)
+    original = path
     for depth in range(MAX_NESTING + 1):
         with path.open("rb") as stream:
             head = stream.read(10)
@@ -57,9 +57,8 @@ def decompress_file(path: Path, stem: Path, progress: Callable[[], None]) -> Pat
         if depth < MAX_NESTING:
             target = stem.with_suffix(f".unpacked-{depth}")
             target.unlink(missing_ok=True)
-            decompress_once(
-                path, "bzip2" if head.startswith(b"BZh") else "gzip", target, limit, progress
-            )
+            format = "bzip2" if head.startswith(b"BZh") else "gzip"
+            decompress_once(path, format, target, size_limit(original), progress)
             path = target
     raise BadInputError(
         f"it is compressed more than {MAX_NESTING} times over, like an archive bomb",

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
@@ -84,7 +85,10 @@ class _Tally:
 
     def add(self, value: float) -> None:
         self.count += 1
-        self.least, self.greatest = min(self.least, value), max(self.greatest, value)
+        if value < self.least:
+            self.least = value
+        if value > self.greatest:
+            self.greatest = value
         self.total += value
 
 
@@ -161,7 +165,7 @@ class ReportStager:
                     if level is not None:
                         self._tallies[name].add(level)
         self._span = [min(times), max(times)]
-        self._boxes += (Box(x, y, x, y) for x, y in points)
+        self._boxes += [Box(x, y, x, y) for x, y in points]
         if len(self._boxes) > _MAX_UNMERGED_BOXES:
             self._boxes = list(filter(None, [enclosing(self._boxes)]))
 
@@ -173,8 +177,11 @@ def _as_json(value: Any) -> str:
     return _BACKSLASH.join(part.replace(_NUL, _NUL_SHOWN) for part in text.split(_BACKSLASH))
 
 
+@lru_cache(maxsize=4096)
 def _as_text(time: datetime) -> str:
     return time.astimezone(UTC).isoformat()
 
 
-_ENCODER = json.JSONEncoder(default=_as_text, separators=(",", ":"), allow_nan=False)
+_ENCODER = json.JSONEncoder(
+    default=_as_text, check_circular=False, separators=(",", ":"), allow_nan=False
+)

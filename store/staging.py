@@ -22,7 +22,6 @@ from rainshed.metadata import Header, Metadata, Statistics, merge_metadata
 from rainshed.reports import Report
 from rainshed.store.reports import ReportStager, StagedReports
 from rainshed.store.roots import Root
-from rainshed.store.roots.flushing import flush
 from rainshed.store.runs.staging import FieldStager, StagedField, statistics_of
 from rainshed.store.trees.writing import TreeWriter
 
@@ -53,6 +52,12 @@ class Decoded:
     def has_data(self) -> bool:
         return bool(self.fields or self.file_store or self.reports)
 
+    def array_paths(self) -> list[Path]:
+        """List the staged files and folders that must be flushed before they are published."""
+        chunks = [chunk for staged in self.fields for chunk in staged.chunks]
+        store = self.file_store
+        return [*chunks, *store.rglob("*"), store] if store else chunks
+
     @property
     def why_kept(self) -> str | None:
         """Why the file gives no data, if it is valid all the same."""
@@ -72,7 +77,7 @@ def decode_file(
     """Decode a file and stage its data. Whatever is wrong with the file becomes a finding.
 
     Raises PassingError if the disk fails, and MemoryError if an allocation does. Unless
-    `keeps_values`, a tree's store gets only its metadata.
+    `keeps_values`, a tree's store gets only its metadata. Nothing that is staged is flushed.
 
     `folder` is created only for arrays. Reports and temporary copies go into its parent, which the
     files of a batch use in turn: creating a folder would cost a bulletin as much as decoding it.
@@ -169,15 +174,12 @@ class _FileStager(ExitStack):
         if decoded.fields:
             quantities = dict.fromkeys(statistics.quantity for statistics in decoded.statistics)
             decoded.metadata = replace(decoded.metadata, variables=tuple(quantities))
-            flush(chunk for staged in decoded.fields for chunk in staged.chunks)
             self._store.sync()
         if decoded.file_store and decoded.file_store == self._trees.folder:
             self._trees.finish()
             decoded.statistics += self._trees.statistics
             decoded.findings += self._trees.findings
             decoded.file_store_items = max(1, len(decoded.statistics))
-        if decoded.file_store:
-            flush([*decoded.file_store.rglob("*"), decoded.file_store])
         if self._has_reports:
             stager = self._reports
             decoded.reports = stager.staged()

@@ -6,6 +6,7 @@ A file that crashes or hangs a native library, or takes too much memory, then ha
 import os
 import shutil
 import signal
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ from rainshed.processes.isolation import (
     tell_parent,
 )
 from rainshed.processes.warm_process import JobPipe
+from rainshed.store.roots.flushing import flush
 from rainshed.store.roots.folder import FolderRoot
 from rainshed.store.staging import Decoded, decode_file
 
@@ -32,6 +34,8 @@ MOST_FATAL_PARTS = 5
 # Each costs the time that it takes to fill the memory limit.
 MOST_OVERSIZED_PARTS = 2
 _POLL_SECONDS = 0.5
+# Measuring memory costs a tenth of a bulletin, and little can be leaked in this time.
+_MEASURE_SECONDS = 0.01
 _MOST_DEATHS = 2 * MOST_FATAL_PARTS + 3
 
 DecodeResult = Decoded | PassingError
@@ -190,10 +194,15 @@ class _PartGuard:
 
 
 def _decode_all(requests: Sequence[DecodeRequest], memory_limit: int) -> list[DecodeResult]:
-    answers = []
+    """Decode and stage each file, and then wait once for the disk."""
+    answers, held, next_measure = [], 0, 0.0
     for number, request in enumerate(requests):
-        tell_parent(_NextFile(number, private_bytes(os.getpid())))
+        if (now := time.monotonic()) >= next_measure:
+            held, next_measure = private_bytes(os.getpid()), now + _MEASURE_SECONDS
+        tell_parent(_NextFile(number, held))
         answers.append(_decode_one(request, memory_limit))
+    staged = (answer for answer in answers if isinstance(answer, Decoded))
+    flush(path for decoded in staged for path in decoded.array_paths())
     return answers
 
 

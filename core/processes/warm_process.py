@@ -8,6 +8,7 @@ import fcntl
 import logging
 import math
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -42,6 +43,9 @@ class JobPipe:
         self.process = process
         self.baseline = private_bytes(process.pid)
         self._pipe = pipe
+        # The pipe's own `poll` makes a new selector for each call.
+        self._poller = select.poll()
+        self._poller.register(pipe, select.POLLIN)
         self._limit = limit
         self._finder = Descendants(process.pid)
         self._descendants: list[int] = []
@@ -56,7 +60,7 @@ class JobPipe:
         while True:
             if (now := time.monotonic()) - self._checked >= _CHECK_SECONDS:
                 self._check_memory(now)
-            if self._pipe.poll(max(0, min(_CHECK_SECONDS, deadline - now))):
+            if self._poller.poll(1000 * max(0, min(_CHECK_SECONDS, deadline - now))):
                 return True
             if now >= deadline:
                 return False

@@ -51,14 +51,18 @@ class BulletinDecoder:
         return bool(_WITHOUT_A_HEADING.match(head)) or has_date_lines(text_of(head))
 
     def decode(self, source: Source) -> Iterator[Item]:
-        from rainshed.decoders.text import metar, synop, taf
-
         if source.path.stat().st_size > MAX_TEXT_BYTES:
             raise BadInputError(
                 f"its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB for one bulletin",
                 remedy="split it",
             )
-        body, heading = text_of(source.path.read_bytes()), source.heading
+        yield from self.decode_text(source.path.read_bytes(), source)
+
+    def decode_text(self, content: bytes, source: Source) -> Iterator[Item]:
+        """Decode a body that is in memory. The source's path is not read."""
+        from rainshed.decoders.text import metar, synop, taf
+
+        body, heading = text_of(content), source.heading
         parts: list[_DatedText] = []
         if heading:
             try:
@@ -98,7 +102,9 @@ class _DatedText(NamedTuple):
 def text_of(content: bytes) -> str:
     """Decode a bulletin's bytes, with plain line ends."""
     text = content.decode("utf-8-sig", errors="backslashreplace")
-    return re.sub(r"\r*\n|\r+", "\n", text).rstrip("\n\x03\0 ")
+    # The usual line end is replaced first, which is many times quicker.
+    text = text.replace("\r\r\n", "\n")
+    return (re.sub(r"\r*\n|\r+", "\n", text) if "\r" in text else text).rstrip("\n\x03\0 ")
 
 
 def _dated_parts(body: str, source: Source) -> Iterator[_DatedText]:

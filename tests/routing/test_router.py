@@ -8,6 +8,8 @@ from rainshed.db import database
 from rainshed.db.database import Database
 from rainshed.db.products import enqueue
 from rainshed.errors import RuleError
+from rainshed.routing.arrival_rate import ArrivalRate
+from rainshed.routing.router import route_page
 from rainshed.store.raw import write_raw
 from tests.support.disks import watching
 from tests.support.grib_samples import message
@@ -28,6 +30,23 @@ def test_with_no_table_everything_is_ingested(routed, site):
     assert routed.status()["backlog"] == 1
     assert outcomes(site) == [["a", "stored", "gfs"]]
     assert routed.status()["backlog"] == 0
+
+
+def test_the_jobs_of_a_steady_feed_fall_due_at_the_next_second(routed, site):
+    rate = ArrivalRate(lambda: second)
+    # One transaction, so that `now()` stands still.
+    with site.connection.transaction():
+        for second in range(3):
+            products = [write_raw(site.raw, [b"text"], f"{second}", "test") for _ in range(5)]
+            enqueue(site.connection, products)
+            assert route_page(site.connection, site.routes, rate)
+        jobs = site.connection.execute(
+            "SELECT DISTINCT name, due = now() AS at_once,"
+            " due = date_trunc('second', now() + '1 s') AS gathered"
+            " FROM jobs JOIN files ON files.id = file_id ORDER BY name"
+        )
+        dues = [(job["at_once"], job["gathered"]) for job in jobs]
+    assert dues == [(True, False), (True, False), (False, True)]
 
 
 def test_with_a_table_only_what_it_ingests_or_is_handed_in(routed, site):
