@@ -93,32 +93,36 @@ class Feeder:
         """Feed the downstream until the connection fails or the server stops."""
         heartbeat, last_call = self._settings.ldm.interval_seconds, time.monotonic()
         while not news.has_ended:
-            count, started, before = news.count, time.monotonic(), self._place
+            count, started, before = news.count, time.monotonic(), self._log_position
             longest_wait = self._send_page()
             if is_call_due := self._has_sent or time.monotonic() >= last_call + heartbeat:
                 self._channel.call(Procedure.NULLPROC)
                 self._has_sent, last_call = False, time.monotonic()
-            if is_call_due or self._place != before:
+            if is_call_due or self._log_position != before:
                 self._record()
             if longest_wait:
                 news.wait(count, min(longest_wait, last_call + heartbeat - time.monotonic()))
                 time.sleep(max(0, started + _SECONDS_BETWEEN_PAGES - time.monotonic()))
 
     def _start(self) -> None:
-        """Go to the place after the downstream's last product, but none before its start time."""
+        """Start after the downstream's last product, but not before its start time."""
         granted = self._subscription.granted
         acknowledged = self._link and self._link.log_position(self._database)
         with self._database.session() as connection:
-            self._place = last_before(connection, granted.start.time)
+            self._log_position = last_before(connection, granted.start.time)
             signed = products_signed(connection, [granted.after] if granted.after else [])
             # A new downstream has not missed what was scoured before it came.
             self._owed_after = acknowledged.position if acknowledged else end_of_log(connection)
         # If the same bytes came more than once, take a copy that it surely has.
-        had = [each for each in signed if acknowledged and each.place.position <= self._owed_after]
+        had = [
+            each
+            for each in signed
+            if acknowledged and each.log_position.position <= self._owed_after
+        ]
         resumed = had[-1] if had else next(iter(signed), None)
-        if resumed and resumed.place.position >= self._place.position:
-            self._place = resumed.place
-        elif acknowledged and acknowledged.mark and self._owed_after < self._place.position:
+        if resumed and resumed.log_position.position >= self._log_position.position:
+            self._log_position = resumed.log_position
+        elif acknowledged and acknowledged.mark and self._owed_after < self._log_position.position:
             reason = "it was away from this time, and then did not ask so far back"
             self._missed.append(MissedProduct("", "ANY", acknowledged.mark, "", 0, reason))
         self._record()
@@ -126,7 +130,7 @@ class Feeder:
     def _send_page(self) -> float:
         """Send the next page of the log, and return the longest wait before looking for more."""
         with self._database.session() as connection:
-            rows = products_after(connection, self._place.position)
+            rows = products_after(connection, self._log_position.position)
         hidden = hidden_datasets(self._settings, self._database)
         for row, is_carried in decided(rows, self._is_wanted, hidden):
             if is_carried and not (reason := self._send(row)):
@@ -134,8 +138,8 @@ class Feeder:
             elif is_carried and row["id"] > self._owed_after:
                 labels = (row["identifier"], row["feed"], row["created"], row["checksum"])
                 self._missed.append(MissedProduct(*labels, row["size"], str(reason)))
-            self._place = LogPosition(row["id"], row["received"])
-        if rows and self._place.position < rows[-1]["id"]:
+            self._log_position = LogPosition(row["id"], row["received"])
+        if rows and self._log_position.position < rows[-1]["id"]:
             return _POLL_SECONDS
         return 0 if len(rows) == PAGE else self._settings.ldm.interval_seconds
 
@@ -183,5 +187,5 @@ class Feeder:
         if self._link:
             with self._database.session() as connection:
                 self._link.note(connection, self._subscription.peer, self._missed)
-                self._link.move(connection, self._subscription.peer, self._place)
+                self._link.move(connection, self._subscription.peer, self._log_position)
         self._missed = []

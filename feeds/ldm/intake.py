@@ -52,7 +52,7 @@ class Intake:
         self._database = database
         self._repeat_seconds = settings.routing.repeat_seconds
         self._raw = open_root(settings.roots["raw"])
-        self.room = DiskSpace(settings)
+        self.disk_space = DiskSpace(settings)
         self._recent = OrderedDict[str, datetime]()
         self._remembering = threading.Lock()
         self.committer = GroupCommitter(self._commit)
@@ -81,7 +81,7 @@ class Intake:
         first_host = info.origin.partition("_v_")[0]
         product = write_raw(
             self._raw,
-            self.room.guarding(blocks, info.size),
+            self.disk_space.guarding(blocks, info.size),
             info.identifier,
             f"{first_host}_v_{upstream.peer}"[:LONGEST_ORIGIN],
             info.created.time,

@@ -22,7 +22,7 @@ from rainshed.feeds.ldm.rpc import Channel
 from rainshed.feeds.ldm.signatures import resume_point
 from rainshed.feeds.reconnecting import Step
 from rainshed.feeds.relay.link_table import Link
-from rainshed.rules.ldm.config import Request
+from rainshed.rules.ldm.config import RequestEntry
 
 # With a signature to resume from, the start time only bounds how late a product may be.
 _LATEST_PRODUCT = timedelta(days=1)
@@ -46,7 +46,7 @@ class Requester:
     """
 
     def __init__(
-        self, settings: Settings, intake: Intake, request: Request, like: list[Request]
+        self, settings: Settings, intake: Intake, request: RequestEntry, like: list[RequestEntry]
     ) -> None:
         self._settings, self._intake, self._request = settings.ldm, intake, request
         self._upstreams = len(like)
@@ -90,7 +90,7 @@ class Requester:
         request, settings = self._request, self._settings
         self._intake.committer.flush()
         signature, mark = resume_point(database.connection(), *self._upstream)
-        self._intake.room.require()
+        self._intake.disk_space.require()
         # Counted from the last product and not from now, so that a long outage loses nothing.
         backlog = timedelta(minutes=settings.backlog_minutes)
         start = Timestamp.of(mark - (max(backlog, _LATEST_PRODUCT) if signature else backlog))

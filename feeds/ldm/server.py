@@ -170,7 +170,7 @@ class LdmServer:
             _warn_once(f"{access.name} may not push {offered}: no ACCEPT covers it.")
             channel.deny(call.xid)
             return False
-        self._intake.room.require()
+        self._intake.disk_space.require()
         reclass = words(Code.RECLASS) + accepted.encode()
         channel.reply(call, (words(Code.OK) if accepted == offered else reclass) + words(PRIMARY))
         link = Link(f"ldm+hiya://{access.name}", False, feed_name(accepted.feed), "")

@@ -19,7 +19,7 @@ class SignedProduct(NamedTuple):
     signature: str
     created: datetime
     raw_key: str
-    place: LogPosition
+    log_position: LogPosition
 
 
 def signature_and_creation(product: Row) -> tuple[str, datetime]:

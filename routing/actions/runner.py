@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from pathlib import Path
+from typing import assert_never
 
 from rainshed.config.settings import RoutingSettings
 from rainshed.errors import (
@@ -28,7 +29,16 @@ from rainshed.routing.actions.single_runs import run_once
 from rainshed.routing.joiners import joiner_of
 from rainshed.routing.routes import Routes
 from rainshed.routing.tables.action_queues import ActionJob
-from rainshed.rules.routing.actions import Execute, Option, Pipe, RunDeployment, RunFilter, Write
+from rainshed.rules.routing.actions import (
+    Execute,
+    Ingest,
+    NoOp,
+    Option,
+    Pipe,
+    RunDeployment,
+    RunFilter,
+    Write,
+)
 from rainshed.store.roots import Root
 from rainshed.store.space import DiskFullError, DiskSpace
 
@@ -215,6 +225,10 @@ class ActionRunner:
                 from rainshed.routing.actions.deployment_runs import start_run
 
                 start_run(action.name, jobs[0], self._raw)
+            case Write() | Ingest() | NoOp():
+                raise AssertionError(f"{action.kind} is never run from here")
+            case _:
+                assert_never(action)
         results.done += jobs
 
     def _filter(self, action: RunFilter, jobs: Jobs, routes: Routes) -> list[Product]:

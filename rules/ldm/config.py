@@ -36,7 +36,7 @@ _FORMS = {
 _OF_LDM7 = ("RECEIVE", "MULTICAST")
 
 
-class Request(NamedTuple):
+class RequestEntry(NamedTuple):
     feed: int
     pattern: str
     host: str
@@ -60,7 +60,7 @@ class Permit(NamedTuple):
 class LdmConfig:
     """The entries of an ldmd.conf and of the `files` that it includes, in order."""
 
-    requests: list[Request] = field(default_factory=list)
+    requests: list[RequestEntry] = field(default_factory=list)
     allows: list[Permit] = field(default_factory=list)
     accepts: list[Permit] = field(default_factory=list)
     pqacts: list[PqactRun] = field(default_factory=list)
@@ -71,7 +71,7 @@ class LdmConfig:
     def listens(self) -> bool:
         return bool(self.allows or self.accepts)
 
-    def like(self, request: Request) -> list[Request]:
+    def like(self, request: RequestEntry) -> list[RequestEntry]:
         """Return the REQUESTs for the same products, to any upstream."""
         wanted = request.feed, request.pattern
         return [each for each in self.requests if (each.feed, each.pattern) == wanted]
@@ -178,7 +178,7 @@ def _add(config: LdmConfig, place: SourceLocation, keyword: str, words: list[str
     elif keyword == "ACCEPT":
         config.accepts.append(Permit(feed, _hosts(words[2]), _pattern(words[1])))
     else:
-        request = Request(feed, _pattern(words[1]), *parse_address(words[2]))
+        request = RequestEntry(feed, _pattern(words[1]), *parse_address(words[2]))
         for earlier in config.requests:
             if earlier._replace(feed=feed) == request:
                 request = request._replace(feed=(feed := feed & ~earlier.feed))

@@ -6,7 +6,7 @@ import pytest
 from rainshed.feed_types import ANY, feed_mask
 from rainshed.product import Product
 from rainshed.rules.ldm.access import access_of, confirmed_name
-from rainshed.rules.ldm.config import Request, read_ldm_config
+from rainshed.rules.ldm.config import RequestEntry, read_ldm_config
 from rainshed.rules.route_files import read_table
 
 CLEAN = """# A site.
@@ -42,8 +42,8 @@ def read(tmp_path):
 def test_a_file_is_read_however_it_was_typed(read, text):
     config = read(text).checked()
     assert config.requests == [
-        Request(0b1011, ".*", "idd.example", 388),
-        Request(2**23, "^Y.. KWBC", "backup.example", 389),
+        RequestEntry(0b1011, ".*", "idd.example", 388),
+        RequestEntry(2**23, "^Y.. KWBC", "backup.example", 389),
     ]
     assert config.listens
 
