@@ -1,6 +1,5 @@
 """What NEXRAD, GINI and AREA files share: compression inside the format, and MetPy as a reader."""
 
-import bz2
 import io
 import logging
 import re
@@ -54,19 +53,6 @@ def decompress_frames(content: bytes, limit: int) -> tuple[bytes, str | None]:
             require_size_within(len(plain), limit)
             offset += len(piece) - len(frame.unused_data)
     return _past_heading(b"".join((plain, content[offset:])))
-
-
-def decompress_bzip2(packed: bytes, limit: int) -> bytes:
-    """Decompress one bzip2 stream. Raises ValueError if it is corrupt or truncated."""
-    stream = bz2.BZ2Decompressor()
-    try:
-        plain = stream.decompress(packed, limit + 1)
-    except OSError:
-        raise ValueError("is corrupt") from None
-    require_size_within(len(plain), limit)
-    if not stream.eof:
-        raise ValueError("ends early")
-    return plain
 
 
 def png_rows(png: bytes, width: int, rows: int) -> bytes:

@@ -184,7 +184,8 @@ def encode_chunk(values: NDArray[Any], chunks: Sequence[int]) -> bytes:
         plain = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
     # A chunk says for itself whether it is shuffled. With few distinct values it is smaller if not,
     # and for a small one that is cheap to find out.
-    ways = (blosc.SHUFFLE, blosc.NOSHUFFLE) if plain.nbytes <= _SMALL_BYTES else (blosc.SHUFFLE,)
+    may_differ = plain.itemsize < plain.nbytes <= _SMALL_BYTES and plain.itemsize > 1
+    ways = (blosc.SHUFFLE, blosc.NOSHUFFLE) if may_differ else (blosc.SHUFFLE,)
     packed = (blosc.compress(plain, b"zstd", 1, way, _BLOCK_BYTES) for way in ways)
     compressed = bytes(min(packed, key=len))
     return compressed + _checksum(compressed)

@@ -1,8 +1,10 @@
 """The decoders of NEXRAD and TDWR radar data: Level II volumes and Level III products.
 
 For Level II start with `volume.py`, which gathers the rays from `archive.py` into `sweeps.py`.
-For Level III start with `product.py`, which uses `arrays.py`, `annotations.py` and `codes.py`.
-`model.py` has what both share.
+`rays.py` has their layout.
+For Level III start with `product.py`, which reads it with `packets.py`, and then uses `arrays.py`,
+`annotations.py` and `codes.py`.
+`model.py` and `bzip2.py` have what both share.
 """
 
 import re
@@ -26,7 +28,7 @@ class Level2Decoder:
     """The decoder of Level II volumes and real-time chunks."""
 
     name = "nexrad2"
-    format = FormatSummary("NEXRAD and TDWR Level II", "[a tree of sweeps](radar.md)", "MetPy")
+    format = FormatSummary("NEXRAD and TDWR Level II", "[a tree of sweeps](radar.md)", "NumPy")
 
     def recognises(self, head: bytes) -> bool:
         return bool(_LEVEL2.match(head))

@@ -1,48 +1,54 @@
-"""The rays of a Level II file, a few at a time.
+"""The blocks and messages of a Level II file. Damage to one of them costs only its own rays."""
 
-Given a whole volume, MetPy holds every gate as float64, unpacks without a limit, and stops at
-the first damaged block. So it is given only the messages that are needed, in small batches.
-"""
-
-import io
-import math
+import os
 import struct
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from metpy.io import Level2File
+import numpy as np
 
+from rainshed.decoders.nexrad.bzip2 import decompress_if_valid, decompress_stream
 from rainshed.decoders.nexrad.model import nexrad_time
-from rainshed.decoders.noaaport import decompress_bzip2, metpy_reading, require_size_within
+from rainshed.decoders.nexrad.rays import (
+    DEGREES_PER_STEP,
+    Messages,
+    Rays,
+    count_alike,
+    read_legacy_rays,
+    read_rays,
+)
+from rainshed.decoders.noaaport import require_size_within
 from rainshed.errors import BadInputError
 
 MAX_VOLUME_BYTES = 512 * 2**20
 MAX_BLOCK_BYTES = 64 * 2**20
+# A real volume has under 20,000.
+MAX_MESSAGES = 2**18
 
-_VOLUME_HEADER = struct.Struct(">12x2I4s")
+_VOLUME_HEADER = struct.Struct(">14xHI4s")
 _LINK_BYTES = 12
 _MESSAGE_HEADER = struct.Struct(f">{_LINK_BYTES}xHxB8xI")
+_SIZE_AND_TYPE = [_LINK_BYTES, _LINK_BYTES + 1, _LINK_BYTES + 3]
 _FRAME_BYTES = 2432
 _SIZE_IS_ELSEWHERE = 0xFFFF
 _LEGACY_RAY, _COVERAGE_PATTERN, _MODEL_DATA, _RAY = 1, 5, 29, 31
-_NEEDED = (_LEGACY_RAY, _COVERAGE_PATTERN, _RAY)
-_BATCH_MESSAGES = 120
+_RAY_READERS = {_LEGACY_RAY: read_legacy_rays, _RAY: read_rays}
+_PATTERN_HEADER = struct.Struct(">H4xH14x")
+_PATTERN_CUT = struct.Struct(">H44x")
+# As many as a block holds. Comparing more would be slow where each ray has another layout.
+_RAYS_AT_ONCE = 120
 _PLAIN_BYTES = 2**20
-# A batch starts in mid-volume, which MetPy remarks on. Sweeps are checked when they are complete.
-_OUT_OF_CONTEXT = ("Missed start of volume", "Missed elevation")
-
-
-class _Batch(Level2File):  # type: ignore[misc]
-    RANGE_FOLD = math.inf
+# So many real blocks unpack to less than MAX_BLOCK_BYTES.
+_BLOCKS_AT_ONCE = 32
 
 
 class Level2Reader:
-    """A reader of an Archive II file. It collects `damage` and MetPy's warnings as it reads."""
+    """A reader of an Archive II file. It collects `damage` and `warnings` as it reads."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.damage: list[str] = []
-        self.metpy_warnings: list[str] = []
+        self.warnings: list[str] = []
         self.fixed_angles: list[float] = []
         self.site = b""
         self.time: datetime | None = None
@@ -57,57 +63,67 @@ class Level2Reader:
             day, milliseconds, self.site = _VOLUME_HEADER.unpack(header)
             self.time = nexrad_time(day, milliseconds)
 
-    def rays(self) -> Iterator[Any]:
-        """Yield each ray as MetPy gives it, with the header first and the moments last."""
-        batch: list[bytes] = []
-        for message in self._messages():
-            batch.append(message)
-            if len(batch) == _BATCH_MESSAGES:
-                yield from self._decoded(batch)
-                batch = []
-        yield from self._decoded(batch)
+    def rays(self) -> Iterator[Rays]:
+        """Yield the rays in the order of the file, several at a time."""
+        for kind, stated_bytes, messages in self._messages():
+            while len(messages):
+                count = 1
+                try:
+                    if kind == _COVERAGE_PATTERN:
+                        self._read_pattern(messages[0].tobytes(), stated_bytes)
+                    else:
+                        rays = _RAY_READERS[kind](messages)
+                        self.warnings += rays.warnings
+                        count = len(rays)
+                        yield rays
+                except (ValueError, struct.error):
+                    self.damage.append("a message is corrupt")
+                messages = messages[count:]
 
-    def _decoded(self, messages: list[bytes]) -> Iterator[Any]:
-        try:
-            with metpy_reading() as logged:
-                batch = _Batch(io.BytesIO(b"".join(messages)), has_volume_header=False)
-        except BadInputError:
-            if len(messages) == 1:
-                self.damage.append("a message is corrupt")
-            else:
-                for message in messages:
-                    yield from self._decoded([message])
-            return
-        self.metpy_warnings += [text for text in logged if not text.startswith(_OUT_OF_CONTEXT)]
-        if hasattr(batch, "vcp_info"):
-            self.fixed_angles = [cut.el_angle for cut in batch.vcp_info.els]
-        for sweep in batch.sweeps:
-            yield from sweep
+    def _read_pattern(self, message: bytes, stated_bytes: int) -> None:
+        """Take the fixed angles from message 5, which may be empty."""
+        is_filled, cuts = _PATTERN_HEADER.unpack_from(message)
+        if is_filled:
+            size = _PATTERN_HEADER.size + cuts * _PATTERN_CUT.size
+            self.fixed_angles = [
+                _PATTERN_CUT.unpack_from(message, start)[0] * DEGREES_PER_STEP
+                for start in range(_PATTERN_HEADER.size, size, _PATTERN_CUT.size)
+            ]
+            if size != stated_bytes:
+                self.warnings.append(f"its coverage pattern has {stated_bytes} bytes, not {size}")
 
-    def _messages(self) -> Iterator[bytes]:
-        rest, total = b"", 0
-        for block in self._blocks():
-            require_size_within(total := total + len(block), MAX_VOLUME_BYTES)
-            content, start = rest + block if block else b"", 0
+    def _messages(self) -> Iterator[tuple[int, int, Messages]]:
+        """Yield a type, a stated size, and the bodies of consecutive messages that have both."""
+        rest, total_bytes, total_messages = b"", 0, 0
+        for piece in self._content():
+            require_size_within(total_bytes := total_bytes + len(piece), MAX_VOLUME_BYTES)
+            content, start = rest + piece if piece else b"", 0
             while start + _MESSAGE_HEADER.size <= len(content):
                 halfwords, kind, long_size = _MESSAGE_HEADER.unpack_from(content, start)
-                size = _FRAME_BYTES
+                size, count = _FRAME_BYTES, 1
                 if halfwords == _SIZE_IS_ELSEWHERE:
                     size = _LINK_BYTES + long_size
                 elif halfwords and kind in (_MODEL_DATA, _RAY):
                     size = _LINK_BYTES + 2 * halfwords
-                if start + size > len(content):
+                if not (room := min((len(content) - start) // size, _RAYS_AT_ONCE)):
                     break
-                if 0 < halfwords < _SIZE_IS_ELSEWHERE and kind in _NEEDED:
-                    # The link's bytes mean nothing, and these cannot be taken for compression.
-                    yield b"\xff" * _LINK_BYTES + content[start + _LINK_BYTES : start + size]
-                start += size
+                is_needed = kind in _RAY_READERS or kind == _COVERAGE_PATTERN
+                if is_needed and 0 < halfwords < _SIZE_IS_ELSEWHERE:
+                    rows = np.frombuffer(content, np.uint8, room * size, start).reshape(room, size)
+                    count = count_alike(rows, _SIZE_AND_TYPE) if size > _SIZE_AND_TYPE[-1] else 1
+                    stated_bytes = _LINK_BYTES + 2 * halfwords - _MESSAGE_HEADER.size
+                    yield kind, stated_bytes, rows[:count, _MESSAGE_HEADER.size :]
+                start += count * size
+                if (total_messages := total_messages + count) > MAX_MESSAGES:
+                    raise BadInputError(
+                        "it has more messages than any volume", remedy="check its source"
+                    )
             rest = content[start:]
         if rest.strip(b"\0"):
             self.damage.append("it ends within a message")
 
-    def _blocks(self) -> Iterator[bytes]:
-        """Yield each decompressed block, with an empty one in place of each that is damaged."""
+    def _content(self) -> Iterator[bytes]:
+        """Yield the decompressed content, with an empty piece in place of each damaged block."""
         file = self._file
         start = file.tell()
         is_packed = file.read(7)[4:] == b"BZh"
@@ -115,12 +131,27 @@ class Level2Reader:
         if not is_packed:
             yield from iter(lambda: file.read(_PLAIN_BYTES), b"")
             return
-        # The length of the last block is negative.
-        while size := abs(int.from_bytes(file.read(4), signed=True)):
-            offset = file.tell()
-            packed = file.read(min(size, MAX_BLOCK_BYTES))
-            try:
-                yield decompress_bzip2(packed, MAX_BLOCK_BYTES)
-            except ValueError as fault:
-                self.damage.append(f"the bzip2 block at byte {offset:,} {fault}")
-                yield b""
+        while blocks := self._next_blocks():
+            if pieces := decompress_if_valid(list(blocks.values()), MAX_BLOCK_BYTES):
+                yield from pieces
+                continue
+            for place, packed in blocks.items():
+                try:
+                    yield decompress_stream(packed, MAX_BLOCK_BYTES)
+                except ValueError as fault:
+                    self.damage.append(f"the bzip2 block at byte {place:,} {fault}")
+                    yield b""
+
+    def _next_blocks(self) -> dict[int, bytes]:
+        """Read the next few compressed blocks, by their places in the file."""
+        file = self._file
+        blocks: dict[int, bytes] = {}
+        end = file.tell() + MAX_BLOCK_BYTES
+        while len(blocks) < _BLOCKS_AT_ONCE and file.tell() < end:
+            # The length of the last block is negative.
+            if not (size := abs(int.from_bytes(file.read(4), signed=True))):
+                file.seek(0, os.SEEK_END)
+                break
+            place = file.tell()
+            blocks[place] = file.read(min(size, MAX_BLOCK_BYTES))
+        return blocks

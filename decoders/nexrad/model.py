@@ -115,6 +115,13 @@ def ray_angles(kind: str, degrees: ArrayLike) -> xr.Variable:
     return xr.Variable("azimuth", np.asarray(degrees, np.float64), attributes)
 
 
+def plain_dataset(
+    variables: dict[str, Any], coordinates: dict[str, Any], attributes: dict[str, Any] | None = None
+) -> xr.Dataset:
+    """Return a Dataset without indexes, which are slow to build and are not stored."""
+    return xr.Dataset(variables, xr.Coordinates(coordinates, indexes={}), attributes)
+
+
 def packing_attributes(
     scale: float, offset: float, missing: ArrayLike, dtype: Any
 ) -> dict[str, Any]:

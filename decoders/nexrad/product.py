@@ -8,15 +8,21 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from metpy.io import Level3File
 
 from rainshed.decoders.contract import Item, Source
 from rainshed.decoders.nexrad import annotations, codes
-from rainshed.decoders.nexrad.arrays import level_arrays, physical_variables
-from rainshed.decoders.nexrad.model import RadarSite, acdd_attributes, nexrad_time, ray_angles
+from rainshed.decoders.nexrad.arrays import LevelArray, level_arrays, physical_variables
+from rainshed.decoders.nexrad.bzip2 import decompress_stream
+from rainshed.decoders.nexrad.model import (
+    RadarSite,
+    acdd_attributes,
+    nexrad_time,
+    plain_dataset,
+    ray_angles,
+)
+from rainshed.decoders.nexrad.packets import Level3Reader
 from rainshed.decoders.noaaport import (
     as_findings,
-    decompress_bzip2,
     decompress_frames,
     metpy_reading,
     require_size_within,
@@ -42,7 +48,7 @@ def decode_product(source: Source) -> Iterator[Item]:
     require_size_within(source.path.stat().st_size, MAX_BYTES)
     content, inner_id = decompress_frames(source.path.read_bytes(), MAX_BYTES)
     with metpy_reading() as logged, np.errstate(all="ignore"):
-        product = Level3File(io.BytesIO(_ENVELOPE % _plain_message(content)))
+        product = Level3Reader(io.BytesIO(_ENVELOPE % _plain_message(content)))
     yield from as_findings(logged)
 
     code = product.header.code
@@ -70,7 +76,7 @@ def _plain_message(content: bytes) -> bytes:
     if not body.startswith(b"BZh"):
         return content[:length]
     try:
-        body = decompress_bzip2(body, MAX_BYTES)
+        body = decompress_stream(body, MAX_BYTES)
     except ValueError as fault:
         raise BadInputError(f"its bzip2 stream {fault}", remedy="send the file again") from None
     description[_LENGTH] = struct.pack(">I", _DESCRIPTION_END + len(body))
@@ -96,7 +102,7 @@ def _names(
 def _tree(
     product: Any,
     packets: list[dict[str, Any]],
-    arrays: list[xr.DataArray],
+    arrays: list[LevelArray],
     site_name: str | None,
     mnemonic: str,
 ) -> xr.DataTree:
@@ -114,31 +120,34 @@ def _tree(
             )
         attributes["scan_name"] = f"VCP-{description.vcp}"
 
-    root = _main_array(product, arrays[0], site) if arrays else xr.Dataset()
-    root.coords["time"] = ((), np.datetime64(int(time.timestamp()), "s"), {"standard_name": "time"})
+    variables, coordinates = _main_array(product, arrays[0], site) if arrays else ({}, {})
+    seconds = np.datetime64(int(time.timestamp()), "s")
+    coordinates["time"] = xr.Variable((), seconds, {"standard_name": "time"})
     if site.is_known:
-        root = root.assign_coords(site.coordinates())
-    if "range" in root.coords:
-        reach = float(root["range"][-1]) + root["range"].attrs["meters_between_gates"] / 2
-    box = site.footprint(reach)
-    if "x" in root.coords:
-        box = site.square(root.sizes["x"] * codes.SPACINGS[code] / 2)
+        coordinates |= site.coordinates()
+    if (gates := coordinates.get("range")) is not None:
+        reach = float(gates.values[-1]) + gates.attrs["meters_between_gates"] / 2
+    if "x" in coordinates:
+        box = site.square(coordinates["x"].size * codes.SPACINGS[code] / 2)
+    else:
+        box = site.footprint(reach)
 
     identity = {"site": site_name, "product": mnemonic} if site_name else {"product": mnemonic}
     title = f"{site_name or 'NEXRAD'} {product.product_name}"
     summary = f"Level III product {code} of a weather radar: {product.product_name}."
-    root.attrs = (
+    attributes = (
         annotations.parameters(product)
         | annotations.texts(product, packets)
         | acdd_attributes(title, summary, box, time)
         | attributes
         | identity
     )
-    groups = {"/": root}
+    groups = {"/": plain_dataset(variables, coordinates, attributes)}
     for number, array in enumerate(arrays[1:], 1):
         # A group's dimensions must not clash with those of the root.
+        layer = xr.DataArray(array.levels, array.coordinates, array.dims)
         own = {name: f"{name}_{number}" for name in array.dims}
-        groups[f"layer_{number}"] = array.rename(own).to_dataset(name="level")
+        groups[f"layer_{number}"] = layer.rename(own).to_dataset(name="level")
     if code in codes.WITH_FEATURES and (features := annotations.features(packets, site)):
         groups["features"] = features
     tree = xr.DataTree.from_dict(groups)
@@ -146,18 +155,21 @@ def _tree(
     return tree
 
 
-def _main_array(product: Any, levels: xr.DataArray, site: RadarSite) -> xr.Dataset:
+def _main_array(
+    product: Any, array: LevelArray, site: RadarSite
+) -> tuple[dict[str, xr.Variable], dict[str, xr.Variable]]:
+    """Return the variables and the coordinates of a product's first array."""
     if product.header.code in codes.QUANTITIES:
-        variables = physical_variables(product, levels)
+        variables = physical_variables(product, array)
     else:
-        variables = {"level": xr.Variable(levels.dims, levels.values, {"long_name": "Data level"})}
-    dataset = xr.Dataset(variables, levels.coords)
-    if levels.coords:
-        dataset.coords["crs"] = site.grid_mapping()
-        for name in variables:
-            dataset[name].attrs["grid_mapping"] = "crs"
-    if "azimuth" in levels.dims:
+        variables = {"level": xr.Variable(array.dims, array.levels, {"long_name": "Data level"})}
+    coordinates = dict(array.coordinates)
+    if coordinates:
+        coordinates["crs"] = site.grid_mapping()
+        for variable in variables.values():
+            variable.attrs["grid_mapping"] = "crs"
+    if "azimuth" in array.dims:
         # A product made from several tilts is laid out on the ground.
         angle = product.metadata.get("el_angle", 0.0) if product.prod_desc.el_num else 0.0
-        dataset.coords["elevation"] = ray_angles("elevation", np.full(levels.shape[0], angle))
-    return dataset
+        coordinates["elevation"] = ray_angles("elevation", np.full(len(array.levels), angle))
+    return variables, coordinates

@@ -2,15 +2,25 @@
 
 import math
 from collections import defaultdict
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from metpy.io.nexrad import END_ELEVATION, START_ELEVATION
 from numpy.typing import NDArray
 
 from rainshed.decoders.nexrad import model
-from rainshed.decoders.nexrad.model import Gates, Moment, packing_attributes, ray_angles
+from rainshed.decoders.nexrad.archive import MAX_VOLUME_BYTES
+from rainshed.decoders.nexrad.model import (
+    Gates,
+    Moment,
+    RadarSite,
+    packing_attributes,
+    plain_dataset,
+    ray_angles,
+)
+from rainshed.decoders.nexrad.rays import Coding, RayHeaders, Rays
+from rainshed.decoders.noaaport import require_size_within
 from rainshed.errors import BadInputError
 
 _MOMENTS = {
@@ -23,19 +33,8 @@ _MOMENTS = {
     "CFP": Moment("CCORH", "Clutter filter power removed", "dB", "clutter_correction_h"),
 }
 _BELOW_THRESHOLD, _RANGE_FOLDED = 0, 1
-_DAY_MILLISECONDS = 86_400_000
 # A real sweep has at most 720 rays of 1,840 gates.
 _MAX_GATES = 2**23
-
-
-class _Coding(NamedTuple):
-    """The gates and packing of a moment, whose value is (level - offset) / scale."""
-
-    first: int
-    width: int
-    scale: float
-    offset: float
-    bits: int
 
 
 class Sweep:
@@ -43,68 +42,69 @@ class Sweep:
 
     def __init__(self, cut: int) -> None:
         self.cut = cut
-        self.headers: list[Any] = []
+        self.ray_count = 0
         self.unusable = 0
-        self._nyquist: list[float] = []
-        self._codings: dict[str, _Coding] = {}
+        self._headers: list[RayHeaders] = []
+        self._codings: dict[str, Coding] = {}
+        # The levels of consecutive rays, by the number of the first.
         self._levels: dict[str, dict[int, NDArray[Any]]] = defaultdict(dict)
 
-    def add(self, ray: Any) -> None:
-        for key, (block, values) in ray[-1].items():
-            name = key if isinstance(key, str) else key.decode("ascii", "replace")
-            first, width = round(block.first_gate * 1000), round(block.gate_width * 1000)
-            own = _Coding(first, width, block.scale, block.offset, getattr(block, "data_size", 8))
-            is_valid = width and 0 < own.scale < math.inf and math.isfinite(own.offset)
+    def add(self, rays: Rays) -> None:
+        for name, (own, levels) in rays.moments.items():
+            is_valid = own.width and 0 < own.scale < math.inf and math.isfinite(own.offset)
             if not is_valid or self._codings.setdefault(name, own) != own:
-                self.unusable += 1
-            elif values.size:
-                levels = np.rint(values * own.scale + own.offset)
-                levels[np.isinf(values)] = _RANGE_FOLDED
-                levels[np.isnan(values)] = _BELOW_THRESHOLD
-                self._levels[name][len(self.headers)] = levels.astype(f"u{own.bits // 8}")
-        self.headers.append(ray[0])
-        self._nyquist.append(getattr(getattr(ray, "radial_consts", ray[0]), "nyq_vel", 0.0))
+                self.unusable += len(rays)
+            elif levels.size:
+                self._levels[name][self.ray_count] = levels
+        self._headers.append(rays.headers)
+        self.ray_count += len(rays)
+
+    @cached_property
+    def headers(self) -> RayHeaders:
+        """The headers of all its rays. No ray may be added afterwards."""
+        return RayHeaders(*map(np.concatenate, zip(*self._headers, strict=True)))
 
     @property
     def is_complete(self) -> bool:
-        first, last = self.headers[0], self.headers[-1]
-        is_bounded = first.rad_status & START_ELEVATION and last.rad_status & END_ELEVATION
-        return bool(is_bounded and len(self.headers) > last.az_num - first.az_num)
+        headers = self.headers
+        is_bounded = headers.starts_sweep and headers.ends_sweep
+        return bool(is_bounded and self.ray_count > headers.number[-1] - headers.number[0])
 
-    def dataset(self, number: int, fixed_angle: float | None) -> xr.Dataset:
+    def dataset(self, number: int, fixed_angle: float | None, site: RadarSite) -> xr.Dataset:
         """Return the sweep as a Dataset, with its rays in order of azimuth as in xradar."""
-        order = np.argsort([header.az_angle for header in self.headers], kind="stable")
-        headers = [self.headers[index] for index in order]
-        elevations = _signed(np.array([header.el_angle for header in headers]))
-        times = [(header.date - 1) * _DAY_MILLISECONDS + header.time_ms for header in headers]
+        headers = self.headers
+        order = np.argsort(headers.azimuth, kind="stable")
+        elevations, times = _signed(headers.elevation[order]), headers.time[order].view("M8[ms]")
         coordinates = {
-            "azimuth": ray_angles("azimuth", [header.az_angle for header in headers]),
+            "azimuth": ray_angles("azimuth", headers.azimuth[order]),
             "elevation": ray_angles("elevation", elevations),
-            "time": xr.Variable("azimuth", np.array(times, "M8[ms]"), {"standard_name": "time"}),
+            "time": xr.Variable("azimuth", times, {"standard_name": "time"}),
         }
         variables: dict[str, Any] = {}
         own = {
-            name: Gates(*self._codings[name][:2], max(map(len, rays.values())))
-            for name, rays in self._levels.items()
+            name: Gates(*self._codings[name][:2], max(part.shape[1] for part in parts.values()))
+            for name, parts in self._levels.items()
         }
         # The lowest reflectivity is the most used of all, and stays exactly as it was sent.
         common = own["REF"] if number == 0 and "REF" in own else _covering(list(own.values()))
-        coordinates["range"] = common.coordinate()
+        coordinates["range"] = self._range(common, "range")
+        rows, size = np.argsort(order), 0
         for name, gates in own.items():
-            moment = _MOMENTS.get(name, Moment(name, f"Moment {name}"))
+            moment = _MOMENTS.get(name) or Moment(name, f"Moment {name}")
             dimension, axis = "range", common
             if _covering([common, gates]) != common:
                 dimension, axis = f"range_{moment.name}", gates
-                coordinates[dimension] = gates.coordinate(dimension)
-            levels = self._levels_on(axis, name, gates)[order]
+                coordinates[dimension] = self._range(gates, dimension)
+            levels = self._levels_on(axis, name, gates, rows)
+            require_size_within(size := size + levels.nbytes, MAX_VOLUME_BYTES)
             coding = self._codings[name]
             missing = [_BELOW_THRESHOLD, _RANGE_FOLDED][: 1 + (_RANGE_FOLDED in levels)]
             unpacking = packing_attributes(
                 1 / coding.scale, -coding.offset / coding.scale, missing, levels.dtype
             )
             variables[moment.name] = (("azimuth", dimension), levels, moment.attributes | unpacking)
-        if any(self._nyquist):
-            nyquist = np.array(self._nyquist, np.float32)[order]
+        if headers.nyquist.any():
+            nyquist = headers.nyquist[order].astype(np.float32)
             variables["nyquist_velocity"] = ("azimuth", nyquist, {"units": "m s-1"})
         angle = np.median(elevations) if fixed_angle is None else _signed(np.array(fixed_angle))
         variables |= {
@@ -114,21 +114,31 @@ class Sweep:
             "follow_mode": "none",
             "prt_mode": "not_set",
         }
-        return xr.Dataset(variables, coordinates, {"elevation_cut": self.cut})
+        coordinates |= site.coordinates()
+        return plain_dataset(variables, coordinates, {"elevation_cut": self.cut})
 
-    def _levels_on(self, axis: Gates, name: str, gates: Gates) -> NDArray[Any]:
-        """Put a moment's levels on a range axis. A wide gate is repeated in each narrow one."""
-        if len(self.headers) * axis.number > _MAX_GATES:
+    def _range(self, gates: Gates, dimension: str) -> xr.Variable:
+        if self.ray_count * gates.number > _MAX_GATES:
             raise BadInputError(
                 f"cut {self.cut} has more gates than any radar gives", remedy="send the file again"
             )
-        dtype = f"u{self._codings[name].bits // 8}"
+        return gates.coordinate(dimension)
+
+    def _levels_on(self, axis: Gates, name: str, gates: Gates, rows: NDArray[Any]) -> NDArray[Any]:
+        """Put a moment's levels on a range axis, and each ray in its row.
+
+        A wide gate is repeated in each narrow one.
+        """
+        is_aligned = gates[:2] == axis[:2]
         # The spare last column stands for every place beyond the moment's gates.
-        levels = np.zeros((len(self.headers), gates.number + 1), dtype)
-        for row, ray in self._levels[name].items():
-            levels[row, : ray.size] = ray
+        shape = (self.ray_count, axis.number if is_aligned else gates.number + 1)
+        levels = np.zeros(shape, f"u{self._codings[name].bits // 8}")
+        for first, part in self._levels[name].items():
+            levels[rows[first : first + len(part)], : part.shape[1]] = part
+        if is_aligned:
+            return levels
         columns = np.floor((axis.coordinate().values - gates.first) / gates.width + 0.5)
-        return levels[:, columns.clip(-1, gates.number).astype(np.intp)]
+        return np.asarray(levels.take(columns.clip(-1, gates.number).astype(np.intp), axis=1))
 
 
 def _covering(spans: list[Gates]) -> Gates:

@@ -1,19 +1,18 @@
 """A Level II file as a tree of sweeps."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from metpy.io.nexrad import END_VOLUME, START_ELEVATION
 
 from rainshed.decoders.contract import Item, Source
 from rainshed.decoders.nexrad.archive import MAX_VOLUME_BYTES, Level2Reader
-from rainshed.decoders.nexrad.model import RadarSite, acdd_attributes, nexrad_time
+from rainshed.decoders.nexrad.model import RadarSite, acdd_attributes, nexrad_time, plain_dataset
+from rainshed.decoders.nexrad.rays import VolumeConstants
 from rainshed.decoders.nexrad.sweeps import Sweep
-from rainshed.decoders.noaaport import as_findings, require_size_within
+from rainshed.decoders.noaaport import require_size_within
 from rainshed.errors import BadInputError
 from rainshed.findings import Finding
 
@@ -25,28 +24,28 @@ _MAX_FAULTS = 8
 def decode_volume(source: Source) -> Iterator[Item]:
     """Yield the findings of a Level II file, and then its tree."""
     sweeps: list[Sweep] = []
-    constants = None
+    constants = first = None
     with source.path.open("rb") as file, np.errstate(all="ignore"):
         archive = Level2Reader(file)
-        for ray in archive.rays():
-            header = ray[0]
-            if not sweeps or header.el_num != sweeps[-1].cut or header.rad_status & START_ELEVATION:
+        for rays in archive.rays():
+            if not sweeps or rays.cut != sweeps[-1].cut or rays.headers.starts_sweep:
                 if len(sweeps) == _MAX_SWEEPS:
                     raise BadInputError(
                         "it has more sweeps than any volume", remedy="send it again"
                     )
-                sweeps.append(Sweep(header.el_num))
-            sweeps[-1].add(ray)
-            constants = constants or getattr(ray, "vol_consts", None)
+                sweeps.append(Sweep(rays.cut))
+            sweeps[-1].add(rays)
+            first, constants = first or rays, constants or rays.constants
 
-    if not sweeps or not (archive.is_chunk or any(sweep.is_complete for sweep in sweeps)):
+    if not first or not (archive.is_chunk or any(sweep.is_complete for sweep in sweeps)):
         cause = f" ({archive.damage[0]})" if archive.damage else ""
         raise BadInputError(f"it holds no complete sweep{cause}", remedy="send the volume again")
-    if faults := list(dict.fromkeys([*_gaps(sweeps), *archive.damage])):
-        listed = "; ".join(faults[:_MAX_FAULTS]) + ("; and more" * (len(faults) > _MAX_FAULTS))
-        message = f"The volume is incomplete: {listed}. The rest is stored"
+    if faults := [*_gaps(sweeps), *archive.damage]:
+        message = f"The volume is incomplete: {_listed(faults)}. The rest is stored"
         yield Finding("warn", "incomplete", message, remedy="send the complete volume.")
-    yield from as_findings(archive.metpy_warnings)
+    if archive.warnings:
+        message = f"Part of it may be missing: {_listed(archive.warnings)}."
+        yield Finding("warn", "irregular", message)
 
     site = _site(constants)
     # No volume from before 2008 has a position, so there is nothing for its sender to correct.
@@ -54,47 +53,51 @@ def decode_volume(source: Source) -> Iterator[Item]:
         message = "It gives no possible position for its radar, so a search by place will miss it."
         remedy = "Set latitude, longitude and altitude before georeferencing."
         yield Finding("warn", "position", message, remedy=remedy)
-    pattern = constants or sweeps[0].headers[0]
-    name = _name(archive, sweeps[0], source.name)
-    yield _tree(archive, sweeps, site, name, getattr(pattern, "vcp", 0))
+    name = _name((archive.site, first.radar), source.name)
+    yield _tree(archive, sweeps, site, name, (constants or first).pattern)
+
+
+def _listed(faults: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(faults))
+    return "; ".join(distinct[:_MAX_FAULTS]) + ("; and more" * (len(distinct) > _MAX_FAULTS))
 
 
 def _gaps(sweeps: list[Sweep]) -> Iterator[str]:
     """Describe each part of the scan that is missing."""
     cuts = {sweep.cut for sweep in sweeps}
-    if not sweeps[-1].headers[-1].rad_status & END_VOLUME:
+    if not sweeps[-1].headers.ends_volume:
         yield f"it stops in or after cut {sweeps[-1].cut}, before the end of the scan"
     if absent := [str(cut) for cut in range(1, max(cuts)) if cut not in cuts]:
         yield f"it lacks cut {', '.join(absent)}"
     for number, sweep in enumerate(sweeps):
         if not sweep.is_complete:
-            yield f"sweep_{number} has only {len(sweep.headers):,} of its rays"
+            yield f"sweep_{number} has only {sweep.ray_count:,} of its rays"
         if sweep.unusable:
             yield f"sweep_{number} lacks {sweep.unusable:,} rays of a moment, for their odd coding"
 
 
-def _site(constants: Any) -> RadarSite:
+def _site(constants: VolumeConstants | None) -> RadarSite:
     if constants is None:
         return RadarSite()
     # A TDWR gives the antenna's altitude in both fields, and some give thousandths of a degree.
-    mast = 0 if constants.feedhorn_agl == constants.site_amsl else constants.feedhorn_agl
-    per_degree = 1000 if abs(constants.lat) > 90 else 1
-    altitude = float(constants.site_amsl + mast)
-    site = RadarSite(constants.lat / per_degree, constants.lon / per_degree, altitude)
+    latitude, longitude, altitude, mast, _ = constants
+    altitude += 0 if mast == altitude else mast
+    per_degree = 1000 if abs(latitude) > 90 else 1
+    site = RadarSite(latitude / per_degree, longitude / per_degree, float(altitude))
     return site if site.is_known else RadarSite()
 
 
-def _name(archive: Level2Reader, sweep: Sweep, file_name: str) -> str | None:
+def _name(claims: Iterable[bytes], file_name: str) -> str | None:
     """Return the radar's name from the content or else, as in old volumes, the file's name."""
-    for claim in (archive.site, getattr(sweep.headers[0], "stid", b"")):
+    for claim in claims:
         if claim.isalnum():
-            return str(claim.decode())
+            return claim.decode()
     return next(iter(_SITE_IN_NAME.findall(file_name)), None)
 
 
 def _period(archive: Level2Reader, sweeps: list[Sweep]) -> tuple[datetime, datetime]:
-    stamps = [(header.date, header.time_ms) for sweep in sweeps for header in sweep.headers]
-    start, end = nexrad_time(*min(stamps)), nexrad_time(*max(stamps))
+    times = np.concatenate([sweep.headers.time for sweep in sweeps])
+    start, end = nexrad_time(1, int(times.min())), nexrad_time(1, int(times.max()))
     if archive.time and abs(archive.time - start) < timedelta(hours=1):
         return min(start, archive.time), max(end, archive.time)
     return start, end
@@ -108,12 +111,12 @@ def _tree(
     size = 0
     while sweeps:  # Each is freed as soon as it has been copied.
         sweep = sweeps.pop(0)
-        dataset = sweep.dataset(len(groups), angles.get(sweep.cut))
+        dataset = sweep.dataset(len(groups), angles.get(sweep.cut), site)
         require_size_within(size := size + dataset.nbytes, MAX_VOLUME_BYTES)
-        groups[f"sweep_{len(groups)}"] = dataset.assign_coords(site.coordinates())
+        groups[f"sweep_{len(groups)}"] = dataset
 
     box = site.footprint(
-        max(float(group["range"].values.max(initial=0)) for group in groups.values())
+        max(float(group.variables["range"].values.max(initial=0)) for group in groups.values())
     )
     attributes = acdd_attributes(
         f"{name or 'NEXRAD'} Level II volume",
@@ -125,7 +128,7 @@ def _tree(
         "instrument_name": name or "unknown",
         "scan_name": f"VCP-{pattern}",
     }
-    fixed_angles = [float(group["sweep_fixed_angle"]) for group in groups.values()]
+    fixed_angles = [group.variables["sweep_fixed_angle"].values.item() for group in groups.values()]
     variables = {
         "volume_number": np.int32(0),
         "platform_type": "fixed",
@@ -135,7 +138,7 @@ def _tree(
         "sweep_group_name": ("sweep", list(groups)),
         "sweep_fixed_angle": ("sweep", fixed_angles, {"units": "degrees"}),
     }
-    root = xr.Dataset(variables, site.coordinates(), attributes)
+    root = plain_dataset(variables, site.coordinates(), attributes)
     tree = xr.DataTree.from_dict({"/": root, **groups})
     tree.encoding = {
         "dataset": "nexrad2",

@@ -64,7 +64,7 @@ class TreeWriter:
     def finish(self) -> None:
         root = self.nodes.pop("", zarr_format.group_metadata({}))
         document = zarr_format.consolidated(root["attributes"], self.nodes)
-        (self.folder / METADATA).write_bytes(zarr_format.encode_metadata(document))
+        self._write(self.folder, METADATA, zarr_format.encode_metadata(document))
 
     def _write_group(self, node: xr.DataTree, place: str) -> None:
         parts = [_key(part) for part in place.split("/") if part]
@@ -75,9 +75,9 @@ class TreeWriter:
                 message = f"{name!r} cannot be a Zarr key, and is stored as {_key(name)!r}."
                 self.findings.append(Finding("warn", "renamed", message))
 
-        (self.folder / path).mkdir(parents=True, exist_ok=not parts)
+        (folder := self.folder / path).mkdir(parents=True, exist_ok=not parts)
         attributes = encode_attributes(_group_attributes(node, variables))
-        self._describe(path, zarr_format.group_metadata(attributes))
+        self._describe(path, folder, zarr_format.group_metadata(attributes))
         bounded = {attribute_text(variable, "bounds"): variable for variable in variables.values()}
         for name, variable in variables.items():
             key = "/".join([*parts, _key(name)])
@@ -87,7 +87,7 @@ class TreeWriter:
     def _write_array(
         self, path: str, variable: xr.Variable, what: Quantity, bounded: xr.Variable | None
     ) -> None:
-        (self.folder / path).mkdir()
+        (folder := self.folder / path).mkdir()
         chunks = block_shape(variable)
         dtype = np.dtype(object) if variable.dtype.kind in "OUT" else variable.dtype
         tally = RunningStatistics(Packing.of(variable) if is_real(variable) else None)
@@ -99,7 +99,7 @@ class TreeWriter:
             index = [edge.start // size for edge, size in zip(block, chunks, strict=True)]
             if self.keeps_values:
                 chunk = zarr_format.encode_chunk(values, chunks)
-                (self.folder / path / zarr_format.chunk_name(index)).write_bytes(chunk)
+                self._write(folder, zarr_format.chunk_name(index), chunk)
             tally.add(values)
             first, last = first if first.size else values.flat[:1], values.flat[-1:]
             self.progress()
@@ -121,14 +121,18 @@ class TreeWriter:
         ]
         dimensions = [_key(str(dimension)) for dimension in variable.dims]
         attributes = encode_attributes(repairs.attributes)
-        self._describe(
-            path, zarr_format.array_metadata(variable.shape, chunks, dtype, dimensions, attributes)
-        )
+        document = zarr_format.array_metadata(variable.shape, chunks, dtype, dimensions, attributes)
+        self._describe(path, folder, document)
 
-    def _describe(self, path: str, document: Document) -> None:
+    def _describe(self, path: str, folder: Path, document: Document) -> None:
         self.nodes[path] = document
         if path:
-            (self.folder / path / METADATA).write_bytes(zarr_format.encode_metadata(document))
+            self._write(folder, METADATA, zarr_format.encode_metadata(document))
+
+    def _write(self, folder: Path, name: str, content: bytes) -> None:
+        # A radar volume has hundreds of small files, and a Path for each would double their cost.
+        with open(f"{folder}/{name}", "wb") as file:  # noqa: PTH123
+            file.write(content)
 
 
 def _key(name: str) -> str:

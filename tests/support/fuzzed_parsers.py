@@ -1,6 +1,8 @@
 """The parsers that are fuzzed. Each takes bytes and a home to write in, and has sound seeds."""
 
+import bz2
 import io
+import random
 import struct
 import zlib
 from contextlib import suppress
@@ -16,6 +18,8 @@ from rainshed.decoders import envelopes, noaaport
 from rainshed.decoders.contract import Source
 from rainshed.decoders.lightning import NldnDecoder, UalfDecoder, UsplnDecoder
 from rainshed.decoders.mcidas import McidasDecoder
+from rainshed.decoders.nexrad.bzip2 import decompress_if_valid
+from rainshed.decoders.nexrad.volume import decode_volume
 from rainshed.decoders.undecoded import UNDECODED_KINDS
 from rainshed.errors import AccessError, BadInputError, RuleError
 from rainshed.feed_types import ANY
@@ -34,6 +38,7 @@ from rainshed.rules.routing.pqact import parse_pqact
 from rainshed.rules.sarracenia.config import read_config
 from rainshed.rules.schema import parse_schema
 from rainshed.rules.scour import load_scour_rules
+from tests.support import radar_samples
 from tests.support import satellite_samples as samples
 from tests.support.corpus import shared
 
@@ -163,6 +168,34 @@ def _undecoded(content, home):
             list(kind.decode(Source(home / "product", "", _NOW)))
 
 
+def _level2_seeds():
+    blocks = [
+        radar_samples.moment_block(b"REF", 500, 1000, 8, 2, 66, range(8)),
+        radar_samples.moment_block(b"PHI", 125, 250, 16, 2.8361, 2, range(8)),
+        b"RRAD" + struct.pack(">H10xH2x", 20, 2500),
+    ]
+    statuses = [(1, radar_samples.START_OF_VOLUME), (2, radar_samples.END_OF_VOLUME)]
+    rays = b"".join(radar_samples.ray_message(*ray, blocks) for ray in statuses)
+    legacy = b"".join(radar_samples.legacy_ray_message(*ray) for ray in statuses)
+    header, packed = radar_samples.VOLUME_HEADER, bz2.compress(rays)
+    chunk = len(packed).to_bytes(4) + packed
+    return [header + rays, header + radar_samples.pattern_message(0.5) + legacy, rays, chunk]
+
+
+def _level2(content, home):
+    _saved(content, home, "volume")
+    list(decode_volume(Source(home / "volume", "volume", datetime(2024, 1, 1, tzinfo=UTC))))
+
+
+def _bzip2_seeds():
+    return [bz2.compress(b"radar" * 50) + bz2.compress(random.Random(1).randbytes(2**15))]
+
+
+def _bzip2(content, home):
+    if pieces := decompress_if_valid([content], 2**20):
+        assert b"".join(pieces) == bz2.decompress(content)
+
+
 def _stream(content, home):
     with patch.object(pipe_stream, "write_raw", lambda raw, blocks, *_, **labels: list(blocks)):
         list(pipe_stream.read_products(io.BytesIO(content), None))
@@ -240,6 +273,8 @@ PARSERS = {
     "uspln": (_decoder(UsplnDecoder()), _seeds(samples.USPLN)),
     "ualf": (_decoder(UalfDecoder()), _seeds(samples.UALF * 2, samples.UALF2 * 2)),
     "undecoded": (_undecoded, _seeds(samples.REDBOOK, b'{"a": [1]}', b"<a b='1'><c/></a>")),
+    "nexrad2": (_level2, _level2_seeds),
+    "bzip2": (_bzip2, _bzip2_seeds),
     "ldm_stream": (_stream, _seeds(_STREAM * 3)),
     "ldm_wire": (_ldm_wire, _seeds(*_LDM_WIRE)),
     "ldmd_conf": (_ldmd_conf, _seeds(_LDMD_CONF)),

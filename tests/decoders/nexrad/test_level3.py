@@ -85,6 +85,22 @@ def test_a_ray_is_at_its_azimuth_and_range(tmp_path):
     assert ray["range"].values[[0, -1]].tolist() == [125, 460_000 - 125]
 
 
+@pytest.mark.parametrize("name", [N0B, N0R, NCR, DPR])
+def test_every_gate_is_metpys(name, tmp_path):
+    product = Level3File(shared(f"corpus/nexrad3/{name}"))
+    packet = product.sym_block[0][0]
+    if name == DPR:
+        rays = packet["components"].radials
+        levels, angles = [ray.data for ray in rays], [ray.azimuth + ray.width / 2 for ray in rays]
+    elif name == NCR:
+        levels, angles = packet["data"], np.zeros(len(packet["data"]))
+    else:
+        levels, angles = packet["data"], np.add(packet["start_az"], packet["end_az"]) / 2
+    expected = product.map_data(np.array(levels)[np.argsort(angles % np.float64(360), stable=True)])
+    (found,) = stage(sample(name), tmp_path)[1].data_vars.values()
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
 def test_a_rasters_echoes_lie_within_the_tdwrs_range_and_on_its_storm(tmp_path):
     image = stage(sample(NCR), tmp_path)[1]["DBZH"].load()
     reach = np.hypot(image["x"], image["y"]).where(image.notnull()).max()
