@@ -37,5 +37,14 @@ def lookup_files(
     return (from_there or ([] if exactly else namesakes))[-(limit or 0) :]
 
 
+def files_to_read_again(found: list["Row"], name: str) -> list["Row"]:
+    """Choose, of the files that a name finds, those that hold data, or else the last.
+
+    If none holds data, a pattern stands for all that were withdrawn or only kept.
+    """
+    unread = [row for row in found if "*" in name and row["status"] in ("withdrawn", "kept")]
+    return [row for row in found if row["current_items"]] or unread or found[-1:]
+
+
 def no_such_file(name: str) -> NotFoundError:
     return NotFoundError(f"No file {name!r} has arrived. `rainshed search --files` lists them.")

@@ -60,13 +60,14 @@ def png_rows(png: bytes, width: int, rows: int) -> bytes:
     from PIL.PngImagePlugin import PngImageFile
 
     try:
+        PngImageFile(io.BytesIO(png)).verify()  # Loading checks no checksum of the pixels.
         with PngImageFile(io.BytesIO(png)) as image:
             if image.size not in ((width, rows), (width, rows + 1)) or image.mode != "L":
                 raise BadInputError(
                     "its PNG image is not of the stated size", remedy="send the file again"
                 )
             return image.tobytes()[: width * rows]
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, IndexError) as error:
         raise BadInputError(
             f"its PNG image is damaged ({error})", remedy="send the file again"
         ) from None

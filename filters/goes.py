@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ from rainshed.decoders.netcdf.tiles import IMAGE, TILES_RECEIVED, Scene, Tile, t
 from rainshed.errors import BadInputError
 from rainshed.filters.content import short_digest
 from rainshed.filters.contract import Input, Output, collector
+from rainshed.grouping import grouped
 from rainshed.streams import blocks_of
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # A scene's tiles have the same heading, but for the letters after the time.
 _HEADING = re.compile(r"[A-Z]{4}\d\d[ _][A-Z]{4}[ _]\d{6}")
 _LABEL = re.compile(r"tile at \S+ of (\d+)")
-_PACKING = ("scale_factor", "add_offset", "_FillValue", "_Unsigned", "units")
+_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned", "units")
 # How far a tile's coordinates may lie from the scene's, in pixels.
 _TOLERANCE = 0.05
 _CHUNK_PIXELS = 1024
@@ -90,18 +90,18 @@ def _is_complete(identifiers: Sequence[str]) -> bool:
 def goes_scene(products: Sequence[Input]) -> Iterator[Output]:
     """Join tiles of Sectorized CMI into scenes, in whatever order they came.
 
-    Of tiles for one place, the last counts. A product that is not a tile, or that does not fit the
-    first tile of its scene, is passed on as it is.
+    Of tiles for one place, the last counts. A product that is not a tile, or that does not fit
+    most tiles of its scene, is passed on as it is.
     """
-    scenes: dict[tuple[str, str], list[_ReadTile]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as temporary:
-        for number, product in enumerate(products):
-            tile = _read(product, Path(temporary), f"{number}.npy")
-            if tile and tile.fits(next(iter(scenes[tile.key]), tile)):
-                scenes[tile.key].append(tile)
-            else:
+        read = [_read(each, Path(temporary), f"{n}.npy") for n, each in enumerate(products)]
+        by_scene = grouped(filter(None, read), lambda tile: tile.key)
+        scenes = list(map(_majority, by_scene.values()))
+        joined = {tile.pixels for tiles in scenes for tile in tiles}
+        for product, tile in zip(products, read, strict=True):
+            if not (tile and tile.pixels in joined):
                 yield Output(product.name, product.path, product.identifier)
-        for tiles in filter(None, scenes.values()):
+        for tiles in scenes:
             scene = tiles[0].place.scene
             by_place = {(tile.place.row, tile.place.column): tile for tile in tiles}
             path = Path(temporary) / "scene.nc"
@@ -111,6 +111,17 @@ def goes_scene(products: Sequence[Input]) -> Iterator[Output]:
                 with path.open("rb") as file:
                     name += f"_partial_{short_digest(blocks_of(file))}"
             yield Output(f"{name}.nc", path)
+
+
+def _majority(tiles: Sequence[_ReadTile]) -> list[_ReadTile]:
+    """Return the tiles that fit each other and fill the most places. In a tie, the first win."""
+    groups: list[list[_ReadTile]] = []
+    for tile in tiles:
+        if group := next((each for each in groups if tile.fits(each[0])), None):
+            group.append(tile)
+        else:
+            groups.append([tile])
+    return max(groups, key=lambda group: len({(t.place.row, t.place.column) for t in group}))
 
 
 def _read(product: Input, folder: Path, name: str) -> _ReadTile | None:

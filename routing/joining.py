@@ -154,7 +154,9 @@ def queue_joined(
     before = joins.joined_before(connection, action.key)
     earlier_made = joins.products_of(connection, [each.arrived.id for each in before])
     stored = [id for id, status in earlier_made.items() if status == Status.STORED]
-    taken = list(dict.fromkeys(each.id for each in (*jobs[0].earlier, *(j.arrived for j in new))))
+    passed_on = set(map(_identity, outputs))
+    earlier = [each.id for each in jobs[0].earlier if _identity(each.product) not in passed_on]
+    taken = list(dict.fromkeys([*earlier, *(job.arrived.id for job in new)]))
     dataset = next(iter(given_datasets(connection, taken)), None)
     same = joins.same_product(connection, made, dataset, earlier_made)
     first = jobs[0].arrived.product
@@ -162,13 +164,13 @@ def queue_joined(
         # It has lost its dataset, so it must not bring a restricted product into another one.
         same = joins.product_in_any_dataset(connection, made)
 
-    # A product that lacks scoured parts must not replace the one that has them.
-    has_all_earlier = len(jobs[0].earlier) == len(before)
-    if not has_all_earlier:
-        known = {each.label or each.arrived.product.identifier for each in before}
-        arrived = {_action_of(job).label or job.arrived.product.identifier for job in new}
-        if stored and arrived <= known:
-            same = stored[-1]
+    # A product without parts that are scoured, or no longer fit, must not replace one with them.
+    known = {each.arrived.id: each.label or each.arrived.product.identifier for each in before}
+    arrived = {_action_of(job).label or job.arrived.product.identifier for job in new}
+    has_all_earlier = set(known.values()) <= arrived | {known.get(id) for id in earlier}
+    is_scoured = len(jobs[0].earlier) < len(before)
+    if is_scoured and not has_all_earlier and stored and arrived <= set(known.values()):
+        same = stored[-1]
 
     if not (made_id := same):
         is_local = bool(action.label) or not routes.runs(action.name, joiner.collector)

@@ -22,7 +22,7 @@ from rainshed.cli.common import (
     print_json,
     progress_bars,
 )
-from rainshed.cli.file_lookup import lookup_files, no_such_file
+from rainshed.cli.file_lookup import files_to_read_again, lookup_files, no_such_file
 from rainshed.product import Status
 from rainshed.wording import counted
 
@@ -92,7 +92,7 @@ def retry(
             again = retry_actions(database.connection(), routes, [row["id"] for row in found])
             actions += again
             rows += [row for row in found if row["status"] == Status.QUARANTINED] or (
-                [] if again else [row for row in found if row["current_items"]] or found[-1:]
+                [] if again else files_to_read_again(found, name)
             )
         file_ids = set(members_to_retry(database.connection(), [row["id"] for row in rows]))
         for row in rows:

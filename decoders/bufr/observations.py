@@ -16,6 +16,7 @@ from rainshed.reports import Observation
 
 _MADE_FROM_THE_SURFACE = (identity.LAND, identity.SEA, identity.SOUNDING, identity.OCEAN)
 _TABLES = 11
+_UNSTATED = 255
 
 
 def read_observations(message: BufrMessage, source: Source) -> list[Observation | Finding]:
@@ -29,6 +30,9 @@ def read_observations(message: BufrMessage, source: Source) -> list[Observation 
     is_from_noaa = bool(source.heading and source.heading.centre.startswith("K"))
     try:
         with BufrHandle(message.data) as handle:
+            # Tables that are newer than ecCodes are no quirk of NOAA's: an upgrade reads the data.
+            latest = handle.integer("masterTablesVersionNumberLatest")
+            is_from_noaa &= not latest < handle.integer("masterTablesVersionNumber") < _UNSTATED
             if is_from_noaa and handle.integer("dataCategory") == _TABLES:
                 return [Finding("warn", KEPT, f"{message.label} holds BUFR tables, and no data")]
             return _read(message, handle, source)

@@ -4,7 +4,7 @@ import re
 
 import xarray as xr
 
-from rainshed.decoders.netcdf.tiles import Scene, scene_of, tile_of
+from rainshed.decoders.netcdf.tiles import Scene, scene_of
 from rainshed.names import slug
 
 # The scan mode is left out, as it changes from day to day within one product.
@@ -43,7 +43,7 @@ def catalogue_attributes(tree: xr.DataTree, file_name: str) -> dict[str, str]:
 
 
 def _joined_scene(tree: xr.DataTree) -> Scene | None:
-    return None if tile_of(tree) else scene_of(tree)
+    return None if "tile_row_offset" in tree.attrs else scene_of(tree)
 
 
 def _goes_name(own_name: str, file_name: str) -> re.Match[str] | None:

@@ -98,9 +98,13 @@ def scene_of(tree: "xr.DataTree") -> Scene | None:
 
 
 def tile_of(tree: "xr.DataTree") -> Tile | None:
-    """Return a file's place in its scene, or None if it is not a tile."""
+    """Return a file's place in its scene, or None if it is not a tile that can be joined."""
     if not (scene := scene_of(tree)):
         return None
+    mapping = str(tree.variables[IMAGE].attrs.get("grid_mapping"))
+    others = tree.variables.keys() - {IMAGE, "y", "x", mapping}
+    if tree.children or others - {"time"}:
+        return None  # A scene would be without them.
     try:
         return Tile(
             scene, int(tree.attrs["tile_row_offset"]), int(tree.attrs["tile_column_offset"])

@@ -93,7 +93,7 @@ def products_after(
                 bool_or(
                     dataset IS NULL AND (status = 'quarantined' OR status = 'kept' AND place > 0
                         -- Other kinds that are kept, such as Redbook graphics, have no dataset.
-                        AND coalesce(kind, 'bufr') = 'bufr')
+                        AND coalesce(kind, 'bufr') IN ('bufr', 'nldn', 'uspln'))
                 ) AS is_unknown,
                 jsonb_path_query_array(jsonb_agg(
                     coalesce(dataset, CASE WHEN is_chunk THEN 'nexrad2' END) || also_in

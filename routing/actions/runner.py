@@ -233,14 +233,17 @@ class ActionRunner:
 
     def _filter(self, action: RunFilter, jobs: Jobs, routes: Routes) -> list[Product]:
         name, use = action.name, routes.table.filters.get(action.name)
-        products = [each.product for each in (*jobs[0].earlier, *(job.arrived for job in jobs))]
+        inputs = [*jobs[0].earlier, *(job.arrived for job in jobs)]
         if action.ingests:
+            # Workers and retries collect parts out of order, and a correction must come last.
+            inputs.sort(key=lambda each: each.id)
             joiner = joiner_of(action)
             use = built_in_filter(joiner.name, **joiner.options)
         elif not use:
             raise BadInputError(f"the filter {name} has left the table; put it back and retry")
-        elif len(products) > 1 and not routes.filters[name].collector:
+        elif len(inputs) > 1 and not routes.filters[name].collector:
             raise BadInputError(f"the filter {name} no longer collects; retry to run it on each")
+        products = [each.product for each in inputs]
         self._require_space_for_filtering()
         process = FilterProcess(self._folder)
         with suppress(IndexError):

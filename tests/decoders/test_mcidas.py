@@ -8,6 +8,8 @@ from PIL import Image
 from tests.decoders.nexrad.staged import refusal, stage
 from tests.support.satellite_samples import area
 
+# The last chunk of a PNG. The checksum of the pixels comes before it.
+PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 COUNTS = np.array([[0, 1, 100, 175], [176, 177, 254, 255], [9, 8, 7, 6]], np.uint8)
 EARTH = (6378388, 81992)
 RECT = (b"RECT", 10, 600000, 1, 1300000, 1000, 2000, *EARTH, 0, 0)
@@ -121,6 +123,7 @@ def test_an_unknown_navigation_is_not_guessed(block, why, tmp_path):
         (area(COUNTS)[:100], "within its directory"),
         (area(COUNTS)[:776], "after 2 of its 3 lines"),
         (area(COUNTS, as_png=True)[:-30], "PNG image is damaged"),
+        (area(COUNTS, as_png=True)[:-16] + bytes(4) + PNG_END, "PNG image is damaged"),
         (area(COUNTS, words={10: 5}, as_png=True), "not of the stated size"),
         (area(COUNTS, words={9: 2**30}), "archive bomb"),
         (area(COUNTS, words={14: 0}), "impossible size"),

@@ -7,7 +7,7 @@ from rainshed.errors import BadInputError
 from rainshed.feeds.relay.log import products_after
 from rainshed.maintenance.health import status_report
 from tests.decoders.nexrad.staged import stage
-from tests.support.satellite_samples import REDBOOK
+from tests.support.satellite_samples import REDBOOK, nldn
 from tests.support.served_site import Served
 from tests.support.wmo_samples import framed
 
@@ -73,3 +73,10 @@ def test_its_outcome_is_kept_alone_and_a_warning_among_data(site):
     assert status_report.counts(site.database)["kept"].startswith("1 redbook. ")
     with Served(site) as served:
         assert "Only kept" in served.http.get("/status").text
+
+
+@pytest.mark.slow
+def test_what_is_kept_does_not_escape_a_restriction(site):
+    site.ingest(GRAPHIC, "graphic", "secret"), site.ingest(nldn(), "quiet minute")
+    given, lightning = products_after(site.connection, 0)
+    assert (given["datasets"], lightning["is_unknown"]) == (["secret"], True)

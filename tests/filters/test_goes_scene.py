@@ -81,3 +81,14 @@ def test_what_does_not_fit_is_passed_on(join, tiles):
     others += [tiles[3][:900], tiles[3] + tiles[4], b"text", tile(0, 0, product_rows=10**6)]
     *passed_on, scene = join([tiles[0], *others])
     assert ([each.content for each in passed_on], [scene]) == (others, join(tiles[:1]))
+
+
+def test_a_misfit_that_comes_first_costs_only_itself(join, tiles):
+    misfit = tile(0, 0, scale=SCALE * 2)
+    *passed_on, scene = join([misfit, misfit, misfit, *tiles[1:3]])
+    assert ([each.content for each in passed_on], [scene]) == ([misfit] * 3, join(tiles[1:3]))
+
+
+def test_a_tile_with_a_further_variable_is_stored_on_its_own(tmp_path):
+    decoded, tree = stage(tile(0, 0, flags=1), tmp_path)
+    assert (decoded.tile, decoded.dataset, int(tree["DQF"].sum())) == (None, None, 9)

@@ -2,10 +2,16 @@
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from rainshed.catalog.query.sql_index import SqlIndex
+from rainshed.cli.file_lookup import files_to_read_again, lookup_files
+from rainshed.cli.main import app
+from rainshed.db.queue import requeue
 from rainshed.feeds.relay.log import products_after
 from rainshed.maintenance.retention.withdrawing import withdraw_due
 from rainshed.routing import joining
+from rainshed.store.staging import Decoded
 from tests.support.live_site import eventually
 from tests.support.satellite_samples import COUNTS, OFFSET, SCALE, noaaport_tiles
 
@@ -106,3 +112,57 @@ def test_a_scene_that_lacks_scoured_tiles_does_not_replace_the_one_that_has_them
     assert [each["status"] for each in scenes(site)] == ["stored", "stored"]
     images = [site.catalog.open(file=each["id"])["Sectorized_CMI"] for each in scenes(site)]
     np.testing.assert_allclose(images[0].fillna(images[1]), KELVIN, 1e-6)
+
+
+def stored_image(site):
+    (scene,) = [each for each in scenes(site) if each["status"] == "stored"]
+    return site.catalog.open(file=scene["id"])["Sectorized_CMI"]
+
+
+def test_corrections_outlast_a_retry_and_the_scouring_of_what_they_correct(routed, tiles):
+    site = routed.site
+    with routed.running():
+        first, *_ = send(site, [*tiles, *noaaport_tiles(counts=COUNTS + 1)])
+        settle(site)
+        requeue(site.connection, [first])
+        settle(site)
+        np.testing.assert_allclose(stored_image(site), KELVIN + SCALE, 1e-6)
+        site.connection.execute("UPDATE products SET scoured = now()")
+        send(site, noaaport_tiles(counts=COUNTS + 2))
+        settle(site)
+    np.testing.assert_allclose(stored_image(site), KELVIN + 2 * SCALE, 1e-6)
+
+
+def test_a_misfit_that_was_joined_alone_gives_way_once_its_place_is_filled(
+    routed, tiles, monkeypatch
+):
+    monkeypatch.setattr(joining, "SECONDS_AFTER_LATE", 600)
+    site = routed.site
+    with routed.running():
+        for sent, statuses in (
+            (noaaport_tiles(scale=SCALE * 2)[:1], ["stored"]),
+            (tiles[1:], ["stored", "stored"]),
+            (tiles[:1], ["replaced", "replaced", "stored"]),
+        ):
+            send(site, sent)
+            end_the_wait(site)
+            settle(site)
+            assert [each["status"] for each in scenes(site)] == statuses
+    np.testing.assert_allclose(stored_image(site), KELVIN, 1e-6)
+
+
+def test_tiles_that_were_stored_one_by_one_are_joined_after_a_withdrawal(
+    routed, tiles, monkeypatch
+):
+    site = routed.site
+    with monkeypatch.context() as before_joining:
+        before_joining.setattr(Decoded, "tile", property(lambda _: None, lambda *_: None))
+        send(site, tiles)
+    assert site.statuses() == ["stored"] * 6
+    CliRunner().invoke(app, ["withdraw", "TIRE*", "--confirm", "--home", str(site.home)])
+    found = lookup_files(SqlIndex(site.database, site.settings.roots), "TIRE*")
+    requeue(site.connection, [row["id"] for row in files_to_read_again(found, "TIRE*")])
+    with routed.running():
+        settle(site)
+    assert site.statuses() == [*["joined"] * 6, "stored"]
+    np.testing.assert_allclose(stored_image(site), KELVIN, 1e-6)

@@ -26,7 +26,7 @@ FIXED_GRID = {
 FIRST_X, FIRST_Y = -24052.0, 95340.0
 
 
-def tile(row, column, counts=COUNTS, scale=SCALE, first_x=FIRST_X, **attributes):
+def tile(row, column, counts=COUNTS, scale=SCALE, first_x=FIRST_X, flags=None, **attributes):
     """One tile of Sectorized CMI, as netCDF-4."""
     pixels = counts[row : row + 3, column : column + 3]
     file = netCDF4.Dataset("tile", "w", memory=1)
@@ -62,6 +62,8 @@ def tile(row, column, counts=COUNTS, scale=SCALE, first_x=FIRST_X, **attributes)
     image.setncatts({"units": "kelvin", "grid_mapping": "fixedgrid_projection"})
     image.setncatts({"scale_factor": scale, "add_offset": OFFSET, "valid_max": np.int32(4095)})
     image.percent_good_pixel_qf = 1 - (row + column) / 100
+    if flags is not None:
+        file.createVariable("DQF", "i1", ("y", "x"))[:] = flags
     return bytes(file.close())
 
 

@@ -141,6 +141,7 @@ def test_noaaports_own_tables_are_a_reason_to_keep_a_bulletin_and_not_to_refuse_
         ("JUSA41 KWNO 050000", local, ("warn", "kept")),
         ("JUSA41 KWNO 050000", build([1001], dataCategory=11), ("warn", "kept")),
         ("ISMD01 EDZW 050000", local, ("quarantine", "message")),
+        ("IUSZ01 KWBC 050000", patched(good, 21, bytes([200])), ("quarantine", "message")),
     ):
         (finding,) = decode(framed(heading, message))
         assert (finding.severity, finding.check) == expected
