@@ -24,11 +24,16 @@ def main() -> int:
     parser.add_argument(
         "--scale", type=float, default=1, help="the share of the work to do; targets apply at 1"
     )
+    parser.add_argument(
+        "--share", type=float, default=Trial.share, help="the share of the full feed that idd sends"
+    )
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in known]:
         parser.error(f"there is no benchmark {unknown[0]}; choose from {', '.join(known)}")
     if not 0 < options.scale <= 100:
         parser.error("--scale must be above 0 and at most 100")
+    if not 0 < options.share <= 4:
+        parser.error("--share must be above 0 and at most 4")
 
     # Both sides run on their defaults, and neither may touch the developer's own site.
     for variable in [name for name in os.environ if name.startswith(("RAINSHED_", "PREFECT_"))]:
@@ -40,7 +45,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix=f"rainshed-{name}-") as scratch:
             benchmark = importlib.import_module(f"benchmarks.{name}")
             try:
-                for figure in benchmark.measure(Trial(Path(scratch), options.scale)):
+                for figure in benchmark.measure(Trial(Path(scratch), options.scale, options.share)):
                     figures.append(figure)
                     if options.json:
                         labels = {"benchmark": name, "scale": options.scale}

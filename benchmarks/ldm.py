@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.harness.figures import Figure
+from benchmarks.harness.idd.feeds import FULL_FEED, RATE
 from benchmarks.harness.site import running_site, status
 from benchmarks.harness.trial import Trial, require, tell
 from rainshed.config.settings import Settings
@@ -31,19 +32,6 @@ from rainshed.feeds.ldm.messages import (
 )
 from rainshed.feeds.ldm.rpc import FRAGMENT_BYTES, Channel, Procedure, words
 
-# Gigabytes and products in an hour, at a server that takes all of the IDD. They are from Unidata's
-# status report of April 2024, and CONDUIT stands for all the feeds that it does not list.
-FULL_FEED = {
-    "SATELLITE": (15.3, 6_500),
-    "NEXRAD2": (10.5, 109_700),
-    "NIMAGE": (8.2, 7_500),
-    "NGRID": (7.0, 66_500),
-    "HDS": (4.5, 30_300),
-    "FNEXRAD": (4.5, 8_600),
-    "NEXRAD3": (3.8, 91_600),
-    "CONDUIT": (9.6, 72_100),
-}
-RATE = sum(count for _, count in FULL_FEED.values()) / 3600
 FEED_SECONDS = 50
 ROUNDS = 3
 FEEDING_SECONDS = 30

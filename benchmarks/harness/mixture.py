@@ -45,7 +45,7 @@ class Mixture:
         if kind == "bulletin":
             return Product(name, kind, feed.mixed(turn, now).content, 1)
         if kind == "bufr":
-            return Product(name, kind, self._synops(turn, now), self._subsets)
+            return Product(name, kind, self.synops(turn, now), self._subsets)
         if kind == "grib":
             return Product(name, kind, self._field(now), 1)
         return Product(name, kind, self._sweep(turn, now), 1)
@@ -61,7 +61,7 @@ class Mixture:
         struct.pack_into(">I", content, offset, step)
         return bytes(content)
 
-    def _synops(self, turn: int, now: datetime) -> bytes:
+    def synops(self, turn: int, now: datetime) -> bytes:
         labels = {part: getattr(now, part) for part in ("year", "month", "day", "hour", "minute")}
         for part, value in labels.items():
             eccodes.codes_set(self._bufr, f"typical{part.title()}", value)

@@ -15,10 +15,11 @@ class BenchmarkError(RainshedError):
 
 @dataclass(frozen=True)
 class Trial:
-    """`scratch` is an empty folder, deleted afterwards."""
+    """`scratch` is an empty folder, deleted afterwards. `share` is that of the IDD to send."""
 
     scratch: Path
     scale: float
+    share: float = 0.5
 
     def scaled(self, count: int, least: int = 1) -> int:
         return max(least, round(count * self.scale))

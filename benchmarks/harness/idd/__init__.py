@@ -1,0 +1,1 @@
+"""The products of the IDD, made from the samples. Start at `feeds.py`."""
