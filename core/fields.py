@@ -1,5 +1,6 @@
 """A GRIB field and its grid, as a decoder hands them to the store."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Key = dict[str, str]
+
+# This many values stay in the processor's cache.
+POINTS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +53,9 @@ class Field:
     start: datetime
     end: datetime
     undetected: int = 0
+
+
+def in_parts(values: "NDArray[np.float32]") -> Iterator["NDArray[np.float32]"]:
+    """Yield views of a flat array's parts, so that work on it needs no large temporary arrays."""
+    for start in range(0, values.size, POINTS_AT_ONCE):
+        yield values[start : start + POINTS_AT_ONCE]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rainshed.fields import Field, Grid, Key
+from rainshed.fields import Field, Grid, Key, in_parts
 from rainshed.metadata import Quantity, Statistics
 from rainshed.store.roots import Root
 from rainshed.store.roots.flushing import start_flushing
@@ -105,22 +105,17 @@ def shared_grid_layout(scratch: Root, name: str) -> int | None:
 def statistics_of(field: Field) -> Statistics:
     described = (field.attributes.get(name) for name in ("standard_name", "long_name", "units"))
     quantity = Quantity(field.key["param"], *described)
-    present = field.values.ravel()
-    if np.isnan(lowest := present.min()):
-        present = present[~np.isnan(present)]
-        if not present.size:
-            missing = field.values.size - field.undetected
-            return Statistics(field.position, quantity, field.values.size, missing)
-        lowest = present.min()
-    return Statistics(
-        field.position,
-        quantity,
-        count=field.values.size,
-        missing=field.values.size - present.size - field.undetected,
-        minimum=float(lowest),
-        maximum=float(present.max()),
-        mean=float(present.mean()),
-    )
+    present, total, extremes = 0, 0.0, []
+    for part in in_parts(field.values.ravel()):
+        if np.isnan(lowest := part.min()):
+            if not (part := part[~np.isnan(part)]).size:
+                continue
+            lowest = part.min()
+        present, total = present + part.size, total + float(part.sum())
+        extremes += [float(lowest), float(part.max())]
+    missing = field.values.size - present - field.undetected
+    figures = (min(extremes), max(extremes), total / present) if present else ()
+    return Statistics(field.position, quantity, field.values.size, missing, *figures)
 
 
 def encoded_pieces(

@@ -60,8 +60,11 @@ class ScannedGrid:
         return lines.T if columns_first else lines
 
 
-# Few, since the coordinates of one fine grid can take 100 MB.
-_layouts: LruCache[ScannedGrid] = LruCache(6)
+# A feed mixes the messages of dozens of grids, and to locate a fine one takes a second. Its
+# coordinates can take 100 MB, so this holds between four grids and 256, by their megabytes.
+_layouts: LruCache[ScannedGrid] = LruCache(
+    256, lambda layout: min(1 + layout.grid.coordinates.nbytes // 10**6, 64)
+)
 
 
 def layout_of(handle: Handle) -> ScannedGrid:

@@ -1,5 +1,7 @@
 """Unpacks a field's values."""
 
+from itertools import product
+
 import eccodes
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from rainshed.decoders.grib.handle import Handle
 from rainshed.decoders.grib.values import ccsds, png
 from rainshed.decoders.grib.values.expansion import MAX_POINTS
 from rainshed.errors import BadInputError
+from rainshed.fields import in_parts
 
 # ecCodes unpacks these straight to float32, which is quicker and takes a third of the memory.
 # With complex packing or a decimal scale, the result would differ in its last bits.
@@ -67,12 +70,13 @@ def read_values(handle: Handle) -> NDArray[np.float32]:
 def mask_markers(values: NDArray[np.float32], markers: list[float]) -> int:
     """Put NaN in place of these numbers, and return how many points had them."""
     masked = 0
-    for marker in markers:
+    for part, marker in product(in_parts(values), markers):
         margin = abs(marker) * _MARKER_TOLERANCE
-        is_marked = values >= marker - margin
-        is_marked &= values <= marker + margin
-        values[is_marked] = np.nan
-        masked += int(np.count_nonzero(is_marked))
+        is_marked = part >= marker - margin
+        is_marked &= part <= marker + margin
+        if count := int(np.count_nonzero(is_marked)):
+            np.copyto(part, np.nan, where=is_marked)
+            masked += count
     return masked
 
 
