@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -147,9 +147,8 @@ def measure(trial: Trial) -> Iterator[Figure]:
         rules = {"ldmd.conf": f"REQUEST ANY .* 127.0.0.1:{listener.getsockname()[1]}\n"}
         with (
             running_site(trial, toml=_settings(seconds), rules=rules) as site,
-            Channel(listener.accept()[0], 5 * _PATIENCE_SECONDS) as channel,
+            _granted(listener) as channel,
         ):
-            channel.reply(channel.next_call(), words(0, 1))
             upstream = Upstream(site, channel)
             _warm_up(site, upstream, idd)
             meter, started = CpuMeter(site), time.monotonic()
@@ -166,6 +165,18 @@ def measure(trial: Trial) -> Iterator[Figure]:
             for kind, used in Counter(cores).most_common():
                 yield Figure(f"CPU: {kind}", "cores", [used])
             yield Figure("CPU: all of these", "cores", [sum(cores.values())])
+
+
+def _granted(listener: socket.socket) -> Channel:
+    """Grant the site's request. It will have given up any that waited for a slow start."""
+    listener.settimeout(_PATIENCE_SECONDS)
+    while True:
+        with suppress(ConnectionError), ExitStack() as closing:
+            channel = closing.enter_context(Channel(listener.accept()[0], _PATIENCE_SECONDS))
+            channel.reply(channel.next_call(), words(0, 1))
+            channel.call(Procedure.NULLPROC)
+            closing.pop_all()
+            return channel
 
 
 def _settings(seconds: int) -> str:

@@ -64,8 +64,9 @@ class Idd:
         chunk_seconds = 3600 / (share * FULL_FEED["NEXRAD2"][1])
         self.level2 = Level2(radars, _mean_bytes("NEXRAD2"), chunk_seconds)
         self._mixture, self._numbers = Mixture(), count()
+        # A real radar has dozens of products. With so few, more radars keep their names apart.
         level3 = [
-            [Level3(sample, RADARS) for sample in samples]
+            [Level3(sample, 10 * RADARS) for sample in samples]
             for samples in (_SMALL_LEVEL3, _LARGE_LEVEL3)
         ]
         eta = _noaaport("GRIB, small", fields_of("grib/eta.grb"), "YTQB85 KWBE", "ncep/NAM_84/#211")
