@@ -55,7 +55,7 @@ def box_of_projected(node: xr.DataTree) -> Box | None:
     transformer, scale = georeference(mapping, x_axis)
     try:
         x, y = (_sampled(axis) * scale for axis in (x_axis, y_axis))
-        return _box(transformer.transform, x, y) if x.size and y.size else None
+        return _box(transformer.transform, x.tobytes(), y.tobytes()) if x.size and y.size else None
     except _MALFORMED as error:
         raise ValueError(str(error)[:200]) from error
 
@@ -120,7 +120,11 @@ def _sampled(axis: xr.Variable) -> Floats:
     return np.asarray(values[np.isfinite(values)], np.float64)
 
 
-def _box(locate: Locator, x: Floats, y: Floats) -> Box | None:
+# A feed sends the same few grids all day.
+@functools.lru_cache(maxsize=64)
+def _box(locate: Locator, x_bytes: bytes, y_bytes: bytes) -> Box | None:
+    x, y = np.frombuffer(x_bytes), np.frombuffer(y_bytes)
+
     def thinned(axis: Floats) -> Floats:
         return axis[np.linspace(0, axis.size - 1, min(axis.size, _MESH_POINTS), dtype=np.intp)]
 
