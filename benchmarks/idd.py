@@ -113,20 +113,23 @@ class CpuMeter:
         self._roots = {pid: name for name, pid in status(site.home)["pids"].items()}
         postmaster = (site.home / "postgres/data/postmaster.pid").read_text().split()[0]
         self._roots[int(postmaster)] = "postgres"
+        self._tops = (site.supervisor.pid, int(postmaster))
+        self._kinds = {psutil.Process(): "this benchmark"}
         self._last: dict[psutil.Process, float] = {}
         self.seconds: dict[str, float] = defaultdict(float)
         self.sample()
         self.seconds.clear()
 
     def sample(self) -> None:
-        kinds = {psutil.Process(): "this benchmark"}
-        for pid in self._roots:
+        for pid in self._tops:
             with suppress(psutil.Error):
                 for process in (root := psutil.Process(pid), *root.children(recursive=True)):
                     with suppress(psutil.Error):
-                        kinds[process] = kinds.get(process) or self._kind(process)
-        for process, kind in kinds.items():
+                        self._kinds[process] = self._kinds.get(process) or self._kind(process)
+        for process, kind in self._kinds.items():
             with suppress(psutil.Error):
+                if not process.is_running():  # Its id may have gone to another.
+                    continue
                 used = sum(process.cpu_times()[:2])
                 self.seconds[kind] += used - self._last.get(process, 0)
                 self._last[process] = used
