@@ -71,10 +71,14 @@ def prefect_address(database: Database) -> str | None:
 
 
 def has_fresh_work(database: Database) -> bool:
-    """Tell whether any product is still to be routed, or any job is due and has not failed."""
-    query = (
-        f"{UNROUTED_QUERY} UNION ALL SELECT id FROM jobs WHERE due <= now() AND last_fault IS NULL"
-    )
+    """Tell whether any product is still to be routed, or any job is due and has not failed.
+
+    A job that waits for the next second's batch counts as due.
+    """
+    query = f"""
+        {UNROUTED_QUERY} UNION ALL
+        SELECT id FROM jobs WHERE due <= now() + interval '1 second' AND last_fault IS NULL
+    """
     return bool(database.rows(f"{query} LIMIT 1"))
 
 

@@ -7,6 +7,7 @@ import pytest
 from rainshed.db import database
 from rainshed.db.database import Database
 from rainshed.db.products import enqueue
+from rainshed.db.site_state import has_fresh_work
 from rainshed.errors import RuleError
 from rainshed.routing.arrival_rate import ArrivalRate
 from rainshed.routing.router import route_page
@@ -46,6 +47,8 @@ def test_the_jobs_of_a_steady_feed_fall_due_at_the_next_second(routed, site):
             " FROM jobs JOIN files ON files.id = file_id ORDER BY name"
         )
         dues = [(job["at_once"], job["gathered"]) for job in jobs]
+        site.connection.execute("DELETE FROM jobs WHERE due = now()")
+        assert has_fresh_work(site.database)
     assert dues == [(True, False), (True, False), (False, True)]
 
 
