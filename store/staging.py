@@ -22,6 +22,7 @@ from rainshed.metadata import Header, Metadata, Statistics, merge_metadata
 from rainshed.reports import Report
 from rainshed.store.reports import ReportStager, StagedReports
 from rainshed.store.roots import Root
+from rainshed.store.runs.layout import GridLayout
 from rainshed.store.runs.staging import FieldStager, StagedField, statistics_of
 from rainshed.store.trees.writing import TreeWriter
 
@@ -73,11 +74,13 @@ def decode_file(
     progress: Callable[[], None],
     *,
     keeps_values: bool = True,
+    grids: dict[str, GridLayout] | None = None,
 ) -> Decoded:
     """Decode a file and stage its data. Whatever is wrong with the file becomes a finding.
 
     Raises PassingError if the disk fails, and MemoryError if an allocation does. Unless
-    `keeps_values`, a tree's store gets only its metadata. Nothing that is staged is flushed.
+    `keeps_values`, a tree's store gets only its metadata. Nothing that is staged is flushed. Files
+    that are decoded together into one `store` may share `grids`, so that each is looked up once.
 
     `folder` is created only for arrays. Reports and temporary copies go into its parent, which the
     files of a batch use in turn: creating a folder would cost a bulletin as much as decoding it.
@@ -86,7 +89,7 @@ def decode_file(
     try:
         if not folder.parent.exists():
             folder.parent.mkdir(parents=True)
-        with _FileStager(store, folder, progress, keeps_values) as stage:
+        with _FileStager(store, folder, progress, keeps_values, grids) as stage:
             header = None
             for item in decoding:
                 if decoding.kind == "netcdf" and isinstance(item, xr.DataTree):
@@ -118,9 +121,15 @@ class _FileStager(ExitStack):
     """Stages the items that a decoder yields for one file."""
 
     def __init__(
-        self, store: Root, folder: Path, progress: Callable[[], None], keeps_values: bool
+        self,
+        store: Root,
+        folder: Path,
+        progress: Callable[[], None],
+        keeps_values: bool,
+        grids: dict[str, GridLayout] | None,
     ) -> None:
         super().__init__()
+        self._grids = grids
         self._keeps_values = keeps_values
         self._decoded = Decoded()
         self._store = store
@@ -135,7 +144,7 @@ class _FileStager(ExitStack):
 
     @cached_property
     def _fields(self) -> FieldStager:
-        return FieldStager(self._store, self._arrays)
+        return FieldStager(self._store, self._arrays, self._grids)
 
     @cached_property
     def _trees(self) -> TreeWriter:

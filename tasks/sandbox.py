@@ -27,6 +27,7 @@ from rainshed.processes.isolation import (
 from rainshed.processes.warm_process import JobPipe
 from rainshed.store.roots.flushing import flush
 from rainshed.store.roots.folder import FolderRoot
+from rainshed.store.runs.layout import GridLayout
 from rainshed.store.staging import Decoded, decode_file
 
 # Each costs two new processes, and as many passes over the file.
@@ -196,17 +197,20 @@ class _PartGuard:
 def _decode_all(requests: Sequence[DecodeRequest], memory_limit: int) -> list[DecodeResult]:
     """Decode and stage each file, and then wait once for the disk."""
     answers, held, next_measure = [], 0, 0.0
+    grids: dict[Path, dict[str, GridLayout]] = {request.store: {} for request in requests}
     for number, request in enumerate(requests):
         if (now := time.monotonic()) >= next_measure:
             held, next_measure = private_bytes(os.getpid()), now + _MEASURE_SECONDS
         tell_parent(_NextFile(number, held))
-        answers.append(_decode_one(request, memory_limit))
+        answers.append(_decode_one(request, memory_limit, grids[request.store]))
     staged = (answer for answer in answers if isinstance(answer, Decoded))
     flush(path for decoded in staged for path in decoded.array_paths())
     return answers
 
 
-def _decode_one(request: DecodeRequest, memory_limit: int) -> DecodeResult:
+def _decode_one(
+    request: DecodeRequest, memory_limit: int, grids: dict[str, GridLayout]
+) -> DecodeResult:
     # With no handler, the alarm ends the process even inside a native loop.
     def progress() -> None:
         signal.alarm(request.stall_seconds)
@@ -215,7 +219,9 @@ def _decode_one(request: DecodeRequest, memory_limit: int) -> DecodeResult:
     progress()
     try:
         store, keeps_values = FolderRoot(request.store), request.keeps_values
-        return decode_file(source, store, request.folder, progress, keeps_values=keeps_values)
+        return decode_file(
+            source, store, request.folder, progress, keeps_values=keeps_values, grids=grids
+        )
     except MemoryError:
         # The system refuses an allocation that is larger than the machine before it is used.
         return Decoded(findings=[MemoryLimitError.of(memory_limit).finding("memory", "it")])

@@ -46,10 +46,13 @@ class StagedField:
 class FieldStager:
     """Stages the fields of one file in one folder. Flush it before they are published."""
 
-    def __init__(self, store: Root, folder: Path) -> None:
+    def __init__(
+        self, store: Root, folder: Path, grids: dict[str, GridLayout] | None = None
+    ) -> None:
+        """`grids` has those that are known to be in the store, by name. It gets the new ones."""
         self._store = store
         self._folder = folder
-        self._grids: dict[str, GridLayout] = {}
+        self._grids = {} if grids is None else grids
 
     def stage(self, field: Field) -> StagedField:
         if field.grid.name not in self._grids:

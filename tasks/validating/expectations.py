@@ -6,7 +6,7 @@ Each of the operator's own expectations gets further rows, told apart by the `sc
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -126,7 +126,8 @@ def check_suites(suites: Suites) -> None:
 def warm_up() -> None:
     """Run one validation, so that the first file does not wait for the library to start."""
     validation = _Validation()
-    validation.add_bound(0, Bound("range", "warn", None, (0, 0), (0, 0), lambda: ("", "")))
+    bound = Bound("range", "warn", None, (0, 0), (0, 0), lambda: ("", ""))
+    validation.add_bounds(0, lambda: [bound])
     with _one_at_a_time:
         validation.run()
 
@@ -153,13 +154,17 @@ class _Validation:
         self.applied: dict[int, set[str]] = {}
         self.scopes: dict[int, _Scope] = {}
         self._scope_numbers: dict[tuple[str, int | None], int] = {}
-        self._bounds: list[tuple[int, Bound]] = []
+        # For each bound: its subject, its place among that one's bounds, and two rows of the frame.
+        self._owners: list[int] = []
+        self._places: list[int] = []
+        self._greater: list[float] = []
+        self._lesser: list[float] = []
+        self._bounds_of: dict[int, Callable[[], list[Bound]]] = {}
         self._items: list[tuple[int, int, Statistics]] = []
 
     def add_subject(self, index: int, subject: Subject, expected: ExpectedValues) -> None:
         statistics = subject.statistics
-        for bound in bounds_of(expected, subject.metadata, statistics):
-            self.add_bound(index, bound)
+        self.add_bounds(index, partial(bounds_of, expected, subject.metadata, statistics))
         for label, entry in expected.entries.items():
             if not entry.expectation:
                 continue
@@ -168,9 +173,19 @@ class _Validation:
             if items or _name_of(entry).startswith("expect_table_row_count"):
                 self.add_items(index, label, entry, items)
 
-    def add_bound(self, index: int, bound: Bound) -> None:
-        self._bounds.append((index, bound))
-        self.applied.setdefault(index, set()).add(bound.check)
+    def add_bounds(self, index: int, make_bounds: Callable[[], list[Bound]]) -> None:
+        """Add the rows of a subject's bounds, which are made again if any is broken.
+
+        Only numbers are kept, as the garbage collector would walk a batch's bounds many times.
+        """
+        self._bounds_of[index], bounds = make_bounds, make_bounds()
+        self._owners += [index] * len(bounds)
+        self._places += range(len(bounds))
+        for bound in bounds:
+            (least, greatest), (lower, upper) = bound.observed, bound.limits
+            self._greater += least, upper
+            self._lesser += lower, greatest
+        self.applied.setdefault(index, set()).update(bound.check for bound in bounds)
 
     def add_items(self, index: int, label: str, entry: ExpectEntry, items: list[Statistics]) -> int:
         """Add the rows that an expectation judges, and return the number of their scope."""
@@ -184,7 +199,7 @@ class _Validation:
 
     def run(self) -> list[tuple[int, ExpectationValidationResult]]:
         expectations = [_expectation(scope.entry, number) for number, scope in self.scopes.items()]
-        if self._bounds:
+        if self._owners:
             expectations.append(_within_bounds())
         if not expectations:
             return []
@@ -202,11 +217,7 @@ class _Validation:
 
     def _frame(self) -> pd.DataFrame:
         """Put the bounds first, two rows each, so that a row's index identifies its source."""
-        pairs = []
-        for _, bound in self._bounds:
-            (least, greatest), (lower, upper) = bound.observed, bound.limits
-            pairs += [(least, lower), (upper, greatest)]
-        bounds = pd.DataFrame(pairs, columns=["greater", "lesser"], dtype=float)
+        bounds = pd.DataFrame({"greater": self._greater, "lesser": self._lesser}, dtype=float)
         bounds["scope"] = _BOUNDS_SCOPE
         if not self.scopes:
             return bounds
@@ -218,15 +229,17 @@ class _Validation:
         return pd.concat([bounds, items], ignore_index=True)
 
     def _broken_bounds(self, result: ExpectationValidationResult) -> Iterator[tuple[int, Finding]]:
+        bounds_of_subject = cache(lambda index: self._bounds_of[index]())
         if error := _error_of(result):
-            for index, bound in self._bounds:
+            for index, place in zip(self._owners, self._places, strict=True):
+                bound = bounds_of_subject(index)[place]
                 message = f"Great Expectations failed to check it ({error})."
                 remedy = "Retry the file."
                 yield index, Finding(severity_of(bound.action), bound.check, message, remedy=remedy)
             return
         for row in result.result["unexpected_index_list"]:
-            index, bound = self._bounds[row // 2]
-            yield index, bound.finding()
+            index, place = self._owners[row // 2], self._places[row // 2]
+            yield index, bounds_of_subject(index)[place].finding()
 
     def _unmet(
         self, scope: _Scope, result: ExpectationValidationResult
@@ -238,7 +251,7 @@ class _Validation:
         elif rows := result.result.get("unexpected_index_list"):
             columns = _columns_of(scope.entry)
             for row in rows:
-                index, _, item = self._items[row - 2 * len(self._bounds)]
+                index, _, item = self._items[row - len(self._greater)]
                 values = " and ".join(f"{column} {_row(item)[column]!r}" for column in columns)
                 fault = f"{item.quantity.name} has {values}, which is not expected."
                 yield index, scope.finding(fault, item.position)
