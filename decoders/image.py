@@ -30,6 +30,8 @@ class ImageDecoder:
         from PIL import Image, ImageSequence
 
         with reading_image(), Image.open(source.path, formats=_FORMATS) as image:
+            image.verify()  # Loading checks no checksum of a PNG's pixels.
+        with reading_image(), Image.open(source.path, formats=_FORMATS) as image:
             frames = 0
             for frames, frame in enumerate(ImageSequence.Iterator(image), 1):
                 if frames * image.width * image.height > MAX_PIXELS:

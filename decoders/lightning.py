@@ -176,15 +176,17 @@ def _is_on_earth(stroke: Stroke) -> bool:
 
 def _text_points(content: bytes, parse: Callable[[str], Stroke], network: str) -> Iterator[Item]:
     """Yield the strokes of a text with one on each line, and a finding for any other lines."""
-    strokes, bad = [], []
-    for number, line in enumerate(content.decode(errors="replace").split("\n"), 1):
+    strokes, bad, lines = list[Stroke](), [], content.decode(errors="replace").split("\n")
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
             stroke = parse(line.strip())
         except (ValueError, KeyError, TypeError, OverflowError):
             stroke = None
-        if stroke and _is_on_earth(stroke):
+        # USPLN's extended form, when it is cut short, looks like its original form.
+        is_cut = stroke and strokes and number == len(lines) and stroke.keys() != strokes[-1].keys()
+        if stroke and _is_on_earth(stroke) and not is_cut:
             strokes.append(stroke)
         else:
             bad.append(number)

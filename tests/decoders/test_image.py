@@ -28,6 +28,12 @@ def test_a_complete_image_is_kept_as_it_is_and_a_cut_one_is_refused(format, tmp_
     assert "its image is damaged" in refusal(saved(format)[:1000], tmp_path)
 
 
+def test_a_png_whose_checksum_is_wrong_is_refused(tmp_path):
+    content = bytearray(saved("PNG"))
+    content[-13] ^= 1  # The last byte of the pixels' checksum, before the 12 bytes of IEND.
+    assert "its image is damaged" in refusal(bytes(content), tmp_path)
+
+
 def test_an_image_in_an_envelope_is_stored_without_it(tmp_path):
     _, tree = stage(framed("PGDE14 EGRR 151200", saved("PNG")), tmp_path)
     np.testing.assert_array_equal(tree["image"], PIXELS)

@@ -61,6 +61,12 @@ def test_ualf(content, tmp_path):
     }
 
 
+def test_a_last_line_that_is_cut_short_is_not_read_in_the_other_form(tmp_path):
+    decoded, tree = stage(USPLN + b"2024-03-05T20:00:13,33.5,-90,12,0.7", tmp_path)
+    assert "multiplicity" not in tree
+    assert "1 of its lines cannot be read" in decoded.findings[0].message
+
+
 def test_a_bad_line_costs_only_itself(tmp_path):
     decoded, tree = stage(USPLN.replace(b"31.5", b"131.5") + b"2024-03-05T20:00:13,3", tmp_path)
     assert list(tree["latitude"]) == [30.5, 32.5]

@@ -187,7 +187,10 @@ def inflict(site, faults, count):
 
 def check(site, acknowledged):
     catalog = site.catalog
-    eventually(lambda: not [*site.home.glob("incoming/[!.]*")] and not site.status()["backlog"])
+    eventually(lambda: not [*site.home.glob("incoming/[!.]*")])
+    # On a slow machine the backlog is long, so the site need only keep shortening it.
+    while backlog := site.status()["backlog"]:
+        eventually(lambda: site.status()["backlog"] < backlog)
     files = catalog.files()
     faulty = files[~files["status"].isin(["stored", "duplicate"])]
     assert faulty.empty, faulty[["name", "status", "reason"]].to_string()
