@@ -2,6 +2,7 @@
 
 import bz2
 import gc
+import logging
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from metpy.io import Level2File, Level3File
 from benchmarks.harness.figures import Figure
 from benchmarks.harness.trial import Trial, corpus, require
 from rainshed.decoders.contract import Source
+from rainshed.store.roots.flushing import flush
 from rainshed.store.roots.folder import FolderRoot
 from rainshed.store.staging import Decoded, decode_file
 
@@ -31,6 +33,8 @@ _BZIP2_START = re.compile(rb"BZh[1-9]1AY&SY")
 
 
 def measure(trial: Trial) -> Iterator[Figure]:
+    # It warns of each segment of the legacy volume's clutter maps.
+    logging.getLogger("metpy.io.nexrad").setLevel(logging.ERROR)
     grids = FolderRoot(trial.folder("grids"))
     for number, (what, sample) in enumerate(SAMPLES.items()):
         path = corpus(sample)
@@ -41,7 +45,7 @@ def measure(trial: Trial) -> Iterator[Figure]:
             peers["Python's bz2 alone"] = partial(_decompress, streams)
 
         # This turn also pays for the imports, which a decoding process keeps out of collections.
-        stage = partial(decode_file, source, grids, progress=lambda: None)
+        stage = partial(_stage, source, grids)
         _check(path, stage(trial.scratch / str(number)), reader(path))
         gc.collect()
         gc.freeze()
@@ -52,6 +56,12 @@ def measure(trial: Trial) -> Iterator[Figure]:
                 theirs[name].append(_cpu_time(work))
         for name, times in theirs.items():
             yield Figure(what, "ms of CPU", ours, name, times)
+
+
+def _stage(source: Source, grids: FolderRoot, folder: Path) -> Decoded:
+    decoded = decode_file(source, grids, folder, lambda: None)
+    flush(decoded.array_paths())
+    return decoded
 
 
 def _cpu_time(work: Callable[[], object]) -> float:

@@ -93,7 +93,7 @@ class TreeWriter:
         tally = RunningStatistics(Packing.of(variable) if is_real(variable) else None)
         first = last = np.empty(0, dtype)
         for block in blocks(variable):
-            values = variable[block].values
+            values = (variable[block] if block else variable).values
             if dtype.kind == "O":
                 values = _as_texts(values)
             index = [edge.start // size for edge, size in zip(block, chunks, strict=True)]
@@ -169,8 +169,9 @@ def _encoded(name: str, variable: xr.Variable) -> xr.Variable:
         variable = _times_as_integers(variable)
     elif variable.dtype.kind == "O" and _holds_numbers(variable):
         variable = variable.to_base_variable().astype(np.float64)
-    variable = variable.copy(deep=False)
-    variable.attrs = references | variable.attrs
+    if references:
+        variable = variable.copy(deep=False)
+        variable.attrs = references | variable.attrs
     return variable
 
 
