@@ -144,7 +144,7 @@ class Decoding:
         if type(decoder) is BulletinDecoder and len(head) < HEAD_BYTES:
             self._progress()
             _release_pages(content, envelope)
-            yield from decoder.decode_text(head, source)
+            yield from self._text_items(decoder, head, source)
             return
         path = self._scratch / "body"
         path.unlink(missing_ok=True)  # ext4 would write a truncated file out to the disk.
@@ -164,6 +164,9 @@ class Decoding:
         decoder = named or decoder_for_head(head, source.heading, source.name)
         self.kinds[decoder.name] = None
         return decoder
+
+    def _text_items(self, decoder: BulletinDecoder, body: bytes, source: Source) -> Iterator[Item]:
+        return decoder.decode_text(body, source)
 
     def _items(self, decoder: Decoder | UndecodedKind, source: Source) -> Iterator[Item]:
         """Yield what a decoder gives, with its fields numbered across the whole file."""

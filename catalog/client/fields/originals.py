@@ -12,10 +12,11 @@ from fsspec.implementations.local import LocalFileSystem
 from rainshed.catalog.client.extracts.targets import Progress
 from rainshed.catalog.client.fields.best import valid_time
 from rainshed.catalog.index import Index, Row, Search
-from rainshed.decoders.contract import Item, Source
+from rainshed.decoders.contract import Decoder, Item, Source
 from rainshed.decoders.dispatch import Decoding
 from rainshed.decoders.grib.messages import Message, read_messages
-from rainshed.decoders.registry import decoder_for
+from rainshed.decoders.text import BulletinDecoder
+from rainshed.decoders.undecoded import UndecodedKind
 from rainshed.errors import BadInputError, DataLostError, NotFoundError
 from rainshed.store.roots.s3 import download_object, path_exists
 from rainshed.store.sites import filesystem_of
@@ -83,8 +84,11 @@ class _MessageCopier(Decoding):
         if self._wanted:
             raise self._changed()
 
-    def _items(self, source: Source) -> Iterator[Item]:
-        if not self._wanted or decoder_for(source.path, source.heading).name != "grib":
+    def _text_items(self, decoder: BulletinDecoder, body: bytes, source: Source) -> Iterator[Item]:
+        return iter(())
+
+    def _items(self, decoder: Decoder | UndecodedKind, source: Source) -> Iterator[Item]:
+        if not self._wanted or decoder.name != "grib":
             return
         with source.path.open("rb") as file:
             for message in read_messages(file, split_fields=False):
