@@ -26,17 +26,23 @@ def append_events(connection: Connection, events: Sequence[Event]) -> None:
     if not events:
         return
     Lock.EVENT_LOG.take_until_commit(connection)
-    connection.execute(
-        "INSERT INTO events (name, payload)"
-        " SELECT event ->> 0, event -> 1 FROM jsonb_array_elements(%s) AS event",
-        [Jsonb(events, as_json)],
-    )
+    for start in range(0, len(events), PAGE):
+        page = events[start : start + PAGE]
+        connection.execute(
+            "INSERT INTO event_pages (id, events) OVERRIDING SYSTEM VALUE"
+            " VALUES (setval('events_id_seq', nextval('events_id_seq') + %s), %s)",
+            [len(page) - 1, Jsonb(page, as_json)],
+        )
     connection.execute(f"NOTIFY {EVENTS_CHANNEL}")
 
 
 def events_after(connection: Connection, position: int) -> list[Row]:
-    query = "SELECT * FROM events WHERE id > %s ORDER BY id LIMIT %s"
-    return connection.execute(query, [position, PAGE]).fetchall()
+    query = """
+        SELECT id, uuid, name, occurred, payload FROM events
+        WHERE page > %(after)s AND id > %(after)s ORDER BY page, id LIMIT %(most)s
+    """
+    # Not prepared: a plan that was made while the log was short would unpack all of it.
+    return connection.execute(query, {"after": position, "most": PAGE}, prepare=False).fetchall()
 
 
 def events_after_checked(connection: Connection, position: int) -> list[Row]:

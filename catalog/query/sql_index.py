@@ -104,7 +104,8 @@ class SqlIndex(SqlFields, SqlRuns):
         return self._database.rows(ZONES_QUERY, zones_parameters(prefixes, point))
 
     def last_event(self) -> int:
-        return int(self._database.rows("SELECT coalesce(max(id), 0) AS id FROM events")[0]["id"])
+        last = self._database.rows("SELECT id FROM events ORDER BY page DESC, id DESC LIMIT 1")
+        return int(last[0]["id"]) if last else 0
 
     def events(self, after: int, wait: float) -> list[Row]:
         # Twice, since the session may have died with an earlier Postgres.

@@ -92,8 +92,8 @@ def mark_all_stale(connection: Connection) -> None:
 
 def last_id(connection: Connection, table: str) -> int:
     """Return the highest id that a table has ever used."""
-    query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, 'id')) AS id"
-    return one(connection.execute(query, [table]))["id"] or 0
+    query = "SELECT pg_sequence_last_value(%s) AS id"
+    return one(connection.execute(query, [f"{table}_id_seq"]))["id"] or 0
 
 
 class _RecordWriter:

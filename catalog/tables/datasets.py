@@ -130,7 +130,7 @@ _DERIVE = f"""
                 SELECT jsonb_build_array(min(west), min(south), max(east), max(north)) AS box
                 FROM boxes GROUP BY floor(west), west <= east) AS joined) AS boxes,
             (SELECT coalesce(jsonb_agg(variable ORDER BY variable), '[]') FROM (
-                SELECT DISTINCT jsonb_array_elements(variables) AS variable
+                SELECT DISTINCT jsonb_array_elements(variables_in(variables)) AS variable
                 FROM (SELECT DISTINCT variables FROM typical) AS lists) AS each) AS variables,
             (SELECT coalesce(jsonb_object_agg(key, value ORDER BY end_time NULLS FIRST, id), '{{}}')
              FROM data, jsonb_each(attributes) WHERE key !~ '{OF_ONE_FILE}') AS attributes

@@ -11,6 +11,7 @@ from psycopg.types.json import Jsonb
 
 from rainshed.catalog.tables.datasets import mark_changed
 from rainshed.catalog.tables.run_completeness import count_new_fields
+from rainshed.catalog.tables.variable_lists import ids_of_lists
 from rainshed.db.database import Connection, Database, Row, as_json
 from rainshed.db.events import FILE_EVENT, append_events
 from rainshed.db.queue import Lease
@@ -70,7 +71,8 @@ FILES_QUERY = """
         END AS reason,
         files.items, files.start_time AS start, files.end_time AS "end",
         files.west, files.south, files.east, files.north,
-        files.variables, files.attributes, files.findings, files.expectations,
+        variables_in(files.variables) AS variables,
+        files.attributes, files.findings, files.expectations,
         files.held AS current_items, size, checksum, origin, created, received, files.finished,
         files.flow_run::text, files.root, files.quarantine_key,
         CASE WHEN scoured IS NULL THEN raw_key END AS raw_key,
@@ -158,11 +160,7 @@ def record_outcomes(
             FROM jsonb_populate_recordset(NULL::files, %s) AS new
             WHERE files.id = ANY(%s) AND files.id = new.id
             """,
-            [
-                flow_run,
-                Jsonb([outcome_columns(outcome) for outcome in outcomes], as_json),
-                file_ids,
-            ],
+            [flow_run, Jsonb(_with_shared_variables(connection, outcomes), as_json), file_ids],
         )
         lease.finish(file_ids)
         query = "SELECT dataset || also_in AS datasets FROM files WHERE id = ANY(%s) AND held > 0"
@@ -171,6 +169,14 @@ def record_outcomes(
         mark_changed(connection, datasets)
         completions = count_new_fields(connection, file_ids, datasets)
         return emit_file_events(connection, file_ids, roots, completions)
+
+
+def _with_shared_variables(connection: Connection, outcomes: Sequence[Outcome]) -> list[Row]:
+    """Return each outcome's columns, with the id of its list of variables in place of the list."""
+    rows = [(each.metadata.variables, outcome_columns(each)) for each in outcomes]
+    lists = {variables: row["variables"] for variables, row in rows if variables}
+    ids = dict(zip(lists, ids_of_lists(connection, list(lists.values())), strict=True))
+    return [row | {"variables": ids.get(variables, [])} for variables, row in rows]
 
 
 def emit_file_events(

@@ -21,7 +21,7 @@ STORED_SIZE = (
 OF_ONE_FILE = "^(id|history|date_.*|st(art|op)_date|time_coverage_.*|geospatial_.*|.*most_l.*)$"
 VARIABLE_NAMES = """ARRAY(
     SELECT DISTINCT lower(called)
-    FROM jsonb_to_recordset(files.variables)
+    FROM jsonb_to_recordset(variables_in(files.variables))
             AS variable (name text, standard_name text, long_name text),
         unnest(ARRAY[variable.name, regexp_replace(variable.name, '.*/', ''),
                      standard_name, long_name]) AS called
@@ -30,7 +30,8 @@ VARIABLE_NAMES = """ARRAY(
 SHARED_WORDS = """lower(concat_ws(' ', files.dataset, files.kind,
     (SELECT string_agg(value, ' ') FROM jsonb_each_text(files.attributes)),
     (SELECT string_agg(part.value, ' ')
-     FROM jsonb_array_elements(files.variables) AS variable, jsonb_each_text(variable) AS part)
+     FROM jsonb_array_elements(variables_in(files.variables)) AS variable,
+        jsonb_each_text(variable) AS part)
 ))"""
 
 # Tables to read from: the files that have changed, and what the index still says of them. The
@@ -90,7 +91,7 @@ _DESCRIBE = f"""
     ), digested AS MATERIALIZED (
         SELECT *, sha256(convert_to(jsonb_build_array(
             dataset, also_in, kind, status, current, attributes,
-            ARRAY(SELECT jsonb_array_elements(variables)::text COLLATE "C" ORDER BY 1)
+            ARRAY(SELECT jsonb_array_elements(variables_in(variables))::text COLLATE "C" ORDER BY 1)
         )::text, 'UTF8')) AS digest FROM alike
     ), new AS (
         INSERT INTO descriptions

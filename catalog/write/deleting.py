@@ -239,7 +239,7 @@ def _subtract_from_files(
         UPDATE files SET start_time = greatest(start_time, rest.first), end_time = rest.last,
             variables = (
                 SELECT coalesce(jsonb_agg(variable), '[]')
-                FROM jsonb_array_elements(variables) AS variable
+                FROM jsonb_array_elements(variables_in(variables)) AS variable
                 WHERE variable ->> 'name' = ANY(rest.params)),
             (root, store_key) = (
                 SELECT root, concat_ws('/', runs.path, groups.folder, part) FROM fields

@@ -31,6 +31,10 @@ from rainshed.store.roots import open_root
 from rainshed.store.space import DiskSpace
 from rainshed.streams import blocks_of
 
+_FORGOTTEN = (
+    "it may have been pulled before, but the record of its day is older than "
+    "retention.history_days. Add --again to download it"
+)
 _LARGEST_BATCH = 12
 
 
@@ -39,7 +43,8 @@ class PullResult:
     """What became of one file of a pull.
 
     The status `known` means that it was taken before, and `wanted` is for a dry run. `lacking`
-    means that no mirror gave it. `unmatched` names the wanted fields that it does not have.
+    means that no mirror gave it. `unmatched` names the wanted fields that it does not have. It
+    `is_forgotten` if it was not asked for, since the record of its day has expired.
     """
 
     file: WantedFile
@@ -51,6 +56,7 @@ class PullResult:
     product: Product | None = None
     file_id: int | None = None
     size: int | None = None
+    is_forgotten: bool = False
 
 
 def listing_failure(plan: PullPlan, listing: MirrorListing, moment: datetime) -> list[PullResult]:
@@ -91,7 +97,7 @@ class Downloader:
         On the last try, a file that has no index is read without.
         """
         with Lock.PULL.held(self._connection, lock_number(f"{self._plan.memory} {moment}")):
-            known = {} if again else self._known(files)
+            known = {} if again else self._known(files, moment)
             yield from known.values()
             period = _period_text(self._plan, moment)
             files = [file._replace(period=period) for file in files if file.path not in known]
@@ -100,12 +106,21 @@ class Downloader:
                 for file in (file for file in files if file.path in changing):
                     yield PullResult(file, "lacking", "it is still being written")
                 files = [file for file in files if file.path not in changing]
-            each = partial(self._download_all, is_last_try=is_last_try)
+            each = partial(self._download_all, moment=moment, is_last_try=is_last_try)
             yield from self._while_present(files, known, each, looks_past_gaps=is_last_try)
 
-    def preview(self, files: Sequence[WantedFile], *, again: bool = False) -> Iterator[PullResult]:
+    def forget_unlisted(self, listing: MirrorListing) -> None:
+        """Forget the files that have left an undated folder. A faulty listing proves nothing."""
+        if not self._plan.period and listing.files and not listing.faults:
+            known = seen_files.recall(self._connection, self._plan.memory)
+            gone = known.keys() - {file.path for file in listing.files}
+            seen_files.forget(self._connection, self._plan.memory, gone)
+
+    def preview(
+        self, files: Sequence[WantedFile], moment: datetime, *, again: bool = False
+    ) -> Iterator[PullResult]:
         """Yield what `take` would download. Only indexes and each file's first byte are read."""
-        known = {} if again else self._known(files)
+        known = {} if again else self._known(files, moment)
         yield from known.values()
         files = [file for file in files if file.path not in known]
         with ThreadPoolExecutor(self._plan.entry.downloads) as pool:
@@ -129,7 +144,7 @@ class Downloader:
             yield from each(files)
             return
         batch, rest, last = [*files[:2], files[-1]], files[2:-1], files[-1].path
-        present = [result.file for result in known.values()]
+        present = [result.file for result in known.values() if result.status == "known"]
         while batch:
             absent = {}
             for result in each(batch):
@@ -157,8 +172,8 @@ class Downloader:
         # Listings that show none of the files which are known to be there prove nothing.
         return any(file.path in listed for file in rest) or bool(present and not listed)
 
-    def _known(self, files: Sequence[WantedFile]) -> dict[str, PullResult]:
-        """Return a result for each of these files that was taken before and has not changed."""
+    def _known(self, files: Sequence[WantedFile], moment: datetime) -> dict[str, PullResult]:
+        """Return a result for each file that was taken before and has not changed, or may be so."""
         seen = signatures_taken(self._connection, self._plan.memory, [f.path for f in files])
         known = {}
         for file in (file for file in files if file.path in seen):
@@ -166,9 +181,15 @@ class Downloader:
             # Mirrors differ in their dates, so only the one that it came from tells of a change.
             if all(v == version for m, v in file.versions.items() if _mirror_id(m) == source):
                 known[file.path] = PullResult(file, "known", unmatched=unmatched)
+        # Asked second, so that a file whose record expires meanwhile is found by one of the two.
+        if seen_files.is_forgotten(self._connection, self._plan.memory, moment):
+            for file in (file for file in files if file.path not in seen):
+                known[file.path] = PullResult(file, "lacking", _FORGOTTEN, is_forgotten=True)
         return known
 
-    def _download_all(self, files: Sequence[WantedFile], is_last_try: bool) -> Iterator[PullResult]:
+    def _download_all(
+        self, files: Sequence[WantedFile], moment: datetime, is_last_try: bool
+    ) -> Iterator[PullResult]:
         """Download files in parallel, and yield each result once it is recorded."""
         waiting, most = iter(files), self._plan.entry.downloads
         running: set[Future[PullResult]] = set()
@@ -179,14 +200,15 @@ class Downloader:
                 for file in islice(waiting, most - len(running))
             }:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from self._record([each.result() for each in done if not each.exception()])
+                results = [each.result() for each in done if not each.exception()]
+                yield from self._record(results, moment)
                 for future in done:
                     future.result()
         finally:
             self.mirrors.is_abandoned = bool(running)
             pool.shutdown(wait=False)
 
-    def _record(self, results: list[PullResult]) -> list[PullResult]:
+    def _record(self, results: list[PullResult], moment: datetime) -> list[PullResult]:
         taken = [result for result in results if result.status == "taken"]
         if not taken:
             return results
@@ -199,7 +221,8 @@ class Downloader:
         }
         self._raw.sync()
         with self._connection.transaction():
-            seen_files.remember(self._connection, self._plan.memory, signatures)
+            dates = self._plan.dates(moment)
+            seen_files.remember(self._connection, self._plan.memory, signatures, dates)
             logged = enqueue(
                 self._connection,
                 list(stored.values()),

@@ -61,7 +61,7 @@ class ManualPull:
             )
             for number, moment in enumerate(moments, 1):
                 for result in self._round(downloader, moment, is_final, dry_run):
-                    if result.status == "lacking":
+                    if result.status == "lacking" and not result.is_forgotten:
                         missing.setdefault(moment, []).append(result)
                     else:
                         self._done.add(result.file.path)
@@ -171,6 +171,8 @@ class ManualPull:
                 if e in listing.unmatched_variants or e not in variants
             ]
             yield from listing_failure(plan, listing, moment)
+            if not dry_run:
+                downloader.forget_unlisted(listing)
             files = listing.files
             if self.span:
                 files = finding.between(plan, files, *self.span)
@@ -181,7 +183,7 @@ class ManualPull:
             counted_before.update(file.path for file in files)
         files = [file for file in files if file.path not in self._done]
         if dry_run:
-            yield from downloader.preview(files, again=self.again)
+            yield from downloader.preview(files, moment, again=self.again)
         else:
             is_last_try = is_final or plan.due(moment) < rate_limits.now()
             yield from downloader.take(files, moment, is_last_try=is_last_try, again=self.again)

@@ -17,6 +17,7 @@ from rainshed.config.pulls import Layout, PullSettings
 from rainshed.config.settings import SETTINGS_FILE, Settings
 from rainshed.errors import BadInputError, RequestError, RuleError, SettingsError
 from rainshed.feeds import remote
+from rainshed.feeds.seen_files import Dates
 from rainshed.rules.pulls import paths
 from rainshed.rules.pulls.choosing import FieldSelection
 from rainshed.rules.pulls.indexes import normalise_level
@@ -144,6 +145,16 @@ class PullPlan:
         elif self.period and not self.has_runs:
             time = paths.period_start(time + self.period, self.period)
         return time + timedelta(minutes=minutes)
+
+    def dates(self, time: datetime) -> Dates | None:
+        """Return the dates by which the record of a run's or a folder's files expires."""
+        if not self.period:
+            return None
+        period = max(self.period, _DAY)
+        start = paths.period_start(time, period)
+        end = paths.period_start(start + period, period)
+        given_up = self.due(time) + timedelta(minutes=self.entry.retry_minutes)
+        return Dates(start, end, max(end, given_up, datetime.now(UTC)))
 
     def choice_in(self, file: WantedFile) -> FieldSelection:
         """Return what is wanted of one file."""

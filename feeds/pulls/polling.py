@@ -9,7 +9,6 @@ from rainshed.db.database import Connection
 from rainshed.db.events import PULL_EVENT, Event, append_events
 from rainshed.db.locks import Lock, lock_number
 from rainshed.errors import NotFoundError, PassingError, RainshedError
-from rainshed.feeds import seen_files
 from rainshed.feeds.pulls import finding, progress
 from rainshed.feeds.pulls.downloading import Downloader, PullResult, listing_failure
 from rainshed.feeds.pulls.plans import TIMELESS, PullPlan
@@ -138,11 +137,7 @@ class _Poller:
             if plan.period:
                 first = self._progress.since or self._now
                 files = finding.between(plan, files, first, datetime.max.replace(tzinfo=UTC))
-            elif files and not listing.faults:
-                gone = seen_files.recall(self._connection, plan.memory).keys() - {
-                    f.path for f in files
-                }
-                seen_files.forget(self._connection, plan.memory, gone)
+            downloader.forget_unlisted(listing)
         is_newly_late = self._is_overdue(moment) and moment not in self._progress.reported
         for result in downloader.take(
             files, moment, is_last_try=is_newly_late or self._is_expired(moment)

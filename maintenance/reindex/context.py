@@ -92,9 +92,7 @@ class ReindexContext:
     def reserve(self, table: str, last: int) -> None:
         """Advance the table's sequence, so that no new row gets an id up to `last`."""
         if last > last_id(self.connection, table):
-            self.connection.execute(
-                "SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", [table, last]
-            )
+            self.connection.execute("SELECT setval(%s, %s)", [f"{table}_id_seq", last])
 
     def insert(self, table: str, row: Mapping[str, Any]) -> Row:
         """Insert a row, with its old id if that is free. Missing columns get their defaults."""

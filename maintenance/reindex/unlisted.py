@@ -69,7 +69,11 @@ def _adopt_file_store(context: ReindexContext, name: str, found: re.Match[str]) 
     query = "SELECT name FROM files WHERE id = %s AND finished IS NULL"
     if any(slug(row["name"]) == file_name for row in connection.execute(query, [file_id])):
         return None  # Its worker was cut short, and will store it again.
-    query = "SELECT * FROM files WHERE dataset = %s AND name = %s AND held > reports"
+    query = """
+        SELECT id, name, kind, root, store_key, reports, start_time, end_time,
+            west, south, east, north, variables_in(variables) AS variables, attributes, findings
+        FROM files WHERE dataset = %s AND name = %s AND held > reports
+    """
     lost = []
     try:
         own, items = _describe_file_store(root.url(key), key, file_name)

@@ -2,23 +2,22 @@
 
 from datetime import datetime, timedelta
 
-from rainshed.db.database import Connection
+from rainshed.db.database import Connection, one
 from rainshed.db.events import FORGOTTEN
 
 _PAGE = 5000
+_COUNT_EVENTS = "coalesce(sum(jsonb_array_length(events)), 0) AS count"
 
 
 def prune_signatures(connection: Connection, seconds: float) -> None:
     """Clear the signatures that are too old to mark a new product as a repeat."""
-    _in_pages(
-        connection,
-        f"""
+    query = f"""
         UPDATE products SET signature = NULL WHERE id = ANY(ARRAY(
             SELECT id FROM products WHERE signature IS NOT NULL AND received < now() - %s
             LIMIT {_PAGE}))
-        """,
-        timedelta(seconds=seconds),
-    )
+    """
+    while connection.execute(query, [timedelta(seconds=seconds)]).rowcount:
+        pass
 
 
 def prune_products(connection: Connection, before: datetime, *, dry_run: bool) -> int:
@@ -69,16 +68,16 @@ _PRUNING = (
 def prune_events(connection: Connection, before: datetime, *, dry_run: bool) -> int:
     """Delete the events before a time, and the records of runs that have no fields left.
 
-    Return the number of events. The last event stays, since cursors start from it.
+    Return the number of events. The last page stays, since cursors start from it.
     """
     old = """
-        SELECT id FROM events WHERE id < coalesce(
-            (SELECT id FROM events WHERE occurred >= %s ORDER BY id LIMIT 1),
-            (SELECT max(id) FROM events))
+        SELECT id FROM event_pages WHERE id < coalesce(
+            (SELECT id FROM event_pages WHERE occurred >= %s ORDER BY id LIMIT 1),
+            (SELECT max(id) FROM event_pages))
     """
     if dry_run:
-        query = f"SELECT count(*) FROM ({old}) AS old"
-        return sum(row["count"] for row in connection.execute(query, [before]))
+        query = f"SELECT {_COUNT_EVENTS} FROM event_pages WHERE id IN ({old})"
+        return int(one(connection.execute(query, [before]))["count"])
     connection.execute(
         """
         DELETE FROM whole_runs USING declarations
@@ -94,9 +93,15 @@ def prune_events(connection: Connection, before: datetime, *, dry_run: bool) -> 
         """,
         [FORGOTTEN, before],
     )
-    return _in_pages(
-        connection, f"DELETE FROM events WHERE id = ANY(ARRAY({old} LIMIT {_PAGE}))", before
-    )
+    query = f"""
+        WITH deleted AS (
+            DELETE FROM event_pages WHERE id = ANY(ARRAY({old} LIMIT {_PAGE})) RETURNING events
+        ) SELECT {_COUNT_EVENTS} FROM deleted
+    """
+    count = 0
+    while deleted := one(connection.execute(query, [before]))["count"]:
+        count += deleted
+    return count
 
 
 def last_sweeps(connection: Connection) -> dict[str, datetime]:
@@ -110,10 +115,3 @@ def record_sweep(connection: Connection, name: str, time: datetime) -> None:
         " ON CONFLICT (name) DO UPDATE SET finished = excluded.finished",
         [name, time],
     )
-
-
-def _in_pages(connection: Connection, statement: str, parameter: object) -> int:
-    count = 0
-    while changed := connection.execute(statement, [parameter]).rowcount:
-        count += changed
-    return count

@@ -8,6 +8,7 @@ from functools import partial
 
 from rich.filesize import decimal
 
+from rainshed.catalog.tables.variable_lists import delete_unused_lists
 from rainshed.catalog.write.deleting import finish_deletions, roots_with_deletions
 from rainshed.catalog.write.root_choice import require_reachable
 from rainshed.config.settings import RetentionSettings, Settings
@@ -15,6 +16,7 @@ from rainshed.db.database import Connection
 from rainshed.db.locks import Lock
 from rainshed.db.site_state import post_notice
 from rainshed.errors import BusyError, RainshedError, RequestError, RuleError, SettingsError
+from rainshed.feeds import seen_files
 from rainshed.feeds.brokers.edition_table import forget_editions
 from rainshed.feeds.brokers.tables import forget_subscriptions
 from rainshed.feeds.relay.link_table import forget_relaying, site_name
@@ -25,7 +27,6 @@ from rainshed.maintenance.retention.removals import Fate, Removal
 from rainshed.rules.ftp_events import load_ftp_events
 from rainshed.rules.purge.kinds import KINDS, REPORT_KINDS
 from rainshed.rules.purge.loading import PurgeRules, load_purge_rules
-from rainshed.rules.scour import load_scour_rules
 from rainshed.store.stores import Stores
 
 SCOUR = "scour"
@@ -82,7 +83,7 @@ def purge(connection: Connection, settings: Settings, options: SweepOptions) -> 
         **{kind: partial(_by_rules, arrays, rules, kind) for kind in KINDS},
         FTP: partial(_by_days_to_keep, arrays, settings),
         SIZES: partial(_to_sizes, arrays, settings),
-        HISTORY: partial(_history, arrays, settings, rules),
+        HISTORY: partial(_history, arrays, settings),
     }
     chosen = {name: work for name, work in parts.items() if not kinds or name in kinds}
     return _sweep(connection, settings, options, Lock.PURGE, chosen)
@@ -208,7 +209,9 @@ def _to_sizes(arrays: ArrayPurge, settings: Settings) -> Iterator[Removal]:
             yield from arrays.to_size(dataset.name, most, f"most_size of {decimal(most)}")
 
 
-def _history(arrays: ArrayPurge, settings: Settings, rules: PurgeRules) -> Iterator[Removal]:
+def _history(arrays: ArrayPurge, settings: Settings) -> Iterator[Removal]:
+    from rainshed.feeds.pulls.finding import LOOKING_BACK
+
     connection, dry_run = arrays.connection, arrays.dry_run
     days = settings.retention.history_days
     if not dry_run:
@@ -217,8 +220,10 @@ def _history(arrays: ArrayPurge, settings: Settings, rules: PurgeRules) -> Itera
         forget_editions(connection)
         forget_relaying(connection, datetime.now(UTC) - timedelta(days=days))
         forget_subscriptions(connection, datetime.now(UTC) - timedelta(days=days))
-    if not rules.sets and not load_scour_rules(settings)[0]:
-        return
+        # A pull that is given no time looks back this far for its latest files.
+        pulled_before = datetime.now(UTC) - max(timedelta(days=days), LOOKING_BACK)
+        seen_files.expire(connection, pulled_before, [each.called for each in settings.pull])
+        delete_unused_lists(connection)
     before = min(arrays.now, datetime.now(UTC)) - timedelta(days=days)
     for what, forget in (("product", history.prune_products), ("event", history.prune_events)):
         if count := forget(connection, before, dry_run=dry_run):

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _SAME_NAME_QUERY = """
     SELECT files.id, files.name, dataset || also_in AS datasets, held - reports AS held, root,
         store_key, record_name, checksum, product_id, kind, start_time, end_time,
-        west, south, east, north, variables, attributes, findings,
+        west, south, east, north, variables_in(variables) AS variables, attributes, findings,
         (rank, files.id) > (SELECT rank, id FROM files WHERE id = %(id)s) AS is_later
     FROM files JOIN products ON products.id = product_id
     WHERE files.name = %(name)s AND dataset = %(dataset)s AND held > reports

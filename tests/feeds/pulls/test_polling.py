@@ -7,7 +7,10 @@ import pytest
 from rainshed.db.events import PULL_EVENT, events_after
 from rainshed.feeds.pulls import finding
 from rainshed.feeds.pulls.polling import poll
+from rainshed.feeds.seen_files import recall
 from rainshed.maintenance.health.status_report import outstanding
+from rainshed.maintenance.retention.removals import Fate
+from rainshed.maintenance.retention.sweeps import SweepOptions, purge
 from rainshed.processes.cancellation import cancellable
 from tests.support.file_servers import PASSWORD, USER, ftp_server, sftp_server
 from tests.support.pull_samples import OLD_RUN, gfs_path, put, put_gfs
@@ -97,6 +100,59 @@ def test_no_run_is_passed_over_after_a_long_outage(site, mirror, plan, taken):
     assert "No mirror answers" in problems(site)[0]
     assert len(taken(plan(**WISH, cycles=0), 101)) == 8
     assert told(site) == problems(site) == []
+
+
+def age_and_purge(site):
+    for table, column in (("sightings", "wanted_until"), ("pulls", "polled")):
+        site.connection.execute(
+            f"UPDATE {table} SET {column} = now() - interval '31 days' WHERE {column} IS NOT NULL"
+        )
+    removals = purge(site.connection, site.settings, SweepOptions(kinds=["history"]))
+    assert not [each for each in removals if each.fate is Fate.FAILED]
+
+
+def test_old_records_expire_and_no_file_is_taken_twice_or_passed_over(site, mirror, plan, pull):
+    for hours in (-48, 0, 24):
+        put_gfs(mirror.folder, at(hours), [0, 6])
+    wish = WISH | {"cycles": 0}
+    assert len(pull(span=(at(0), at(24)), **wish)) == 4
+    list(purge(site.connection, site.settings, SweepOptions(kinds=["history"])))
+    assert site.connection.execute("SELECT FROM sightings").rowcount == 4
+    age_and_purge(site)
+    assert site.connection.execute("SELECT FROM sightings").rowcount == 0
+    (row,) = site.connection.execute("SELECT unnest(days) AS days FROM forgotten_days")
+    assert (row["days"].lower, row["days"].upper) == (at(0), at(48))
+
+    mirror.asked.clear()
+    refused = pull(span=at(24), wait=600, **wish)
+    assert [(each.status, "--again" in each.reason) for each in refused] == [("lacking", True)] * 2
+    assert mirror.asked == []
+    assert [each.status for each in pull(span=at(-48), **wish)] == ["taken"] * 2
+    assert [each.status for each in pull(span=at(24), again=True, **wish)] == ["taken"] * 2
+    assert [each.status for each in pull(span=at(24), **wish)] == ["known"] * 2
+
+
+def test_records_stay_until_a_stopped_pull_has_got_past_their_day(site, mirror, plan, taken):
+    gfs = plan(**WISH, cycles=0)
+    for hours in (0, 24):
+        put_gfs(mirror.folder, at(hours), [0, 6])
+        assert len(taken(gfs, hours + 5)) == 2
+    site.settings = site.settings.model_copy(update={"pull": (gfs.entry,)})
+    age_and_purge(site)
+    assert sorted(recall(site.connection, gfs.memory)) == [gfs_path(at(24), s) for s in (0, 6)]
+    put_gfs(mirror.folder, at(48), [0, 6])
+    assert taken(gfs, 53) == [gfs_path(at(48), step) for step in (0, 6)]
+    assert told(site) == problems(site) == []
+
+
+def test_a_pull_by_hand_forgets_only_what_has_left_an_undated_folder(site, mirror, plan, pull):
+    for name in ("a.nc", "b.nc"):
+        put(mirror.folder, name, name.encode())
+    pull(None, path="*.nc")
+    age_and_purge(site)
+    (mirror.folder / "a.nc").unlink()
+    assert [each.status for each in pull(None, path="*.nc")] == ["known"]
+    assert list(recall(site.connection, plan(None, path="*.nc").memory)) == ["b.nc"]
 
 
 def test_a_parameter_that_matches_nothing_stays_in_the_status(site, mirror, plan, taken):
