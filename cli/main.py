@@ -63,6 +63,8 @@ class _ToTerminal(logging.Handler):
 
 
 def main() -> None:
+    # Imports make many small objects and few cycles. By default it runs every 700.
+    gc.set_threshold(20_000)
     # Otherwise a last collection of every library's objects slows the exit.
     atexit.register(gc.freeze)
     logging.getLogger("rainshed").addHandler(_ToTerminal(logging.WARNING))

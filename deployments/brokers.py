@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from rainshed.config.brokers import PublishSettings, SubscribeSettings
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
-from rainshed.deployments.child import run_child
 from rainshed.extras import require_extra
 from rainshed.feeds.reconnecting import Step, run_with_reconnects
 from rainshed.rules.sarracenia.subscriptions import subscriptions
@@ -58,7 +57,3 @@ def stay_connected(
             return step
 
         run_with_reconnects(settings, name, begin, stopping)
-
-
-if __name__ == "__main__":
-    run_child(main)

@@ -24,8 +24,8 @@ class _Formatter(logging.Formatter):
         return (NOTICE if record.levelno >= logging.WARNING else "") + super().format(record)
 
 
-def run_child(work: Callable[[threading.Event], None]) -> None:
-    """Call `work` with an event that is set once the supervisor closes our input, or dies."""
+def run_child(main: Callable[..., None], *arguments: str) -> None:
+    """Call `main` with an event that is set once the supervisor closes our input, or dies."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logger = logging.getLogger("rainshed")
@@ -34,7 +34,7 @@ def run_child(work: Callable[[threading.Event], None]) -> None:
     stopping = threading.Event()
     threading.Thread(target=_wait_for_stop, args=[stopping], daemon=True).start()
     try:
-        work(stopping)
+        main(stopping, *arguments)
     except RainshedError as error:
         for line in str(error).splitlines():
             logger.error("%s", line)

@@ -1,8 +1,9 @@
-"""Forking workers from one process that has imported their libraries.
+"""Forking a site's processes from one that has imported their libraries.
 
-They share its memory, and one that dies is replaced in a second, not in ten.
+So each library is imported once, they share its memory, and one that dies is soon replaced.
 """
 
+import gc
 import json
 import os
 import select
@@ -11,38 +12,51 @@ import socket
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import IO
 
-_PID_BYTES = 8
-_POLL_SECONDS = 0.01
+from rainshed.deployments.child import MISCONFIGURED, run_child
+
+_REQUEST_BYTES = 256
+_NUMBER_BYTES = 8
 
 
 class ForkedProcess:
-    """The part of Popen's interface that the supervisor uses, for a worker that was forked."""
+    """The part of Popen's interface that the supervisor uses, for a process that it has asked for.
 
-    def __init__(self, pid: int, stdin: IO[str], stdout: IO[str], status_pipe: IO[bytes]) -> None:
-        self.pid, self.stdin, self.stdout = pid, stdin, stdout
-        self._status_pipe = status_pipe
+    The process reports its id and then its exit status on one pipe, which closes when it ends.
+    `pid` is None until it has been forked, and stays so if the fork server dies first.
+    """
+
+    def __init__(self, stdin: IO[str], stdout: IO[str], reports: IO[bytes]) -> None:
+        self.pid: int | None = None
+        self.stdin, self.stdout = stdin, stdout
+        self._reports = reports
         self._status = -signal.SIGKILL.value  # Assumed unless the process reports a status.
 
     def poll(self, timeout: float | None = 0) -> int | None:
-        while not self._status_pipe.closed:
-            if not select.select([self._status_pipe], [], [], timeout)[0]:
+        while not self._reports.closed:
+            if not select.select([self._reports], [], [], timeout)[0]:
                 return None
-            if reported := self._status_pipe.read(1):
-                self._status = reported[0]
+            if not (reported := self._reports.read(_NUMBER_BYTES)):
+                self._reports.close()
+            elif self.pid:
+                self._status = int.from_bytes(reported)
             else:
-                self._status_pipe.close()
+                self.pid = int.from_bytes(reported)
         return self._status
 
     def wait(self, timeout: float | None = None) -> int:
         if (status := self.poll(timeout)) is None:
-            raise subprocess.TimeoutExpired("a worker", timeout or 0)
+            raise subprocess.TimeoutExpired("a forked process", timeout or 0)
         return status
 
 
 class ForkServer:
-    """The supervisor's connection to the process that forks workers."""
+    """The supervisor's connection to the process that forks the others."""
 
     def __init__(self) -> None:
         self._socket: socket.socket | None = None
@@ -51,59 +65,91 @@ class ForkServer:
         """Open a new connection, and return the end for the process that calls `serve_forks`."""
         self.close()
         self._socket, theirs = socket.socketpair()
+        self._socket.setblocking(False)
         return theirs
 
-    def fork(self, arguments: Sequence[str]) -> ForkedProcess | None:
-        """Fork a worker. Return None if the fork server is still importing, or has died."""
-        if not self._socket or not select.select([self._socket], [], [], _POLL_SECONDS)[0]:
+    def fork(
+        self, name: str, module: str, arguments: Sequence[str], descriptors: Sequence[int] = ()
+    ) -> ForkedProcess | None:
+        """Ask for a process, without waiting. Return None if the fork server takes no requests.
+
+        It calls the `main` of a module in this folder, with `arguments` and then `descriptors`.
+        """
+        if not self._socket:
             return None
-        (given, stdin), (stdout, output), (status_pipe, status) = os.pipe(), os.pipe(), os.pipe()
+        (given, stdin), (stdout, output), (reports, reporting) = os.pipe(), os.pipe(), os.pipe()
+        request = json.dumps([name, module, *arguments]).encode().ljust(_REQUEST_BYTES)
         try:
-            self._socket.recv(1)
-            socket.send_fds(self._socket, [json.dumps(arguments).encode()], [given, output, status])
-            pid = int.from_bytes(self._socket.recv(_PID_BYTES, socket.MSG_WAITALL))
-        except ConnectionError:
-            pid = 0
-        for descriptor in (given, output, status, *(() if pid else (stdin, stdout, status_pipe))):
-            os.close(descriptor)
-        if not pid:
+            socket.send_fds(self._socket, [request], [given, output, reporting, *descriptors])
+        except OSError:
+            _close(stdin, stdout, reports)
             return None
+        finally:
+            _close(given, output, reporting)
         streams = os.fdopen(stdin, "w"), os.fdopen(stdout, errors="backslashreplace")
-        return ForkedProcess(pid, *streams, os.fdopen(status_pipe, "rb", buffering=0))
+        return ForkedProcess(*streams, os.fdopen(reports, "rb", buffering=0))
 
     def close(self) -> None:
         if self._socket:
             self._socket.close()
+        self._socket = None
 
 
-def serve_forks(channel: socket.socket) -> tuple[list[str], int]:
-    """Fork whenever the supervisor asks.
+def serve_forks(channel: socket.socket) -> None:
+    """Import each module that is asked for, and fork. Return when the supervisor has gone.
 
-    This returns only in each child, with its arguments and the descriptor for its exit status.
+    A module's `preload`, if it has one, is called once before its first fork. Neither that nor an
+    import may start a thread or open a connection.
     """
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    gc.disable()  # It would free little, and leave holes that make forks copy the pages.
+    modules: dict[str, ModuleType] = {}
     while True:
-        try:
-            channel.sendall(b"!")
-            if sys.stdin in select.select([sys.stdin, channel], [], [])[0]:
-                sys.exit()
-            arguments, descriptors, *_ = socket.recv_fds(channel, 4096, 3)
-            if not arguments:
-                sys.exit()
-            if not (pid := os.fork()):
-                break
-            for descriptor in descriptors:
-                os.close(descriptor)
-            channel.sendall(pid.to_bytes(_PID_BYTES))
-        except ConnectionError:
-            sys.exit()
-    channel.close()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        request, descriptors, *_ = socket.recv_fds(channel, _REQUEST_BYTES, 4)
+        if not request:
+            return
+        name, module, *arguments = json.loads(request)
+        if module not in modules:
+            modules[module] = import_module(f"{__package__}.{module}")
+            getattr(modules[module], "preload", lambda: None)()
+        # What is imported by now stays for good. The collector would copy its pages into each fork.
+        gc.freeze()
+        if select.select([sys.stdin], [], [], 0)[0]:
+            return
+        if not os.fork():
+            channel.close()
+            _run_fork(name, modules[module], arguments, descriptors)
+            return
+        _close(*descriptors)
+
+
+def _run_fork(name: str, module: ModuleType, arguments: list[str], descriptors: list[int]) -> None:
+    given, output, reporting, *others = descriptors
     os.setsid()
-    given, output, status = descriptors
+    os.write(reporting, os.getpid().to_bytes(_NUMBER_BYTES))
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    gc.enable()
     for source, target in ((given, 0), (output, 1), (output, 2)):
         os.dup2(source, target)
-    os.close(given)
-    os.close(output)
-    os.set_inheritable(status, False)
-    return json.loads(arguments), status
+    _close(given, output)
+    for descriptor in (reporting, *others):
+        os.set_inheritable(descriptor, False)
+    # A fork of this process that held the pipe would hide its death from the supervisor.
+    os.register_at_fork(after_in_child=lambda: os.dup2(1, reporting, inheritable=False))
+    with suppress(OSError):  # For `top` and `ps -e`, since all have the same command line.
+        Path("/proc/self/comm").write_text(name)
+    status = 1
+    try:
+        run_child(module.main, *arguments, *map(str, others))
+        status = 0
+    except SystemExit as error:
+        status = MISCONFIGURED if error.code == MISCONFIGURED else 1
+        raise
+    finally:
+        with suppress(BrokenPipeError):
+            os.write(reporting, status.to_bytes(_NUMBER_BYTES))
+
+
+def _close(*descriptors: int) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)

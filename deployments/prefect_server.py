@@ -3,28 +3,28 @@
 import gc
 import os
 import socket
-import sys
 import threading
 from typing import Any
 
 import psycopg
+from prefect.context import refresh_global_settings_context
 from sqlalchemy import Pool, event
 from starlette.responses import RedirectResponse
 from starlette.types import Receive, Scope, Send
 
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
-from rainshed.deployments.child import run_child
 from rainshed.deployments.prefect_password import SERVER_VARIABLE, prefect_password
 from rainshed.server.serving import serve
 
 
-def main(stopping: threading.Event) -> None:
+def main(stopping: threading.Event, descriptor: str) -> None:
+    gc.disable()  # Until the libraries are imported.
     settings = Settings.in_force()
     os.environ[SERVER_VARIABLE] = prefect_password(settings.home)
     with Database.of(settings) as database:
         use_database(database)
-        _serve(socket.socket(fileno=int(sys.argv[1])), stopping)
+        _serve(socket.socket(fileno=int(descriptor)), stopping)
 
 
 def use_database(database: Database) -> None:
@@ -36,6 +36,7 @@ def use_database(database: Database) -> None:
         if option.envvar and option.val:
             os.environ[option.envvar.decode()] = os.fsdecode(option.val)
     os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = "postgresql+asyncpg://"
+    refresh_global_settings_context()  # Prefect read the environment when it was imported.
     event.listen(Pool, "connect", _set_search_path, insert=True)
 
 
@@ -45,11 +46,12 @@ def _set_search_path(connection: Any, _: object) -> None:
 
 
 def _serve(listener: socket.socket, stopping: threading.Event) -> None:
-    # Prefect reads its settings on import.
+    # Imported here, so that the fork server goes on to the workers' libraries meanwhile.
     from prefect.server.api.server import create_app
 
+    gc.freeze()  # `create_app` ends with a full collection.
     app = create_app(final=True)
-    gc.freeze()
+    gc.enable()
 
     async def with_login_for_links(scope: Scope, receive: Receive, send: Send) -> None:
         # A link to a run would open the old UI, which shows an error in place of its login.
@@ -57,7 +59,3 @@ def _serve(listener: socket.socket, stopping: threading.Event) -> None:
         await (RedirectResponse(f"/v2{scope['path']}") if is_link else app)(scope, receive, send)
 
     serve(with_login_for_links, listener, stopping)
-
-
-if __name__ == "__main__":
-    run_child(main)

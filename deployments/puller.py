@@ -8,7 +8,6 @@ from prefect.client.orchestration import get_client
 from rainshed.config.pulls import PullSettings
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
-from rainshed.deployments.child import run_child
 from rainshed.deployments.flow_runs import WarmDeployment, site_name
 from rainshed.feeds.pulls.plans import TIMELESS, PullPlan, pull_plan
 from rainshed.feeds.pulls.polling import is_due, poll
@@ -53,7 +52,3 @@ def _step(
     # Data does not wait for Prefect to come back.
     if not deployment.is_reachable() and is_due(connection, plan):
         poll(settings, connection, plan)
-
-
-if __name__ == "__main__":
-    run_child(main)

@@ -6,7 +6,6 @@ from functools import partial
 
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
-from rainshed.deployments.child import run_child
 from rainshed.feeds.reconnecting import Step, run_with_reconnects
 from rainshed.feeds.relay.links import PushClient, RequestClient, StatisticsReporter
 
@@ -39,7 +38,3 @@ def _links(settings: Settings) -> dict[str, tuple[Callable[[Database], Step], fl
     for to in settings.report:
         links[f"Reporting to {to.url}"] = partial(begin, StatisticsReporter, to), to.every_seconds
     return links
-
-
-if __name__ == "__main__":
-    run_child(main)

@@ -6,7 +6,7 @@ import threading
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
 from rainshed.db.restrictions import share_restrictions
-from rainshed.deployments.child import retry_after_outages, run_child
+from rainshed.deployments.child import retry_after_outages
 from rainshed.routing.service import RoutingService
 
 
@@ -32,7 +32,3 @@ def _keep_sharing(settings: Settings, stopping: threading.Event) -> None:
             stopping.wait(1)
 
         retry_after_outages(share, stopping)
-
-
-if __name__ == "__main__":
-    run_child(main)

@@ -36,7 +36,7 @@ from rainshed.feeds.reconnecting import clear_connection_problems
 from rainshed.rules.ldm.config import load_ldm_config
 from rainshed.rules.sarracenia.subscriptions import entries_of
 
-_PREFECT = "prefect_server"
+_FORK_SERVER, _PREFECT, _WORKER = "fork_server", "prefect_server", "worker"
 # A process that dies sooner than this, several times in a row, is started ever more slowly.
 _STEADY_SECONDS = 60
 _RESTART_BACKOFF = Backoff(1, 30)
@@ -47,10 +47,10 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class _Service:
-    """A process to keep running. One with no `module` is a worker, which is forked."""
+    """A process to keep running, and the module in this folder that it runs."""
 
     name: str
-    module: str | None
+    module: str
     arguments: Sequence[str] = ()
     port: Port | ForkServer | None = None
     process: "subprocess.Popen[str] | ForkedProcess | None" = None
@@ -81,12 +81,12 @@ class Supervisor:
         self.prefect_api = f"{prefect.url()}/api" if prefect else str(settings.prefect.url)
         self.server_url: str | None = None
         self._fork_server = ForkServer()
-        self._services = [_Service("fork-server", "worker", port=self._fork_server)]
-        self._services += [_Service(f"worker-{n + 1}", None) for n in range(workers)]
+        # They are forked in this order, each once its libraries are imported. Prefect's server is
+        # first since it has the most to do afterwards, and those with few libraries are next.
+        self._services = [_Service("fork-server", _FORK_SERVER, port=self._fork_server)]
+        self._services += [_Service("prefect", _PREFECT, port=prefect)] if prefect else []
         self._services.append(_Service("router", "router"))
         if watching:
-            # However long the others' files take, this one is free for a warning.
-            self._services.append(_Service("worker-small", None, [SMALL_LANE]))
             self._services.append(_Service("watcher", "watcher"))
             if settings.request or settings.send or settings.report:
                 self._services.append(_Service("relay", "relay"))
@@ -94,6 +94,10 @@ class Supervisor:
                 self._services.append(_Service("ldm", "ldm"))
             if entries_of(settings) or settings.publish:
                 self._services.append(_Service("brokers", "brokers"))
+        self._services += [_Service(f"worker-{n + 1}", _WORKER) for n in range(workers)]
+        if watching:
+            # However long the others' files take, this one is free for a warning.
+            self._services.append(_Service("worker-small", _WORKER, [SMALL_LANE]))
             if settings.pull:
                 self._services.append(_Service("puller", "puller"))
             server = settings.server
@@ -101,23 +105,19 @@ class Supervisor:
             port = Port(server.host, server.port, or_any=not server.url)
             self._services.append(_Service("server", "http_server", port=port))
             self.server_url = port.url(server.scheme)
-        self._workers = sum(not service.module for service in self._services)
-        self._services += [_Service("prefect", _PREFECT, port=prefect)] if prefect else []
+        self._workers = sum(service.module == _WORKER for service in self._services)
         self.log_file = settings.home / "logs" / "rainshed.log"
         self.log_file.parent.mkdir(exist_ok=True)
         self._log_handler = _LogFile(self.log_file, maxBytes=2**24, backupCount=3)
         # Until it is set, a process that cannot start is an error. Afterwards it is retried.
         self.has_been_ready = False
-        self._is_published = False
+        self._published: RunningServices | None = None
 
     @classmethod
     def take(
         cls, settings: Settings, database: Database, workers: int, *, watching: bool
     ) -> Self | None:
         """Become the home's supervisor, or return None if it has one."""
-        # Imported here, since it needs NumPy and `status` must start quickly.
-        from rainshed.catalog.safeguards.copies import sync_safeguards
-
         if not (lock := lock_home(settings.home)):
             return None
         _check_rules(settings)
@@ -127,13 +127,23 @@ class Supervisor:
                 "that runs it, `rainshed prefect-password` prints the value.",
                 *(url, CLIENT_VARIABLE),
             )
-        hosts.register_host(database.connection(), settings)
-        settings.remember()
-        sync_safeguards(database.connection(), settings)
-        clear_connection_problems(database)
-        record_roots(database.connection(), settings.roots)
         supervisor = cls(settings, lock, workers, watching)
-        record_prefect(database.connection(), supervisor.prefect_api)
+        try:
+            # These two import while Postgres starts. The others must wait for the host's checks.
+            for service in supervisor._having(_FORK_SERVER, _PREFECT):
+                supervisor._start(service)
+            # Imported here, since it needs NumPy and `status` must start quickly.
+            from rainshed.catalog.safeguards.copies import sync_safeguards
+
+            hosts.register_host(database.connection(), settings)
+            settings.remember()
+            sync_safeguards(database.connection(), settings)
+            clear_connection_problems(database)
+            record_roots(database.connection(), settings.roots)
+            record_prefect(database.connection(), supervisor.prefect_api)
+        except BaseException:
+            supervisor.stop(gently=False)
+            raise
         return supervisor
 
     def ensure_running(self) -> None:
@@ -143,23 +153,38 @@ class Supervisor:
                 self._handle_exit(service, status)
             if not service.process and time.monotonic() >= service.start_at:
                 self._start(service)
-        if not self._is_published:
-            self._publish()
+        self._publish()
 
     def stop(self, *, gently: bool = True) -> None:
         """Stop all processes, Prefect last, since the workers report their runs to it."""
         timeout = STOP_SECONDS + 2 if gently else 0
-        _stop([service for service in self._services if service.module != _PREFECT], timeout)
-        _stop([service for service in self._services if service.module == _PREFECT], timeout)
+        _stop(self._having(_FORK_SERVER), 0)
         self._fork_server.close()
+        _stop([service for service in self._services if service.module != _PREFECT], timeout)
+        _stop(self._having(_PREFECT), timeout)
         self._log_handler.close()
         self._lock.close()
 
+    def _having(self, *modules: str) -> list[_Service]:
+        return [service for service in self._services if service.module in modules]
+
     def _start(self, service: _Service) -> None:
-        module = service.module
+        try:
+            listener = service.port.take() if service.port else None
+        except OSError as error:
+            _log.warning("The port of %s is taken (%s).", service.name, error.strerror)
+            service.start_at = time.monotonic() + _RESTART_BACKOFF.longest
+            return
+        descriptors = [listener.fileno()] if listener else []
         process = (
-            self._spawn(service, module) if module else self._fork_server.fork(service.arguments)
+            self._spawn_fork_server(descriptors[0])
+            if service.module == _FORK_SERVER
+            else self._fork_server.fork(
+                service.name, service.module, service.arguments, descriptors
+            )
         )
+        if listener:
+            listener.close()  # Held open here, it would leave callers waiting on a dead server.
         if not process:
             return
         service.process, service.started = process, time.monotonic()
@@ -167,19 +192,10 @@ class Supervisor:
             target=self._copy_output, args=[service, process.stdout], daemon=True
         )
         service.reader.start()
-        self._is_published = False
 
-    def _spawn(self, service: _Service, module: str) -> "subprocess.Popen[str] | None":
-        try:
-            listener = service.port.take() if service.port else None
-        except OSError as error:
-            _log.warning("The port of %s is taken (%s).", service.name, error.strerror)
-            service.start_at = time.monotonic() + _RESTART_BACKOFF.longest
-            return None
-        descriptors = [listener.fileno()] if listener else []
-        launch = [sys.executable, "-P", "-m", "rainshed.deployments.launch"]
-        process = subprocess.Popen(
-            [*launch, module, *service.arguments, *map(str, descriptors)],
+    def _spawn_fork_server(self, channel: int) -> "subprocess.Popen[str]":
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "rainshed.deployments.launch", _FORK_SERVER, str(channel)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -187,25 +203,30 @@ class Supervisor:
             errors="backslashreplace",
             cwd=self._settings.home,
             env=service_environment(self._settings, self.prefect_api),
-            pass_fds=descriptors,
+            pass_fds=[channel],
             start_new_session=True,  # Ctrl-C is for the supervisor alone.
         )
-        if listener:
-            listener.close()  # Held open here, it would leave callers waiting on a dead server.
-        return process
 
     def _publish(self) -> None:
-        pids = {each.name: each.process.pid for each in self._services if each.process}
+        pids = {
+            each.name: each.process.pid
+            for each in self._services
+            if each.process and each.process.pid
+        }
         running = RunningServices(
             os.getpid(), self.prefect_api, self._workers, self._watching, pids, self.server_url
         )
-        with suppress(OSError):  # On a full disk, it is tried again.
-            publish_running(self._settings.home, running)
-            self._is_published = True
+        if running != self._published:
+            with suppress(OSError):  # On a full disk, it is tried again.
+                publish_running(self._settings.home, running)
+                self._published = running
 
     def _handle_exit(self, service: _Service, status: int) -> None:
         """Schedule the restart of a process that has ended. Raise if it could never start."""
+        was_forked = service.process and service.process.pid
         _stop([service], 0)
+        if not was_forked:
+            return  # It is the fork server that has ended.
         lived = time.monotonic() - service.started
         service.quick_deaths = service.quick_deaths + 1 if lived < _STEADY_SECONDS else 1
         is_permanent = status == MISCONFIGURED or service.quick_deaths >= _QUICK_DEATHS_TO_GIVE_UP
@@ -264,7 +285,8 @@ def _stop(services: Sequence[_Service], timeout: float) -> None:
             process.wait(max(0, deadline - time.monotonic()))
         # Its group holds whatever it started, such as a decoder in the middle of a file.
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+            if process.pid:
+                os.killpg(process.pid, signal.SIGKILL)
         process.wait()
     for service in services:
         service.process = None

@@ -9,7 +9,7 @@ from rainshed.config.providers import RepositorySettings
 from rainshed.config.settings import Settings
 from rainshed.db.database import Database
 from rainshed.db.site_state import WATCHER, post_notice, register_process
-from rainshed.deployments.child import retry_after_outages, run_child
+from rainshed.deployments.child import retry_after_outages
 from rainshed.feeds.folders.watcher import watch
 from rainshed.feeds.repositories import note_repositories, update_repository
 from rainshed.feeds.uploads.ftp import NOTICE, FtpFolder
@@ -68,7 +68,3 @@ def _scan_repository(settings: Settings, watched: RepositorySettings, database: 
 def _scan_ftp(settings: Settings, database: Database) -> float:
     FtpFolder(database, settings).scan()
     return settings.ftp.poll_seconds
-
-
-if __name__ == "__main__":
-    run_child(main)

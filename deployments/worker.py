@@ -1,16 +1,11 @@
 """The process of a worker. It sleeps until notified, and makes a flow run of each batch of jobs."""
 
-import gc
 import logging
-import os
-import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import SyncClientContext
@@ -19,9 +14,8 @@ from rainshed.catalog.tables.datasets import refresh_datasets
 from rainshed.db.database import OUTAGES, Connection
 from rainshed.db.queue import JOBS_CHANNEL, Job
 from rainshed.db.site_state import WORKER, register_process
-from rainshed.deployments.child import MISCONFIGURED, retry_after_outages, run_child
+from rainshed.deployments.child import retry_after_outages
 from rainshed.deployments.flow_runs import WarmDeployment
-from rainshed.deployments.fork_server import serve_forks
 from rainshed.deployments.retention import scheduled_deployment
 from rainshed.errors import BusyError
 from rainshed.flows.ingest import ingest
@@ -29,8 +23,10 @@ from rainshed.maintenance.health.silence import announce_silences
 from rainshed.maintenance.retention import sweeps
 from rainshed.maintenance.retention.run import run_sweep
 from rainshed.tasks.batch import claim, handing_over
+from rainshed.tasks.decoding import sandbox_process
 from rainshed.tasks.housekeeping import do_housekeeping
 from rainshed.tasks.notify import send_events
+from rainshed.tasks.sandbox import Sandbox
 from rainshed.tasks.site import Site, current_site
 from rainshed.tasks.validating.expectations import warm_up
 
@@ -144,26 +140,17 @@ def _logging_errors() -> Iterator[None]:
         _log.warning("%r. The work will be tried again.", error, exc_info=True)
 
 
-def main(lane: str | None, stopping: threading.Event) -> None:
-    site = current_site()
-    try:
-        site.sandbox.warm_up()
-        with SyncClientContext.get_or_create() as context:
-            worker = Worker(site, context.client, lane, stopping)
-            worker.await_prefect()
-            retry_after_outages(worker.work, stopping)
-    finally:
-        site.close()
-
-
-if __name__ == "__main__":
+def preload() -> None:
+    sandbox_process.import_libraries()
     warm_up()
-    # What is imported by now stays for good. The collector would copy its pages into each fork.
-    gc.freeze()
-    lanes, status = serve_forks(socket.socket(fileno=int(sys.argv[1])))
-    try:
-        run_child(partial(main, lanes[0] if lanes else None))
-        os.write(status, bytes([0]))
-    except BaseException as error:
-        os.write(status, bytes([MISCONFIGURED if isinstance(error, SystemExit) else 1]))
-        raise
+
+
+def main(stopping: threading.Event, lane: str | None = None) -> None:
+    sandbox = Sandbox()
+    sandbox.start(forked=sandbox_process.main)  # First, so that it inherits no connection.
+    with closing(current_site()) as site, SyncClientContext.get_or_create() as context:
+        site.sandbox = sandbox
+        sandbox.warm_up()
+        worker = Worker(site, context.client, lane, stopping)
+        worker.await_prefect()
+        retry_after_outages(worker.work, stopping)

@@ -8,7 +8,6 @@ from typing import Any
 
 import uvicorn
 
-from rainshed.catalog.safeguards.copies import sync_safeguards
 from rainshed.config.settings import Settings
 from rainshed.db.database import OUTAGES, Database
 from rainshed.errors import SettingsError
@@ -17,6 +16,8 @@ from rainshed.errors import SettingsError
 def serve_site(
     settings: Settings, database: Database, listener: socket.socket, stopping: threading.Event
 ) -> None:
+    # Imported here, since Prefect's server needs only `serve`.
+    from rainshed.catalog.safeguards.copies import sync_safeguards
     from rainshed.server.app import create_app
 
     # The catalogue may be a snapshot from before a token was revoked.

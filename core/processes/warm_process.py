@@ -13,11 +13,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from rainshed.config.settings import memory_limit_in_force
 from rainshed.errors import MemoryLimitError, PassingError
@@ -32,6 +33,48 @@ _DESCENDANT_CHECK_SECONDS = 0.2
 _log = logging.getLogger(__name__)
 
 
+class _Fork:
+    """A fork of this process that calls `main`, with the part of Popen's interface that is used."""
+
+    def __init__(self, main: Callable[[], None]) -> None:
+        self._status: int | None = None
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+                main()
+                os._exit(0)
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
+
+    def poll(self) -> int | None:
+        if self._status is None:
+            has_ended, status = os.waitpid(self.pid, os.WNOHANG)
+            self._status = os.waitstatus_to_exitcode(status) if has_ended else None
+        return self._status
+
+    def wait(self, timeout: float = math.inf) -> int:
+        deadline = time.monotonic() + timeout
+        while (status := self.poll()) is None:
+            if time.monotonic() >= deadline:
+                raise subprocess.TimeoutExpired("a fork", timeout)
+            time.sleep(_CHECK_SECONDS)
+        return status
+
+    def terminate(self) -> None:
+        if self.poll() is None:
+            os.kill(self.pid, signal.SIGTERM)
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            os.kill(self.pid, signal.SIGKILL)
+
+
+_Process: TypeAlias = "subprocess.Popen[bytes] | _Fork"
+
+
 class JobPipe:
     """The pipe to a process that is at work. Waiting on it enforces the memory limit.
 
@@ -39,7 +82,7 @@ class JobPipe:
     the process held when the job began.
     """
 
-    def __init__(self, process: "subprocess.Popen[bytes]", pipe: Connection, limit: int) -> None:
+    def __init__(self, process: _Process, pipe: Connection, limit: int) -> None:
         self.process = process
         self.baseline = private_bytes(process.pid)
         self._pipe = pipe
@@ -100,7 +143,7 @@ class WarmProcess:
         self._module = module
         self._folder = folder
         self._memory_limit = memory_limit
-        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._child: tuple[_Process, Connection] | None = None
         self._parent_alive: Connection | None = None
         self._is_warm = False
         self._first_bytes = 0
@@ -110,21 +153,38 @@ class WarmProcess:
         self._memory_limit = self._memory_limit or memory_limit_in_force()
         return self._memory_limit
 
-    def start(self) -> tuple["subprocess.Popen[bytes]", Connection]:
-        """Start the process, if it is not running, without waiting for it."""
+    def start(
+        self, forked: Callable[[Connection], None] | None = None
+    ) -> tuple[_Process, Connection]:
+        """Start the process, if it is not running, without waiting for it.
+
+        With `forked`, it is a fork that calls that function, and so shares this process's imports.
+        That is safe only while this process has no connections, and no threads at work.
+        """
         if self._child is None or self._child[0].poll() is not None:
             ours, theirs = Pipe()
             watched, self._parent_alive = Pipe(duplex=False)
+            parents_ends = ours, self._parent_alive
+
+            def in_fork() -> None:
+                assert forked
+                for end in parents_ends:
+                    end.close()
+                forked(theirs)
+
             with theirs, watched:
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", self._module, str(theirs.fileno())],
-                    stdin=subprocess.DEVNULL,
-                    cwd=self._folder,
-                    pass_fds=[theirs.fileno(), watched.fileno()],
-                )
+                process = _Fork(in_fork) if forked else self._spawn(theirs, watched)
                 _terminate_on_close(watched, process.pid)
             self._child, self._is_warm = (process, ours), False
         return self._child
+
+    def _spawn(self, pipe: Connection, watched: Connection) -> _Process:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", self._module, str(pipe.fileno())],
+            stdin=subprocess.DEVNULL,
+            cwd=self._folder,
+            pass_fds=[pipe.fileno(), watched.fileno()],
+        )
 
     def warm_up(self) -> None:
         """Start the process if need be, and wait until it is ready."""

@@ -20,11 +20,20 @@ _LIBRARIES = (
     "pyproj",
 )
 
-if __name__ == "__main__":
+
+def import_libraries() -> None:
+    for library in _LIBRARIES:
+        import_module(library)
+
+
+def main(pipe: Connection) -> None:
     # Bad input is expected to crash this process, and must not fill the disk with core dumps.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     installed()
-    for library in _LIBRARIES:
-        import_module(library)
+    import_libraries()
     gc.freeze()
-    serve(Connection(int(sys.argv[1])))
+    serve(pipe)
+
+
+if __name__ == "__main__":
+    main(Connection(int(sys.argv[1])))

@@ -2,6 +2,7 @@
 
 import signal
 import socket
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -58,6 +59,14 @@ def test_up_takes_a_free_port_and_refuses_to_run_twice(site, taken_port):
     second = site.run("up")
     assert second.returncode == 2
     assert f"already up in {site.home}, as process {site.process.pid}" in second.stderr
+
+
+def test_a_forked_decoder_holds_no_connection_but_the_one_to_its_worker(site):
+    """Or the session of a worker that has died would live on, and with it the lease on its jobs."""
+    forked = decoder(site)
+    assert forked.cmdline() == forked.parent().cmdline()
+    sockets = [each for each in Path(f"/proc/{forked.pid}/fd").iterdir() if each.is_socket()]
+    assert len(sockets) == 1
 
 
 def test_after_kill_9_of_the_supervisor_nothing_is_lost_or_doubled(site):

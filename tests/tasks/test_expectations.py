@@ -1,6 +1,8 @@
 import gc
 import math
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -321,3 +323,13 @@ def test_the_defaults_warn_only_of_real_faults_in_real_files(defaults, tmp_path)
         ("metno_reference_nc.nc", "warn", "missing"),
         ("TEMPO_NO2_L2_V03_20240328T154353Z_S008G01.nc4", "warn", "missing"),
     }
+
+
+@pytest.mark.slow
+def test_scipys_statistics_are_imported_on_first_use():
+    program = (
+        "import sys, rainshed.tasks.validating; from scipy import stats;"
+        "print('scipy.stats.distributions' in sys.modules, stats.entropy([1, 1], base=2))"
+    )
+    printed = subprocess.check_output([sys.executable, "-P", "-c", program], text=True)
+    assert printed.split() == ["False", "1.0"]
