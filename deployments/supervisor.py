@@ -82,12 +82,11 @@ class Supervisor:
         self.server_url: str | None = None
         self._fork_server = ForkServer()
         # They are forked in this order, each once its libraries are imported. Prefect's server is
-        # first since it has the most to do afterwards, and those with few libraries are next.
+        # first since it has the most to do afterwards, and then the links, which others wait for.
+        # The later a process is forked, the more memory it shares.
         self._services = [_Service("fork-server", _FORK_SERVER, port=self._fork_server)]
         self._services += [_Service("prefect", _PREFECT, port=prefect)] if prefect else []
-        self._services.append(_Service("router", "router"))
         if watching:
-            self._services.append(_Service("watcher", "watcher"))
             if settings.request or settings.send or settings.report:
                 self._services.append(_Service("relay", "relay"))
             if (ldm := load_ldm_config(settings)).requests or ldm.listens:
@@ -105,6 +104,8 @@ class Supervisor:
             port = Port(server.host, server.port, or_any=not server.url)
             self._services.append(_Service("server", "http_server", port=port))
             self.server_url = port.url(server.scheme)
+            self._services.append(_Service("watcher", "watcher"))
+        self._services.append(_Service("router", "router"))
         self._workers = sum(service.module == _WORKER for service in self._services)
         self.log_file = settings.home / "logs" / "rainshed.log"
         self.log_file.parent.mkdir(exist_ok=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import SyncClientContext
+from tqdm import tqdm
 
 from rainshed.catalog.tables.datasets import refresh_datasets
 from rainshed.db.database import OUTAGES, Connection
@@ -141,6 +142,11 @@ def _logging_errors() -> Iterator[None]:
 
 
 def preload() -> None:
+    """Prepare in the fork server what all workers and their decoders share."""
+    # Great Expectations uses tqdm even with no progress bars. Its own lock is shared by all forks,
+    # so a worker that was killed while holding it would hang the others. It also starts a thread.
+    tqdm.set_lock(threading.RLock())
+    tqdm.monitor_interval = 0
     sandbox_process.import_libraries()
     warm_up()
 

@@ -69,6 +69,12 @@ def test_a_forked_decoder_holds_no_connection_but_the_one_to_its_worker(site):
     assert len(sockets) == 1
 
 
+def test_forks_inherit_no_semaphore_and_no_lock_of_another_thread(site):
+    fork_server = psutil.Process(running_services(site.home).processes["fork-server"])
+    assert fork_server.num_threads() == 1
+    assert "/dev/shm/sem." not in Path(f"/proc/{fork_server.pid}/maps").read_text()
+
+
 def test_after_kill_9_of_the_supervisor_nothing_is_lost_or_doubled(site):
     date, steps = 20240301, range(FILES_PER_KILL)
     contents = [
