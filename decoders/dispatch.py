@@ -15,7 +15,7 @@ from rainshed.decoders import envelopes
 from rainshed.decoders.contract import HEAD_BYTES, Decoder, FileDateEvidence, Item, Source
 from rainshed.decoders.envelopes import Content, Envelope
 from rainshed.decoders.grib.values.expansion import ExpansionLimit
-from rainshed.decoders.registry import decoder_by_name, decoder_for_head
+from rainshed.decoders.registry import decoder_by_name, decoder_for
 from rainshed.decoders.text import BulletinDecoder, dating, text_of, time_lines
 from rainshed.decoders.undecoded import UndecodedKind
 from rainshed.decoders.unpacking import decompress_file, is_compressed
@@ -161,7 +161,7 @@ class Decoding:
     def _decoder(self, source: Source, head: bytes) -> Decoder | UndecodedKind:
         """Choose the decoder of a plain file that starts with `head`, and note its kind."""
         named = decoder_by_name(source.decoder) if source.decoder else None
-        decoder = named or decoder_for_head(head, source.heading, source.name)
+        decoder = named or decoder_for(head, source.heading, source.name)
         self.kinds[decoder.name] = None
         return decoder
 

@@ -4,10 +4,9 @@ import logging
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import entry_points
-from pathlib import Path
 
 from rainshed.decoders.bufr import BufrDecoder
-from rainshed.decoders.contract import HEAD_BYTES, Decoder
+from rainshed.decoders.contract import Decoder
 from rainshed.decoders.envelopes import is_text
 from rainshed.decoders.gini import GiniDecoder
 from rainshed.decoders.grib.decoder import GribDecoder
@@ -87,14 +86,8 @@ def is_for_a_plugin(head: bytes, named: str | None) -> bool:
 
 
 def decoder_for(
-    path: Path, heading: Heading | None = None, name: str = ""
+    head: bytes, heading: Heading | None = None, name: str = ""
 ) -> Decoder | UndecodedKind:
-    """Return what `decoder_for_head` does for a file's first bytes."""
-    with path.open("rb") as stream:
-        return decoder_for_head(stream.read(HEAD_BYTES), heading, name)
-
-
-def decoder_for_head(head: bytes, heading: Heading | None, name: str) -> Decoder | UndecodedKind:
     """Return the first decoder that recognises a file, or else its kind if that is known.
 
     Other text with a heading is a bulletin.

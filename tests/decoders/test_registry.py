@@ -2,6 +2,7 @@ import lzma
 
 import pytest
 
+from rainshed.decoders.contract import HEAD_BYTES
 from rainshed.decoders.registry import decoder_for, installed
 from rainshed.errors import BadInputError
 from tests.support.corpus import manifest, shared
@@ -23,7 +24,9 @@ def kind_of(tmp_path, monkeypatch):
 
     def choose(content):
         (tmp_path / "misleading.nc").write_bytes(content)
-        return decoder_for(tmp_path / "misleading.nc").name
+        return decoder_for(
+            (tmp_path / "misleading.nc").read_bytes()[:HEAD_BYTES], name="misleading.nc"
+        ).name
 
     yield choose
     installed.cache_clear()
@@ -34,9 +37,9 @@ def test_content_decides(entry):
     path = shared("corpus") / entry["path"]
     if path.suffix == ".gz":
         with pytest.raises(BadInputError, match="format is unknown"):
-            decoder_for(path)
+            decoder_for(path.read_bytes()[:HEAD_BYTES])
     else:
-        assert decoder_for(path).name == entry["kind"]
+        assert decoder_for(path.read_bytes()[:HEAD_BYTES]).name == entry["kind"]
 
 
 @pytest.mark.parametrize(
