@@ -31,7 +31,7 @@ def files_to_withdraw(connection: Connection, file_ids: Sequence[int]) -> list[R
         WITH chosen AS (
             SELECT id FROM files WHERE id = ANY(%(ids)s) OR product_id = ANY(%(made)s)
         )
-        SELECT *, EXISTS (
+        SELECT *, variables_in(variables) AS variables, EXISTS (
             SELECT FROM consignments WHERE file_id = files.id AND outcome = 'stored'
         ) AS is_elsewhere
         FROM files WHERE status <> 'withdrawn' AND id IN (

@@ -72,7 +72,9 @@ class Tree(ExitStack):
 
     def link(self, name):
         home = f"RAINSHED_HOME={self.homes[name]}"
-        return self._start("env", home, sys.executable, "-m", "rainshed.deployments.relay")
+        return self._start(
+            "env", home, sys.executable, "-m", "rainshed.deployments.launch", "relay"
+        )
 
     def nft(self, script):
         return subprocess.check_output([*self._inside, "nft", script], text=True)
