@@ -15,7 +15,7 @@ TABLE = """
 [routing]
 attempts = 1
 [filters.f]
-use = 'own_filters:shout'
+use = 'full_disk_filters:shout'
 [[route]]
 pattern = '^rain'
 action = 'file'
@@ -39,7 +39,7 @@ def shout(product):
 def test_writes_and_filters_wait_and_so_does_a_command_that_follows(
     routed, site, free, monkeypatch
 ):
-    (site.home / "rules/own_filters.py").write_text(MODULE)
+    (site.home / "rules/full_disk_filters.py").write_text(MODULE)
     pqact = "ANY\t^snow\tFILE\tsnow\nANY\t^snow\tEXEC\tcp snow copied\nANY\t^snow\tFILE\t/dev/null"
     routed.configure(TABLE, pqact)
     routed.insert("rain")
@@ -104,7 +104,7 @@ def test_commands_and_filters_wait_for_the_disks_that_they_work_on(
 ):
     folder, usage = other_disk
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    (site.home / "rules/own_filters.py").write_text(MODULE)
+    (site.home / "rules/full_disk_filters.py").write_text(MODULE)
     toml = TABLE.replace("[routing]", f"[routing]\nfolder = '{folder}'").replace(
         "'filed'", "'/dev/null'"
     )
