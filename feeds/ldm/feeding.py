@@ -124,7 +124,7 @@ class Feeder:
             self._log_position = resumed.log_position
         elif acknowledged and acknowledged.mark and self._owed_after < self._log_position.position:
             reason = "it was away from this time, and then did not ask so far back"
-            self._missed.append(MissedProduct("", "ANY", acknowledged.mark, "", 0, reason))
+            self._missed.append(MissedProduct.gap(acknowledged.mark, reason))
         self._record()
 
     def _send_page(self) -> float:
@@ -175,7 +175,7 @@ class Feeder:
         return ProductInfo(
             Timestamp.of(created),
             signature,
-            # A path or a URL is this site's own business.
+            # A path or a URL may be private, and LDM expects a host.
             row["origin"] if _HOSTS.fullmatch(row["origin"]) else row["source"] or self._host,
             feed_mask(row["feed"]),
             row["sequence"] % 2**32,

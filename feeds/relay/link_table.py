@@ -33,6 +33,11 @@ class MissedProduct(NamedTuple):
     size: int
     reason: str
 
+    @classmethod
+    def gap(cls, after: datetime, reason: str) -> "MissedProduct":
+        """Return the record that stands for an unknown number of products after a time."""
+        return cls("", "ANY", after, "", 0, reason)
+
 
 @dataclass(frozen=True)
 class Link:

@@ -10,6 +10,12 @@ from rainshed.db.restrictions import HiddenDatasets
 from rainshed.feeds.relay.link_table import LogPosition
 
 PAGE = 2000
+# SQL for a row of `files` that is not a repeat, a refused upload or a file that is only indexed.
+IS_ACCEPTED = """
+    (kind IS NOT NULL OR status <> 'duplicate')
+    AND coalesce(root, '') NOT LIKE 'repository:%%'
+    AND NOT findings @> '[{"check": "packaging"}]'
+"""
 
 
 class ProductIdentity(NamedTuple):
@@ -84,11 +90,8 @@ def products_after(
         f"""
         SELECT products.id, {PRODUCT_COLUMNS}, scoured, file.* FROM products, LATERAL (
             SELECT min(given_dataset) FILTER (WHERE place = 1) AS dataset,
-                NOT products.is_local AND bool_and(
-                    (kind IS NOT NULL OR status <> 'duplicate')
-                    AND coalesce(root, '') NOT LIKE 'repository:%%'
-                    AND NOT findings @> '[{{"check": "packaging"}}]'
-                ) FILTER (WHERE place > 0) AS is_relayed,
+                NOT products.is_local AND bool_and({IS_ACCEPTED})
+                    FILTER (WHERE place > 0) AS is_relayed,
                 bool_and(status <> 'waiting' OR given_dataset IS NOT NULL OR is_chunk) AS is_judged,
                 bool_or(
                     dataset IS NULL AND (status = 'quarantined' OR status = 'kept' AND place > 0

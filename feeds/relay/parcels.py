@@ -112,9 +112,9 @@ class ResumePoint(BaseModel):
 
 
 def forgotten(after: datetime) -> MissedProduct:
-    """Return the record of a gap in the upstream's log, of an unknown number of products."""
+    """Return the record of a gap in the upstream's log."""
     reason = "the upstream has forgotten products that it received after this time"
-    return MissedProduct("", "ANY", after, "", 0, reason)
+    return MissedProduct.gap(after, reason)
 
 
 class ParcelReader:

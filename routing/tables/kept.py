@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rainshed.db.database import Connection, one
 from rainshed.db.products import PRODUCT_COLUMNS, PRODUCTS_CHANNEL, LoggedProduct
-from rainshed.feeds.relay.log import PAGE, end_of_log, last_before
+from rainshed.feeds.relay.log import IS_ACCEPTED, PAGE, end_of_log, last_before
 from rainshed.rules.relay import FeedSelection
 
 
@@ -60,9 +60,7 @@ class LogSearch:
                 SELECT id AS file_id, status, given_dataset FROM (
                     SELECT * FROM files WHERE product_id = products.id ORDER BY id LIMIT 1
                 ) AS first
-                WHERE (kind IS NOT NULL OR status <> 'duplicate')
-                  AND coalesce(root, '') NOT LIKE 'repository:%%'
-                  AND NOT findings @> '[{{"check": "packaging"}}]'
+                WHERE {IS_ACCEPTED}
             ) AS file
             WHERE products.id > %s AND products.id <= %s ORDER BY products.id LIMIT {PAGE}
             """,
